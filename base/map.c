@@ -1,0 +1,33 @@
+#include "base/map.h"
+
+#include <stdlib.h>
+
+void map_free(struct map *map)
+{
+	free(map->slots);
+	*map = (struct map){ 0 };
+}
+
+static bool grow(struct map *map)
+{
+	size_t capacity = map->slots ? 2 * (map->mask + 1) : 16;
+	struct map grown = { calloc(capacity, sizeof *grown.slots), capacity - 1, map->count };
+	if (!grown.slots)
+		return false;
+	for (size_t i = 0; map->slots && i <= map->mask; i++)
+		if (map->slots[i].value_plus_one)
+			*map_probe(&grown, map->slots[i].key) = map->slots[i];
+	free(map->slots);
+	*map = grown;
+	return true;
+}
+
+bool map_put(struct map *map, uint64_t key, uint32_t value)
+{
+	if ((!map->slots || map->count >= map->mask - map->mask / 3) && !grow(map))
+		return false;
+	struct map_slot *slot = map_probe(map, key);
+	map->count += !slot->value_plus_one;
+	*slot = (struct map_slot){ key, value + 1 };
+	return true;
+}

@@ -1,0 +1,36 @@
+/*
+ * output: buffered output that appears whole or not at all.
+ *
+ * A regular file is written under no name, or a temporary one, and takes its place on commit.
+ * Standard output, devices and FIFOs are written to as they are.
+ * Append to `buffer` and call output_drain() now and then. The first failure sticks.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct output {
+	struct buffer buffer;
+	int fd;
+	bool owns_fd;
+	int os_error;
+	const char *name; /* for messages */
+	char *target;	  /* the path that commit replaces, or NULL */
+	char *temporary;  /* a path to remove if the process dies, or NULL */
+};
+
+/* NULL and "-" are standard output. `path` is borrowed. Call output_close() even on failure. */
+MUST_CHECK bool output_open(struct output *out, const char *path, struct error *err);
+
+/* Writes the buffer if enough has gathered. */
+MUST_CHECK bool output_drain(struct output *out, struct error *err);
+
+/* Writes the buffer, then `data`, without copying it. */
+MUST_CHECK bool output_write(struct output *out, const void *data, size_t size, struct error *err);
+
+/* Writes the rest and puts the file in place. */
+MUST_CHECK bool output_commit(struct output *out, struct error *err);
+
+/* Frees everything, and discards a file that was not committed. */
+void output_close(struct output *out);

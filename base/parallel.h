@@ -1,0 +1,21 @@
+/* parallel: spreads independent tasks over threads. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+
+/* How many CPUs this process may run on. */
+unsigned parallel_available(void);
+
+/* Starts a thread with all signals blocked, so that they stay with the program's own threads. */
+MUST_CHECK bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/*
+ * Calls `task` for each index below `count` on up to `jobs` threads, the caller's among them.
+ * Tasks start in order and none starts after a failure. The error is that of the lowest index,
+ * so it does not depend on timing. Threads that can't be started are done without.
+ */
+MUST_CHECK bool parallel_for(unsigned jobs, size_t count,
+			     bool (*task)(void *context, size_t index, struct error *err),
+			     void *context, struct error *err);

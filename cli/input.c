@@ -1,0 +1,251 @@
+#include "cli/input.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/report.h"
+
+#include <stdlib.h>
+
+enum {
+	OPTION_INPUT = OPTION_OUTPUT + 1,
+	OPTION_MEMBER,
+	OPTION_QUIET,
+	OPTION_SALVAGE,
+	OPTION_SYMFS,
+	OPTION_KALLSYMS,
+	OPTION_VMLINUX,
+	OPTION_DEBUGINFOD,
+	OPTION_JOBS,
+	OPTION_EVENT,
+	OPTION_PIDS,
+	OPTION_TIDS,
+	OPTION_COMMS,
+	OPTION_CPUS,
+	OPTION_TIME,
+	OPTION_NO_INLINE,
+	OPTION_LABEL,
+};
+
+const struct cli_option cli_source_options[] = {
+	{ OPTION_INPUT, 'i', "input", "FILE",
+	  "read FILE (default: perf.data); - is standard input" },
+	{ OPTION_MEMBER, 0, "member", "NAME", "the recording to read from an archive of several" },
+	{ OPTION_QUIET, 'q', "quiet", NULL, "no notes, warnings or progress" },
+	{ 0 },
+};
+
+const struct cli_option cli_salvage_options[] = {
+	{ OPTION_SALVAGE, 0, "salvage", NULL, "use every whole record of a damaged recording" },
+	{ 0 },
+};
+
+const struct cli_option cli_symbol_options[] = {
+	{ OPTION_SYMFS, 0, "symfs", "DIR", "look for binaries and debug files under DIR" },
+	{ OPTION_KALLSYMS, 0, "kallsyms", "FILE",
+	  "a copy of the recorded kernel's /proc/kallsyms" },
+	{ OPTION_VMLINUX, 0, "vmlinux", "FILE", "the recorded kernel's image" },
+	{ OPTION_DEBUGINFOD, 0, "debuginfod", NULL, "fetch missing files from $DEBUGINFOD_URLS" },
+	{ OPTION_JOBS, 'j', "jobs", "N", "use up to N threads (default: one for each CPU)" },
+	{ 0 },
+};
+
+const struct cli_option cli_sample_options[] = {
+	{ OPTION_EVENT, 'e', "event", "NAME", "only this event" },
+	{ OPTION_PIDS, 0, "pids", "LIST", "only these processes, such as 70,81-90" },
+	{ OPTION_TIDS, 0, "tids", "LIST", "only these threads" },
+	{ OPTION_COMMS, 0, "comms", "LIST", "only threads with these names" },
+	{ OPTION_CPUS, 'C', "cpus", "LIST", "only these CPUs" },
+	{ OPTION_TIME, 0, "time", "FROM,TO",
+	  "only this range, in seconds on the recording's clock or, after a +, since its first "
+	  "sample; either end may be left out" },
+	{ OPTION_NO_INLINE, 0, "no-inline", NULL, "leave out inlined frames and source lines" },
+	{ OPTION_LABEL, 0, "label", "KEY=VALUE", "tag the output; may be repeated" },
+	{ 0 },
+};
+
+static void need_memory(bool had)
+{
+	if (!had) {
+		cli_say("out of memory");
+		exit(STATUS_SYSTEM);
+	}
+}
+
+static char *copy_value(const struct cli_args *args, struct cli_input *input)
+{
+	char *copy = arena_text(&input->text, args->value, strlen(args->value));
+	need_memory(copy);
+	return copy;
+}
+
+static void parse_ids(const struct cli_args *args, struct cli_input *input, id_ranges *ranges)
+{
+	for (char *rest = copy_value(args, input), *last; (last = strsep(&rest, ","));) {
+		const char *first = strsep(&last, "-");
+		uint64_t from, to;
+		if (!text_to_u64(first, 10, &from) || !text_to_u64(last ? last : first, 10, &to) ||
+		    from > to || to > INT32_MAX)
+			cli_usage_error(args,
+					"--%s takes numbers and ranges such as 0,2-3, not '%s'",
+					args->option->name, args->value);
+		need_memory(ARRAY_PUSH(ranges, (struct id_range){ (int64_t)from, (int64_t)to }));
+	}
+}
+
+/* Digit by digit, because a double can't hold nanoseconds after 104 days of uptime. */
+static bool parse_bound(char *text, struct time_bound *bound)
+{
+	*bound = (struct time_bound){ .given = text[0], .relative = text[0] == '+' };
+	if (!bound->given)
+		return true;
+	char *fraction = text + bound->relative;
+	const char *whole = strsep(&fraction, ".");
+	uint64_t seconds, part = 0;
+	size_t digits = fraction ? strlen(fraction) : 0;
+	if (!text_to_u64(whole, 10, &seconds) || seconds >= UINT64_MAX / 1000000000 || digits > 9 ||
+	    (digits && !text_to_u64(fraction, 10, &part)))
+		return false;
+	for (; digits < 9; digits++)
+		part *= 10;
+	bound->ns = seconds * 1000000000 + part;
+	return true;
+}
+
+static void parse_time(const struct cli_args *args, struct cli_input *input)
+{
+	struct sample_filter *filter = &input->options.filter;
+	char *to = copy_value(args, input), *from = strsep(&to, ",");
+	if (!to || !parse_bound(from, &filter->from) || !parse_bound(to, &filter->to))
+		cli_usage_error(args, "--time takes seconds such as 812.5,815 or +0.5,+2, not '%s'",
+				args->value);
+	if (filter->to.given && filter->from.relative == filter->to.relative &&
+	    filter->from.ns > filter->to.ns)
+		cli_usage_error(args, "the range '%s' ends before it starts", args->value);
+}
+
+static void parse_label(const struct cli_args *args, struct cli_input *input)
+{
+	char *value = copy_value(args, input), *key = strsep(&value, "=");
+	if (!value || !key[0])
+		cli_usage_error(args, "--label takes KEY=VALUE, not '%s'", args->value);
+	for (size_t i = 0; i < input->labels.count; i++)
+		if (!strcmp(input->labels.items[i].key, key))
+			cli_usage_error(args, "the label '%s' is given twice", key);
+	need_memory(ARRAY_PUSH(&input->labels, (struct label){ key, value }));
+}
+
+static void take_option(const struct cli_args *args, struct cli_input *input)
+{
+	struct input_options *options = &input->options;
+	switch (args->option->id) {
+	case OPTION_OUTPUT:
+		input->output = args->value;
+		break;
+	case OPTION_INPUT:
+		need_memory(ARRAY_PUSH(&input->paths, args->value));
+		break;
+	case OPTION_MEMBER:
+		options->member = args->value;
+		break;
+	case OPTION_QUIET:
+		cli_set_quiet();
+		break;
+	case OPTION_SALVAGE:
+		options->salvage = true;
+		break;
+	case OPTION_SYMFS:
+		options->symbols.symfs = args->value;
+		break;
+	case OPTION_KALLSYMS:
+		options->symbols.kallsyms = args->value;
+		break;
+	case OPTION_VMLINUX:
+		options->symbols.vmlinux = args->value;
+		break;
+	case OPTION_DEBUGINFOD:
+		options->symbols.debuginfod = true;
+		break;
+	case OPTION_JOBS:
+		options->jobs = (unsigned)cli_number(args, 1, 4096);
+		break;
+	case OPTION_EVENT:
+		options->filter.event = args->value;
+		break;
+	case OPTION_PIDS:
+		parse_ids(args, input, &options->filter.pids);
+		break;
+	case OPTION_TIDS:
+		parse_ids(args, input, &options->filter.tids);
+		break;
+	case OPTION_CPUS:
+		parse_ids(args, input, &options->filter.cpus);
+		break;
+	case OPTION_COMMS:
+		for (char *rest = copy_value(args, input), *name; (name = strsep(&rest, ","));)
+			need_memory(ARRAY_PUSH(&options->filter.comms, name));
+		break;
+	case OPTION_TIME:
+		parse_time(args, input);
+		break;
+	case OPTION_NO_INLINE:
+		input->no_inline = true;
+		break;
+	default:
+		parse_label(args, input);
+	}
+}
+
+static void complete_options(const struct cli_args *args, struct cli_input *input)
+{
+	for (size_t i = 0; i < args->operand_count; i++)
+		need_memory(ARRAY_PUSH(&input->paths, args->operands[i]));
+	if (!input->paths.count)
+		need_memory(ARRAY_PUSH(&input->paths, "perf.data"));
+
+	size_t from_standard_input = 0;
+	for (size_t i = 0; i < input->paths.count; i++) {
+		from_standard_input += !strcmp(input->paths.items[i], "-");
+		if (input->output && file_is_same(input->paths.items[i], input->output))
+			cli_usage_error(args, "%s is an input: writing there would destroy it",
+					input->output);
+	}
+	if (from_standard_input > 1)
+		cli_usage_error(args, "standard input can be read only once");
+
+	struct input_options *options = &input->options;
+	options->paths = input->paths.items;
+	options->path_count = input->paths.count;
+	options->labels = input->labels.items;
+	options->label_count = input->labels.count;
+	options->symbols.inlines = !input->no_inline;
+	options->notifier = options->symbols.notifier = &cli_notifier;
+}
+
+int cli_next_input_option(struct cli_args *args, struct cli_input *input)
+{
+	int id;
+	while ((id = cli_next_option(args)) >= CLI_SHARED_IDS)
+		take_option(args, input);
+	if (!id)
+		complete_options(args, input);
+	return id;
+}
+
+struct reader_options cli_single_input(const struct cli_args *args, const struct cli_input *input)
+{
+	if (input->options.path_count > 1)
+		cli_usage_error(args, "%s reads one recording at a time", args->command->name);
+	return input_reader_options(&input->options, 0);
+}
+
+void drop_input(struct cli_input *input)
+{
+	struct sample_filter *filter = &input->options.filter;
+	free(filter->pids.items);
+	free(filter->tids.items);
+	free(filter->cpus.items);
+	free(filter->comms.items);
+	free(input->paths.items);
+	free(input->labels.items);
+	arena_free(&input->text);
+}

@@ -1,0 +1,32 @@
+/* input: the flags that the reading commands share. */
+#pragma once
+
+#include "api/input.h"
+#include "cli/command.h"
+
+extern const struct cli_option cli_source_options[];  /* -i, --member, -q */
+extern const struct cli_option cli_salvage_options[]; /* --salvage */
+extern const struct cli_option cli_symbol_options[];  /* where names come from, and --jobs */
+extern const struct cli_option cli_sample_options[];  /* filters, --no-inline and --label */
+
+/* Zeroed to start with. */
+struct cli_input {
+	struct input_options options;
+	const char *output; /* from cli_output_options; NULL for standard output */
+	bool no_inline;
+	ARRAY(const char *) paths;
+	ARRAY(struct label) labels;
+	struct arena text;
+};
+
+/*
+ * Takes the shared flags itself, and returns the id of the command's next own one. After the last
+ * it takes the operands as files, completes `options`, and returns 0.
+ */
+int cli_next_input_option(struct cli_args *args, struct cli_input *input);
+
+/* For a command that reads just one recording. Exits if more were named. */
+struct reader_options cli_single_input(const struct cli_args *args, const struct cli_input *input);
+
+/* For SCOPED(input). */
+void drop_input(struct cli_input *input);

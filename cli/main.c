@@ -1,0 +1,84 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/help.h"
+#include "cli/output.h"
+#include "cli/report.h"
+
+#include <fcntl.h>
+
+static int print_version(void)
+{
+	static const struct {
+		const char *name, *gives;
+		bool present;
+	} features[] = {
+		{ "libdw", "unwinding, inlined frames and source lines", HAVE_LIBDW },
+		{ "libiberty", "C++ and Rust demangling", HAVE_LIBIBERTY },
+		{ "libtraceevent", "tracepoint fields", HAVE_LIBTRACEEVENT },
+		{ "debuginfod", "--debuginfod", HAVE_DEBUGINFOD },
+	};
+	struct buffer out = { 0 };
+	buffer_append_text(&out, "pconv " PCONV_VERSION "\n");
+	for (size_t i = 0; i < COUNT_OF(features); i++)
+		buffer_printf(&out, "  %-14s %-4s %s\n", features[i].name,
+			      features[i].present ? "yes" : "no", features[i].gives);
+	return cli_print_and_free(&out);
+}
+
+static const struct cli_command *find_command(const char *name)
+{
+	static const char *const perf_equivalents[][2] = {
+		{ "report", "info" },
+		{ "script", "to-json" },
+		{ "archive", "pack" },
+		{ "flamegraph", "to-html" },
+	};
+	struct suggestion suggestion = { .typed = name };
+	for (const struct cli_command *const *command = cli_commands; *command; command++) {
+		if (!strcmp((*command)->name, name))
+			return *command;
+		suggestion_offer(&suggestion, (*command)->name);
+	}
+	suggestion_offer(&suggestion, "--help");
+	suggestion_offer(&suggestion, "--version");
+	for (size_t i = 0; i < COUNT_OF(perf_equivalents); i++)
+		if (!strcmp(name, perf_equivalents[i][0]))
+			suggestion.best = perf_equivalents[i][1];
+
+	if (suggestion.best)
+		cli_say("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+	else
+		cli_say("unknown command '%s'\nsee 'pconv --help'", name);
+	return NULL;
+}
+
+/* Else a file opened later would take the place of a closed one, and get its messages. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = 0; fd <= 2; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+			return;
+}
+
+int main(int argc, char **argv)
+{
+	fill_standard_descriptors();
+	if (argc < 2) {
+		cli_say("name a command, such as record or to-folded\nsee 'pconv --help'");
+		return STATUS_USAGE;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))
+		return print_version();
+
+	bool help =
+		!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+	if (help && argc == 2)
+		return cli_print_overview();
+	const struct cli_command *command = find_command(argv[help ? 2 : 1]);
+	if (!command)
+		return STATUS_USAGE;
+	if (help)
+		return cli_print_command_help(command);
+	return command->run(
+		&(struct cli_args){ .command = command, .rest = argv + 2, .operands = argv + 2 });
+}

@@ -1,0 +1,107 @@
+#include "cli/report.h"
+
+#include "base/scoped.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+enum {
+	PROGRESS_AFTER_MS = 400,
+	PROGRESS_EVERY_MS = 100,
+};
+
+static pthread_mutex_t terminal_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool quiet, progress_stopped, progress_shown;
+
+void cli_set_quiet(void)
+{
+	quiet = true;
+}
+
+void cli_stop_progress(void)
+{
+	progress_stopped = true;
+}
+
+void cli_clear_progress(void)
+{
+	pthread_mutex_lock(&terminal_lock);
+	if (progress_shown)
+		fputs("\r\033[K", stderr);
+	progress_shown = false;
+	pthread_mutex_unlock(&terminal_lock);
+}
+
+void cli_say(const char *format, ...)
+{
+	char text[8400];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(text, sizeof text, format, args);
+	va_end(args);
+
+	SCOPED(buffer) struct buffer safe = { 0 };
+	for (const char *line = text; *line;) {
+		size_t length = strcspn(line, "\n");
+		buffer_append_text(&safe, line == text ? "pconv: " : "  ");
+		text_append_printable(&safe, line, length);
+		buffer_append_text(&safe, "\n");
+		line += length + (line[length] != 0);
+	}
+	const char *message = buffer_text(&safe);
+	cli_clear_progress();
+	fputs(safe.failed ? "pconv: out of memory\n" : message, stderr);
+}
+
+int cli_fail(const struct error *err)
+{
+	if (err->os_error == EPIPE)
+		return (int)err->status;
+	char text[2200];
+	error_describe(err, text, sizeof text);
+	cli_say("%s%s%s%s", text, err->hint[0] ? "\n" : "", err->hint,
+		err->salvageable ? "\n--salvage converts every whole record" : "");
+	return (int)err->status;
+}
+
+static void print_notice(void *context, enum notice_level level, const char *text)
+{
+	(void)context;
+	if (!quiet)
+		cli_say("%s: %s", level == NOTICE_WARNING ? "warning" : "note", text);
+}
+
+static bool progress_is_due(void)
+{
+	static uint64_t due_ms;
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	if (!due_ms)
+		due_ms = isatty(STDERR_FILENO) ? now_ms + PROGRESS_AFTER_MS : UINT64_MAX;
+	if (now_ms < due_ms)
+		return false;
+	due_ms = now_ms + PROGRESS_EVERY_MS;
+	return true;
+}
+
+static void print_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+	(void)context;
+	pthread_mutex_lock(&terminal_lock);
+	if (!quiet && !progress_stopped && progress_is_due()) {
+		if (total)
+			fprintf(stderr, "\r\033[Kpconv: %s %.0f%%", stage,
+				100.0 * (double)MIN(done, total) / (double)total);
+		else
+			fprintf(stderr, "\r\033[Kpconv: %s %.0f MB", stage, (double)done / 1e6);
+		progress_shown = true;
+	}
+	pthread_mutex_unlock(&terminal_lock);
+}
+
+const struct notifier cli_notifier = { .notice = print_notice, .progress = print_progress };

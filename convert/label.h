@@ -1,0 +1,6 @@
+/* label: a key and value that the user attaches to an output. */
+#pragma once
+
+struct label {
+	const char *key, *value;
+};

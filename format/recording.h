@@ -1,0 +1,67 @@
+/* recording: all that a perf.data says about itself, apart from its records. */
+#pragma once
+
+#include "base/arena.h"
+#include "format/record.h"
+
+enum layout {
+	LAYOUT_FILE,
+	LAYOUT_PIPE,
+	LAYOUT_DIRECTORY, /* rounds order nothing across its files */
+};
+
+struct build_id_entry {
+	int32_t pid; /* -1 for the host */
+	enum cpu_mode mode;
+	struct build_id id;
+	const char *path;
+};
+
+struct clock_data {
+	bool present;
+	uint32_t clockid;
+	uint64_t wall_ns, clock_ns; /* one instant on both clocks */
+};
+
+/* Turns a cycle counter into event time. */
+struct time_conversion {
+	bool present, has_zero, is_short;
+	uint64_t shift, multiplier, zero, cycles, mask;
+};
+
+enum {
+	FEATURE_LIMIT = 256,
+};
+
+/* Zeroed is empty. In the pipe layout it grows as records arrive; its text never moves. */
+struct recording {
+	enum layout layout;
+	unsigned version; /* 1 for the magic PERFFILE, else 2 */
+	bool big_endian;
+	uint64_t data_offset, data_size; /* as the header states them; 0 in the pipe layout */
+	struct event_list events;
+
+	struct bytes features[FEATURE_LIMIT]; /* as written; `data` is NULL when absent */
+
+	/* Decoded from the features. Text is NULL when absent. */
+	const char *hostname, *os_release, *perf_version, *arch, *cpu_description, *cpuid;
+	uint32_t cpus_available, cpus_online;
+	ARRAY(const char *) command_line;
+	ARRAY(struct build_id_entry) build_ids;
+	struct clock_data clock;
+	struct time_conversion time_conversion;
+
+	struct arena arena;
+};
+
+void recording_free(struct recording *recording);
+
+/* Checks, copies and decodes one feature section, which starts at `offset` in its file. */
+MUST_CHECK bool recording_add_feature(struct recording *recording, unsigned feature,
+				      struct bytes section, uint64_t offset, struct error *err);
+
+/* True for the records that recording_apply() acts on: ATTR, FEATURE, BUILD_ID and the like. */
+bool recording_is_changed_by(uint32_t record_type);
+
+MUST_CHECK bool recording_apply(struct recording *recording, const struct record *record,
+				struct error *err);

@@ -1,0 +1,62 @@
+project('pconv', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'optimization=2', 'debug=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DPCONV_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
+    '-Wno-missing-field-initializers', '-Wno-format-truncation', '-fno-omit-frame-pointer',
+  ),
+  language: 'c',
+)
+
+libdw = dependency('libdw', required: get_option('libdw'))
+libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h',
+                            required: get_option('libiberty'))
+libtraceevent = dependency('libtraceevent', required: get_option('libtraceevent'),
+                           include_type: 'system')
+# Loaded on demand: linking it brings in curl, which would slow every start.
+debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
+foreach name, library : {
+  'LIBDW': libdw, 'LIBIBERTY': libiberty, 'LIBTRACEEVENT': libtraceevent, 'DEBUGINFOD': debuginfod,
+}
+  add_project_arguments('-DHAVE_@0@=@1@'.format(name, library.found().to_int()), language: 'c')
+endforeach
+
+libraries = [
+  dependency('jansson'), dependency('libarchive'), dependency('libzstd'), dependency('libxxhash'),
+  dependency('libelf'), dependency('threads'), cc.find_library('dl'), cc.find_library('m'),
+  libdw, libiberty, libtraceevent, debuginfod.partial_dependency(compile_args: true),
+]
+includes = include_directories('.', 'include')
+
+# Every C file in a folder belongs to it.
+list_sources = find_program('scripts/list-sources')
+core_sources = run_command(list_sources, 'base', 'format', 'writer', 'reader', 'symbols', 'unwind',
+                           'profile', 'convert', 'capture', 'api', check: true).stdout().split()
+cli_sources = run_command(list_sources, 'cli', check: true).stdout().split()
+
+generated_sources = []
+if import('fs').exists('convert/html/meson.build')
+  subdir('convert/html')
+endif
+
+core_library = static_library('pconv-core', core_sources, generated_sources,
+                              include_directories: includes, dependencies: libraries, pic: true,
+                              gnu_symbol_visibility: 'hidden')
+core = declare_dependency(link_with: core_library, include_directories: includes,
+                          dependencies: libraries)
+
+pconv = executable('pconv', cli_sources, dependencies: core, install: true)
+
+criterion = dependency('criterion', required: get_option('tests'))
+foreach folder : ['packaging', 'fuzz', 'bench', 'tests']
+  if import('fs').exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach

@@ -1,0 +1,48 @@
+/* module_set: the modules of one recording, and the symbolizer that recordings share. */
+#pragma once
+
+#include "base/notice.h"
+#include "symbols/module.h"
+
+/* Zero is the default for each. The strings are borrowed. */
+struct symbol_options {
+	const char *symfs, *kallsyms, *vmlinux;
+	bool debuginfod;
+	bool inlines; /* expand inlined functions */
+	bool lines;   /* give files and lines */
+	bool live;    /* the processes run on this machine now, as when recording */
+	const struct notifier *notifier;
+};
+
+/* Holds loaded files, shared by build id. Safe to use from several threads. */
+struct symbolizer;
+
+struct symbolizer *symbolizer_new(const struct symbol_options *options, struct error *err);
+void symbolizer_free(struct symbolizer *symbolizer); /* accepts NULL */
+
+struct module_set;
+
+/* Borrows all three. With a `pack`, files come from it alone. */
+struct module_set *module_set_new(struct symbolizer *symbolizer, const struct recording *recording,
+				  const struct file_source *pack, struct error *err);
+void module_set_free(struct module_set *set); /* accepts NULL */
+
+/* An address in [start, end) is at `offset + address - start` in the module. */
+struct mapping {
+	uint64_t start, end, offset;
+	struct module *module;
+};
+
+/*
+ * What an MMAP, MMAP2 or KSYMBOL record maps. One file mapped by many processes is one module.
+ * Opens nothing. `mapping->module` is NULL for a record that maps no code.
+ */
+MUST_CHECK bool module_set_map(struct module_set *set, const struct record *record,
+			       struct mapping *mapping, struct error *err);
+
+/* The MODULE_JIT of a forked child that inherited mappings of its parent's `inherited`. */
+struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
+				   int32_t child_pid, struct error *err);
+
+size_t module_set_count(const struct module_set *set);
+struct module *module_set_at(const struct module_set *set, size_t index);

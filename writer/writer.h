@@ -1,0 +1,37 @@
+/* writer: turns records into a perf.data that perf opens too. One thread at a time may use it. */
+#pragma once
+
+#include "format/recording.h"
+
+struct writer;
+
+struct writer_options {
+	int fd;		  /* borrowed; seekable and at offset 0, unless `pipe_layout` */
+	const char *name; /* for messages */
+	bool pipe_layout;
+	int zstd_level; /* 0 for no compression */
+	bool checksums;
+};
+
+/*
+ * Writes the header and events of `recording`, which is borrowed, and whose byte order it keeps.
+ * The pipe layout gets the features that are present now.
+ */
+struct writer *writer_open(const struct writer_options *options, const struct recording *recording,
+			   struct error *err);
+void writer_free(struct writer *writer); /* accepts NULL */
+
+/* One or more whole records, encoded. */
+MUST_CHECK bool writer_add(struct writer *writer, struct bytes records, struct error *err);
+
+/* Adds FINISHED_ROUND and hands everything so far to the kernel. */
+MUST_CHECK bool writer_end_round(struct writer *writer, struct error *err);
+
+/*
+ * Writes the features and build ids that the recording has by now, and the data size last.
+ * After a failed write, such as on a full disk, it still tries to leave a whole file of what
+ * fitted.
+ */
+MUST_CHECK bool writer_finish(struct writer *writer, struct error *err);
+
+uint64_t writer_size(const struct writer *writer);
