@@ -1,0 +1,40 @@
+/*
+ * system: what capture asks of the kernel, as a table that tests replace.
+ *
+ * Calls fail as the system calls do, with -1 or NULL and errno. A fake hands out real descriptors,
+ * so close() and poll() need no entry.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+struct capture_system {
+	int (*open_event)(void *context, struct perf_event_attr *attr, int pid, int cpu,
+			  int group_fd, unsigned long flags);
+	int (*ioctl)(void *context, int fd, unsigned long request, unsigned long argument);
+	ssize_t (*read)(void *context, int fd, void *data, size_t size);
+	void *(*map)(void *context, int fd, size_t size); /* shared and writable */
+	void (*unmap)(void *context, void *address, size_t size);
+	void *context;
+
+	const char *sys_root;  /* "/sys" */
+	const char *proc_root; /* "/proc" */
+};
+
+extern const struct capture_system real_system;
+
+/* Replaces `text` with a small file's contents, less trailing white space, and a NUL after them. */
+MUST_CHECK bool system_read_text(struct buffer *text, const char *path_format, ...)
+	PRINTF_LIKE(2, 3);
+
+/* The sysctl kernel.NAME, such as "perf_event_paranoid"; `fallback` if it can't be read. */
+int64_t system_setting(const struct capture_system *system, const char *name, int64_t fallback);
+
+/* Whether this process has CAP_PERFMON or CAP_SYS_ADMIN where it counts: outside any container. */
+bool system_is_privileged(const struct capture_system *system);
+
+/* CLOCK_MONOTONIC. */
+uint64_t system_now_ns(void);

@@ -1,0 +1,77 @@
+/* target: what to observe, from the flags that `record` and `stat` share to threads and CPUs. */
+#pragma once
+
+#include "base/notice.h"
+#include "capture/event_spec.h"
+
+/* Borrows its strings. Lists are comma-separated, as typed; NULL when not given. */
+struct target_request {
+	char *const *command; /* NULL-terminated; or NULL */
+	const char *pids, *tids;
+	const char *cpus;
+	const char *cgroups; /* one for all events, or one for each written event */
+	bool all_cpus;
+	bool no_inherit;
+	bool start_paused;    /* --delay -1 */
+	uint64_t delay_ns;    /* before events are enabled */
+	uint64_t duration_ns; /* counted from the end of the delay; 0 for no limit */
+};
+
+enum target_kind {
+	TARGET_COMMAND, /* the command and what it starts */
+	TARGET_TASKS,	/* running threads; a command only sets the duration */
+	TARGET_CPUS,	/* all that runs there, or in the cgroups; likewise */
+};
+
+struct target_thread {
+	pid_t pid, tid;
+};
+
+struct target_cgroup {
+	char *name;
+	int fd; /* -1 for an empty name, which means no cgroup */
+};
+
+struct target {
+	enum target_kind kind;
+	struct cpu_set online;
+	struct cpu_set chosen;	/* -C as given, or empty */
+	struct cpu_set cpus;	/* the online ones of those chosen, or all online ones */
+	ARRAY(pid_t) processes; /* of -p */
+	ARRAY(struct target_thread) threads; /* of -p and -t, each once, in the order found */
+	ARRAY(struct target_cgroup) cgroups;
+};
+
+/*
+ * -C with a command observes whole CPUs, as in perf. For a user who may not, it follows the command
+ * on those CPUs, with a note. Call target_free() even on failure.
+ */
+MUST_CHECK bool target_resolve(struct target *target, const struct target_request *request,
+			       const struct capture_system *system, const struct notifier *notifier,
+			       struct error *err);
+void target_free(struct target *target);
+
+/* For SCOPED(target). */
+static inline void drop_target(struct target *target)
+{
+	target_free(target);
+}
+
+/* Appends to `threads` those that `processes` have gained. */
+MUST_CHECK bool target_rescan_threads(struct target *target, const struct capture_system *system,
+				      struct error *err);
+
+/* Reads `online` and `cpus` anew. */
+MUST_CHECK bool target_rescan_cpus(struct target *target, const struct capture_system *system,
+				   struct error *err);
+
+/* Whether any process of -p or thread of -t still runs. */
+bool target_is_alive(const struct target *target, const struct capture_system *system);
+
+/* Places the events on `cpus`, and checks that the cgroups pair up with them. */
+MUST_CHECK bool target_place_events(const struct target *target, struct event_specs *specs,
+				    const struct capture_system *system, struct error *err);
+
+/* The cgroup that an event is limited to, or NULL. */
+const struct target_cgroup *target_cgroup_of(const struct target *target,
+					     const struct event_spec *spec);
