@@ -1,28 +1,72 @@
 /*
  * record: every type of record in a perf.data, from one table.
  *
- * A new row does not compile until its struct, decoder and encoder exist, and convert/ expands the
- * same table for JSON. Decoding allocates nothing: text and spans borrow the record's bytes.
+ * A new row does not compile until its layout exists, which both decodes and encodes it, and
+ * convert/ expands the same table for JSON. Decoding allocates nothing: text and spans borrow the
+ * record's bytes.
  */
 #pragma once
 
-#include "format/sample.h"
+#include "format/record_body.h"
 
-#define RECORD_TYPES(X)                               \
-	X(1, MMAP, mmap)                              \
-	X(2, LOST, lost)                              \
-	X(3, COMM, comm)                              \
-	X(4, EXIT, exit)                              \
-	X(7, FORK, fork)                              \
-	X(9, SAMPLE, sample)                          \
-	X(10, MMAP2, mmap2)                           \
-	X(13, LOST_SAMPLES, lost_samples)             \
-	X(5, THROTTLE, throttle)                      \
-	X(6, UNTHROTTLE, unthrottle)                  \
-	X(17, KSYMBOL, ksymbol)                       \
-	X(22, CALLCHAIN_DEFERRED, callchain_deferred) \
-	X(68, FINISHED_ROUND, finished_round)         \
-	X(71, AUXTRACE, auxtrace)
+/* Number, name, and the stem of the functions that handle it, which kindred types share. */
+#define RECORD_TYPES(X)                                             \
+	X(1, MMAP, mmap)                                            \
+	X(2, LOST, lost)                                            \
+	X(3, COMM, comm)                                            \
+	X(4, EXIT, task)                                            \
+	X(5, THROTTLE, throttle)                                    \
+	X(6, UNTHROTTLE, throttle)                                  \
+	X(7, FORK, task)                                            \
+	X(8, READ, read)                                            \
+	X(9, SAMPLE, sample)                                        \
+	X(10, MMAP2, mmap)                                          \
+	X(11, AUX, aux)                                             \
+	X(12, ITRACE_START, itrace_start)                           \
+	X(13, LOST_SAMPLES, lost_samples)                           \
+	X(14, SWITCH, context_switch)                               \
+	X(15, SWITCH_CPU_WIDE, context_switch)                      \
+	X(16, NAMESPACES, namespaces)                               \
+	X(17, KSYMBOL, ksymbol)                                     \
+	X(18, BPF_EVENT, bpf_event)                                 \
+	X(19, CGROUP, cgroup)                                       \
+	X(20, TEXT_POKE, text_poke)                                 \
+	X(21, AUX_OUTPUT_HW_ID, aux_output_hw_id)                   \
+	X(22, CALLCHAIN_DEFERRED, callchain_deferred)               \
+	X(64, ATTR, attr)                                           \
+	X(65, EVENT_TYPE, event_type)                               \
+	X(66, TRACING_DATA, tracing_data)                           \
+	X(67, BUILD_ID, build_id)                                   \
+	X(68, FINISHED_ROUND, finished_round)                       \
+	X(69, ID_INDEX, id_index)                                   \
+	X(70, AUXTRACE_INFO, auxtrace_info)                         \
+	X(71, AUXTRACE, auxtrace)                                   \
+	X(72, AUXTRACE_ERROR, auxtrace_error)                       \
+	X(73, THREAD_MAP, thread_map)                               \
+	X(74, CPU_MAP, cpu_map)                                     \
+	X(75, STAT_CONFIG, stat_config)                             \
+	X(76, STAT, stat)                                           \
+	X(77, STAT_ROUND, stat_round)                               \
+	X(78, EVENT_UPDATE, event_update)                           \
+	X(79, TIME_CONV, time_conv)                                 \
+	X(80, FEATURE, feature)                                     \
+	X(81, COMPRESSED, compressed)                               \
+	X(82, FINISHED_INIT, empty)                                 \
+	X(83, COMPRESSED2, compressed)                              \
+	X(84, BPF_METADATA, bpf_metadata)                           \
+	X(85, SCHEDSTAT_CPU, schedstat)                             \
+	X(86, SCHEDSTAT_DOMAIN, schedstat)                          \
+	X(32769, SIMPLEPERF_KERNEL_SYMBOL, sized_blob)              \
+	X(32770, SIMPLEPERF_DSO, simpleperf_dso)                    \
+	X(32771, SIMPLEPERF_SYMBOL, simpleperf_symbol)              \
+	X(32772, SIMPLEPERF_SPLIT, blob)                            \
+	X(32773, SIMPLEPERF_SPLIT_END, empty)                       \
+	X(32774, SIMPLEPERF_EVENT_ID, simpleperf_event_id)          \
+	X(32775, SIMPLEPERF_CALLCHAIN, simpleperf_callchain)        \
+	X(32776, SIMPLEPERF_UNWINDING_RESULT, simpleperf_unwinding) \
+	X(32777, SIMPLEPERF_TRACING_DATA, sized_blob)               \
+	X(32778, SIMPLEPERF_DEBUG, simpleperf_debug)                \
+	X(0x7fffffff, HIPERF_CALLSTACK, blob)
 
 enum record_type {
 #define X(number, NAME, stem) RECORD_##NAME = (number),
@@ -32,7 +76,10 @@ enum record_type {
 
 enum {
 	RECORD_HEADER_SIZE = 8,
+	RECORD_MAX_SIZE = 65535,
 	RECORD_FIRST_TOOL_TYPE = 64,
+	RECORD_FIRST_SIMPLEPERF_TYPE = 32768,
+	RECORD_LAST_SIMPLEPERF_TYPE = 65535,
 };
 
 enum cpu_mode {
@@ -46,67 +93,16 @@ enum cpu_mode {
 
 enum record_misc {
 	MISC_CPU_MODE = 7,
+	MISC_PROC_MAP_TIMEOUT = 1 << 12,
 	MISC_MMAP_DATA = 1 << 13,
 	MISC_COMM_EXEC = 1 << 13,
 	MISC_FORK_SYNTHESIZED = 1 << 13,
+	MISC_SWITCH_OUT = 1 << 13,
 	MISC_MMAP_BUILD_ID = 1 << 14,
+	MISC_EXACT_IP = 1 << 14,
+	MISC_SWITCH_PREEMPTED = 1 << 14,
+	MISC_BUILD_ID_SIZE = 1 << 15,
 	MISC_LOST_FILTERED = 1 << 15,
-};
-
-struct build_id {
-	uint8_t size; /* 0 when there is none */
-	uint8_t bytes[20];
-};
-
-/* MMAP and MMAP2 alike. */
-struct rec_mmap {
-	int32_t pid, tid;
-	uint64_t start, length, file_offset;
-	uint32_t major, minor;
-	uint64_t inode, generation;
-	struct build_id build_id;
-	uint32_t protection, flags;
-	bool executable; /* from the protection, or from misc where there is none */
-	const char *path;
-};
-
-struct rec_lost {
-	uint64_t id, count;
-};
-
-struct rec_lost_samples {
-	uint64_t count;
-};
-
-struct rec_comm {
-	int32_t pid, tid;
-	const char *name;
-};
-
-/* FORK and EXIT. */
-struct rec_task {
-	int32_t pid, ppid, tid, ptid;
-	uint64_t time;
-};
-
-struct rec_throttle {
-	uint64_t time, id, stream_id;
-};
-
-enum {
-	KSYMBOL_REMOVED = 1,
-};
-
-struct rec_ksymbol {
-	uint64_t address;
-	uint32_t length;
-	uint16_t kind, flags;
-	const char *name;
-};
-
-struct rec_callchain_deferred {
-	uint64_t cookie;
-	struct words callchain;
 };
 
 /* What ends a kernel record under sample_id_all. Absent fields are as in a sample. */
@@ -130,20 +126,72 @@ struct record {
 	struct raw_record raw;
 	struct record_trailer trailer; /* not for samples */
 	union {
+		struct sample sample;
 		struct rec_mmap mmap;
 		struct rec_lost lost;
 		struct rec_lost_samples lost_samples;
 		struct rec_comm comm;
 		struct rec_task task;
 		struct rec_throttle throttle;
-		struct sample sample;
+		struct rec_read read;
+		struct rec_aux aux;
+		struct rec_thread thread;
+		struct rec_namespaces namespaces;
 		struct rec_ksymbol ksymbol;
+		struct rec_bpf_event bpf_event;
+		struct rec_cgroup cgroup;
+		struct rec_text_poke text_poke;
+		struct rec_aux_output_hw_id aux_output_hw_id;
 		struct rec_callchain_deferred callchain_deferred;
+		struct rec_attr attr;
+		struct rec_event_type event_type;
+		struct rec_tracing_data tracing_data;
+		struct rec_build_id build_id;
+		struct rec_finished_round finished_round;
+		struct rec_id_index id_index;
+		struct rec_auxtrace_info auxtrace_info;
+		struct rec_auxtrace auxtrace;
+		struct rec_auxtrace_error auxtrace_error;
+		struct rec_thread_map thread_map;
+		struct rec_cpu_map cpu_map;
+		struct rec_stat_config stat_config;
+		struct rec_stat stat;
+		struct rec_stat_round stat_round;
+		struct rec_event_update event_update;
+		struct rec_time_conv time_conv;
+		struct rec_feature feature;
+		struct rec_compressed compressed;
+		struct rec_bpf_metadata bpf_metadata;
+		struct rec_schedstat schedstat;
+		struct rec_blob blob;
+		struct rec_simpleperf_dso simpleperf_dso;
+		struct rec_simpleperf_symbol simpleperf_symbol;
+		struct rec_simpleperf_event_id simpleperf_event_id;
+		struct rec_simpleperf_callchain simpleperf_callchain;
+		struct rec_simpleperf_unwinding simpleperf_unwinding;
+		struct rec_simpleperf_debug simpleperf_debug;
 	};
 };
 
 /* Without "PERF_RECORD_". NULL for an unknown type. */
 const char *record_type_name(uint32_t type);
+
+/* The size that the RECORD_HEADER_SIZE bytes at `header` state. It may be too small to be true. */
+static inline uint32_t record_stated_size(const uint8_t *header, bool big_endian)
+{
+	uint32_t type = load_u32(header, big_endian);
+	uint32_t size = load_u16(header + 6, big_endian);
+	if (UNLIKELY(type >= RECORD_FIRST_SIMPLEPERF_TYPE && type <= RECORD_LAST_SIMPLEPERF_TYPE))
+		size |= (uint32_t)load_u16(header + 4, big_endian) << 16;
+	return size;
+}
+
+/*
+ * How many bytes follow a whole record of its stated `size` and belong to it: the payload of
+ * AUXTRACE and TRACING_DATA, else 0. A raw_record's `size` may take them in or leave them out, but
+ * recording_apply() needs those of TRACING_DATA.
+ */
+uint64_t record_payload_size(const uint8_t *data, uint32_t size, bool big_endian);
 
 /* Given `data`, `size` and `offset`, fills in the rest of `raw`. */
 MUST_CHECK bool record_locate(const struct event_list *events, struct raw_record *raw,

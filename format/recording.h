@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "format/feature.h"
 #include "format/record.h"
 
 enum layout {
@@ -29,8 +30,21 @@ struct time_conversion {
 	uint64_t shift, multiplier, zero, cycles, mask;
 };
 
-enum {
-	FEATURE_LIMIT = 256,
+/* Events that were scheduled together: `members` of them, from the event numbered `leader` on. */
+struct event_group {
+	const char *name;
+	uint32_t leader, members;
+};
+
+struct sample_times {
+	bool present;
+	uint64_t first, last;
+};
+
+struct compression {
+	bool present;
+	uint32_t version, type, level, ratio;
+	uint32_t chunk_limit; /* the most that one compressed record expands to */
 };
 
 /* Zeroed is empty. In the pipe layout it grows as records arrive; its text never moves. */
@@ -50,13 +64,22 @@ struct recording {
 	ARRAY(struct build_id_entry) build_ids;
 	struct clock_data clock;
 	struct time_conversion time_conversion;
+	uint64_t total_memory_kb;     /* 0 when absent */
+	uint64_t clock_resolution_ns; /* 0 when absent */
+	ARRAY(struct event_group) groups;
+	struct sample_times sample_times;
+	struct compression compression;
+	struct stack_table *stack_table; /* hiperf's, or NULL */
 
 	struct arena arena;
 };
 
 void recording_free(struct recording *recording);
 
-/* Checks, copies and decodes one feature section, which starts at `offset` in its file. */
+/*
+ * Checks, copies and decodes one feature section, which starts at `offset` in its file. Add the
+ * events first, and features in ascending order. A malformed section changes nothing.
+ */
 MUST_CHECK bool recording_add_feature(struct recording *recording, unsigned feature,
 				      struct bytes section, uint64_t offset, struct error *err);
 
@@ -65,3 +88,10 @@ bool recording_is_changed_by(uint32_t record_type);
 
 MUST_CHECK bool recording_apply(struct recording *recording, const struct record *record,
 				struct error *err);
+
+/*
+ * The chain, leaf first, of a sample whose stack is stored apart from it (hiperf's stack table);
+ * false if there is none. It is valid until the next call, so one thread at a time may call this.
+ */
+bool recording_stored_chain(const struct recording *recording, const struct sample *sample,
+			    struct words *chain);
