@@ -27,6 +27,12 @@ struct module_set *module_set_new(struct symbolizer *symbolizer, const struct re
 				  const struct file_source *pack, struct error *err);
 void module_set_free(struct module_set *set); /* accepts NULL */
 
+/*
+ * When the recording's file was last written, in nanoseconds since the epoch. A binary without a
+ * recorded build id that changed after that is not trusted.
+ */
+void module_set_written_at(struct module_set *set, uint64_t wall_ns);
+
 /* An address in [start, end) is at `offset + address - start` in the module. */
 struct mapping {
 	uint64_t start, end, offset;

@@ -1,0 +1,98 @@
+/* backend: what the kinds of module share. Private to symbols/. */
+#pragma once
+
+#include "base/intern.h"
+#include "symbols/module_set.h"
+
+#include <pthread.h>
+
+/* Each does what the call of its name in module.h says. `pin` and `unwind_rule` may be NULL. */
+struct module_ops {
+	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, uint64_t *valid_until,
+		    struct error *err);
+	bool (*symbolize)(struct module *module, uint64_t offset,
+			  const struct source_frame **frames, size_t *count, struct error *err);
+	bool (*unwind_rule)(struct module *module, uint64_t offset, const struct unwind_rule **rule,
+			    struct error *err);
+	bool (*export)(struct module *module, const struct file_sink *sink, struct error *err);
+	void (*release)(struct module *module); /* frees what it holds, not the module itself */
+};
+
+/* The first member of each kind's own struct. */
+struct module {
+	const struct module_ops *ops;
+	struct module_set *set;
+	struct module_info info;
+	struct module_problem problem; /* its text is static, or from module_set_keep() */
+};
+
+struct module_set {
+	struct symbolizer *symbolizer;
+	const struct symbol_options *options;
+	const struct recording *recording;
+	const struct file_source *pack; /* or NULL */
+	uint64_t written_ns;		/* see module_set_written_at(); 0 when unknown */
+	ARRAY(struct module *) modules;
+
+	/* Each backend's own state, NULL until it makes it. */
+	struct elf_modules *elf;
+	struct kernel_modules *kernel;
+	struct jit_modules *jit;
+
+	pthread_mutex_t lock; /* for the members below, which modules use as they load */
+	struct intern texts;
+	struct map build_id_by_path; /* from a number in `texts` to the last such entry */
+	ARRAY(uint32_t) earlier_build_id;
+};
+
+/* Adds a zeroed struct of `size` bytes that starts with a module. Copies `path` and `name`. */
+struct module *module_set_add(struct module_set *set, size_t size, const struct module_ops *ops,
+			      enum module_kind kind, const char *path, const char *name,
+			      struct error *err);
+
+/* A copy that lives as long as the set. Any thread may call it. */
+const char *module_set_keep(struct module_set *set, const char *text, struct error *err);
+
+/*
+ * The build ids that the recording's header gives for `path`, latest first. `count` holds the room
+ * in `ids`, and then their number. Ask when loading: in the pipe layout they come late.
+ */
+MUST_CHECK bool module_set_build_ids(struct module_set *set, const char *path, struct build_id *ids,
+				     size_t *count, struct error *err);
+
+/* Whether two ids are the same but for zeros at the end, with which old writers pad them. */
+bool build_id_matches(const struct build_id *a, const struct build_id *b);
+
+enum {
+	BUILD_ID_TEXT_SIZE = 41,
+};
+
+void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
+
+/*
+ * module_set_map() hands each record to one backend, with `mapping` zeroed for a KSYMBOL record,
+ * and otherwise holding the record's range and file offset.
+ */
+
+/* Executable mappings of files and of the vdso. */
+MUST_CHECK bool elf_map(struct module_set *set, const struct record *record,
+			struct mapping *mapping, struct error *err);
+void elf_modules_free(struct elf_modules *elf); /* accepts NULL */
+
+/* MMAP and MMAP2 records of a kernel, the host's or a guest's, and KSYMBOL records. */
+MUST_CHECK bool kernel_map(struct module_set *set, const struct record *record,
+			   struct mapping *mapping, struct error *err);
+void kernel_modules_free(struct kernel_modules *kernel); /* accepts NULL */
+
+/* Executable mappings without a file: //anon, [heap], [stack], /dev/zero, memfd and the like. */
+MUST_CHECK bool jit_map(struct module_set *set, const struct record *record,
+			struct mapping *mapping, struct error *err);
+
+/* A mapping of a file named jit-PID.dump, by which a runtime says where its jitdump is. */
+MUST_CHECK bool jit_announce_dump(struct module_set *set, const struct record *record,
+				  struct error *err);
+
+/* As module_set_fork_jit(). */
+struct module *jit_fork(struct module_set *set, struct module *inherited, int32_t child_pid,
+			struct error *err);
+void jit_modules_free(struct jit_modules *jit); /* accepts NULL */

@@ -1,0 +1,61 @@
+/*
+ * image: one ELF binary with its debug files, and what its addresses mean.
+ *
+ * Images belong to the symbolizer, which shares them between recordings. Any thread may use one.
+ * Each table is built when it is first needed.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "symbols/module_set.h"
+
+struct image;
+
+/* Zeroed is empty; release it with free(frames.items). */
+struct source_frames {
+	ARRAY(struct source_frame);
+};
+
+const struct build_id *image_build_id(const struct image *image);
+
+/* Turns an offset in the binary into an ELF address. False if no segment holds it. */
+bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address);
+
+/* The address of the symbol or the section called `name`. These search linearly. */
+bool image_symbol_address(struct image *image, const char *name, uint64_t *address);
+bool image_section_address(struct image *image, const char *name, uint64_t *address);
+
+/*
+ * Replaces `frames` with those at an ELF address, as module_symbolize() describes them.
+ * In a relocatable file, such as a kernel module, an address is an offset in .text.
+ */
+MUST_CHECK bool image_symbolize(struct image *image, uint64_t address, struct source_frames *frames,
+				struct error *err);
+
+MUST_CHECK bool image_unwind_rule(struct image *image, uint64_t address,
+				  const struct unwind_rule **rule, struct error *err);
+
+/* What is known about the file that is wanted. */
+struct image_request {
+	const char *path;	  /* as recorded; with the build id, it names the file in a pack */
+	struct build_id build_id; /* a file with another is never used */
+	const char *given_path;	  /* look only here, as for --vmlinux, unless there is a pack */
+
+	/* From a mapping; zero where unknown. */
+	int32_t pid;
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint64_t time, file_offset, length;
+	bool path_is_reused; /* by another file, so the header's build id may be that one's */
+};
+
+/*
+ * Searches for the file and its debug files. `image` is NULL if there is none to use, and
+ * `problem`, whose text is static, then says why. It also tells of a file that is unverified.
+ */
+MUST_CHECK bool image_find(struct module_set *set, const struct image_request *request,
+			   struct image **image, struct module_problem *problem, struct error *err);
+
+/* Offers what image_find() needs to give the same result from a pack. */
+MUST_CHECK bool image_export(struct module_set *set, const struct image_request *request,
+			     const struct file_sink *sink, struct error *err);

@@ -1,0 +1,196 @@
+#include "base/text.h"
+#include "symbols/backend.h"
+#include "symbols/symbolizer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct module_set *module_set_new(struct symbolizer *symbolizer, const struct recording *recording,
+				  const struct file_source *pack, struct error *err)
+{
+	struct module_set *set = malloc(sizeof *set);
+	if (!set) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	*set = (struct module_set){
+		.symbolizer = symbolizer,
+		.options = symbolizer_options(symbolizer),
+		.recording = recording,
+		.pack = pack,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	return set;
+}
+
+void module_set_free(struct module_set *set)
+{
+	if (!set)
+		return;
+	for (size_t i = 0; i < set->modules.count; i++) {
+		struct module *module = set->modules.items[i];
+		if (module->ops->release)
+			module->ops->release(module);
+		free(module);
+	}
+	elf_modules_free(set->elf);
+	if (set->kernel)
+		kernel_modules_free(set->kernel);
+	if (set->jit)
+		jit_modules_free(set->jit);
+	free(set->modules.items);
+	intern_free(&set->texts);
+	map_free(&set->build_id_by_path);
+	free(set->earlier_build_id.items);
+	pthread_mutex_destroy(&set->lock);
+	free(set);
+}
+
+void module_set_written_at(struct module_set *set, uint64_t wall_ns)
+{
+	set->written_ns = wall_ns;
+}
+
+size_t module_set_count(const struct module_set *set)
+{
+	return set->modules.count;
+}
+
+struct module *module_set_at(const struct module_set *set, size_t index)
+{
+	return set->modules.items[index];
+}
+
+const char *module_set_keep(struct module_set *set, const char *text, struct error *err)
+{
+	pthread_mutex_lock(&set->lock);
+	const char *kept = intern_keep(&set->texts, text);
+	pthread_mutex_unlock(&set->lock);
+	if (!kept)
+		error_set_no_memory(err);
+	return kept;
+}
+
+struct module *module_set_add(struct module_set *set, size_t size, const struct module_ops *ops,
+			      enum module_kind kind, const char *path, const char *name,
+			      struct error *err)
+{
+	struct module_info info = {
+		.kind = kind,
+		.index = (uint32_t)set->modules.count,
+		.path = module_set_keep(set, path, err),
+		.name = module_set_keep(set, name, err),
+	};
+	struct module *module = calloc(1, size);
+	if (!module || !info.path || !info.name || !ARRAY_PUSH(&set->modules, module)) {
+		free(module);
+		error_set_no_memory(err);
+		return NULL;
+	}
+	*module = (struct module){ .ops = ops, .set = set, .info = info };
+	return module;
+}
+
+bool build_id_matches(const struct build_id *a, const struct build_id *b)
+{
+	for (size_t i = 0; i < sizeof a->bytes; i++)
+		if ((i < a->size ? a->bytes[i] : 0) != (i < b->size ? b->bytes[i] : 0))
+			return false;
+	return a->size && b->size;
+}
+
+void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
+{
+	text[0] = '\0';
+	for (size_t i = 0; i < MIN(id->size, sizeof id->bytes); i++)
+		snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
+}
+
+/* Chains the entries that arrived since the last call to the others of their path. */
+static bool index_build_ids(struct module_set *set)
+{
+	size_t count = set->recording->build_ids.count;
+	if (!ARRAY_RESERVE(&set->earlier_build_id, count))
+		return false;
+	for (size_t i = set->earlier_build_id.count; i < count; i++) {
+		uint32_t path =
+			intern_add_text(&set->texts, set->recording->build_ids.items[i].path);
+		if (path == NO_INDEX)
+			return false;
+		set->earlier_build_id.items[i] = map_get(&set->build_id_by_path, path);
+		if (!map_put(&set->build_id_by_path, path, (uint32_t)i))
+			return false;
+		set->earlier_build_id.count++;
+	}
+	return true;
+}
+
+static bool is_blank(const struct build_id *id)
+{
+	return !id->size || build_id_matches(id, &(struct build_id){ .size = 1 });
+}
+
+bool module_set_build_ids(struct module_set *set, const char *path, struct build_id *ids,
+			  size_t *count, struct error *err)
+{
+	size_t room = *count;
+	*count = 0;
+	pthread_mutex_lock(&set->lock);
+	bool ok = index_build_ids(set);
+	uint32_t at = map_get(&set->build_id_by_path, intern_find(&set->texts, path, strlen(path)));
+	for (; ok && at != NO_INDEX && *count < room; at = set->earlier_build_id.items[at]) {
+		const struct build_id *id = &set->recording->build_ids.items[at].id;
+		if (!is_blank(id) && !(*count && build_id_matches(id, &ids[*count - 1])))
+			ids[(*count)++] = *id;
+	}
+	pthread_mutex_unlock(&set->lock);
+	return ok || FAIL_MEMORY(err);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = {
+		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",	 "/memfd:",
+		"[heap]", "[stack",    "[anon:",	 "[anon_shmem:",
+	};
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (text_starts_with(path, prefixes[i]))
+			return true;
+	return !path[0];
+}
+
+static bool is_jitdump(const char *path)
+{
+	const char *name = text_base_name(path);
+	return text_starts_with(name, "jit-") && text_ends_with(name, ".dump");
+}
+
+bool module_set_map(struct module_set *set, const struct record *record, struct mapping *mapping,
+		    struct error *err)
+{
+	*mapping = (struct mapping){ 0 };
+	if (record->raw.type == RECORD_KSYMBOL)
+		return kernel_map(set, record, mapping, err);
+
+	const struct rec_mmap *mmap = &record->mmap;
+	mapping->start = mmap->start;
+	mapping->end = add_saturating(mmap->start, mmap->length);
+	mapping->offset = mmap->file_offset;
+
+	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
+	if (mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL)
+		return kernel_map(set, record, mapping, err);
+	if (is_jitdump(mmap->path))
+		return jit_announce_dump(set, record, err);
+	if (!mmap->executable)
+		return true;
+	if (is_anonymous(mmap->path))
+		return jit_map(set, record, mapping, err);
+	return elf_map(set, record, mapping, err);
+}
+
+struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
+				   int32_t child_pid, struct error *err)
+{
+	return jit_fork(set, inherited, child_pid, err);
+}
