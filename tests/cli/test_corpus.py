@@ -1,0 +1,79 @@
+"""The project's own recordings give what `perf script` found in them (see corpus/make)."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from harness import CORPUS, folded, json_lines, need_feature, parse_folded, pconv
+
+RECORDINGS = sorted((CORPUS / "recordings").iterdir())
+NEEDS = {"perf-dwarf.data": "libdw", "perf-cxx.data": "libiberty"}
+
+each_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
+
+
+def expected(recording: Path, suffix: str) -> bytes:
+    return (CORPUS / "expected" / (recording.name.split(".")[0] + suffix)).read_bytes()
+
+
+def symbol_options(recording: Path, empty: Path) -> list[object]:
+    """A pack brings its own binaries."""
+    return ["--symfs", empty if ".tar" in recording.suffixes else CORPUS / "symfs", "--no-inline"]
+
+
+def from_main_down(stacks: dict[str, int]) -> dict[str, int]:
+    """Without the C library's unwind rules, what lies above main is unknown to both tools."""
+    return {stack.partition(";main;")[2]: stacks[stack] for stack in stacks if ";main;" in stack}
+
+
+def test_every_writer_and_layout_is_there() -> None:
+    names = {recording.name.split(".")[0] for recording in RECORDINGS}
+    assert names == {path.stem for path in (CORPUS / "expected").iterdir()}
+    assert {"perf-fp", "perf-pipe", "perf-threads", "perf-zstd", "perf-stat"} <= names
+
+
+@each_recording
+def test_check_accepts(recording: Path) -> None:
+    pconv("check", recording)
+
+
+@each_recording
+def test_folded_stacks(recording: Path, tmp_path: Path) -> None:
+    if recording.name in NEEDS:
+        need_feature(NEEDS[recording.name])
+    got = pconv("to-folded", *symbol_options(recording, tmp_path), recording).stdout
+    want = expected(recording, ".folded")
+    if "dwarf" in recording.name:
+        assert from_main_down(parse_folded(got)) == from_main_down(parse_folded(want))
+        assert sum(parse_folded(got).values()) == sum(parse_folded(want).values())
+    else:
+        assert got.decode() == want.decode()
+
+
+@each_recording
+def test_samples(recording: Path, tmp_path: Path) -> None:
+    def row(sample: Any) -> str:
+        keys = "event", "comm", "pid", "tid", "timestamp", "period"
+        return "\t".join(str(sample[key]) for key in keys)
+
+    options = [*symbol_options(recording, tmp_path), recording]
+    samples = json_lines("to-json", "--lines", *options)
+    assert list(map(row, samples)) == expected(recording, ".samples").decode().splitlines()
+    assert json.loads(pconv("to-json", *options).stdout)["samples"] == samples
+
+
+@pytest.mark.parametrize("name", ["perf-fp", "perf-pipe", "perf-zstd", "perf-processes"])
+def test_standard_input(name: str) -> None:
+    recording = CORPUS / "recordings" / f"{name}.data"
+    got = folded("--symfs", CORPUS / "symfs", "--no-inline", "-", input=recording.read_bytes())
+    assert got == parse_folded(expected(recording, ".folded"))
+
+
+def test_files_name_no_private_path() -> None:
+    private = re.compile(rb"/(home|root|tmp|var|mnt|srv)/")
+    for folder in "recordings", "symfs":
+        for path in (CORPUS / folder).rglob("*"):
+            assert path.is_dir() or not private.search(path.read_bytes()), path
