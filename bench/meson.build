@@ -1,0 +1,2 @@
+executable('floor', 'floor.c', dependencies: dependency('libzstd'))
+executable('stopwatch', 'stopwatch.c')
