@@ -32,3 +32,16 @@ struct module *machine_locate_user(struct machine *machine, const struct thread 
 				   uint64_t address, uint64_t *offset);
 
 struct module *machine_locate_kernel(struct machine *machine, uint64_t address, uint64_t *offset);
+
+/*
+ * Changes whenever an earlier machine_locate_user() for the thread may no longer hold. Two threads
+ * have the same version only if they have the same mappings. Never 0.
+ */
+uint64_t machine_space_version(const struct thread *thread);
+
+/* The same for the kernel's mappings. It never equals a thread's. */
+uint64_t machine_kernel_version(const struct machine *machine);
+
+/* machine_thread() for a sample, which also tells that an exec is over. */
+const struct thread *machine_sampled_thread(struct machine *machine, const struct record *sample,
+					    struct error *err);
