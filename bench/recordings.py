@@ -83,7 +83,6 @@ class Recordings:
     """A folder of programs and recordings, each made when first asked for."""
 
     def __init__(self, folder: Path, scale: float = 1) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder.resolve()
         self.scale = scale
 
@@ -91,6 +90,7 @@ class Recordings:
         path = self.folder / name
         if not path.exists():
             print(f"making {path}", file=sys.stderr)
+            self.folder.mkdir(parents=True, exist_ok=True)
             partial = path.with_name(name + ".part")
             partial.unlink(missing_ok=True)
             make(partial)

@@ -1,0 +1,217 @@
+"""What the benchmark runs, and the targets that it holds the results against."""
+
+import os
+import shlex
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import synthetic
+from measure import Job
+from recordings import DWARF, PERF_ACCESS, Recordings
+
+FOLDED = "to-folded --no-inline"
+INLINED = "to-folded"
+JSON = "to-json --no-inline"
+ONE_THREAD = " --jobs 1"
+REPORT = "perf report"
+SCRIPT = "perf script --no-inline"
+PIPELINE = "perf script | stackcollapse-perf.pl"
+SAMPLY = "samply import"
+CONVERT = "perf data convert --to-json"
+
+
+class Target(NamedTuple):
+    """The cost of `job` is at most that of `other` divided by `factor`."""
+
+    job: str
+    other: str
+    factor: float
+    metric: str = "wall"
+
+
+@dataclass
+class Row:
+    title: str
+    jobs: list[Job]  # ratios are to the first
+    targets: list[Target]
+
+
+def within(times: float, job: str, other: str, metric: str = "wall") -> Target:
+    return Target(job, other, 1 / times, metric)
+
+
+@dataclass
+class Rows:
+    """Each row is built when it is asked for, because building it makes its recordings."""
+
+    build: Path
+    files: Recordings
+    pipe: Path
+    cleanup: ExitStack
+
+    def by_name(self) -> dict[str, Callable[[], Row]]:
+        return {
+            "fp": self.fp,
+            "zstd": lambda: self.folding("zstd", "the same, compressed", 15),
+            "build": lambda: self.folding("build", "a parallel build, 300 processes", 10),
+            "dwarf": self.dwarf,
+            "json": self.json,
+            "check": self.check,
+            "long": self.long,
+            "distinct": lambda: self.folding("distinct", "each sample has its own stack"),
+            "large": self.large,
+            "tiny": self.tiny,
+            "processes": lambda: self.scaling("processes", 10_000, self.many_processes),
+            "mappings": lambda: self.scaling("mappings", 100_000, self.many_mappings),
+            "jit-map": lambda: self.scaling("JIT map entries", 1_000_000, self.long_jit_map),
+            "jitdump": lambda: self.scaling("jitdump entries", 1_000_000, self.long_jitdump),
+            "record-true": self.record_true,
+            "record-fp": lambda: self.overhead("fp", ["--call-graph", "fp"], "demo-fp", 9973),
+            "record-auto": lambda: self.overhead("auto", DWARF, "demo-nofp", 999),
+        }
+
+    # Jobs
+
+    def pconv(self, arguments: str, recording: Path, suffix: str = "") -> Job:
+        return Job(arguments + suffix, [self.build / "pconv", *arguments.split(), recording])
+
+    def floor(self, recording: Path) -> Job:
+        return Job("floor", [self.build / "bench" / "floor", recording])
+
+    def report(self, recording: Path) -> Job:
+        flags = "--stdio --no-children --no-inline -g folded,0,caller,count -s comm"
+        return Job(REPORT, ["perf", "report", *flags.split(), "-i", recording])
+
+    def folding_peers(self, recording: Path) -> list[Job]:
+        script = [*SCRIPT.split(), "-F", "comm,tid,time,period,event,ip,sym,dso", "-i", recording]
+        pipeline = f"{shlex.join(map(str, script))} | stackcollapse-perf.pl"
+        return [
+            self.report(recording),
+            Job(SAMPLY, ["samply", "import", "--save-only", "-o", self.pipe, recording]),
+            Job(SCRIPT, script, slow=True),
+            Job(PIPELINE, ["bash", "-o", "pipefail", "-c", pipeline], slow=True,
+                needs=["stackcollapse-perf.pl"]),
+        ]
+
+    # Converting
+
+    def folding(self, name: str, title: str, factor: float = 1) -> Row:
+        recording = self.files.recording(name)
+        ours = [self.pconv(FOLDED, recording), self.pconv(FOLDED + ONE_THREAD, recording)]
+        peers = self.folding_peers(recording)
+        targets = [Target(FOLDED, REPORT, factor)]
+        targets += [Target(FOLDED + ONE_THREAD, peer.label, 1) for peer in peers]
+        return Row(f"{recording.name}: {title}", [*ours, self.floor(recording), *peers], targets)
+
+    def fp(self) -> Row:
+        row = self.folding("fp", "deep C++ stacks by frame pointers", 20)
+        row.jobs.insert(2, self.pconv(INLINED, self.files.recording("fp")))
+        row.targets += [Target(INLINED, REPORT, 5), Target(FOLDED, REPORT, 4, "memory")]
+        return row
+
+    def dwarf(self) -> Row:
+        row = self.folding("dwarf", "stack copies to unwind", 15)
+        recording = self.files.recording("dwarf")
+        row.jobs.insert(2, self.pconv(INLINED, recording))
+        row.jobs.append(Job("perf script", ["perf", "script", "-i", recording], slow=True))
+        row.targets += [Target(FOLDED, SAMPLY, 2), Target(INLINED, "perf script", 30)]
+        return row
+
+    def large(self) -> Row:
+        row = self.folding("large", "few samples of a large program with debug information")
+        recording = self.files.recording("large")
+        row.jobs.insert(2, self.pconv(INLINED, recording))
+        row.jobs.append(Job("perf script", ["perf", "script", "-i", recording], slow=True))
+        row.targets.append(Target(INLINED, "perf script", 1))
+        return row
+
+    def json(self) -> Row:
+        recording = self.files.recording("fp")
+        jobs = [self.pconv(JSON, recording), self.pconv(JSON + ONE_THREAD, recording)]
+        jobs.append(Job(CONVERT, [*CONVERT.split(), self.pipe, "-f", "-i", recording], slow=True))
+        targets = [Target(JSON, CONVERT, 10), Target(JSON + ONE_THREAD, CONVERT, 1)]
+        return Row("fp.data as JSON", jobs, targets)
+
+    def check(self) -> Row:
+        recording = self.files.recording("fp")
+        jobs = [self.pconv("check", recording), self.floor(recording)]
+        return Row("fp.data validated", jobs, [within(2, "check", "floor")])
+
+    def long(self) -> Row:
+        recording = self.files.recording("long")
+        once = self.pconv(FOLDED, self.files.recording("fp"), ", fp.data")
+        jobs = [self.pconv(FOLDED, recording), once, self.floor(recording), self.report(recording)]
+        jobs[-1].slow = True
+        targets = [within(11, FOLDED, once.label), within(1.5, FOLDED, once.label, "memory")]
+        return Row("long.data: fp.data ten times over", jobs, targets)
+
+    def tiny(self) -> Row:
+        recording = self.files.recording("tiny")
+        jobs = [self.pconv(INLINED, recording), self.pconv(FOLDED, recording)]
+        jobs += [Job("perf script", ["perf", "script", "-i", recording]), self.report(recording)]
+        return Row("tiny.data: 100 user-space samples", jobs, [Target(INLINED, "perf script", 5)])
+
+    # Scaling
+
+    def many_processes(self, count: int) -> Path:
+        program = self.files.program("maze")
+        name = f"processes-{count}.data"
+        return self.files.file(name, lambda path: synthetic.processes(path, count, program))
+
+    def many_mappings(self, count: int) -> Path:
+        program = self.files.program("maze")
+        name = f"mappings-{count}.data"
+        return self.files.file(name, lambda path: synthetic.mappings(path, count, program))
+
+    def long_jit_map(self, count: int) -> Path:
+        pid = synthetic.JIT_PID + count
+        where_tools_look = Path(f"/tmp/perf-{pid}.map")
+        where_tools_look.unlink(missing_ok=True)
+        os.close(os.open(where_tools_look, os.O_CREAT | os.O_EXCL, 0o644))
+        self.cleanup.callback(where_tools_look.unlink)
+        synthetic.jit_map(where_tools_look, count)
+        name = f"jit-map-{count}.data"
+        return self.files.file(name, lambda path: synthetic.jit_samples(path, count, pid))
+
+    def long_jitdump(self, count: int) -> Path:
+        pid = synthetic.JIT_PID - count
+        dump = self.files.file(f"jit-{pid}.dump", lambda path: synthetic.jitdump(path, count, pid))
+        name = f"jitdump-{count}.data"
+        return self.files.file(name, lambda path: synthetic.jit_samples(path, count, pid, dump))
+
+    def scaling(self, things: str, count: int, make: Callable[[int], Path]) -> Row:
+        """Quadratic work would take a hundred times as long as for a tenth; caches add a little."""
+        count = self.files.scaled(count)
+        recording = make(count)
+        tenth = self.pconv(FOLDED, make(count // 10), ", a tenth")
+        jobs = [self.pconv(FOLDED, recording), tenth]
+        if make != self.long_jitdump:  # perf reads none without first writing a file for each entry
+            jobs.append(self.report(recording))
+            jobs[-1].slow = True
+        return Row(f"{count:,} {things}", jobs, [within(20, FOLDED, tenth.label)])
+
+    # Recording
+
+    def record_true(self) -> Row:
+        lean = "perf record --no-buildid --no-bpf-event"
+        jobs = [Job("record", [self.build / "pconv", "record", "--", "true"])]
+        jobs += [Job(perf, [*perf.split(), "--", "true"]) for perf in ("perf record", lean)]
+        return Row("recording `true`", jobs, [Target("record", "perf record", 10)])
+
+    def overhead(self, mode: str, perf_mode: list[str], program: str, rate: int) -> Row:
+        workload = [self.files.program(program), self.files.scaled(300)]
+        common = ["record", "-e", "cpu-clock", "-F", rate]
+        perf = ["perf", *common, "--no-buildid-cache", "--no-bpf-event", *PERF_ACCESS, *perf_mode]
+        ours, theirs = f"record --call-graph {mode}", f"perf record --call-graph {perf_mode[1]}"
+        jobs = [
+            Job(ours, [self.build / "pconv", *common, "--call-graph", mode, "--"], workload=workload),
+            Job(theirs, [*perf, "--"], workload=workload),
+            Job("no recorder", ["env"], workload=workload),
+        ]
+        # Two runs of one workload differ by a percent or two.
+        targets = [within(1.02, ours, theirs), Target(ours, theirs, 1, "cpu")]
+        title = f"at {rate} Hz, the workload's wall time, the recorder's CPU time, the file's size"
+        return Row(title, jobs, targets)
