@@ -1,0 +1,70 @@
+// details: the numbers of one frame, in the tooltip and in the status line under the graph.
+
+import { byId, clamp, element } from "./dom.js";
+import { formatChange, formatCount, formatDifference, formatShare } from "./format.js";
+import { KIND_NAMES } from "./palette.js";
+
+/** @typedef {import("./frames.js").Frame} Frame */
+
+/**
+ * @param {Frame} frame
+ * @returns {[string, string][]}
+ */
+function describeFrame(frame) {
+	const { view, inverted } = frame.shape;
+	const { after, before } = view;
+	const unit = after.nanoseconds ? " ns" : "";
+	/** @param {number} weight */
+	const amount = (weight) => `${formatCount(weight)}${unit} (${formatShare(weight, after.weight)})`;
+	const total = frame.total(after.weights);
+	const own = frame.own(after.weights);
+	if (!before) {
+		/** @type {[string, string][]} */
+		const facts = [["Total", amount(total)]];
+		if (!inverted) facts.push(["Self", amount(own)]);
+		return facts;
+	}
+	const recorded = frame.total(before.weights);
+	const base = view.scale(recorded);
+	const share = formatShare(recorded, before.weight);
+	return [
+		[view.scaled ? "Before, scaled" : "Before", `${formatCount(base)}${unit} (${share})`],
+		["After", amount(total)],
+		["Change", `${formatDifference(base, total)}${unit} (${formatChange(base, total)})`],
+	];
+}
+
+/** @param {Frame} frame */
+export function showStatus(frame) {
+	byId("status", HTMLElement).replaceChildren(
+		element("span", "name", frame.name),
+		...describeFrame(frame).map(([term, value]) =>
+			element("span", "", element("span", "muted", `${term} `), value),
+		),
+		element("span", "muted", frame.parent ? KIND_NAMES[frame.kind] : ""),
+	);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {MouseEvent} pointer
+ */
+export function showTooltip(frame, { clientX, clientY }) {
+	const counts = frame.shape.view.selections.map(({ samples }) => frame.total(samples));
+	const facts = describeFrame(frame);
+	facts.push(["Samples", counts.reverse().map(formatCount).join(" → ")]);
+	if (frame.parent) facts.push(["Kind", KIND_NAMES[frame.kind]]);
+	const list = facts.flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]);
+
+	const tooltip = byId("tooltip", HTMLElement);
+	tooltip.replaceChildren(element("div", "name", frame.name), element("dl", "", ...list));
+	tooltip.hidden = false;
+	const { offsetWidth, offsetHeight } = tooltip;
+	const fitsBelow = clientY + 18 + offsetHeight < innerHeight;
+	tooltip.style.left = `${clamp(clientX + 12, 4, innerWidth - offsetWidth - 8)}px`;
+	tooltip.style.top = `${fitsBelow ? clientY + 18 : Math.max(4, clientY - offsetHeight - 10)}px`;
+}
+
+export function hideTooltip() {
+	byId("tooltip", HTMLElement).hidden = true;
+}

@@ -1,0 +1,135 @@
+// profile: decodes the data that convert/html.c embeds, which describes the encoding.
+
+/** The first five are enum frame_kind. */
+export const KINDS = ["user", "kernel", "jit", "inlined", "truncated", "thread"];
+export const KIND_THREAD = 5;
+const KIND_KERNEL = 1;
+
+/** A weight is kept as high * WEIGHT_SPLIT + low, so that doubles add up each part exactly. */
+export const WEIGHT_SPLIT = 2 ** 21;
+
+/**
+ * @typedef {object} Rows
+ * @property {number} count
+ * @property {Uint32Array} event
+ * @property {Uint32Array} thread
+ * @property {Uint32Array} node
+ * @property {Uint32Array} slice
+ * @property {Float64Array} samples
+ * @property {Float64Array} high
+ * @property {Uint32Array} low
+ *
+ * @typedef {object} RecordingFacts
+ * @property {string[]} files
+ * @property {{name: string, nanoseconds: boolean}[]} events
+ * @property {{comm: string, pid: number, tid: number}[]} threads
+ * @property {number} sliceNs
+ * @property {number} durationNs
+ * @property {number} startSeconds since the epoch, or 0
+ * @property {string} lost
+ *
+ * @typedef {RecordingFacts & {rows: Rows, sliceCount: number}} Recording
+ *
+ * @typedef {object} PageFacts
+ * @property {string} title
+ * @property {string} version
+ * @property {{key: string, value: string}[]} labels
+ * @property {{warning: boolean, text: string}[]} notices
+ * @property {boolean} normalize
+ * @property {string[]} names
+ *
+ * @typedef {{count: number, packed: string}} Packed
+ * @typedef {PageFacts & {nodes: Packed, recordings: (RecordingFacts & {rows: Packed})[]}} PageData
+ *
+ * Nodes are in preorder: node 0 is the root, its children are thread names, and the descendants
+ * of a node follow it up to its `end`.
+ * @typedef {{count: number, parent: Uint32Array, end: Uint32Array, label: Uint32Array}} Tree
+ *
+ * The second recording, if there is one, is the base.
+ * @typedef {PageFacts & {tree: Tree, recordings: Recording[]}} Profile
+ */
+
+/** @param {number} label */
+export const nameOf = (label) => label >>> 3;
+/** @param {number} label */
+export const kindOf = (label) => label & 7;
+
+/**
+ * Inlined or not, a function is one function; a namesake in the kernel is another.
+ * @param {number} label
+ */
+export function functionOf(label) {
+	return nameOf(label) * 2 + Number(kindOf(label) === KIND_KERNEL);
+}
+
+class VarintReader {
+	/** @param {string} base64 */
+	constructor(base64) {
+		this.bytes = atob(base64);
+		this.at = 0;
+	}
+
+	next() {
+		let value = 0;
+		for (let scale = 1; ; scale *= 128) {
+			const byte = this.bytes.charCodeAt(this.at++);
+			value += (byte & 127) * scale;
+			if (!(byte & 128)) return value;
+		}
+	}
+}
+
+/**
+ * @param {Packed} nodes
+ * @returns {Tree}
+ */
+function decodeTree({ count, packed }) {
+	const reader = new VarintReader(packed);
+	const [parent, end, label] = [0, 1, 2].map(() => new Uint32Array(count));
+	end.fill(count);
+	label[0] = KIND_THREAD;
+	for (let node = 1; node < count; node++) {
+		let above = node - 1;
+		for (let steps = reader.next(); steps > 0; steps--) {
+			end[above] = node;
+			above = parent[above];
+		}
+		parent[node] = above;
+		label[node] = reader.next();
+	}
+	return { count, parent, end, label };
+}
+
+/**
+ * @param {RecordingFacts & {rows: Packed}} recording
+ * @returns {Recording}
+ */
+function decodeRecording(recording) {
+	const { count, packed } = recording.rows;
+	const reader = new VarintReader(packed);
+	const [event, thread, node, slice, low] = [0, 1, 2, 3, 4].map(() => new Uint32Array(count));
+	const [samples, high] = [0, 1].map(() => new Float64Array(count));
+	let sliceCount = 1;
+	for (let row = 0; row < count; row++) {
+		event[row] = reader.next();
+		thread[row] = reader.next();
+		node[row] = reader.next();
+		slice[row] = reader.next();
+		samples[row] = reader.next();
+		high[row] = reader.next();
+		low[row] = reader.next();
+		sliceCount = Math.max(sliceCount, slice[row] + 1);
+	}
+	const rows = { count, event, thread, node, slice, samples, high, low };
+	return { ...recording, rows, sliceCount };
+}
+
+/**
+ * @param {string} json
+ * @returns {Profile}
+ */
+export function decodeProfile(json) {
+	/** @type {PageData} */
+	const { nodes, recordings, ...facts } = JSON.parse(json);
+	return { ...facts, tree: decodeTree(nodes), recordings: recordings.map(decodeRecording) };
+}
