@@ -1,0 +1,411 @@
+#include "profile/chain.h"
+
+#include "profile/chain_rules.h"
+
+#include <stdlib.h>
+
+enum {
+	DEFAULT_DEPTH_LIMIT = 127,
+	SMALLEST_BRANCH_LIMIT = 16,
+	/* A record holds under 8,192 words, which bounds the recorded part. */
+	RECORDED_LIMIT = 8192,
+	ENTRY_LIMIT = 2 * RECORDED_LIMIT,
+};
+
+#define ATTR_DEFER_CALLCHAIN BIT(38)
+
+enum cut {
+	CUT_DEPTH_LIMIT,
+	CUT_END_OF_COPY,
+	CUT_NO_COPY,
+	CUT_NO_RULE,
+	CUT_LOST,
+	CUT_ARCHITECTURE,
+	CUT_BRANCH_RECORDS,
+	CUT_WHEN_RECORDED,
+	CUT_KINDS,
+};
+
+static const char *const advice[CUT_KINDS] = {
+	[CUT_DEPTH_LIMIT] =
+		"they hit the kernel's limit on the depth of a call chain; raise the sysctl "
+		"kernel.perf_event_max_stack, or record with --call-graph dwarf,65528",
+	[CUT_END_OF_COPY] = "they are larger than the recorded copy of the stack; record with a "
+			    "larger one, up to --call-graph dwarf,65528",
+	[CUT_NO_COPY] = "the kernel could not copy the stack, as happens while a process starts, "
+			"exits or grows its stack",
+#if HAVE_LIBDW
+	[CUT_NO_RULE] = "they pass through code with neither unwind rules nor frame pointers; "
+			"supply missing binaries with --symfs, and have JIT compilers keep frame "
+			"pointers",
+#else
+	[CUT_NO_RULE] = "this pconv was built without libdw, and so follows only frame pointers; "
+			"use a build that has it",
+#endif
+	[CUT_LOST] = "the unwind rules led to no mapped code; check that the binaries are the "
+		     "recorded ones, and that no records were lost",
+	[CUT_ARCHITECTURE] = "only x86, arm64 and s390x code can be unwound; build with frame "
+			     "pointers and record with -g",
+	[CUT_BRANCH_RECORDS] = "the CPU's branch records hold only the latest calls; record with "
+			       "--call-graph dwarf",
+	[CUT_WHEN_RECORDED] = "they could not be unwound while recording; record with "
+			      "--call-graph dwarf,65528",
+};
+
+struct chain_builder {
+	const struct recording *recording;
+	uint64_t cuts[CUT_KINDS];
+	const char *machine_name; /* what `arch` was found for */
+	uint64_t abi;
+	const struct unwind_arch *arch;
+	struct chain_rules rules;
+	size_t count;
+	uint64_t entries[ENTRY_LIMIT + 1]; /* the last is for CHAIN_TRUNCATED */
+};
+
+struct chain_builder *chain_builder_new(struct machine *machine, const struct recording *recording,
+					struct error *err)
+{
+	struct chain_builder *builder = calloc(1, sizeof *builder);
+	if (!builder) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	builder->recording = recording;
+	builder->rules.machine = machine;
+	return builder;
+}
+
+void chain_builder_free(struct chain_builder *builder)
+{
+	free(builder);
+}
+
+const char *chain_builder_advice(const struct chain_builder *builder)
+{
+	enum cut commonest = 0;
+	for (enum cut cut = 0; cut < CUT_KINDS; cut++)
+		if (builder->cuts[cut] > builder->cuts[commonest])
+			commonest = cut;
+	return builder->cuts[commonest] ? advice[commonest] : NULL;
+}
+
+static void put(struct chain_builder *builder, uint64_t entry)
+{
+	if (builder->count < ENTRY_LIMIT)
+		builder->entries[builder->count++] = entry;
+}
+
+static void put_range(struct chain_builder *builder, struct words chain, size_t first, size_t end)
+{
+	for (size_t i = first; i < end; i++)
+		put(builder, words_at(chain, i));
+}
+
+static void mark_cut(struct chain_builder *builder, enum cut cut)
+{
+	builder->cuts[cut]++;
+	builder->entries[builder->count++] = CHAIN_TRUNCATED;
+}
+
+/* Recorded chains. */
+
+/* simpleperf and hiperf unwind while they record, unless they are told to use frame pointers. */
+static bool writer_unwinds(const struct recording *recording)
+{
+	if (!recording->features[FEATURE_SIMPLEPERF_META_INFO].data &&
+	    !recording->features[FEATURE_HIPERF_FILES_SYMBOL].data)
+		return false;
+	for (size_t i = 0; i < recording->command_line.count; i++)
+		if (!strcmp(recording->command_line.items[i], "fp"))
+			return false;
+	return true;
+}
+
+/* Before Linux 4.7 the limit was fixed, and markers counted towards it. */
+static bool markers_count(const struct recording *recording)
+{
+	if (!recording->os_release)
+		return false;
+	char *rest;
+	unsigned long major = strtoul(recording->os_release, &rest, 10);
+	return *rest == '.' && (major < 4 || (major == 4 && strtoul(rest + 1, NULL, 10) < 7));
+}
+
+static size_t depth_limit(const struct attr *attr)
+{
+	return attr->max_stack ? attr->max_stack : DEFAULT_DEPTH_LIMIT;
+}
+
+static bool hit_depth_limit(const struct recording *recording, const struct attr *attr,
+			    struct words chain)
+{
+	size_t limit = depth_limit(attr);
+	if (LIKELY(chain.count < limit) || attr->flags & ATTR_DEFER_CALLCHAIN)
+		return false;
+	size_t addresses = 0;
+	for (size_t i = 0; i < chain.count; i++)
+		addresses += words_at(chain, i) < CHAIN_FIRST_MARKER;
+	bool is_full =
+		addresses == limit || (!attr->max_stack && markers_count(recording) &&
+				       (chain.count == DEFAULT_DEPTH_LIMIT || chain.count == 255));
+	return is_full && !writer_unwinds(recording);
+}
+
+/* The index of the marker that starts the user part, or else the chain's length. */
+static size_t find_user_part(struct words chain)
+{
+	size_t i = 0;
+	while (i < chain.count && words_at(chain, i) != CHAIN_USER)
+		i++;
+	return i;
+}
+
+static struct words words_after(struct words words, size_t index)
+{
+	size_t skipped = MIN(index + 1, words.count);
+	return (struct words){ skipped ? words.data + 8 * skipped : words.data,
+			       words.count - skipped, words.big_endian };
+}
+
+static enum cpu_mode mode_of(const struct record *record)
+{
+	return record->raw.misc & MISC_CPU_MODE;
+}
+
+/* Starts a chain with what precedes the user part. Gives the user addresses that were recorded. */
+static struct words put_kernel_part(struct chain_builder *builder, const struct record *record)
+{
+	const struct sample *sample = &record->sample;
+	size_t user = find_user_part(sample->callchain);
+	put_range(builder, sample->callchain, 0, user);
+	if (!user && mode_of(record) == MODE_KERNEL &&
+	    record->raw.event->attr.sample_type & SAMPLE_IP) {
+		put(builder, CHAIN_KERNEL);
+		put(builder, sample->ip);
+	}
+	return words_after(sample->callchain, user);
+}
+
+/* Copies of the stack. */
+
+/* Old streams don't name their machine, but perf's choice of registers gives it away. */
+static const char *machine_name(const struct recording *recording, const struct sample_regs *regs)
+{
+	if (recording->arch)
+		return recording->arch;
+	return regs->mask == 0xff0fff ? "x86_64" : regs->mask == BIT(33) - 1 ? "aarch64" : NULL;
+}
+
+static struct unwind_input input_of(struct chain_builder *builder, const struct thread *thread,
+				    const struct sample *sample)
+{
+	const char *name = machine_name(builder->recording, &sample->user_regs);
+	if (name != builder->machine_name || sample->user_regs.abi != builder->abi) {
+		builder->machine_name = name;
+		builder->abi = sample->user_regs.abi;
+		builder->arch = unwind_arch_find(name, builder->abi & (REGS_ABI_32 | REGS_ABI_64));
+	}
+	return (struct unwind_input){
+		.arch = builder->arch,
+		.regs = &sample->user_regs,
+		.stack = sample->user_stack,
+		.big_endian = builder->recording->big_endian,
+		.finder = chain_rules_for(&builder->rules, thread),
+	};
+}
+
+static bool name_caller(struct chain_builder *builder, uint64_t return_address, const char **name,
+			struct error *err)
+{
+	uint64_t offset;
+	const struct source_frame *frames = NULL;
+	size_t count = 0;
+	struct module *module = machine_locate_user(builder->rules.machine, builder->rules.thread,
+						    return_address - 1, &offset);
+	if (module && module_info(module)->kind == MODULE_ELF &&
+	    !module_symbolize(module, offset, &frames, &count, err))
+		return false;
+	*name = count ? frames[count - 1].function : "";
+	return true;
+}
+
+/* The C library has no frame pointers, so a walk by them ends just short of the thread's start. */
+static bool ends_in_start_up(struct chain_builder *builder, const struct unwind_output *output,
+			     bool *verdict, struct error *err)
+{
+	const char *last, *before_last;
+	if (!name_caller(builder, output->entries[output->count - 1], &last, err))
+		return false;
+	*verdict = !strcmp(last, "start_thread") || !strcmp(last, "runtime.goexit");
+	if (!name_caller(builder, output->entries[output->count - 2], &before_last, err))
+		return false;
+	*verdict |= !strcmp(before_last, "main");
+	return true;
+}
+
+static bool join_walked(struct chain_builder *builder, const struct unwind_input *input,
+			struct words walked, struct unwind_output *output, struct error *err)
+{
+	size_t unwound = output->count;
+	if (!unwind_join(input, walked, output, err))
+		return false;
+	bool is_whole = false;
+	if (output->count > unwound && output->end != UNWIND_WHOLE &&
+	    !ends_in_start_up(builder, output, &is_whole, err))
+		return false;
+	if (is_whole)
+		output->end = UNWIND_WHOLE;
+	else if (output->end == UNWIND_NO_RULE)
+		output->end = UNWIND_END_OF_COPY; /* a larger copy would have got further */
+	return true;
+}
+
+static enum cut cut_of(enum unwind_end end, const struct sample *sample)
+{
+	if (!sample->user_stack.size)
+		return CUT_NO_COPY;
+	switch (end) {
+	case UNWIND_END_OF_COPY:
+		return CUT_END_OF_COPY;
+	case UNWIND_NO_RULE:
+		return CUT_NO_RULE;
+	case UNWIND_TOO_DEEP:
+		return CUT_DEPTH_LIMIT;
+	default:
+		return CUT_LOST;
+	}
+}
+
+static void put_user_leaf(struct chain_builder *builder, const struct record *record)
+{
+	const struct sample *sample = &record->sample;
+	uint64_t pc = sample->ip;
+	if (mode_of(record) == MODE_USER ||
+	    unwind_sampled_pc(builder->machine_name, &sample->user_regs, &pc)) {
+		put(builder, CHAIN_USER);
+		put(builder, pc);
+	}
+}
+
+static bool put_unwound(struct chain_builder *builder, const struct unwind_input *input,
+			const struct record *record, struct error *err)
+{
+	struct words walked = put_kernel_part(builder, record);
+	struct unwind_output output = { .entries = builder->entries,
+					.count = builder->count,
+					.capacity = ENTRY_LIMIT };
+	if (input->arch && !unwind_stack(input, &output, err))
+		return false;
+	if (output.count == builder->count) {
+		put_user_leaf(builder, record);
+		mark_cut(builder, input->arch ? CUT_LOST : CUT_ARCHITECTURE);
+		return true;
+	}
+	if (output.end == UNWIND_END_OF_COPY && !join_walked(builder, input, walked, &output, err))
+		return false;
+	builder->count = output.count;
+	if (output.end != UNWIND_WHOLE)
+		mark_cut(builder, cut_of(output.end, &record->sample));
+	return true;
+}
+
+/* On arm64 perf adds the link register to `-g`, which names the caller that a leaf hides. */
+static bool put_with_leaf_caller(struct chain_builder *builder, const struct unwind_input *input,
+				 struct words chain, struct error *err)
+{
+	size_t leaf = find_user_part(chain) + 1;
+	uint64_t caller = 0;
+	if (leaf < chain.count && !unwind_leaf_caller(input, words_at(chain, leaf), &caller, err))
+		return false;
+	if (!caller)
+		return true;
+	put_range(builder, chain, 0, leaf + 1);
+	/* In an epilogue the kernel's walk may have found the same caller. */
+	if (leaf + 1 == chain.count || words_at(chain, leaf + 1) != caller)
+		put(builder, caller);
+	put_range(builder, chain, leaf + 1, chain.count);
+	return true;
+}
+
+/* Branch records. */
+
+static bool put_branch_calls(struct chain_builder *builder, const struct thread *thread,
+			     const struct record *record, struct error *err)
+{
+	struct words branches = record->sample.branches.entries;
+	size_t calls = branches.count / 3;
+	struct words walked = put_kernel_part(builder, record);
+	put(builder, CHAIN_USER);
+	put(builder, mode_of(record) == MODE_USER ? record->sample.ip
+		     : walked.count		  ? words_at(walked, 0)
+						  : words_at(branches, 1));
+	/* A branch record has the address of the call, and a chain has one after it. */
+	for (size_t i = 0; i < calls; i++)
+		put(builder, words_at(branches, 3 * i) + 1);
+
+	struct code_finder finder = chain_rules_for(&builder->rules, thread);
+	struct code_site oldest;
+	if (!finder.find(finder.context, words_at(branches, 3 * (calls - 1)), &oldest, err))
+		return false;
+	/* Without rules, all that shows a loss is that the records are as many as CPUs have. */
+	bool may_be_full = calls >= SMALLEST_BRANCH_LIMIT && !(calls & (calls - 1));
+	if (oldest.rule ? !oldest.rule->outermost : may_be_full)
+		mark_cut(builder, CUT_BRANCH_RECORDS);
+	return true;
+}
+
+/* Leaves the builder empty if the recorded chain is the best. */
+static bool build(struct chain_builder *builder, const struct thread *thread,
+		  const struct record *record, struct error *err)
+{
+	const struct sample *sample = &record->sample;
+	const struct attr *attr = &record->raw.event->attr;
+	bool is_host = mode_of(record) <= MODE_USER;
+	if (is_host && attr->branch_sample_type & BRANCH_CALL_STACK &&
+	    sample->branches.entries.count >= 3)
+		return put_branch_calls(builder, thread, record, err);
+
+	if (is_host && sample->user_regs.values.count) {
+		struct unwind_input input = input_of(builder, thread, sample);
+		/* A writer that unwinds keeps the registers, and drops the copy or its room. */
+		bool has_user_part = find_user_part(sample->callchain) < sample->callchain.count;
+		bool was_walked = has_user_part && (!input.arch || !sample->user_stack_size);
+		if (attr->sample_type & SAMPLE_STACK_USER && !was_walked)
+			return put_unwound(builder, &input, record, err);
+		if (input.arch && !(attr->sample_type & SAMPLE_STACK_USER) &&
+		    !put_with_leaf_caller(builder, &input, sample->callchain, err))
+			return false;
+	}
+
+	if (hit_depth_limit(builder->recording, attr, sample->callchain)) {
+		if (!builder->count)
+			put_range(builder, sample->callchain, 0, sample->callchain.count);
+		mark_cut(builder, CUT_DEPTH_LIMIT);
+	}
+	return true;
+}
+
+bool chain_build(struct chain_builder *builder, const struct thread *thread,
+		 const struct record *sample, struct words *chain, struct error *err)
+{
+	const struct sample *fields = &sample->sample;
+	*chain = fields->callchain;
+	if (chain->count && UNLIKELY(words_at(*chain, chain->count - 1) == CHAIN_TRUNCATED)) {
+		builder->cuts[CUT_WHEN_RECORDED]++;
+		return true;
+	}
+	if (!chain->count && recording_stored_chain(builder->recording, fields, chain))
+		return true;
+	*chain = fields->callchain;
+	if (LIKELY(!fields->user_regs.values.count && !fields->branches.entries.count &&
+		   chain->count < depth_limit(&sample->raw.event->attr)))
+		return true;
+
+	builder->count = 0;
+	if (!build(builder, thread, sample, err))
+		return false;
+	if (builder->count)
+		*chain = words_of(builder->entries, builder->count);
+	return true;
+}

@@ -1,0 +1,83 @@
+/*
+ * unwind_rule: how to find the caller's registers from one place in the code.
+ *
+ * It is one row of DWARF's call frame information, made cheap to apply: registers that keep their
+ * value are left out, and only what is not "base plus offset" is an expression. Registers have
+ * their DWARF numbers. The CFA is the frame's base address, from which saved registers are found.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+enum {
+	UNWIND_REGISTERS = 32, /* those above play no part in finding a caller */
+};
+
+/* A stack machine, as in DWARF. Comparisons, division and SHIFT_SIGNED are signed. */
+enum unwind_opcode {
+	OP_CONSTANT, /* pushes `value` */
+	OP_REGISTER, /* pushes register `index` plus `value` */
+	OP_CFA,
+	OP_PICK, /* pushes the entry that is `index` below the top */
+	OP_JUMP, /* to operation `value` */
+
+	OP_JUMP_IF,
+	OP_DROP,
+	OP_LOAD, /* `index` bytes, or a word if that is 0 */
+	OP_ADD_CONSTANT,
+	OP_ABSOLUTE,
+	OP_NEGATE,
+	OP_NOT,
+
+	OP_SWAP,
+	OP_ROTATE,
+	OP_ADD,
+	OP_SUBTRACT,
+	OP_MULTIPLY,
+	OP_DIVIDE,
+	OP_MODULO,
+	OP_AND,
+	OP_OR,
+	OP_XOR,
+	OP_SHIFT_LEFT,
+	OP_SHIFT_RIGHT,
+	OP_SHIFT_SIGNED,
+	OP_EQUAL,
+	OP_NOT_EQUAL,
+	OP_LESS,
+	OP_LESS_EQUAL,
+	OP_GREATER,
+	OP_GREATER_EQUAL,
+};
+
+struct unwind_op {
+	uint8_t code; /* enum unwind_opcode */
+	uint8_t index;
+	uint64_t value;
+};
+
+/* Bases that are not registers. */
+enum {
+	BASE_CFA = UNWIND_REGISTERS,
+	BASE_EXPRESSION,
+	BASE_LOST, /* the value can't be recovered */
+};
+
+struct unwind_value {
+	uint8_t target; /* the caller's register that this gives */
+	uint8_t base;
+	bool in_memory; /* the result is the address of the value */
+	uint8_t op_count;
+	int32_t offset; /* from the base, or the index of an expression's first operation */
+};
+
+struct unwind_rule {
+	struct unwind_value cfa;
+	uint8_t return_register;
+	uint8_t saved_count;
+	bool outermost;	    /* the thread starts here; nothing else in the rule counts */
+	bool signal_frame;  /* the "caller" was interrupted, and is not at a return address */
+	bool not_at_a_call; /* it holds only where execution stood, not before a return address */
+	const struct unwind_op *ops;
+	const struct unwind_value *saved;
+};

@@ -1,0 +1,414 @@
+#include "unwind/unwind.h"
+
+#include "unwind/expression.h"
+
+/* A frame pointer that is further away than a whole stack is some other value. */
+#define FRAME_SIZE_LIMIT (UINT64_C(8) << 20)
+
+/* The kernel's signal frame on arm64, from the stack pointer that a handler is given. */
+enum {
+	ARM64_SIGNAL_REGISTERS = 312, /* x0 to x30, sp, pc */
+	ARM64_SIGNAL_FPSIMD = 592,    /* always the first extension */
+	ARM64_FPSIMD_MAGIC = 0x46508001,
+	ARM64_FPSIMD_SIZE = 528,
+};
+
+struct walk {
+	const struct unwind_input *input;
+	const struct unwind_arch *arch;
+	struct unwind_output *output;
+	struct stack_copy stack;
+
+	struct registers registers;
+	uint64_t pc;
+	bool interrupted; /* execution stood at `pc`; otherwise it is a return address */
+	struct code_site site;
+	uint64_t floor; /* no caller's frame lies below this */
+};
+
+static bool stop(struct walk *walk, enum unwind_end end)
+{
+	walk->output->end = end;
+	return false;
+}
+
+static bool stop_unread(struct walk *walk, uint64_t address)
+{
+	if (address < walk->stack.start)
+		return stop(walk, UNWIND_LOST);
+	walk->output->return_slot = address;
+	return stop(walk, UNWIND_END_OF_COPY);
+}
+
+static const struct unwind_value *find_saved(const struct unwind_rule *rule, unsigned target)
+{
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].target == target)
+			return &rule->saved[i];
+	return NULL;
+}
+
+/* The value, or its address if it is in memory. */
+static inline enum outcome compute(const struct walk *walk, const struct unwind_rule *rule,
+				   const struct unwind_value *value, uint64_t *result)
+{
+	if (LIKELY(registers_have(&walk->registers, value->base))) {
+		*result = stack_wrap(&walk->stack, walk->registers.values[value->base] +
+							   (uint64_t)(int64_t)value->offset);
+		return OUTCOME_KNOWN;
+	}
+	if (value->base != BASE_EXPRESSION)
+		return OUTCOME_UNKNOWN;
+	return expression_run(rule->ops + value->offset, value->op_count, &walk->registers,
+			      &walk->stack, result);
+}
+
+/* Whether the function has pointed the frame pointer at its caller's and its return address. */
+static bool has_frame_record(const struct unwind_arch *arch, const struct unwind_rule *rule)
+{
+	const struct unwind_value *fp = find_saved(rule, arch->fp);
+	const struct unwind_value *link = find_saved(rule, rule->return_register);
+	if (!fp || !link || fp->base != BASE_CFA || link->base != BASE_CFA || !fp->in_memory ||
+	    (int64_t)fp->offset + arch->word_size != link->offset)
+		return false;
+	/* On arm64 rules go by the stack pointer even then, and only such a frame saves both. */
+	return arch->is_arm64 ||
+	       (rule->cfa.base == arch->fp && rule->cfa.offset == -(int64_t)fp->offset);
+}
+
+static bool find_cfa(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct registers *registers = &walk->registers;
+	registers->known &= ~BIT(BASE_CFA);
+	uint64_t cfa = 0;
+	enum outcome outcome = compute(walk, rule, &rule->cfa, &cfa);
+	if (UNLIKELY(outcome != OUTCOME_KNOWN)) {
+		if (outcome == OUTCOME_OUTSIDE_COPY)
+			return stop(walk, UNWIND_END_OF_COPY);
+		/* A step by frame pointer on arm64 loses the stack pointer. */
+		unsigned fp = walk->arch->fp;
+		if (!registers_have(registers, fp) || !has_frame_record(walk->arch, rule))
+			return stop(walk, UNWIND_LOST);
+		cfa = registers->values[fp] - (uint64_t)(int64_t)find_saved(rule, fp)->offset;
+	}
+	registers_set(registers, BASE_CFA, cfa);
+	return true;
+}
+
+/* Says why a rule did not yield the return address. */
+static bool stop_without_return(struct walk *walk, const struct unwind_rule *rule)
+{
+	const struct unwind_value *link = find_saved(rule, rule->return_register);
+	uint64_t address = 0;
+	enum outcome outcome = link ? compute(walk, rule, link, &address) : OUTCOME_UNKNOWN;
+	if (outcome == OUTCOME_KNOWN)
+		return stop_unread(walk, address);
+	return stop(walk, outcome == OUTCOME_OUTSIDE_COPY ? UNWIND_END_OF_COPY : UNWIND_LOST);
+}
+
+/* Gives the registers that a rule names the caller's values, all at once. */
+static bool restore_registers(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct registers *registers = &walk->registers;
+	uint64_t restored[UNWIND_REGISTERS];
+	uint64_t named = 0, found = 0;
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		const struct unwind_value *value = &rule->saved[i];
+		uint64_t *result = &restored[value->target];
+		if (LIKELY(compute(walk, rule, value, result) == OUTCOME_KNOWN)) {
+			/* Rules still name a slot after an epilogue has popped it. */
+			if (UNLIKELY(*result < walk->stack.start) && value->in_memory &&
+			    walk->interrupted)
+				continue;
+			if (!value->in_memory || stack_read(&walk->stack, *result, result))
+				found |= BIT(value->target);
+		}
+		named |= BIT(value->target);
+	}
+
+	/* Only a function that has called nothing still has its return address in a register. */
+	bool still_linked = walk->interrupted && rule->return_register == walk->arch->link;
+	uint64_t usable = found | (still_linked ? registers->known & ~named : 0);
+	if (UNLIKELY(!(usable & BIT(rule->return_register))))
+		return stop_without_return(walk, rule);
+
+	registers->known = (registers->known & ~named) | found;
+	if (!(named & BIT(walk->arch->sp)))
+		registers_set(registers, walk->arch->sp,
+			      registers->values[BASE_CFA] - walk->arch->cfa_above_sp);
+	for (; found; found &= found - 1)
+		registers->values[__builtin_ctzll(found)] = restored[__builtin_ctzll(found)];
+	return true;
+}
+
+static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
+{
+	if (rule->outermost)
+		return stop(walk, UNWIND_WHOLE);
+	if (!find_cfa(walk, rule) || !restore_registers(walk, rule))
+		return false;
+	uint64_t sp = walk->registers.values[walk->arch->sp];
+	uint64_t caller = walk->registers.values[rule->return_register];
+	if (!caller && !rule->signal_frame)
+		return stop(walk, UNWIND_WHOLE);
+	/* A signal handler may have a stack of its own, and a leaf may have no frame. */
+	bool rises = sp > walk->floor || (sp == walk->floor && walk->interrupted);
+	if (UNLIKELY(!rises) && !rule->signal_frame)
+		return stop(walk, UNWIND_LOST);
+	walk->floor = sp;
+	walk->pc = caller;
+	walk->interrupted = rule->signal_frame;
+	return true;
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+	const struct unwind_arch *arch = walk->arch;
+	struct registers *registers = &walk->registers;
+	if (!registers_have(registers, arch->fp))
+		return stop(walk, UNWIND_NO_RULE);
+	uint64_t fp = registers->values[arch->fp], caller_fp;
+	/* Code for arm64 leaves the frame pointer alone, so a chain of them ends only at the start.
+	 */
+	if (!fp && arch->is_arm64 && !registers_have(registers, arch->sp))
+		return stop(walk, UNWIND_WHOLE);
+	if (fp - walk->floor > FRAME_SIZE_LIMIT || fp < walk->floor || fp % arch->word_size)
+		return stop(walk, UNWIND_NO_RULE);
+	if (!stack_read(&walk->stack, fp, &caller_fp) ||
+	    !stack_read(&walk->stack, fp + arch->word_size, &walk->pc))
+		return stop_unread(walk, fp + arch->word_size);
+
+	walk->floor = fp + 2 * arch->word_size;
+	walk->interrupted = false;
+	registers->known = 0;
+	registers_set(registers, arch->fp, caller_fp);
+	if (arch->link == NO_REGISTER)
+		registers_set(registers, arch->sp, walk->floor);
+	return true;
+}
+
+/* The vdso of arm64 has no usable rule for returning from a signal, so go by the frame's look. */
+static bool is_arm64_signal_frame(const struct walk *walk)
+{
+	const struct stack_copy *stack = &walk->stack;
+	if (!walk->arch->is_arm64 || !registers_have(&walk->registers, walk->arch->sp))
+		return false;
+	uint64_t address = walk->registers.values[walk->arch->sp] + ARM64_SIGNAL_FPSIMD;
+	if (!stack_holds(stack, address, 8))
+		return false;
+	const uint8_t *head = stack->bytes.data + (address - stack->start);
+	return load_u32(head, stack->big_endian) == ARM64_FPSIMD_MAGIC &&
+	       load_u32(head + 4, stack->big_endian) == ARM64_FPSIMD_SIZE;
+}
+
+static bool step_over_arm64_signal(struct walk *walk)
+{
+	uint64_t address = walk->registers.values[walk->arch->sp] + ARM64_SIGNAL_REGISTERS;
+	for (unsigned i = 0; i < UNWIND_REGISTERS; i++, address += 8) {
+		uint64_t value;
+		if (!stack_read(&walk->stack, address, &value))
+			return stop(walk, UNWIND_LOST);
+		registers_set(&walk->registers, i, value);
+	}
+	walk->floor = walk->registers.values[walk->arch->sp];
+	walk->interrupted = true;
+	return stack_read(&walk->stack, address, &walk->pc) || stop(walk, UNWIND_LOST);
+}
+
+/* Looks up the call before a return address, which on arm64 may be signed in its upper bits. */
+static inline bool find_call(const struct unwind_input *input, uint64_t *return_address,
+			     struct code_site *site, struct error *err)
+{
+	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39 };
+	const struct code_finder *finder = &input->finder;
+	if (!finder->find(finder->context, *return_address - 1, site, err))
+		return false;
+	for (size_t i = 0; UNLIKELY(site->kind == CODE_UNMAPPED) && input->arch->is_arm64 &&
+			   i < COUNT_OF(address_bits);
+	     i++) {
+		if (!(*return_address >> address_bits[i]))
+			continue;
+		*return_address &= BIT(address_bits[i]) - 1;
+		if (!finder->find(finder->context, *return_address - 1, site, err))
+			return false;
+	}
+	if (site->rule && UNLIKELY(site->rule->not_at_a_call))
+		site->rule = NULL;
+	return true;
+}
+
+static bool find_site(struct walk *walk, struct error *err)
+{
+	const struct code_finder *finder = &walk->input->finder;
+	if (walk->interrupted)
+		return finder->find(finder->context, walk->pc, &walk->site, err);
+	return find_call(walk->input, &walk->pc, &walk->site, err);
+}
+
+static bool append(struct unwind_output *output, uint64_t address, bool is_exact)
+{
+	if (output->capacity - output->count < 2) {
+		output->end = UNWIND_TOO_DEEP;
+		return false;
+	}
+	if (is_exact)
+		output->entries[output->count++] = CHAIN_USER;
+	output->entries[output->count++] = address;
+	return true;
+}
+
+/* Appends the current frame and moves on to its caller. False at the end. */
+static bool step(struct walk *walk)
+{
+	const struct unwind_rule *rule = walk->site.rule;
+	bool by_look = (!rule || rule->signal_frame) && is_arm64_signal_frame(walk);
+	/* A handler returns to the first instruction of its trampoline, which made no call. */
+	bool is_trampoline = by_look || (rule && rule->signal_frame);
+	if (!append(walk->output, walk->pc, walk->interrupted || is_trampoline))
+		return false;
+	if (walk->arch->pc != NO_REGISTER)
+		registers_set(&walk->registers, walk->arch->pc, walk->pc);
+	if (by_look)
+		return step_over_arm64_signal(walk);
+	if (rule)
+		return step_by_rule(walk, rule);
+	if (walk->site.kind == CODE_UNMAPPED)
+		return stop(walk, UNWIND_LOST);
+	return step_by_frame_pointer(walk);
+}
+
+static struct stack_copy copy_of(const struct unwind_input *input)
+{
+	const struct unwind_arch *arch = input->arch;
+	struct stack_copy stack = { .word_size = arch->word_size, .big_endian = input->big_endian };
+	if (sampled_register(input->regs, arch->sampled[arch->sp], &stack.start)) {
+		stack.start = stack_wrap(&stack, stack.start);
+		stack.bytes = input->stack;
+	}
+	return stack;
+}
+
+static bool start_walk(struct walk *walk)
+{
+	const struct sample_regs *regs = walk->input->regs;
+	uint64_t sampled[64];
+	uint64_t present = 0;
+	size_t index = 0;
+	for (uint64_t mask = regs->mask; mask && index < regs->values.count; mask &= mask - 1) {
+		unsigned bit = (unsigned)__builtin_ctzll(mask);
+		sampled[bit] = stack_wrap(&walk->stack, words_at(regs->values, index++));
+		present |= BIT(bit);
+	}
+	for (unsigned i = 0; i < walk->arch->register_count; i++)
+		if (present & BIT(walk->arch->sampled[i]))
+			registers_set(&walk->registers, i, sampled[walk->arch->sampled[i]]);
+	if (!(present & BIT(walk->arch->sampled_pc)))
+		return stop(walk, UNWIND_LOST);
+	walk->pc = sampled[walk->arch->sampled_pc];
+	walk->interrupted = true;
+	walk->floor = walk->stack.start;
+	return true;
+}
+
+bool unwind_stack(const struct unwind_input *input, struct unwind_output *output, struct error *err)
+{
+	struct walk walk = {
+		.input = input, .arch = input->arch, .output = output, .stack = copy_of(input)
+	};
+	output->return_slot = 0;
+	if (!start_walk(&walk))
+		return true;
+
+	/*
+	 * Compiled code without rules may use the frame pointer for anything. A frame found that
+	 * way stands only once the walk has gone on from it.
+	 */
+	size_t proven = SIZE_MAX;
+	if (!find_site(&walk, err))
+		return false;
+	while (step(&walk)) {
+		struct code_site callee = walk.site;
+		if (!find_site(&walk, err))
+			return false;
+		if (walk.site.kind == CODE_UNMAPPED) {
+			output->end = callee.rule ? UNWIND_LOST : UNWIND_NO_RULE;
+			break;
+		}
+		bool is_guess = !callee.rule && callee.kind == CODE_FILE && !walk.interrupted;
+		proven = is_guess ? output->count : SIZE_MAX;
+	}
+	if ((output->end == UNWIND_LOST || output->end == UNWIND_NO_RULE) &&
+	    proven < output->count) {
+		output->count = proven;
+		output->end = UNWIND_NO_RULE;
+	}
+	return true;
+}
+
+/* Repeats the kernel's walk within the copy. The index of what it read at `slot`, or 0. */
+static size_t find_junction(const struct unwind_input *input, struct words walked, uint64_t slot)
+{
+	const struct unwind_arch *arch = input->arch;
+	struct stack_copy stack = copy_of(input);
+	uint64_t fp;
+	if (arch->fp == NO_REGISTER || !sampled_register(input->regs, arch->sampled[arch->fp], &fp))
+		return 0;
+	for (size_t i = 1; i < walked.count; i++) {
+		if (stack_wrap(&stack, fp + arch->word_size) == slot)
+			return i;
+		/* Stops where the kernel added or changed an entry, as it does for uprobes. */
+		uint64_t return_address;
+		if (!stack_read(&stack, fp + arch->word_size, &return_address) ||
+		    (uint32_t)return_address != (uint32_t)words_at(walked, i) ||
+		    !stack_read(&stack, fp, &fp))
+			break;
+	}
+	return 0;
+}
+
+bool unwind_join(const struct unwind_input *input, struct words walked,
+		 struct unwind_output *output, struct error *err)
+{
+	if (output->end != UNWIND_END_OF_COPY || !output->return_slot)
+		return true;
+	size_t junction = find_junction(input, walked, output->return_slot);
+	if (!junction)
+		return true;
+
+	output->end = UNWIND_TOO_DEEP;
+	for (size_t i = junction; i < walked.count && output->end == UNWIND_TOO_DEEP; i++) {
+		uint64_t address = words_at(walked, i);
+		struct code_site site;
+		if (!find_call(input, &address, &site, err))
+			return false;
+		if (site.kind != CODE_UNMAPPED && !append(output, address, false))
+			break;
+		if (site.rule && site.rule->outermost)
+			output->end = UNWIND_WHOLE;
+		else if (site.kind == CODE_UNMAPPED ||
+			 (site.rule && !has_frame_record(input->arch, site.rule)))
+			output->end = UNWIND_NO_RULE;
+	}
+	return true;
+}
+
+bool unwind_leaf_caller(const struct unwind_input *input, uint64_t pc, uint64_t *caller,
+			struct error *err)
+{
+	const struct unwind_arch *arch = input->arch;
+	struct code_site site;
+	uint64_t link;
+	*caller = 0;
+	if (arch->link == NO_REGISTER ||
+	    !sampled_register(input->regs, arch->sampled[arch->link], &link))
+		return true;
+	if (!input->finder.find(input->finder.context, pc, &site, err))
+		return false;
+	if (!site.rule || site.rule->outermost || site.rule->return_register != arch->link ||
+	    find_saved(site.rule, arch->link))
+		return true;
+	if (!find_call(input, &link, &site, err))
+		return false;
+	*caller = site.kind == CODE_UNMAPPED ? 0 : link;
+	return true;
+}

@@ -1,0 +1,71 @@
+/*
+ * unwind: walks a user stack, given its registers, a copy of its top, and rules for the code.
+ *
+ * It does no I/O and allocates nothing. Every frame that it gives lies in mapped code, but for the
+ * first. Where code has no rules it follows the frame pointer.
+ */
+#pragma once
+
+#include "unwind/arch.h"
+#include "unwind/frame.h"
+
+enum code_kind {
+	CODE_UNMAPPED,
+	CODE_FILE,
+	CODE_GENERATED, /* by a JIT compiler, which can be trusted to keep a frame pointer */
+};
+
+/* What is at an address. */
+struct code_site {
+	enum code_kind kind;
+	const struct unwind_rule *rule; /* or NULL */
+};
+
+struct code_finder {
+	bool (*find)(void *context, uint64_t address, struct code_site *site, struct error *err);
+	void *context;
+};
+
+struct unwind_input {
+	const struct unwind_arch *arch;
+	const struct sample_regs *regs;
+	struct bytes stack; /* from the stack pointer up */
+	bool big_endian;
+	struct code_finder finder;
+};
+
+enum unwind_end {
+	UNWIND_WHOLE, /* it reached the thread's start */
+	UNWIND_END_OF_COPY,
+	UNWIND_NO_RULE, /* code with neither a rule nor a frame pointer */
+	UNWIND_LOST,	/* the rules led nowhere */
+	UNWIND_TOO_DEEP,
+};
+
+/* Frames are appended as in a call chain: CHAIN_USER precedes each that is no return address. */
+struct unwind_output {
+	uint64_t *entries;
+	size_t count, capacity;
+	enum unwind_end end;
+	uint64_t return_slot; /* with UNWIND_END_OF_COPY: where the next return address is, or 0 */
+};
+
+/* Appends nothing if the registers lack the pc. Fails only when the finder does. */
+MUST_CHECK bool unwind_stack(const struct unwind_input *input, struct unwind_output *output,
+			     struct error *err);
+
+/*
+ * After UNWIND_END_OF_COPY, goes on with `walked`: the pc and the return addresses that the kernel
+ * found by frame pointers in the same sample. They are taken only if the kernel's walk passed
+ * through `return_slot`, and only up to a function without a frame pointer, which gives
+ * UNWIND_NO_RULE. If they run out first, the end is UNWIND_TOO_DEEP.
+ */
+MUST_CHECK bool unwind_join(const struct unwind_input *input, struct words walked,
+			    struct unwind_output *output, struct error *err);
+
+/*
+ * The return address of a leaf function that has not stored it, and so hides its caller from a
+ * walk by frame pointers. 0 unless the rules prove that it is in the link register.
+ */
+MUST_CHECK bool unwind_leaf_caller(const struct unwind_input *input, uint64_t pc, uint64_t *caller,
+				   struct error *err);
