@@ -10,11 +10,20 @@
 
 struct reader;
 
+/* Is told of each thing that is wrong with a recording. */
+struct reader_observer {
+	/* A status of STATUS_OK marks a harmless quirk; any other, damage that was skipped. */
+	void (*found)(void *context, const struct error *finding);
+	void *context;
+};
+
 struct reader_options {
 	const char *path;   /* "-" is standard input */
 	const char *member; /* which recording of an archive, or NULL */
 	bool salvage;	    /* give every whole record, and warn of what is dropped */
+	bool spool;	    /* copy even a stream to a temporary file, for reader_open_file() */
 	const struct notifier *notifier;
+	const struct reader_observer *observer; /* with `salvage`, in place of the warning */
 };
 
 /* Reads the header, attrs and features. Borrows what `options` points to. */
@@ -33,8 +42,13 @@ enum reader_step {
 /*
  * `raw` is valid until the next call. A compressed wrapper comes before the records inside it.
  * The caller's record_decode() checks the body; when salvaging it is sure to succeed.
+ * `raw` takes in the payload of AUXTRACE and TRACING_DATA, but not an AUX trace that is larger
+ * than LIMIT_RECORD_BYTES.
  */
 enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err);
+
+/* Only when salvaging: the record that reader_next() has just given, decoded. */
+const struct record *reader_decoded(const struct reader *reader);
 
 /* Completes an error about a record of this reader: the file, and whether salvaging helps. */
 void reader_blame(const struct reader *reader, struct error *err);
@@ -44,3 +58,16 @@ void reader_position(const struct reader *reader, uint64_t *done, uint64_t *tota
 
 /* The other entries of a pack, or NULL if the input is not one. Safe to use from any thread. */
 const struct file_source *reader_pack(const struct reader *reader);
+
+/* One file of the recording, out of its wrappers: `size` bytes of `fd`, from `offset` on. */
+struct reader_file {
+	char name[24]; /* "data" for the first, and "data.N" for the others of a directory */
+	int fd;	       /* the caller's to close; its position is shared, so use pread */
+	uint64_t offset, size;
+};
+
+/* 0 for a stream that was not spooled. */
+size_t reader_file_count(const struct reader *reader);
+
+MUST_CHECK bool reader_open_file(const struct reader *reader, size_t index,
+				 struct reader_file *file, struct error *err);
