@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from harness import CORPUS, folded, json_lines, need_feature, parse_folded, pconv
+from harness import CORPUS, ROOT, folded, json_lines, need_feature, parse_folded, pconv
 
 RECORDINGS = sorted((CORPUS / "recordings").iterdir())
+SYNTHETIC = sorted((CORPUS / "synthetic").glob("*.data"))
 NEEDS = {"perf-dwarf.data": "libdw", "perf-cxx.data": "libiberty"}
 
 each_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
@@ -70,6 +72,32 @@ def test_standard_input(name: str) -> None:
     recording = CORPUS / "recordings" / f"{name}.data"
     got = folded("--symfs", CORPUS / "symfs", "--no-inline", "-", input=recording.read_bytes())
     assert got == parse_folded(expected(recording, ".folded"))
+
+
+def leaves(value: Any) -> Iterator[str]:
+    """The keys, numbers and words in a JSON value, with addresses in decimal."""
+    if isinstance(value, (dict, list)):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield str(int(value, 16) if re.fullmatch("0x[0-9a-f]+", str(value)) else value)
+
+
+@pytest.mark.parametrize("recording", SYNTHETIC, ids=lambda path: path.name)
+def test_synthetic_records_keep_every_value(recording: Path) -> None:
+    pconv("check", recording)
+    records = iter(json_lines("to-json", "--records", recording))
+    script = recording.with_name(recording.name.split("-")[0] + ".records")
+    for kind, *values in map(str.split, script.read_text().splitlines()):
+        record = next((record for record in records if record["type"] == kind), None)
+        assert record, f"{kind} is missing or out of order"
+        assert not set(values) - set(leaves(record)), record
+
+
+def test_synthetic_recordings_hold_every_record_type() -> None:
+    table = re.findall(r"^\tX\(\w+, (\w+),", (ROOT / "format" / "record.h").read_text(), re.M)
+    scripts = "".join(path.read_text() for path in (CORPUS / "synthetic").glob("*.records"))
+    assert {line.split()[0] for line in scripts.splitlines()} == {*table, "UNKNOWN"}
 
 
 def test_files_name_no_private_path() -> None:
