@@ -95,7 +95,8 @@ class Stopwatch:
             for job in jobs:
                 costs = runs[job.label]
                 is_long = bool(costs) and costs[0].wall > LONG_RUN_SECONDS
-                if job.label in failures or is_long and turn >= min(repetitions, LONG_RUN_REPETITIONS):
+                wanted = min(repetitions, LONG_RUN_REPETITIONS) if is_long else repetitions
+                if job.label in failures or len(costs) >= wanted:
                     continue
                 try:
                     cost = self.run(job)
@@ -106,6 +107,6 @@ class Stopwatch:
                 if turn or cost.wall > LONG_RUN_SECONDS:
                     costs.append(cost)
         return {
-            label: failures.get(label) or Cost(*map(statistics.median, zip(*costs)))
+            label: failures.get(label) or Cost._make(map(statistics.median, zip(*costs)))
             for label, costs in runs.items()
         }

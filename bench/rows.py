@@ -206,8 +206,9 @@ class Rows:
         common = ["record", "-e", "cpu-clock", "-F", rate]
         perf = ["perf", *common, "--no-buildid-cache", "--no-bpf-event", *PERF_ACCESS, *perf_mode]
         ours, theirs = f"record --call-graph {mode}", f"perf record --call-graph {perf_mode[1]}"
+        pconv = [self.build / "pconv", *common, "--call-graph", mode]
         jobs = [
-            Job(ours, [self.build / "pconv", *common, "--call-graph", mode, "--"], workload=workload),
+            Job(ours, [*pconv, "--"], workload=workload),
             Job(theirs, [*perf, "--"], workload=workload),
             Job("no recorder", ["env"], workload=workload),
         ]

@@ -4,7 +4,9 @@
 #include "cli/help.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* Appends one line of text so that none of it is taken for markup or typeset as prose. */
 static void append_line(struct buffer *out, const char *text, size_t length)
@@ -36,12 +38,23 @@ static void append_lines(struct buffer *out, const char *text, const char *betwe
 	}
 }
 
+static void append_date(struct buffer *out)
+{
+	const char *reproducible = getenv("SOURCE_DATE_EPOCH");
+	time_t when = reproducible ? (time_t)strtoll(reproducible, NULL, 10) : time(NULL);
+	struct tm date = { 0 };
+	gmtime_r(&when, &date);
+	buffer_printf(out, "%d-%02d-%02d", date.tm_year + 1900, date.tm_mon + 1, date.tm_mday);
+}
+
 static void append_title(struct buffer *out, const char *command, const char *summary)
 {
 	buffer_append_text(out, command ? ".TH PCONV-" : ".TH PCONV");
 	for (const char *c = command; c && *c; c++)
 		buffer_printf(out, "%c", toupper(*c));
-	buffer_append_text(out, " 1 \"\" \"pconv " PCONV_VERSION "\" \"User Commands\"\n"
+	buffer_append_text(out, " 1 ");
+	append_date(out);
+	buffer_append_text(out, " \"pconv " PCONV_VERSION "\" \"User Commands\"\n"
 				".nh\n.ad l\n.SH NAME\n");
 	buffer_printf(out, "pconv%s%s \\- ", command ? "-" : "", command ? command : "");
 	append_lines(out, summary, "");

@@ -1,0 +1,147 @@
+"""pconv and perf read the same recordings, and agree on every sample and frame.
+
+The workloads are recorded briefly. With PCONV_RECORDINGS=FOLDER, the full-length fp.data and
+build.data that bench/run made there are compared instead, which takes some minutes.
+"""
+
+import functools
+import json
+import os
+import re
+import subprocess
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import perf_script
+from harness import (
+    FRAME_POINTERS, PCONV, ROOT, compile_program, folded, need_feature, need_tool, pconv,
+    perf_record, run,
+)
+
+WORKLOADS = ROOT / "bench" / "workloads"
+ACCESS = [] if os.geteuid() == 0 else ["--user-callchains"]
+SAMPLING = ["-e", "cpu-clock", "-F", 3997, "-g", *ACCESS]
+
+
+@pytest.fixture(scope="module")
+def stacks_recording(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("stacks")
+    flags = ["-std=c++17", "-O1", "-pthread", *FRAME_POINTERS]
+    program = compile_program(folder / "stacks", WORKLOADS / "stacks.cpp", *flags, compiler="g++")
+    return perf_record(folder / "fp.data", *SAMPLING, "--", program, 0.3)
+
+
+@pytest.fixture(scope="module")
+def build_recording(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    need_tool("make", "gcc")
+    folder = tmp_path_factory.mktemp("build")
+    (folder / "unit.c").symlink_to(WORKLOADS / "unit.c")
+    (folder / "Makefile").write_text("all: 1.o 2.o\n%.o: unit.c\n\tgcc -O2 -DSEED=$* -c $< -o $@\n")
+    return perf_record(folder / "build.data", *SAMPLING, "--", "make", "-sj2", "-C", folder)
+
+
+@pytest.fixture(params=["fp", "build"])
+def recording(request: pytest.FixtureRequest) -> Path:
+    need_tool("perf", "nm")
+    need_feature("libiberty")
+    if folder := os.environ.get("PCONV_RECORDINGS"):
+        return Path(folder, f"{request.param}.data")
+    fixture = {"fp": "stacks_recording", "build": "build_recording"}[request.param]
+    return Path(request.getfixturevalue(fixture))
+
+
+def stream_samples(recording: Path) -> Iterator[Any]:
+    command = [PCONV, "to-json", "--lines", "--no-inline", "--quiet", recording]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        yield from map(json.loads, process.stdout)
+    assert process.returncode == 0
+
+
+def symbol_listing(module: str) -> str:
+    """Lines of address, type and name, from the module and from its separate debug file."""
+    if module == "[kernel.kallsyms]":
+        return Path("/proc/kallsyms").read_text()
+    notes = run("readelf", "-n", module, status=None).stdout.decode()
+    debug_files = [
+        f"/usr/lib/debug/.build-id/{head}/{rest}.debug"
+        for head, rest in re.findall(r"Build ID: (\w\w)(\w+)", notes)
+    ]
+    symbols = run("nm", module, *debug_files, status=None).stdout
+    symbols += run("nm", "--dynamic", module, status=None).stdout
+    return run("c++filt", "--no-params", "--no-verbose", input=symbols).stdout.decode()
+
+
+@functools.cache
+def addresses_by_name(module: str) -> dict[str, set[str]]:
+    addresses = defaultdict(set)
+    for address, name in re.findall(r"^([0-9a-f]+) \w ([^@\t\n]+)", symbol_listing(module), re.M):
+        addresses[name].add(address)
+    return addresses
+
+
+def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: bool) -> bool:
+    """Names differ only where a function has several, or where perf is known to be off."""
+    if name == theirs.symbol:
+        return True
+    if is_return and not theirs.offset:
+        # After a call that ends its function, perf names whatever follows, or nothing.
+        return bool(name)
+    if not name or not theirs.symbol or not theirs.module:
+        return False
+    addresses = addresses_by_name(theirs.module)
+    return bool(addresses[name.split("@")[0]] & addresses[theirs.symbol.split("@")[0]])
+
+
+def test_every_sample_and_frame(recording: Path) -> None:
+    stacks: Counter[str] = Counter()
+    differences: Counter[tuple[object, ...]] = Counter()
+    pairs = zip_longest(perf_script.read_samples(recording), stream_samples(recording))
+    for theirs, ours in pairs:
+        assert theirs and ours, "the numbers of samples differ"
+        keys = "event", "comm", "pid", "tid", "timestamp", "period"
+        assert tuple(ours[key] for key in keys) == theirs[:6]
+        assert len(ours["callchain"]) == len(theirs.frames), (ours, theirs)
+
+        labels = []
+        for depth, (frame, our_frame) in enumerate(zip(theirs.frames, ours["callchain"])):
+            name = our_frame.get("symbol")
+            if not is_same_function(frame, name, depth > 0):
+                differences[frame.module, frame.symbol, name] += 1
+            labels.append(frame._replace(symbol=name).label)
+        stacks[perf_script.fold_stack(theirs.comm, labels)] += theirs.period
+
+    assert len(stacks) > 20
+    assert not differences
+    got = folded("--no-inline", recording)
+    assert sum(got.values()) == sum(stacks.values())
+    assert {stack.replace(";[truncated]", ""): got[stack] for stack in got} == stacks
+
+
+def assert_contains(ours: Any, theirs: Any, where: str) -> None:
+    """Every key of perf's is there with the same type and, names and dates aside, value."""
+    assert type(ours) is type(theirs), where
+    if isinstance(theirs, dict):
+        for key in theirs:
+            assert key in ours, f"{where}.{key}: {theirs}"
+            assert_contains(ours[key], theirs[key], f"{where}.{key}")
+    elif isinstance(theirs, list):
+        assert len(ours) == len(theirs), where
+        for index, pair in enumerate(zip(ours, theirs)):
+            assert_contains(*pair, f"{where}[{index}]")
+    elif not where.endswith((".symbol", ".captured-on")):
+        assert ours == theirs, where
+
+
+def test_json_is_a_superset_of_perfs(stacks_recording: Path, tmp_path: Path) -> None:
+    run("perf", "data", "convert", "-i", stacks_recording, "--to-json", tmp_path / "perf.json")
+    theirs = json.loads((tmp_path / "perf.json").read_bytes())
+    ours = json.loads(pconv("to-json", "--no-inline", stacks_recording).stdout)
+    assert len(theirs["samples"]) > 100
+    assert_contains(ours, theirs, "")
+    assert all({"event", "period"} <= sample.keys() for sample in ours["samples"])
