@@ -10,10 +10,11 @@
 /* Bits of sample_type, in the order that a sample holds their fields. */
 #define SAMPLE_FIELDS(X)                                                                           \
 	X(16, IDENTIFIER)                                                                          \
-	X(0, IP) X(1, TID) X(2, TIME) X(3, ADDR) X(6, ID) X(9, STREAM_ID) X(7, CPU) X(8, PERIOD)   \
-		X(4, READ) X(5, CALLCHAIN) X(10, RAW) X(11, BRANCH_STACK) X(12, REGS_USER)         \
-			X(13, STACK_USER) X(14, WEIGHT) X(24, WEIGHT_STRUCT) X(15, DATA_SRC)       \
-				X(17, TRANSACTION) X(18, REGS_INTR) X(19, PHYS_ADDR) X(21, CGROUP) \
+	X(0, IP)                                                                                   \
+	X(1, TID) X(2, TIME) X(3, ADDR) X(6, ID) X(9, STREAM_ID) X(7, CPU) X(8, PERIOD) X(4, READ) \
+		X(5, CALLCHAIN) X(10, RAW) X(11, BRANCH_STACK) X(12, REGS_USER) X(13, STACK_USER)  \
+			X(14, WEIGHT) X(24, WEIGHT_STRUCT) X(15, DATA_SRC) X(17, TRANSACTION)      \
+				X(18, REGS_INTR) X(19, PHYS_ADDR) X(21, CGROUP)                    \
 					X(22, DATA_PAGE_SIZE) X(23, CODE_PAGE_SIZE) X(20, AUX)
 
 enum sample_field {
@@ -21,6 +22,9 @@ enum sample_field {
 	SAMPLE_FIELDS(X)
 #undef X
 };
+
+/* OpenHarmony's kernel adds this field before STACK_USER. */
+#define SAMPLE_SERVER_PIDS BIT(31)
 
 enum read_format {
 	READ_ENABLED = 1,
@@ -43,8 +47,12 @@ enum event_type {
 #define ATTR_INHERIT BIT(1)
 #define ATTR_EXCLUDE_USER BIT(4)
 #define ATTR_EXCLUDE_KERNEL BIT(5)
+#define ATTR_EXCLUDE_HV BIT(6)
 #define ATTR_FREQ BIT(10)
+#define ATTR_PRECISE_SHIFT 15 /* two bits */
 #define ATTR_SAMPLE_ID_ALL BIT(18)
+#define ATTR_EXCLUDE_HOST BIT(19)
+#define ATTR_EXCLUDE_GUEST BIT(20)
 #define ATTR_EXCLUDE_CALLCHAIN_KERNEL BIT(21)
 #define ATTR_EXCLUDE_CALLCHAIN_USER BIT(22)
 #define ATTR_USE_CLOCKID BIT(25)
@@ -54,6 +62,11 @@ enum event_type {
 #define BRANCH_CALL_STACK BIT(11)
 #define BRANCH_HW_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
+
+enum {
+	ATTR_SIZE_FIRST = 64,
+	ATTR_SIZE_KNOWN = 144,
+};
 
 /* Fields that the writer's attr was too short to hold are 0. */
 struct attr {
@@ -77,3 +90,12 @@ void attr_decode(struct bytes bytes, bool big_endian, struct attr *attr);
 
 /* Appends `size` bytes in the buffer's byte order, with `size` in the size field. */
 void attr_encode(const struct attr *attr, uint32_t size, struct buffer *out);
+
+/* Appends the name that perf gives an event which has none, such as "cycles:u". */
+void attr_derive_name(const struct attr *attr, struct buffer *name);
+
+/* Whether this is the software event that counts nothing and only carries side-band records. */
+static inline bool attr_is_dummy(const struct attr *attr)
+{
+	return attr->type == EVENT_SOFTWARE && attr->config == 9;
+}

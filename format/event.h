@@ -15,6 +15,10 @@ struct event {
 	/* Planned once from the attr. Positions count bytes from a record's start. */
 	uint16_t time_position; /* of a sample's time, or 0 */
 	uint16_t trailer_size;	/* of the fields that end every other kernel record */
+	uint16_t id_position;	/* of a sample's id, or 0 */
+	uint16_t trailer_id_position, trailer_time_position; /* back from a record's end, or 0 */
+
+	ARRAY(char *) former_names; /* kept, since another thread may still be showing one */
 };
 
 /* Zeroed is empty. Events never move, and are never removed. */
@@ -22,6 +26,12 @@ struct event_list {
 	ARRAY(struct event *) all;
 	struct map by_id;
 	bool big_endian;
+
+	/* Bit N is set if some event has its id 8 * N bytes from the start, or from the end. */
+	uint32_t id_positions, trailer_id_positions;
+	size_t id_count;
+	size_t sampling_count;		   /* of the events that are not dummies */
+	const struct event *last_sampling; /* or NULL */
 };
 
 void event_list_free(struct event_list *events);
@@ -30,7 +40,12 @@ void event_list_free(struct event_list *events);
 struct event *event_list_add(struct event_list *events, const struct attr *attr, struct words ids,
 			     struct error *err);
 
+/* An id that two events list stays with the first. */
+MUST_CHECK bool event_list_add_id(struct event_list *events, struct event *event, uint64_t id,
+				  struct error *err);
+
 /* NULL for an id that no event lists. */
 const struct event *event_list_find(const struct event_list *events, uint64_t id);
 
+/* Copies `name`; an empty one changes nothing. */
 MUST_CHECK bool event_set_name(struct event *event, const char *name, struct error *err);

@@ -51,8 +51,7 @@
 	X(194, HIPERF_RECORD_TIME, hiperf_record_time)                     \
 	X(195, HIPERF_CPU_OFF, hiperf_cpu_off)                             \
 	X(196, HIPERF_DEVHOST, hiperf_devhost)                             \
-	X(197, HIPERF_STACK_TABLE, hiperf_stack_table)                     \
-	X(250, PCONV_CHECKSUM, pconv_checksum)
+	X(197, HIPERF_STACK_TABLE, hiperf_stack_table)
 
 enum feature {
 #define X(number, NAME, stem) FEATURE_##NAME = (number),
@@ -63,3 +62,36 @@ enum feature {
 
 /* In lower case. NULL for an unknown feature. */
 const char *feature_name(unsigned feature);
+
+/* Whether an empty section means something: these features are flags. */
+static inline bool feature_is_flag(unsigned feature)
+{
+	return feature == FEATURE_BRANCH_STACK || feature == FEATURE_STAT;
+}
+
+struct attr;
+struct recording;
+
+/* Hears a section's contents as a tree. `key` is a static string, or NULL inside a list. */
+struct feature_visitor {
+	void (*open)(void *context, const char *key, bool is_list);
+	void (*close)(void *context, bool is_list);
+	void (*number)(void *context, const char *key, uint64_t value);
+	void (*integer)(void *context, const char *key, int64_t value);
+	void (*flag)(void *context, const char *key);
+	void (*text)(void *context, const char *key, struct bytes text);
+	void (*hex)(void *context, const char *key, struct bytes bytes);
+	void (*attr)(void *context, const char *key, const struct attr *attr);
+	void *context;
+};
+
+/*
+ * Checks every field of a section that starts at `offset` in its file. Those of unknown features
+ * and of other tools' private ones always pass. `recording` gives the byte order and CPU count.
+ */
+MUST_CHECK bool feature_check(const struct recording *recording, unsigned feature,
+			      struct bytes section, uint64_t offset, struct error *err);
+
+/* Gives `visitor` one value. A section that can't be decoded is an object with its size. */
+void feature_visit(const struct recording *recording, unsigned feature, struct bytes section,
+		   const char *key, const struct feature_visitor *visitor);

@@ -173,15 +173,24 @@ struct record {
 	};
 };
 
+/* As "user" or "guest_kernel". */
+const char *cpu_mode_name(enum cpu_mode mode);
+
 /* Without "PERF_RECORD_". NULL for an unknown type. */
 const char *record_type_name(uint32_t type);
+
+/* simpleperf's own records keep the upper half of their size in `misc`. */
+static inline bool record_has_wide_size(uint32_t type)
+{
+	return type >= RECORD_FIRST_SIMPLEPERF_TYPE && type <= RECORD_LAST_SIMPLEPERF_TYPE;
+}
 
 /* The size that the RECORD_HEADER_SIZE bytes at `header` state. It may be too small to be true. */
 static inline uint32_t record_stated_size(const uint8_t *header, bool big_endian)
 {
 	uint32_t type = load_u32(header, big_endian);
 	uint32_t size = load_u16(header + 6, big_endian);
-	if (UNLIKELY(type >= RECORD_FIRST_SIMPLEPERF_TYPE && type <= RECORD_LAST_SIMPLEPERF_TYPE))
+	if (UNLIKELY(record_has_wide_size(type)))
 		size |= (uint32_t)load_u16(header + 4, big_endian) << 16;
 	return size;
 }
@@ -206,6 +215,6 @@ MUST_CHECK bool record_decode(const struct raw_record *raw, bool big_endian, str
 
 /*
  * Appends a whole record in the buffer's byte order. Of `raw` it uses `type`, `misc` and `event`.
- * Fails if the record would be too large.
+ * Fails if the record would be too large. A payload that follows it is the caller's to append.
  */
 MUST_CHECK bool record_encode(const struct record *record, struct buffer *out, struct error *err);

@@ -69,6 +69,8 @@ struct recording {
 	ARRAY(struct event_group) groups;
 	struct sample_times sample_times;
 	struct compression compression;
+	struct event_names *event_names; /* what the recording has said about names so far */
+	size_t feature_bytes;
 	struct stack_table *stack_table; /* hiperf's, or NULL */
 
 	struct arena arena;
@@ -82,6 +84,10 @@ void recording_free(struct recording *recording);
  */
 MUST_CHECK bool recording_add_feature(struct recording *recording, unsigned feature,
 				      struct bytes section, uint64_t offset, struct error *err);
+
+/* Names the tracepoints of this config, as an entry of the old event_types section does. */
+MUST_CHECK bool recording_add_event_type(struct recording *recording, uint64_t config,
+					 struct bytes name, struct error *err);
 
 /* True for the records that recording_apply() acts on: ATTR, FEATURE, BUILD_ID and the like. */
 bool recording_is_changed_by(uint32_t record_type);

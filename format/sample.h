@@ -34,6 +34,9 @@ struct read_value {
 
 struct read_value read_values_at(const struct read_values *values, size_t index);
 
+void read_values_decode(struct cursor *c, uint64_t format, struct read_values *values);
+void read_values_encode(const struct read_values *values, uint64_t format, struct buffer *out);
+
 enum regs_abi {
 	REGS_ABI_NONE,
 	REGS_ABI_32,
@@ -52,6 +55,9 @@ struct branch_stack {
 	struct words counters;
 };
 
+/* The flags of a branch, with its bit fields where a little-endian writer has them. */
+uint64_t branch_flags_at(const struct branch_stack *branches, size_t index);
+
 /* Fields that the event's sample_type lacks are 0, but pid, tid and cpu are -1. */
 struct sample {
 	uint64_t id; /* from IDENTIFIER or ID */
@@ -65,6 +71,7 @@ struct sample {
 	struct bytes raw;
 	struct branch_stack branches;
 	struct sample_regs user_regs;
+	struct words server_pids; /* see SAMPLE_SERVER_PIDS */
 	struct bytes user_stack;  /* the part that the kernel filled */
 	uint64_t user_stack_size; /* the room that it had */
 	uint64_t weight, data_src, transaction;
@@ -79,3 +86,6 @@ void sample_decode(struct cursor *c, const struct attr *attr, struct sample *sam
 
 /* Appends the fields that `attr` selects, without a header. */
 void sample_encode(const struct sample *sample, const struct attr *attr, struct buffer *out);
+
+/* Appends words in the buffer's byte order. */
+void words_encode(struct words words, struct buffer *out);

@@ -1,0 +1,149 @@
+#include "format/event.h"
+
+#include "base/scoped.h"
+#include "format/limits.h"
+#include "format/record.h"
+
+static void event_free(struct event *event)
+{
+	for (size_t i = 0; i < event->former_names.count; i++)
+		free(event->former_names.items[i]);
+	free(event->former_names.items);
+	free(event->ids.items);
+	free(event->name);
+	free(event);
+}
+
+void event_list_free(struct event_list *events)
+{
+	for (size_t i = 0; i < events->all.count; i++)
+		event_free(events->all.items[i]);
+	free(events->all.items);
+	map_free(&events->by_id);
+	*events = (struct event_list){ 0 };
+}
+
+static uint16_t size_of_fields(uint64_t sample_type, uint64_t fields)
+{
+	return 8 * __builtin_popcountll(sample_type & fields);
+}
+
+static void plan_sample(struct event *event)
+{
+	uint64_t type = event->attr.sample_type;
+	uint64_t before_time = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID;
+	if (type & SAMPLE_TIME)
+		event->time_position = RECORD_HEADER_SIZE + size_of_fields(type, before_time);
+	if (type & SAMPLE_IDENTIFIER)
+		event->id_position = RECORD_HEADER_SIZE;
+	else if (type & SAMPLE_ID)
+		event->id_position = RECORD_HEADER_SIZE +
+				     size_of_fields(type, before_time | SAMPLE_TIME | SAMPLE_ADDR);
+}
+
+static void plan_trailer(struct event *event)
+{
+	uint64_t type = event->attr.flags & ATTR_SAMPLE_ID_ALL ? event->attr.sample_type : 0;
+	uint64_t from_id = SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_IDENTIFIER;
+	event->trailer_size = size_of_fields(type, SAMPLE_TID | SAMPLE_TIME | from_id);
+	if (type & SAMPLE_TIME)
+		event->trailer_time_position = size_of_fields(type, SAMPLE_TIME | from_id);
+	if (type & SAMPLE_IDENTIFIER)
+		event->trailer_id_position = 8;
+	else if (type & SAMPLE_ID)
+		event->trailer_id_position = size_of_fields(type, from_id);
+}
+
+static struct event *event_new(const struct attr *attr, uint32_t index)
+{
+	SCOPED(buffer) struct buffer name = { 0 };
+	attr_derive_name(attr, &name);
+	const char *text = buffer_text(&name);
+	struct event *event = name.failed ? NULL : calloc(1, sizeof *event);
+	if (!event)
+		return NULL;
+	event->name = strdup(text);
+	if (!event->name) {
+		free(event);
+		return NULL;
+	}
+	event->attr = *attr;
+	event->index = index;
+	event->name_is_derived = true;
+	plan_sample(event);
+	plan_trailer(event);
+	return event;
+}
+
+struct event *event_list_add(struct event_list *events, const struct attr *attr, struct words ids,
+			     struct error *err)
+{
+	if (events->all.count >= LIMIT_EVENTS) {
+		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "more events than the limit of %d",
+			  LIMIT_EVENTS);
+		return NULL;
+	}
+	struct event *event = NULL;
+	if (ARRAY_RESERVE(&events->all, events->all.count + 1))
+		event = event_new(attr, (uint32_t)events->all.count);
+	if (!event) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+
+	events->all.items[events->all.count++] = event;
+	events->id_positions |= BIT(event->id_position / 8) & ~1U;
+	events->trailer_id_positions |= BIT(event->trailer_id_position / 8) & ~1U;
+	if (!attr_is_dummy(attr)) {
+		events->sampling_count++;
+		events->last_sampling = event;
+	}
+	for (size_t i = 0; i < ids.count; i++)
+		if (!event_list_add_id(events, event, words_at(ids, i), err))
+			return NULL;
+	return event;
+}
+
+bool event_list_add_id(struct event_list *events, struct event *event, uint64_t id,
+		       struct error *err)
+{
+	if (events->id_count >= LIMIT_EVENT_IDS)
+		return FAIL(err, STATUS_UNSUPPORTED, "more event ids than the limit of %d",
+			    LIMIT_EVENT_IDS);
+	if (!ARRAY_PUSH(&event->ids, id))
+		return FAIL_MEMORY(err);
+	events->id_count++;
+	if (map_get(&events->by_id, id) == NO_INDEX && !map_put(&events->by_id, id, event->index))
+		return FAIL_MEMORY(err);
+	return true;
+}
+
+const struct event *event_list_find(const struct event_list *events, uint64_t id)
+{
+	uint32_t index = map_get(&events->by_id, id);
+	return index == NO_INDEX ? NULL : events->all.items[index];
+}
+
+bool event_set_name(struct event *event, const char *name, struct error *err)
+{
+	if (!*name)
+		return true;
+	if (strcmp(event->name, name) != 0) {
+		if (strlen(name) > LIMIT_EVENT_NAME)
+			return FAIL(err, STATUS_UNSUPPORTED,
+				    "an event's name is longer than the limit of %d bytes",
+				    LIMIT_EVENT_NAME);
+		if (event->former_names.count >= LIMIT_EVENT_RENAMES)
+			return FAIL(err, STATUS_UNSUPPORTED,
+				    "an event is renamed more often than the limit of %d times",
+				    LIMIT_EVENT_RENAMES);
+		char *copy = strdup(name);
+		if (!copy || !ARRAY_PUSH(&event->former_names, event->name)) {
+			free(copy);
+			return FAIL_MEMORY(err);
+		}
+		event->name = copy;
+	}
+	event->name_is_derived = false;
+	return true;
+}
