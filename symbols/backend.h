@@ -43,6 +43,7 @@ struct module_set {
 	struct intern texts;
 	struct map build_id_by_path; /* from a number in `texts` to the last such entry */
 	ARRAY(uint32_t) earlier_build_id;
+	struct intern exported; /* the names that a pack was given */
 };
 
 /* Adds a zeroed struct of `size` bytes that starts with a module. Copies `path` and `name`. */
@@ -62,6 +63,9 @@ MUST_CHECK bool module_set_build_ids(struct module_set *set, const char *path, s
 
 /* Whether two ids are the same but for zeros at the end, with which old writers pad them. */
 bool build_id_matches(const struct build_id *a, const struct build_id *b);
+
+/* Takes the padding off an id of 8 or 16 bytes. */
+struct build_id build_id_without_padding(const struct build_id *id);
 
 enum {
 	BUILD_ID_TEXT_SIZE = 41,

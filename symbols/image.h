@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "symbols/module_set.h"
 
+struct elf_files;
 struct image;
 
 /* Zeroed is empty; release it with free(frames.items). */
@@ -16,10 +17,23 @@ struct source_frames {
 	ARRAY(struct source_frame);
 };
 
+/* Takes the files. `path` is for messages; `options` is borrowed. */
+struct image *image_new(struct elf_files *files, const char *path,
+			const struct symbol_options *options, struct error *err);
+void image_free(struct image *image); /* accepts NULL */
+
 const struct build_id *image_build_id(const struct image *image);
+bool image_is_stripped(const struct image *image);
+bool image_is_debug_only(const struct image *image);
 
 /* Turns an offset in the binary into an ELF address. False if no segment holds it. */
 bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address);
+
+/*
+ * A debug file has lost the binary's offsets. This gives the ELF address at which a mapping starts,
+ * if its length shows it to be the whole of such a file's only code segment.
+ */
+bool image_address_of_mapping(const struct image *image, uint64_t length, uint64_t *address);
 
 /* The address of the symbol or the section called `name`. These search linearly. */
 bool image_symbol_address(struct image *image, const char *name, uint64_t *address);
@@ -45,7 +59,7 @@ struct image_request {
 	int32_t pid;
 	uint32_t major, minor;
 	uint64_t inode, generation;
-	uint64_t time, file_offset, length;
+	uint64_t file_offset, length;
 	bool path_is_reused; /* by another file, so the header's build id may be that one's */
 };
 

@@ -40,6 +40,7 @@ void module_set_free(struct module_set *set)
 		jit_modules_free(set->jit);
 	free(set->modules.items);
 	intern_free(&set->texts);
+	intern_free(&set->exported);
 	map_free(&set->build_id_by_path);
 	free(set->earlier_build_id.items);
 	pthread_mutex_destroy(&set->lock);
@@ -99,6 +100,15 @@ bool build_id_matches(const struct build_id *a, const struct build_id *b)
 	return a->size && b->size;
 }
 
+struct build_id build_id_without_padding(const struct build_id *id)
+{
+	struct build_id shorter = *id;
+	for (shorter.size = 8; shorter.size < id->size; shorter.size *= 2)
+		if (build_id_matches(&shorter, id))
+			return shorter;
+	return *id;
+}
+
 void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
 {
 	text[0] = '\0';
@@ -150,12 +160,15 @@ bool module_set_build_ids(struct module_set *set, const char *path, struct build
 static bool is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {
-		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",	 "/memfd:",
+		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
 		"[heap]", "[stack",    "[anon:",	 "[anon_shmem:",
 	};
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (text_starts_with(path, prefixes[i]))
 			return true;
+	/* Runtimes that keep code from being writable map it twice; other memfds hold ELF files. */
+	if (text_starts_with(path, "/memfd:"))
+		return strcasestr(path, "jit") || strstr(path, "doublemapper");
 	return !path[0];
 }
 

@@ -45,7 +45,7 @@ bool provider_open_packed(const struct module_set *set, const char *name, int *f
 	return true;
 }
 
-static bool has_other_mounts(int32_t pid)
+bool provider_is_in_container(int32_t pid)
 {
 	char path[64];
 	struct stat ours, theirs;
@@ -56,7 +56,7 @@ static bool has_other_mounts(int32_t pid)
 
 bool provider_open_in_container(int32_t pid, const char *path, int *fd, struct error *err)
 {
-	if (!has_other_mounts(pid))
+	if (!provider_is_in_container(pid))
 		return absent(fd);
 	return provider_open_path(fd, err, "/proc/%d/root/%s", pid, path);
 }
@@ -89,21 +89,33 @@ static bool open_in_cache(const char *parent, const char *folder, const char *id
 bool provider_open_cached(const struct module_set *set, const struct build_id *id, const char *leaf,
 			  int *fd, struct error *err)
 {
-	const struct {
-		const char *parent, *folder;
-	} caches[] = {
-		{ set->options->symfs, "/.debug" },
-		{ secure_getenv("PERF_BUILDID_DIR"), "" },
-		{ secure_getenv("HOME"), "/.debug" },
-	};
+	const char *parent = set->options->symfs, *folder = "/.debug";
+	if (!parent && (parent = secure_getenv("PERF_BUILDID_DIR")))
+		folder = "";
+	if (!parent)
+		parent = secure_getenv("HOME");
+	if (!parent || !id->size)
+		return absent(fd);
 	char text[BUILD_ID_TEXT_SIZE];
+	struct build_id exact = build_id_without_padding(id);
 	build_id_to_text(id, text);
-	absent(fd);
-	for (size_t i = 0; id->size && *fd < 0 && i < COUNT_OF(caches); i++)
-		if (caches[i].parent &&
-		    !open_in_cache(caches[i].parent, caches[i].folder, text, leaf, fd, err))
-			return false;
-	return true;
+	if (!open_in_cache(parent, folder, text, leaf, fd, err))
+		return false;
+	build_id_to_text(&exact, text);
+	return *fd >= 0 || exact.size == id->size ||
+	       open_in_cache(parent, folder, text, leaf, fd, err);
+}
+
+bool provider_open_by_build_id(const char *root, const struct build_id *id, const char *suffix,
+			       int *fd, struct error *err)
+{
+	if (!id->size)
+		return absent(fd);
+	char text[BUILD_ID_TEXT_SIZE];
+	struct build_id exact = build_id_without_padding(id);
+	build_id_to_text(&exact, text);
+	return provider_open_path(fd, err, "%s" DEBUG_FOLDER "/.build-id/%.2s/%s%s", root, text,
+				  text + 2, suffix);
 }
 
 bool provider_is_same_host(const struct module_set *set)

@@ -32,5 +32,13 @@ MUST_CHECK bool provider_open(const struct module_set *set, const char *path, in
 MUST_CHECK bool provider_open_cached(const struct module_set *set, const struct build_id *id,
 				     const char *leaf, int *fd, struct error *err);
 
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+/* Opens what distributions install by build id under `root`. `suffix` is "" or ".debug". */
+MUST_CHECK bool provider_open_by_build_id(const char *root, const struct build_id *id,
+					  const char *suffix, int *fd, struct error *err);
+
+bool provider_is_in_container(int32_t pid);
+
 /* Whether the recording's host name is this machine's. */
 bool provider_is_same_host(const struct module_set *set);

@@ -8,9 +8,8 @@ struct image;
 
 const struct symbol_options *symbolizer_options(const struct symbolizer *symbolizer);
 
-/* The image of these files, which is an earlier one if they were seen before. Empties `files`. */
+/* The image of these files, which is an earlier one if they were seen before. May take them. */
 struct image *symbolizer_share(struct symbolizer *symbolizer, struct elf_files *files,
-			       struct error *err);
+			       const char *path, struct error *err);
 
-/* The debuginfod client, or NULL if it was not asked for. */
 struct remote *symbolizer_remote(struct symbolizer *symbolizer);

@@ -1,0 +1,21 @@
+/* ranges: numbers for ranges of addresses that may overlap. Add, sort, then look up. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+
+struct range {
+	uint64_t start, end;
+	uint64_t reach; /* the highest end up to here, once sorted */
+	uint32_t value;
+};
+
+/* Zeroed is empty; release it with free(ranges.items). */
+struct ranges {
+	ARRAY(struct range);
+};
+
+void ranges_sort(struct ranges *ranges);
+
+/* The lowest value among the ranges that hold `address`, or NO_INDEX. */
+uint32_t ranges_find(const struct ranges *ranges, uint64_t address);
