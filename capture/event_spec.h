@@ -20,6 +20,9 @@ enum tool_event {
 	TOOL_SYSTEM_TIME,
 };
 
+/* The position of an event that pconv adds by itself. */
+#define NOT_WRITTEN SIZE_MAX
+
 struct event_spec {
 	char *name;		     /* as perf would show it */
 	char *family_name;	     /* the same, less the PMU that expansion chose */
@@ -36,15 +39,16 @@ struct event_spec {
 	char *unit;   /* or NULL */
 	enum tool_event tool;
 
-	char *call_graph;   /* the call-graph= term, with ",SIZE" from stack-size=; or NULL */
-	bool has_rate;	    /* a period= or freq= term set attr.sample_period and attr.freq */
-	bool reads_group;   /* :S */
-	bool weak_group;    /* :W */
-	bool most_precise;  /* :P */
-	bool modes_given;   /* :u, :k or :h, which rules out falling back to user mode */
-	bool guest_given;   /* :G or :H */
-	bool may_use_clock; /* becomes cpu-clock where there is no PMU */
-	bool opened;	    /* the attr has opened once, and no longer changes */
+	char *call_graph;      /* the call-graph= term, with ",SIZE" from stack-size=; or NULL */
+	bool has_rate;	       /* a period= or freq= term set attr.sample_period and attr.freq */
+	bool reads_group;      /* :S */
+	bool weak_group;       /* :W */
+	bool most_precise;     /* :P */
+	bool modes_given;      /* :u, :k or :h, which rules out falling back to user mode */
+	bool guest_given;      /* :G or :H */
+	bool may_use_clock;    /* becomes cpu-clock where there is no PMU */
+	bool lost_kernel_mode; /* opening fell back to user mode */
+	bool opened;	       /* the attr has opened once, and no longer changes */
 };
 
 /* Zeroed is empty. Adding events moves them. */
@@ -76,6 +80,15 @@ MUST_CHECK bool event_specs_add_default(struct event_specs *specs,
  */
 MUST_CHECK bool event_specs_place(struct event_specs *specs, const struct capture_system *system,
 				  const struct cpu_set *wanted, struct error *err);
+
+/* Appends a blank event that leads itself; NULL when memory runs out. */
+struct event_spec *event_specs_add(struct event_specs *specs, uint32_t type, uint64_t config);
+
+/* Appends a copy of an event of another list, as it is. */
+struct event_spec *event_specs_add_copy(struct event_specs *specs, const struct event_spec *from);
+
+/* Frees the events from index `count` on. */
+void event_specs_truncate(struct event_specs *specs, size_t count);
 
 /* How many events the group led by `leader` has, itself included. */
 size_t event_specs_group_size(const struct event_specs *specs, size_t leader);

@@ -36,3 +36,17 @@ const struct pmu *pmu_list_find(const struct pmu_list *pmus, const char *name);
 
 /* Whether there are several core PMUs. */
 bool pmu_list_is_hybrid(const struct pmu_list *pmus);
+
+/* Reads FOLDER/NAME of a PMU, such as format/umask. Its absence is no error. */
+MUST_CHECK bool pmu_read_file(const struct capture_system *system, const struct pmu *pmu,
+			      const char *folder, const char *name, struct buffer *text,
+			      bool *found, struct error *err);
+
+/* Lists its "format" or "events" folder, which may be absent. */
+MUST_CHECK bool pmu_list_folder(const struct capture_system *system, const struct pmu *pmu,
+				const char *name, struct folder *folder, struct error *err);
+
+/* What a named event's count is multiplied by, and the unit of that; 1 and "" by default. */
+MUST_CHECK bool pmu_read_unit(const struct capture_system *system, const struct pmu *pmu,
+			      const char *event, double *scale, struct buffer *unit,
+			      struct error *err);

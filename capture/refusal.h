@@ -11,6 +11,7 @@
 #define REFUSED_CAPABILITY "capability"
 #define REFUSED_SECCOMP "seccomp"
 #define REFUSED_NO_KERNEL_SUPPORT "no-kernel-support"
+#define REFUSED_OLD_KERNEL "old-kernel"
 #define REFUSED_NO_PMU "no-pmu"
 #define REFUSED_UNSUPPORTED "unsupported-event"
 #define REFUSED_SAMPLE_RATE "sample-rate"
@@ -27,6 +28,9 @@ static inline bool refusal_is(const struct error *err, const char *name)
 {
 	return err->name && !strcmp(err->name, name);
 }
+
+/* Whether the place is a CPU that is not online now. */
+bool place_is_offline(const struct capture_system *system, struct event_place place);
 
 /* These fill in `err` and return false. */
 bool refuse_open(const struct capture_system *system, const struct event_spec *spec,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/scoped.h"
 
 #include <linux/perf_event.h>
 #include <sys/types.h>
@@ -29,6 +30,28 @@ extern const struct capture_system real_system;
 /* Replaces `text` with a small file's contents, less trailing white space, and a NUL after them. */
 MUST_CHECK bool system_read_text(struct buffer *text, const char *path_format, ...)
 	PRINTF_LIKE(2, 3);
+
+/* Zeroed is empty. */
+struct folder {
+	char **items;
+	size_t count, capacity;
+};
+
+/* Fills `folder` with the names in it that start with no dot, with numbers in their order. */
+MUST_CHECK bool system_list_folder(struct folder *folder, const char *path_format, ...)
+	PRINTF_LIKE(2, 3);
+
+/* For SCOPED(folder). */
+void drop_folder(struct folder *folder);
+
+/* Where a file system of `type` is mounted, with `option` unless that is NULL. ENOENT if nowhere.
+ */
+MUST_CHECK bool system_find_mount(const struct capture_system *system, const char *type,
+				  const char *option, struct buffer *path);
+
+/* The value of a line such as "Tgid:" in /proc/TASK/status, up to the end of that line. */
+MUST_CHECK bool system_task_status(const struct capture_system *system, const char *task,
+				   const char *key, struct buffer *value);
 
 /* The sysctl kernel.NAME, such as "perf_event_paranoid"; `fallback` if it can't be read. */
 int64_t system_setting(const struct capture_system *system, const char *name, int64_t fallback);

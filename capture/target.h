@@ -43,8 +43,8 @@ struct target {
 };
 
 /*
- * -C with a command observes whole CPUs, as in perf. For a user who may not, it follows the command
- * on those CPUs, with a note. Call target_free() even on failure.
+ * -C narrows a command, -p or -t to those CPUs. It observes whole CPUs only alone, or with -a or
+ * -G. Call target_free() even on failure.
  */
 MUST_CHECK bool target_resolve(struct target *target, const struct target_request *request,
 			       const struct capture_system *system, const struct notifier *notifier,

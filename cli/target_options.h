@@ -11,7 +11,7 @@ extern const struct cli_option cli_target_options[];
 struct cli_target {
 	struct target_request request;
 	const char *events; /* every -e, joined by commas; or NULL */
-	struct buffer event_list, pid_list, tid_list, cgroup_list;
+	struct buffer event_list, pid_list, tid_list, cpu_list, cgroup_list;
 };
 
 /*

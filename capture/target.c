@@ -1,0 +1,294 @@
+#include "capture/target.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "capture/refusal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+typedef bool item_adder(struct target *target, const struct capture_system *system,
+			const char *item, struct error *err);
+
+static bool add_each(struct target *target, const struct capture_system *system, const char *list,
+		     item_adder *add, struct error *err)
+{
+	if (!list)
+		return true;
+	char *copy = strdup(list), *rest = copy;
+	bool ok = copy || FAIL_MEMORY(err);
+	while (ok && rest)
+		ok = add(target, system, strsep(&rest, ","), err);
+	free(copy);
+	return ok;
+}
+
+static bool parse_task_id(const char *text, pid_t *id)
+{
+	uint64_t number = 0;
+	bool ok = text_to_u64(text, 10, &number) && number && number <= INT_MAX;
+	*id = (pid_t)number;
+	return ok;
+}
+
+static bool find_task(const struct capture_system *system, const char *text, const char *noun,
+		      struct target_thread *thread, struct error *err)
+{
+	if (!parse_task_id(text, &thread->tid))
+		return FAIL(err, STATUS_USAGE, "'%s' is not the id of a %s", text, noun);
+	SCOPED(buffer) struct buffer group = { 0 };
+	char task[16];
+	snprintf(task, sizeof task, "%d", thread->tid);
+	errno = 0;
+	if (system_task_status(system, task, "Tgid:", &group) &&
+	    parse_task_id(buffer_text(&group), &thread->pid))
+		return true;
+	if (errno && errno != ENOENT && errno != ESRCH)
+		return FAIL_OS(err, errno, "can't read %s/%s/status", system->proc_root, task);
+	error_set(err, STATUS_SYSTEM, NO_OFFSET, "there is no %s %s", noun, task);
+	err->name = REFUSED_NO_TASK;
+	err->os_error = ESRCH;
+	return false;
+}
+
+static bool add_process(struct target *target, const struct capture_system *system,
+			const char *text, struct error *err)
+{
+	struct target_thread task;
+	if (!find_task(system, text, "process", &task, err))
+		return false;
+	for (size_t i = 0; i < target->processes.count; i++)
+		if (target->processes.items[i] == task.pid)
+			return true;
+	return ARRAY_PUSH(&target->processes, task.pid) || FAIL_MEMORY(err);
+}
+
+static bool add_thread(struct target *target, const struct capture_system *system, const char *text,
+		       struct error *err)
+{
+	struct target_thread thread;
+	if (!find_task(system, text, "thread", &thread, err))
+		return false;
+	for (size_t i = 0; i < target->threads.count; i++)
+		if (target->threads.items[i].tid == thread.tid)
+			return true;
+	return ARRAY_PUSH(&target->threads, thread) || FAIL_MEMORY(err);
+}
+
+static bool add_threads_of(struct target *target, const struct capture_system *system, pid_t pid,
+			   const struct map *known, struct error *err)
+{
+	SCOPED(folder) struct folder tasks = { 0 };
+	if (!system_list_folder(&tasks, "%s/%d/task", system->proc_root, pid))
+		return errno == ENOENT || errno == ESRCH ||
+		       FAIL_OS(err, errno, "can't list the threads of process %d", pid);
+	for (size_t i = 0; i < tasks.count; i++) {
+		struct target_thread thread = { .pid = pid };
+		if (parse_task_id(tasks.items[i], &thread.tid) &&
+		    map_get(known, (uint64_t)thread.tid) == NO_INDEX &&
+		    !ARRAY_PUSH(&target->threads, thread))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
+
+bool target_rescan_threads(struct target *target, const struct capture_system *system,
+			   struct error *err)
+{
+	struct map known = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < target->threads.count; i++)
+		ok = map_put(&known, (uint64_t)target->threads.items[i].tid, 0) || FAIL_MEMORY(err);
+	for (size_t i = 0; ok && i < target->processes.count; i++)
+		ok = add_threads_of(target, system, target->processes.items[i], &known, err);
+	map_free(&known);
+	return ok;
+}
+
+/* What can't be read for another reason than its absence is taken to run. */
+static bool task_runs(const struct capture_system *system, pid_t id, bool whole_process)
+{
+	SCOPED(buffer) struct buffer text = { 0 };
+	char task[16];
+	snprintf(task, sizeof task, "%d", id);
+	if (!system_task_status(system, task, "State:", &text))
+		return errno != ENOENT && errno != ESRCH;
+	if (!strchr("ZX", buffer_text(&text)[0]))
+		return true;
+	/* The first thread stays a zombie for as long as others run. */
+	return whole_process && system_task_status(system, task, "Threads:", &text) &&
+	       strcmp(buffer_text(&text), "1") != 0;
+}
+
+bool target_is_alive(const struct target *target, const struct capture_system *system)
+{
+	for (size_t i = 0; i < target->processes.count; i++)
+		if (task_runs(system, target->processes.items[i], true))
+			return true;
+	for (size_t i = 0; i < target->threads.count; i++)
+		if (task_runs(system, target->threads.items[i].tid, false))
+			return true;
+	return false;
+}
+
+static int open_cgroup(const struct capture_system *system, const char *name, struct error *err)
+{
+	SCOPED(buffer) struct buffer path = { 0 };
+	if (!system_find_mount(system, "cgroup", "perf_event", &path) &&
+	    (errno != ENOENT || !system_find_mount(system, "cgroup2", NULL, &path))) {
+		error_set_os(err, errno, "can't find a mounted cgroup hierarchy for perf events");
+		return -1;
+	}
+	bool is_whole_path = text_starts_with(name, buffer_text(&path)) && name[path.size] == '/';
+	buffer_printf(&path, "/%s", name + (is_whole_path ? path.size : 0));
+	int fd = open(buffer_text(&path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		error_set_os(err, path.failed ? ENOMEM : errno, "can't open the cgroup %s",
+			     buffer_text(&path));
+	return fd;
+}
+
+static bool add_cgroup(struct target *target, const struct capture_system *system, const char *name,
+		       struct error *err)
+{
+	SCOPED(fd) int fd = *name ? open_cgroup(system, name, err) : -1;
+	if (*name && fd < 0)
+		return false;
+	struct target_cgroup cgroup = { strdup(name), fd };
+	if (!cgroup.name || !ARRAY_PUSH(&target->cgroups, cgroup)) {
+		free(cgroup.name);
+		return FAIL_MEMORY(err);
+	}
+	take_fd(&fd);
+	return true;
+}
+
+bool target_rescan_cpus(struct target *target, const struct capture_system *system,
+			struct error *err)
+{
+	const struct cpu_set *wanted = target->chosen.count ? &target->chosen : &target->online;
+	return cpu_set_read(&target->online, system, "online", err) &&
+	       (cpu_set_intersect(&target->cpus, wanted, &target->online) || FAIL_MEMORY(err));
+}
+
+static bool check_chosen_cpus(const struct target *target, const struct notifier *notifier,
+			      struct error *err)
+{
+	if (target->cpus.count >= target->chosen.count)
+		return true;
+	SCOPED(cpu_set) struct cpu_set absent = { 0 };
+	for (size_t i = 0; i < target->chosen.count; i++)
+		if (!cpu_set_has(&target->online, target->chosen.items[i]) &&
+		    !cpu_set_add(&absent, target->chosen.items[i]))
+			return FAIL_MEMORY(err);
+	SCOPED(buffer) struct buffer text = { 0 };
+	buffer_append_text(&text, absent.count > 1 ? "CPUs " : "CPU ");
+	cpu_set_format(&absent, &text);
+	buffer_printf(&text, " %s offline or absent; online are ", absent.count > 1 ? "are" : "is");
+	cpu_set_format(&target->online, &text);
+	if (target->cpus.count) {
+		notify(notifier, NOTICE_WARNING, "%s", buffer_text(&text));
+		return true;
+	}
+	error_set(err, STATUS_USAGE, NO_OFFSET, "%s", buffer_text(&text));
+	error_hint(err, "name an online CPU with -C");
+	err->name = REFUSED_CPU_OFFLINE;
+	return false;
+}
+
+static bool choose_kind(struct target *target, const struct target_request *request,
+			struct error *err)
+{
+	bool has_tasks = request->pids || request->tids;
+	bool whole_cpus = request->all_cpus || request->cgroups;
+	if (has_tasks && whole_cpus)
+		return FAIL(err, STATUS_USAGE, "-p and -t can't be combined with -a or -G");
+	if (has_tasks)
+		target->kind = TARGET_TASKS;
+	else if (whole_cpus || (request->cpus && !request->command))
+		target->kind = TARGET_CPUS;
+	else
+		target->kind = TARGET_COMMAND;
+	return true;
+}
+
+bool target_resolve(struct target *target, const struct target_request *request,
+		    const struct capture_system *system, const struct notifier *notifier,
+		    struct error *err)
+{
+	*target = (struct target){ 0 };
+	if (request->cpus && !*request->cpus)
+		return FAIL(err, STATUS_USAGE, "the list of CPUs is empty");
+	if (!choose_kind(target, request, err) ||
+	    (request->cpus && !cpu_set_parse(&target->chosen, request->cpus, err)) ||
+	    !target_rescan_cpus(target, system, err) || !check_chosen_cpus(target, notifier, err))
+		return false;
+	if (request->cpus && target->kind == TARGET_COMMAND)
+		notify(notifier, NOTICE_NOTE,
+		       "following only the command on CPUs %s; add -a for all that runs there",
+		       request->cpus);
+	return add_each(target, system, request->pids, add_process, err) &&
+	       add_each(target, system, request->tids, add_thread, err) &&
+	       add_each(target, system, request->cgroups, add_cgroup, err) &&
+	       target_rescan_threads(target, system, err);
+}
+
+void target_free(struct target *target)
+{
+	cpu_set_free(&target->online);
+	cpu_set_free(&target->chosen);
+	cpu_set_free(&target->cpus);
+	for (size_t i = 0; i < target->cgroups.count; i++) {
+		free(target->cgroups.items[i].name);
+		drop_fd(&target->cgroups.items[i].fd);
+	}
+	free(target->cgroups.items);
+	free(target->processes.items);
+	free(target->threads.items);
+	*target = (struct target){ 0 };
+}
+
+const struct target_cgroup *target_cgroup_of(const struct target *target,
+					     const struct event_spec *spec)
+{
+	size_t index = target->cgroups.count == 1 ? 0 : spec->position;
+	if (spec->position == NOT_WRITTEN || index >= target->cgroups.count ||
+	    target->cgroups.items[index].fd < 0)
+		return NULL;
+	return &target->cgroups.items[index];
+}
+
+static bool check_cgroups(const struct target *target, const struct event_specs *specs,
+			  struct error *err)
+{
+	size_t written = 0;
+	for (size_t i = 0; i < specs->count; i++) {
+		const struct event_spec *spec = &specs->items[i];
+		const struct target_cgroup *own = target_cgroup_of(target, spec);
+		const struct target_cgroup *leaders =
+			target_cgroup_of(target, &specs->items[spec->leader]);
+		if (own != leaders && (!own || !leaders || strcmp(own->name, leaders->name) != 0))
+			return FAIL(err, STATUS_USAGE, "%s is not in the same cgroup as its leader",
+				    spec->name);
+		if (own && spec->kind == PMU_UNCORE)
+			return FAIL(err, STATUS_USAGE,
+				    "%s counts for a whole package, not for a cgroup", spec->name);
+		if (spec->position != NOT_WRITTEN)
+			written = MAX(written, spec->position + 1);
+	}
+	if (target->cgroups.count <= 1 || target->cgroups.count == written)
+		return true;
+	error_set(err, STATUS_USAGE, NO_OFFSET, "-G names %zu cgroups for %zu events",
+		  target->cgroups.count, written);
+	error_hint(err, "name one cgroup for all events, or one for each: -e cycles,cycles -G a,b");
+	return false;
+}
+
+bool target_place_events(const struct target *target, struct event_specs *specs,
+			 const struct capture_system *system, struct error *err)
+{
+	return check_cgroups(target, specs, err) &&
+	       event_specs_place(specs, system, &target->cpus, err);
+}

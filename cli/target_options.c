@@ -1,0 +1,122 @@
+#include "cli/target_options.h"
+
+#include "cli/report.h"
+
+#include <stdlib.h>
+
+enum {
+	OPTION_EVENT = CLI_SHARED_IDS + 100,
+	OPTION_PID,
+	OPTION_TID,
+	OPTION_ALL_CPUS,
+	OPTION_CPU,
+	OPTION_CGROUP,
+	OPTION_NO_INHERIT,
+	OPTION_DELAY,
+	OPTION_DURATION,
+};
+
+const struct cli_option cli_target_options[] = {
+	{ OPTION_EVENT, 'e', "event", "LIST", "events in perf's syntax; see 'pconv list'" },
+	{ OPTION_PID, 'p', "pid", "LIST", "running processes, with all their threads" },
+	{ OPTION_TID, 't', "tid", "LIST", "running threads" },
+	{ OPTION_ALL_CPUS, 'a', "all-cpus", NULL, "everything that runs on this machine" },
+	{ OPTION_CPU, 'C', "cpu", "LIST",
+	  "only on these CPUs, such as 0,2-3; alone or with -a, everything that runs there" },
+	{ OPTION_CGROUP, 'G', "cgroup", "LIST",
+	  "everything in a cgroup; name one for all events, or one for each" },
+	{ OPTION_NO_INHERIT, 'i', "no-inherit", NULL, "don't follow new threads and children" },
+	{ OPTION_DELAY, 'D', "delay", "MS",
+	  "start measuring after MS milliseconds; -1 starts paused" },
+	{ OPTION_DURATION, 0, "duration", "TIME",
+	  "stop after TIME: seconds, or a number with ms, s, m or h" },
+	{ 0 },
+};
+
+static const char *join(struct buffer *list, const char *more, bool is_first)
+{
+	buffer_printf(list, "%s%s", is_first ? "" : ",", more);
+	const char *text = buffer_text(list);
+	if (list->failed) {
+		cli_say("out of memory");
+		exit(EXIT_RUNNER_FAILED);
+	}
+	return text;
+}
+
+static uint64_t parse_duration(const struct cli_args *args)
+{
+	static const struct {
+		const char *suffix;
+		double ns;
+	} units[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "m", 60e9 }, { "h", 3600e9 } };
+
+	char *suffix;
+	double number = strtod(args->value, &suffix);
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		double ns = number * units[i].ns;
+		if (!strcmp(suffix, units[i].suffix) && ns >= 1 && ns <= 1e18)
+			return (uint64_t)ns;
+	}
+	cli_usage_error(args, "--duration takes a time such as 10, 2.5s, 500ms or 5m, not '%s'",
+			args->value);
+}
+
+static bool take_option(struct cli_args *args, int id, struct cli_target *target)
+{
+	struct target_request *request = &target->request;
+	switch (id) {
+	case OPTION_EVENT:
+		target->events = join(&target->event_list, args->value, !target->events);
+		return true;
+	case OPTION_PID:
+		request->pids = join(&target->pid_list, args->value, !request->pids);
+		return true;
+	case OPTION_TID:
+		request->tids = join(&target->tid_list, args->value, !request->tids);
+		return true;
+	case OPTION_CGROUP:
+		request->cgroups = join(&target->cgroup_list, args->value, !request->cgroups);
+		return true;
+	case OPTION_CPU:
+		request->cpus = join(&target->cpu_list, args->value, !request->cpus);
+		return true;
+	case OPTION_ALL_CPUS:
+		return request->all_cpus = true;
+	case OPTION_NO_INHERIT:
+		return request->no_inherit = true;
+	case OPTION_DELAY:
+		request->start_paused = !strcmp(args->value, "-1");
+		request->delay_ns =
+			request->start_paused ? 0 : cli_number(args, 0, INT32_MAX) * 1000000;
+		return true;
+	case OPTION_DURATION:
+		request->duration_ns = parse_duration(args);
+		return true;
+	default:
+		return false;
+	}
+}
+
+int cli_next_target_option(struct cli_args *args, struct cli_target *target)
+{
+	for (int id; (id = cli_next_option(args));)
+		if (!take_option(args, id, target))
+			return id;
+
+	struct target_request *request = &target->request;
+	request->command = args->operand_count ? args->operands : NULL;
+	if (!request->command && !request->pids && !request->tids && !request->all_cpus &&
+	    !request->cpus && !request->cgroups)
+		cli_usage_error(args, "name a command to run, or choose with -p, -t, -a, -C or -G");
+	return 0;
+}
+
+void drop_cli_target(struct cli_target *target)
+{
+	buffer_free(&target->event_list);
+	buffer_free(&target->pid_list);
+	buffer_free(&target->tid_list);
+	buffer_free(&target->cpu_list);
+	buffer_free(&target->cgroup_list);
+}
