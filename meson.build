@@ -30,6 +30,7 @@ endforeach
 
 libraries = [
   dependency('jansson'), dependency('libarchive'), dependency('libzstd'), dependency('libxxhash'),
+  dependency('zlib'), dependency('liblzma'),
   dependency('libelf'), dependency('threads'), cc.find_library('dl'), cc.find_library('m'),
   libdw, libiberty, libtraceevent, debuginfod.partial_dependency(compile_args: true),
 ]
