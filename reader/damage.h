@@ -1,0 +1,39 @@
+/* damage: decides whether reading goes on after a fault, and keeps account of what was dropped. */
+#pragma once
+
+#include "reader/reader.h"
+
+struct damage {
+	const struct reader_options *options;
+	const char *file; /* the one being read */
+	uint64_t count;
+	struct buffer summary;
+};
+
+static inline bool error_is_damage(const struct error *err)
+{
+	return err->status == STATUS_MALFORMED || err->status == STATUS_TRUNCATED;
+}
+
+/* Whether salvaging is on and can get past `err`. If only the flag is missing, `err` says so. */
+MUST_CHECK bool damage_is_tolerated(const struct damage *damage, struct error *err);
+
+/* Records a tolerated fault. `outcome` says what was done about it, and may be NULL. */
+void damage_record(struct damage *damage, struct error *err, const char *outcome, ...)
+	PRINTF_LIKE(3, 4);
+
+/* Both of the above. */
+MUST_CHECK static inline bool damage_pass(struct damage *damage, struct error *err)
+{
+	if (!damage_is_tolerated(damage, err))
+		return false;
+	damage_record(damage, err, NULL);
+	return true;
+}
+
+/* A harmless quirk, which only an observer hears of. */
+void damage_note(const struct damage *damage, uint64_t offset, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+/* The one warning about all that was dropped. */
+MUST_CHECK bool damage_summarize(struct damage *damage, struct error *err);

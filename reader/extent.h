@@ -1,0 +1,35 @@
+/* extent: a stretch of an open file, and descriptors as streams. */
+#pragma once
+
+#include "reader/window.h"
+
+/* The descriptor is borrowed. A size of UNKNOWN_SIZE stands for one that can't seek. */
+struct extent {
+	int fd;
+	uint64_t offset, size;
+};
+
+/* What there is of `size` bytes from `at` on. */
+struct extent extent_part(struct extent whole, uint64_t at, uint64_t size);
+
+/* The caller has checked the range, so a short read means that the file has shrunk. */
+MUST_CHECK bool extent_read(struct extent extent, uint64_t at, void *data, size_t size,
+			    struct error *err);
+
+struct extent_stream {
+	struct stream stream;
+	struct extent extent;
+	uint64_t done;
+};
+
+struct extent_stream extent_stream_over(struct extent extent);
+
+/* An unlinked temporary file that holds copies of streams. Start it with `fd` -1. */
+struct spool {
+	int fd;
+	uint64_t size;
+};
+
+/* Copies the rest of `from`. That its stream failed is no failure here: see window_ended_well(). */
+MUST_CHECK bool spool_add(struct spool *spool, struct window *from, struct extent *copy,
+			  struct error *err);

@@ -1,0 +1,25 @@
+/* header: all of a perf.data that is not records: its header, attrs and feature sections. */
+#pragma once
+
+#include "reader/damage.h"
+#include "reader/extent.h"
+
+enum {
+	PIPE_HEADER_SIZE = 16,
+};
+
+/* Where the records are. */
+struct data_span {
+	uint64_t start;
+	uint64_t end; /* as stated, so maybe past a cut; UNKNOWN_SIZE if none is stated */
+	bool is_cut;  /* which has been reported */
+};
+
+bool header_is_pipe(struct bytes head);
+
+/* For a `head` that header_is_pipe(). */
+struct data_span header_read_pipe(struct bytes head, struct recording *recording);
+
+/* Either layout. When salvaging a file that is cut before its records, the span is empty. */
+MUST_CHECK bool header_read(struct extent file, struct recording *recording, struct damage *damage,
+			    struct data_span *data, struct error *err);

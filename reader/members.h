@@ -1,0 +1,45 @@
+/*
+ * members: finds the recordings in an archive, and in the archives inside it, and copies them and
+ * what belongs to them into one spool. Names are only ever compared: none becomes a path.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "reader/budget.h"
+#include "reader/extent.h"
+#include "reader/identify.h"
+
+struct member {
+	struct extent extent;
+	bool is_recording;
+	bool is_cut;
+	bool is_in_pack;
+	uint32_t root_length; /* of the part of its name that leads to its own archive */
+};
+
+/* Zeroed, with the first three filled in, is empty. */
+struct members {
+	const char *wanted; /* the name of a recording, or NULL */
+	struct spool *spool;
+	struct budget *budget;
+
+	struct intern names; /* numbered like `all` */
+	ARRAY(struct member) all;
+	size_t recording_count;
+	struct error passed_over; /* about the first entry that could not be looked into */
+};
+
+void members_free(struct members *members);
+
+/* What was found before a failure stays. */
+MUST_CHECK bool members_collect(struct members *members, enum content content, struct window *from,
+				struct error *err);
+
+/* The wanted recording, or the only one. NO_INDEX on failure. */
+uint32_t members_choose(const struct members *members, struct error *err);
+
+/* A file of its own with the entry `name` of the pack that holds `recording`; or -1 with errno. */
+int members_open_packed(const struct members *members, uint32_t recording, const char *name);
+
+/* Whether `name` is data.N, a part of a directory recording. */
+bool members_is_part(const char *name, uint32_t *number);

@@ -1,0 +1,212 @@
+#include "reader/reader.h"
+
+#include "base/scoped.h"
+#include "reader/scanner.h"
+#include "reader/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+struct reader {
+	struct scanner scanner;
+	struct reader_options options;
+	struct damage damage;
+	struct recording recording;
+	struct source source;
+
+	/* The file being read, unless the source is a stream. */
+	struct extent_stream input;
+	struct window window;
+	int part_fd;
+	struct buffer part_name;
+	size_t next_part;
+
+	uint64_t done, total; /* bytes of the files before this one, and of all */
+	uint64_t size_on_disk;
+};
+
+static void scan_file(struct reader *reader, struct extent file, struct data_span span)
+{
+	reader->done += reader->input.done;
+	reader->input = extent_stream_over(extent_part(file, span.start, span.end - span.start));
+	window_reset(&reader->window, &reader->input.stream, span.start);
+	scanner_start(&reader->scanner, &reader->window, span);
+}
+
+static bool start_file(struct reader *reader, struct error *err)
+{
+	struct source *source = &reader->source;
+	struct data_span span;
+	if (!header_read(source->file, &reader->recording, &reader->damage, &span, err))
+		return false;
+	scan_file(reader, source->file, span);
+	if (reader->recording.layout == LAYOUT_DIRECTORY &&
+	    !source_find_parts(source, &reader->damage, err))
+		return false;
+
+	reader->total = reader->input.extent.size;
+	for (size_t i = 0; i < source->parts.count; i++)
+		reader->total += source->parts.items[i].size;
+	/* Inside a wrapper, compressed records are held to the size of what was really given. */
+	reader->size_on_disk = source->spool.fd >= 0 ? source->input.done : reader->total;
+	reader->scanner.unpacker.budget.packed = &reader->size_on_disk;
+	return true;
+}
+
+static bool start(struct reader *reader, struct error *err)
+{
+	struct source *source = &reader->source;
+	if (!source_open(source, &reader->damage, err))
+		return false;
+	if (!source->live)
+		return start_file(reader, err);
+	struct data_span span = header_read_pipe(window_bytes(source->live), &reader->recording);
+	source->live->start += span.start;
+	scanner_start(&reader->scanner, source->live, span);
+	reader->scanner.unpacker.budget.packed = &source->input.done;
+	return true;
+}
+
+struct reader *reader_open(const struct reader_options *options, struct error *err)
+{
+	struct reader *reader = calloc(1, sizeof *reader);
+	if (!reader) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	reader->options = *options;
+	reader->part_fd = -1;
+	reader->damage = (struct damage){ .options = &reader->options, .file = options->path };
+	reader->scanner.recording = &reader->recording;
+	reader->scanner.damage = &reader->damage;
+	reader->scanner.salvage = options->salvage;
+	if (start(reader, err))
+		return reader;
+	error_in_file(err, reader->damage.file);
+	reader_free(reader);
+	return NULL;
+}
+
+void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	scanner_free(&reader->scanner);
+	drop_window(&reader->window);
+	drop_fd(&reader->part_fd);
+	buffer_free(&reader->part_name);
+	source_close(&reader->source);
+	recording_free(&reader->recording);
+	buffer_free(&reader->damage.summary);
+	free(reader);
+}
+
+const struct recording *reader_recording(const struct reader *reader)
+{
+	return &reader->recording;
+}
+
+static bool start_next_part(struct reader *reader, struct error *err)
+{
+	struct extent part;
+	drop_fd(&reader->part_fd);
+	bool ok = source_open_part(&reader->source, reader->next_part++, &part, &reader->part_name,
+				   err);
+	reader->damage.file = buffer_text(&reader->part_name);
+	if (!ok)
+		return damage_pass(&reader->damage, err);
+	reader->part_fd = part.fd;
+	scan_file(reader, part, (struct data_span){ .end = UNKNOWN_SIZE });
+	return true;
+}
+
+static bool finish(struct reader *reader, struct error *err)
+{
+	if (reader->recording.layout == LAYOUT_PIPE && !reader->recording.events.all.count &&
+	    !reader->scanner.span.is_cut) {
+		reader->scanner.span.is_cut = true;
+		error_set(err, STATUS_TRUNCATED, window_offset(reader->scanner.file),
+			  "the stream ends before it describes any event");
+		error_hint(err, "its recorder may have failed to start");
+		if (!damage_pass(&reader->damage, err))
+			return false;
+	}
+	return damage_summarize(&reader->damage, err);
+}
+
+enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err)
+{
+	enum reader_step step;
+	while (UNLIKELY((step = scanner_next(&reader->scanner, raw, err)) == READER_END)) {
+		if (reader->next_part == reader->source.parts.count) {
+			if (finish(reader, err))
+				return READER_END;
+			step = READER_FAILED;
+			break;
+		}
+		if (!start_next_part(reader, err)) {
+			step = READER_FAILED;
+			break;
+		}
+	}
+	if (UNLIKELY(step == READER_FAILED))
+		error_in_file(err, reader->damage.file);
+	return step;
+}
+
+const struct record *reader_decoded(const struct reader *reader)
+{
+	return &reader->scanner.decoded;
+}
+
+void reader_blame(const struct reader *reader, struct error *err)
+{
+	if (err->status == STATUS_SYSTEM || err->status == STATUS_USAGE)
+		return;
+	error_in_file(err, reader->damage.file);
+	err->salvageable = error_is_damage(err) && !reader->options.salvage;
+}
+
+void reader_position(const struct reader *reader, uint64_t *done, uint64_t *total)
+{
+	const struct extent_stream *stream = &reader->source.input;
+	if (reader->source.live) {
+		*done = stream->done;
+		*total = stream->extent.size == UNKNOWN_SIZE ? 0 : stream->extent.size;
+	} else {
+		*done = reader->done + reader->input.done;
+		*total = reader->total;
+	}
+}
+
+const struct file_source *reader_pack(const struct reader *reader)
+{
+	return reader->source.pack.open ? &reader->source.pack : NULL;
+}
+
+size_t reader_file_count(const struct reader *reader)
+{
+	return reader->source.live ? 0 : 1 + reader->source.parts.count;
+}
+
+bool reader_open_file(const struct reader *reader, size_t index, struct reader_file *file,
+		      struct error *err)
+{
+	const struct source *source = &reader->source;
+	struct extent extent = source->file;
+	if (index) {
+		SCOPED(buffer) struct buffer name = { 0 };
+		if (!source_open_part(source, index - 1, &extent, &name, err))
+			return false;
+	} else {
+		extent.fd = fcntl(extent.fd, F_DUPFD_CLOEXEC, 0);
+		if (extent.fd < 0)
+			return FAIL_OS(err, errno, "can't open the recording again");
+	}
+	*file = (struct reader_file){ "data", extent.fd, extent.offset, extent.size };
+	if (index)
+		snprintf(file->name, sizeof file->name, "data.%u",
+			 source->parts.items[index - 1].number);
+	return true;
+}

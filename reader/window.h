@@ -1,0 +1,66 @@
+/*
+ * window: a reused buffer that slides over a stream of bytes.
+ *
+ * A stream that fails looks as if it had ended, and the window keeps the reason. So a consumer
+ * uses all that did arrive, and then asks window_ended_well().
+ */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+#define UNKNOWN_SIZE UINT64_MAX
+
+/* Embedded first in the struct of whatever yields the bytes. */
+struct stream {
+	/* Gives at least one byte, without waiting for more; 0 at the end; -1 on failure. */
+	ssize_t (*read)(struct stream *stream, void *data, size_t size, struct error *err);
+	void (*free)(struct stream *stream); /* NULL if there is nothing to free */
+};
+
+/* Zeroed is empty, and is filled by hand through window_make_room(). */
+struct window {
+	uint8_t *data;
+	size_t start, end, capacity; /* the bytes from `start` to `end` are yet to be used */
+	uint64_t base;		     /* the offset in the stream of data[0] */
+	struct stream *stream;	     /* borrowed */
+	bool ended;
+	struct error failure; /* its status is STATUS_OK until the stream fails */
+};
+
+/* Keeps the memory. The stream's first byte has the offset `base`. */
+void window_reset(struct window *window, struct stream *stream, uint64_t base);
+
+/* Frees the memory, but not the stream. For SCOPED(window). */
+void drop_window(struct window *window);
+
+static inline size_t window_left(const struct window *window)
+{
+	return window->end - window->start;
+}
+
+/* Valid until the window is filled again. */
+static inline struct bytes window_bytes(const struct window *window)
+{
+	return (struct bytes){ window->data ? window->data + window->start : NULL,
+			       window_left(window) };
+}
+
+static inline uint64_t window_offset(const struct window *window)
+{
+	return window->base + window->start;
+}
+
+/* Makes room after `end`. False when memory runs out. */
+MUST_CHECK bool window_make_room(struct window *window);
+
+/* Reads until `wanted` bytes are left. False if the stream ends first. */
+bool window_fill(struct window *window, size_t wanted);
+
+/* Discards up to `count` bytes. False if the stream ends first. */
+bool window_skip(struct window *window, uint64_t count);
+
+/* False, with the reason, if the stream failed. */
+MUST_CHECK bool window_ended_well(const struct window *window, struct error *err);
