@@ -4,16 +4,14 @@
 #include "api/input.h"
 #include "profile/summary.h"
 
-struct summary_detail {
-	bool pids, tids; /* keep them apart */
-	bool time;	 /* cut the rows into at most SUMMARY_MOST_SLICES slices */
-	bool one_event;	 /* only the first event with samples, unless the filter names one */
-};
-
-enum {
-	SUMMARY_MOST_SLICES = 128,
-};
-
 /* `summary` starts zeroed; free it also after a failure. */
 MUST_CHECK bool summarize(const struct input_options *input, struct summary_detail detail,
 			  struct summary *summary, struct error *err);
+
+/*
+ * The same for the recording `base`, to be compared with the summary of `input`: it is read with
+ * the same options, and the event is the same where it has that event.
+ */
+MUST_CHECK bool summarize_base(const struct input_options *input, const char *base,
+			       struct summary_detail detail, const struct summary *compared,
+			       struct summary *summary, struct error *err);

@@ -50,12 +50,9 @@ void buffer_append_signed(struct buffer *buffer, int64_t value)
 
 void buffer_append_hex(struct buffer *buffer, uint64_t value)
 {
-	char digits[16];
-	size_t start = sizeof digits;
-	do
-		digits[--start] = "0123456789abcdef"[value & 15];
-	while (value >>= 4);
-	buffer_append(buffer, digits + start, sizeof digits - start);
+	uint8_t *room = buffer_reserve(buffer, HEX_ROOM);
+	if (room)
+		buffer->size += (size_t)(store_hex(room, value) - room);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

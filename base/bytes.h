@@ -37,6 +37,34 @@ static inline void store_uint(void *at, uint64_t value, size_t width, bool big_e
 		((uint8_t *)at)[big_endian ? width - 1 - i : i] = (uint8_t)(value >> 8 * i);
 }
 
+/* Eight hex digits, as bytes from the most significant down. */
+static inline uint64_t hex_digits(uint32_t value)
+{
+	uint64_t spread = value;
+	spread = (spread | spread << 16) & UINT64_C(0x0000ffff0000ffff);
+	spread = (spread | spread << 8) & UINT64_C(0x00ff00ff00ff00ff);
+	spread = (spread | spread << 4) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+	uint64_t is_letter =
+		(spread + UINT64_C(0x0606060606060606)) >> 4 & UINT64_C(0x0101010101010101);
+	return spread + UINT64_C(0x3030303030303030) + is_letter * ('a' - '0' - 10);
+}
+
+enum {
+	HEX_ROOM = 16,
+};
+
+/* Lower case and unpadded. Needs HEX_ROOM bytes; returns the end of the digits. */
+static inline uint8_t *store_hex(uint8_t *at, uint64_t value)
+{
+	int padding = __builtin_clzll(value | 1) / 4;
+	value <<= 4 * padding;
+	uint64_t digits[] = { hex_digits((uint32_t)(value >> 32)), hex_digits((uint32_t)value) };
+	for (size_t i = 0; !HOST_BIG_ENDIAN && i < COUNT_OF(digits); i++)
+		digits[i] = __builtin_bswap64(digits[i]);
+	memcpy(at, digits, sizeof digits);
+	return at + HEX_ROOM - padding;
+}
+
 /* A borrowed array of 64-bit words, unaligned and in its writer's byte order. */
 struct words {
 	const uint8_t *data;

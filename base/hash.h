@@ -5,6 +5,13 @@
 
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
 
+struct wide_hash {
+	uint64_t low, high;
+};
+
+/* Wide enough to stand in for the bytes. */
+struct wide_hash hash_bytes_wide(const void *data, size_t size);
+
 static inline uint64_t hash_u64(uint64_t value)
 {
 	value *= UINT64_C(0x9e3779b97f4a7c15);

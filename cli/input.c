@@ -195,6 +195,14 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 	}
 }
 
+static void protect_from_output(const struct cli_args *args, const struct cli_input *input,
+				const char *path)
+{
+	if (input->output && file_is_same(path, input->output))
+		cli_usage_error(args, "%s is an input: writing there would destroy it",
+				input->output);
+}
+
 static void complete_options(const struct cli_args *args, struct cli_input *input)
 {
 	for (size_t i = 0; i < args->operand_count; i++)
@@ -205,9 +213,7 @@ static void complete_options(const struct cli_args *args, struct cli_input *inpu
 	size_t from_standard_input = 0;
 	for (size_t i = 0; i < input->paths.count; i++) {
 		from_standard_input += !strcmp(input->paths.items[i], "-");
-		if (input->output && file_is_same(input->paths.items[i], input->output))
-			cli_usage_error(args, "%s is an input: writing there would destroy it",
-					input->output);
+		protect_from_output(args, input, input->paths.items[i]);
 	}
 	if (from_standard_input > 1)
 		cli_usage_error(args, "standard input can be read only once");
@@ -236,6 +242,15 @@ struct reader_options cli_single_input(const struct cli_args *args, const struct
 	if (input->options.path_count > 1)
 		cli_usage_error(args, "%s reads one recording at a time", args->command->name);
 	return input_reader_options(&input->options, 0);
+}
+
+void cli_check_base(const struct cli_args *args, const struct cli_input *input, const char *base,
+		    bool normalize)
+{
+	if (base)
+		protect_from_output(args, input, base);
+	else if (normalize)
+		cli_usage_error(args, "--normalize needs --base");
 }
 
 void drop_input(struct cli_input *input)

@@ -28,5 +28,9 @@ int cli_next_input_option(struct cli_args *args, struct cli_input *input);
 /* For a command that reads just one recording. Exits if more were named. */
 struct reader_options cli_single_input(const struct cli_args *args, const struct cli_input *input);
 
+/* For the commands with --base and --normalize. Exits on wrong usage. `base` may be NULL. */
+void cli_check_base(const struct cli_args *args, const struct cli_input *input, const char *base,
+		    bool normalize);
+
 /* For SCOPED(input). */
 void drop_input(struct cli_input *input);

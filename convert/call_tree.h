@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "profile/summary.h"
 
 enum frame_kind {
@@ -21,6 +22,7 @@ struct call_tree_style {
 	bool mark_inlined; /* "_[i]" */
 	bool addresses;	   /* in frames without a name */
 	bool lines;	   /* ":file:line" */
+	bool java; /* "Ljava/Type;" loses its L, as stackcollapse-perf.pl has it for a JVM */
 };
 
 struct call_label {
@@ -51,3 +53,6 @@ void call_tree_free(struct call_tree *tree);
  * NULL on failure.
  */
 uint32_t *call_tree_add(struct call_tree *tree, const struct summary *summary, struct error *err);
+
+/* Appends text as part of a frame in a folded line. */
+void call_tree_append_folded(struct buffer *out, const char *text);

@@ -1,7 +1,7 @@
 /* filter: which samples a conversion keeps. Zeroed keeps all. */
 #pragma once
 
-#include "base/array.h"
+#include "profile/machine.h"
 
 struct id_range {
 	int64_t first, last;
@@ -22,3 +22,13 @@ struct sample_filter {
 	struct time_bound from, to; /* both included */
 	const char *event;
 };
+
+bool filter_is_set(const struct sample_filter *filter);
+
+/* All but the event. `first_time` is that of the recording's first sample. */
+bool filter_keeps(const struct sample_filter *filter, const struct thread *thread,
+		  const struct sample *sample, uint64_t first_time);
+
+/* Fails if the filter asks about a field that the event's samples lack. */
+MUST_CHECK bool filter_applies_to(const struct sample_filter *filter, const struct event *event,
+				  struct error *err);

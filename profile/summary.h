@@ -36,6 +36,7 @@ struct summary_module {
 /* One place in the code. */
 struct summary_location {
 	enum location_kind kind;
+	bool is_caller;	  /* reached by a return address, which is `offset` + 1 */
 	uint32_t module;  /* NO_INDEX where nothing was mapped */
 	uint64_t offset;  /* in the module, or else the address; within the call for a caller */
 	uint64_t address; /* as first seen in a chain */
@@ -70,6 +71,18 @@ struct summary {
 
 	uint64_t lost_samples;
 	struct intern text; /* equal strings above are equal pointers */
+};
+
+/* What to keep apart. Less makes a smaller summary. */
+struct summary_detail {
+	bool pids, tids;
+	bool time;	/* cut the rows into at most SUMMARY_MOST_SLICES slices */
+	bool addresses; /* those where nothing was mapped; else they are all 0 */
+	bool one_event; /* only the first event with samples, unless the filter names one */
+};
+
+enum {
+	SUMMARY_MOST_SLICES = 128,
 };
 
 void summary_free(struct summary *summary);

@@ -1,0 +1,93 @@
+#include "api/pass.h"
+
+#include "api/read_ahead.h"
+#include "api/sequencer.h"
+#include "profile/event_names.h"
+
+bool pass_open(struct pass *pass, const struct input_options *input, size_t index,
+	       struct symbolizer *symbolizer, struct error *err)
+{
+	pass->input = input;
+	if (!pass->reader_options.path)
+		pass->reader_options = input_reader_options(input, index);
+	pass->name = input_name(input, index);
+	if (!(pass->reader = reader_open(&pass->reader_options, err)))
+		return false;
+	pass->recording = reader_recording(pass->reader);
+	if (!symbolizer &&
+	    !(symbolizer = pass->own_symbolizer = symbolizer_new(&input->symbols, err)))
+		return false;
+	pass->modules = module_set_new(symbolizer, pass->recording, reader_pack(pass->reader), err);
+	return pass->modules;
+}
+
+void drop_pass(struct pass *pass)
+{
+	profile_free(pass->profile);
+	summary_free(&pass->summary);
+	census_free(&pass->census);
+	module_set_free(pass->modules);
+	symbolizer_free(pass->own_symbolizer);
+	reader_free(pass->reader);
+}
+
+struct flow {
+	struct pass *pass;
+	struct sequencer sequencer;
+	bool record_is_bad;
+};
+
+static bool take_record(void *context, const struct raw_record *raw, struct error *err)
+{
+	struct flow *flow = context;
+	struct pass *pass = flow->pass;
+	struct record record;
+	if (!record_decode(raw, pass->recording->big_endian, &record, err)) {
+		flow->record_is_bad = true;
+		return false;
+	}
+	return census_add(&pass->census, pass->recording, &record, err) &&
+	       profile_add(pass->profile, &record, err);
+}
+
+static bool take_batch(void *context, struct batch *batch, struct batch **spares, struct error *err)
+{
+	struct flow *flow = context;
+	if (!sequencer_add(&flow->sequencer, batch, err))
+		return false;
+	*spares = order_take_spares(flow->sequencer.order);
+	return true;
+}
+
+bool pass_run(struct pass *pass, struct summary_detail detail, struct sample_sink sink,
+	      struct error *err)
+{
+	struct profile_options options = { pass->recording, pass->modules, &pass->input->filter,
+					   detail,	    sink,	   &pass->summary };
+	if (!(pass->profile = profile_new(&options, err)))
+		return false;
+
+	unsigned jobs = input_jobs(pass->input);
+	struct flow flow = { pass,
+			     { take_record, &flow, pass->recording->layout == LAYOUT_DIRECTORY } };
+	bool ok = read_ahead(pass->reader, jobs > 1, (struct batch_sink){ take_batch, &flow },
+			     pass->input->notifier, err) &&
+		  sequencer_flush(&flow.sequencer, err);
+	sequencer_free(&flow.sequencer);
+	if (flow.record_is_bad)
+		reader_blame(pass->reader, err);
+
+	ok = ok && profile_finish(pass->profile, jobs, err);
+	if (!ok)
+		error_in_file(err, pass->name);
+	return ok;
+}
+
+bool pass_has_chosen_event(const struct pass *pass, struct error *err)
+{
+	const char *event = pass->input->filter.event;
+	if (!event || event_names_check(&pass->recording->events, event, err))
+		return true;
+	error_in_file(err, pass->name);
+	return false;
+}

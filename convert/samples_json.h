@@ -1,0 +1,37 @@
+/*
+ * samples_json: samples with their named frames, streamed as a superset of the document that
+ * `perf data convert --to-json` writes, or as one object a line.
+ */
+#pragma once
+
+#include "base/output.h"
+#include "convert/label.h"
+#include "profile/profile.h"
+
+struct samples_json_options {
+	bool lines;
+	const struct label *labels;
+	size_t label_count;
+	const struct notifier *notifier;
+};
+
+struct samples_json;
+
+/* Borrows both. */
+struct samples_json *samples_json_new(const struct samples_json_options *options,
+				      struct output *out, struct error *err);
+void samples_json_free(struct samples_json *json); /* accepts NULL */
+
+/*
+ * The samples of each recording go between these two, while it lives. A document's headers are
+ * those of the first.
+ */
+MUST_CHECK bool samples_json_begin(struct samples_json *json, const struct recording *recording,
+				   struct error *err);
+void samples_json_end(struct samples_json *json);
+
+/* A sample_sink; the context is the samples_json. */
+MUST_CHECK bool samples_json_add(void *context, const struct profile_sample *sample,
+				 struct error *err);
+
+void samples_json_finish(struct samples_json *json);

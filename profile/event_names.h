@@ -1,0 +1,21 @@
+/* event_names: events as a user speaks of them. */
+#pragma once
+
+#include "format/event.h"
+
+/*
+ * The event's name, but "cycles:u" for "cpu_core/cycles/u" where it is one event spread over
+ * the PMUs of a hybrid machine. The result may live in `scratch`.
+ */
+const char *event_common_name(const struct event_list *events, const struct event *event,
+			      struct buffer *scratch);
+
+/* Its name or its common name; or either without modifiers, if no event has exactly that name. */
+bool event_answers_to(const struct event_list *events, const struct event *event,
+		      const char *wanted, struct buffer *scratch);
+
+/* Fails, with a list of the events, if none answers to `wanted`. */
+MUST_CHECK bool event_names_check(const struct event_list *events, const char *wanted,
+				  struct error *err);
+
+bool event_counts_nanoseconds(const struct event *event);

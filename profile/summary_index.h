@@ -1,0 +1,56 @@
+/*
+ * summary_index: adds to a summary, and finds what it holds already.
+ * The calls that give an index give NO_INDEX on failure.
+ */
+#pragma once
+
+#include "profile/summary.h"
+
+enum {
+	SUMMARY_MOST_ITEMS = 1 << 27, /* of stack nodes, and of rows */
+};
+
+/* Zeroed, apart from `summary`, is the index of an empty summary. */
+struct summary_index {
+	struct summary *summary;
+	struct intern events, threads, modules, locations; /* numbered as in the summary */
+	struct map stacks;
+	struct map contexts; /* the event, thread and slice of a row */
+	struct map rows;
+	uint64_t last_context_key;
+	uint32_t last_context;
+};
+
+void summary_index_free(struct summary_index *index);
+
+uint32_t summary_add_event(struct summary_index *index, const char *name, bool counts_nanoseconds,
+			   struct error *err);
+uint32_t summary_add_thread(struct summary_index *index, struct summary_thread thread,
+			    struct error *err);
+uint32_t summary_add_module(struct summary_index *index, struct summary_module module,
+			    struct error *err);
+uint32_t summary_add_stack(struct summary_index *index, uint32_t parent, uint32_t location,
+			   struct error *err);
+
+/* Appends a copy of the frame, with copies of its text. */
+MUST_CHECK bool summary_add_frame(struct summary *summary, struct source_frame frame,
+				  struct error *err);
+
+/* Adds the counts to the row with the same key, and to its event. */
+MUST_CHECK bool summary_add_row(struct summary_index *index, const struct summary_row *row,
+				struct error *err);
+
+/* Doubles the length of a slice until it is at least `slice_ns`. */
+MUST_CHECK bool summary_widen_slices(struct summary_index *index, uint64_t slice_ns,
+				     struct error *err);
+
+/* Events are matched by name, and locations by module, offset and names. */
+MUST_CHECK bool summary_merge(struct summary_index *index, const struct summary *other,
+			      struct error *err);
+
+/*
+ * Keeps the events at the given indexes, in that order, and drops the rows of the others.
+ * An index of the summary is of no use afterwards.
+ */
+MUST_CHECK bool summary_select_events(struct summary *summary, const uint32_t *events, size_t count,
+				      struct error *err);

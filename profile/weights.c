@@ -1,0 +1,59 @@
+#include "profile/weights.h"
+
+#include <stdlib.h>
+
+void weights_free(struct weights *weights)
+{
+	free(weights->of_sample.items);
+	intern_free(&weights->counters);
+	free(weights->last_values.items);
+}
+
+static uint64_t period_of(const struct attr *attr, const struct sample *sample)
+{
+	if (attr->sample_type & SAMPLE_PERIOD)
+		return sample->period;
+	return attr->flags & ATTR_FREQ || !attr->period ? 1 : attr->period;
+}
+
+static bool add_increase(struct weights *weights, const struct event *event,
+			 struct read_value value, int32_t tid)
+{
+	/* Inherited counters share their parent's id, but each thread reads its own value. */
+	uint64_t key[] = { value.id, event->attr.flags & ATTR_INHERIT ? (uint32_t)tid : 0 };
+	uint32_t counter = intern_add(&weights->counters, key, sizeof key);
+	if (counter == NO_INDEX ||
+	    (counter == weights->last_values.count && !ARRAY_PUSH(&weights->last_values, 0)))
+		return false;
+
+	/* A smaller value is a counter that was reset, or that of a new thread with an old id. */
+	uint64_t *last = &weights->last_values.items[counter];
+	uint64_t increase = value.value >= *last ? value.value - *last : value.value;
+	*last = value.value;
+	return !increase ||
+	       ARRAY_PUSH(&weights->of_sample, (struct event_weight){ event, increase });
+}
+
+bool weights_find(struct weights *weights, const struct event_list *events,
+		  const struct record *record, struct error *err)
+{
+	const struct event *own = record->raw.event;
+	const struct sample *sample = &record->sample;
+	weights->of_sample.count = 0;
+	if (!(own->attr.sample_type & SAMPLE_READ) || !(own->attr.read_format & READ_ID))
+		return ARRAY_PUSH(&weights->of_sample,
+				  (struct event_weight){ own, period_of(&own->attr, sample) }) ||
+		       FAIL_MEMORY(err);
+
+	for (size_t i = 0; i < sample->read.count; i++) {
+		struct read_value value = read_values_at(&sample->read, i);
+		const struct event *event = event_list_find(events, value.id);
+		if (!event && !i)
+			event = own;
+		if (!event)
+			weights->unknown_ids++;
+		else if (!add_increase(weights, event, value, sample->tid))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
