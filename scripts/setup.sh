@@ -5,7 +5,7 @@
 
 build_packages=(
     gcc=cc libc6-dev meson=meson ninja-build=ninja pkg-config=pkg-config
-    libarchive-dev libelf-dev libjansson-dev libxxhash-dev libzstd-dev
+    libarchive-dev libelf-dev libjansson-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
 )
 feature_packages=(libdebuginfod-dev libdw-dev libiberty-dev libtraceevent-dev)
 flame_graph_packages=(libdevel-nytprof-perl=flamegraph.pl)
@@ -24,7 +24,8 @@ lint_packages=(
 )
 deb_packages=(build-essential debhelper)
 full_test_packages=(
-    abigail-tools afl++ ccache chromium=chromium default-jdk-headless=javac git golang-go=go
+    abigail-tools afl++ ccache chromium=chromium chromium-driver=chromedriver git
+    default-jdk-headless=javac golang-go=go
     libclang-rt-dev rustc=rustc
     cpio qemu-system-arm qemu-system-misc qemu-system-x86
     gcc-aarch64-linux-gnu gcc-s390x-linux-gnu libc6-dev-arm64-cross libc6-dev-s390x-cross
@@ -70,7 +71,8 @@ installable_name() {
 name_packages_elsewhere() {
     say "This system has no apt, so nothing is installed for you. Building needs:"
     say "  Fedora: gcc meson libarchive-devel elfutils-devel jansson-devel xxhash-devel" \
-        "libzstd-devel binutils-devel libtraceevent-devel elfutils-debuginfod-client-devel"
+        "libzstd-devel xz-devel zlib-devel binutils-devel libtraceevent-devel" \
+        "elfutils-debuginfod-client-devel"
     say "  Arch:   base-devel meson libarchive libelf jansson xxhash zstd libtraceevent debuginfod"
     say "By their Debian names, this command uses: ${*%=*}"
 }
