@@ -43,7 +43,8 @@ struct module_set {
 	struct intern texts;
 	struct map build_id_by_path; /* from a number in `texts` to the last such entry */
 	ARRAY(uint32_t) earlier_build_id;
-	struct intern exported; /* the names that a pack was given */
+	struct map embedded_by_path; /* from a feature and a number in `texts` to a position */
+	struct intern exported;	     /* the names that a pack was given */
 };
 
 /* Adds a zeroed struct of `size` bytes that starts with a module. Copies `path` and `name`. */

@@ -2,6 +2,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "symbols/backend.h"
+#include "symbols/embedded.h"
 #include "symbols/image.h"
 
 enum {
@@ -22,6 +23,7 @@ struct elf_module {
 	struct image *image;
 	bool has_bias; /* for a debug file without its binary */
 	uint64_t bias;
+	struct embedded_symbols embedded;
 	struct source_frames frames;
 };
 
@@ -80,7 +82,14 @@ static bool load(struct elf_module *self, struct error *err)
 		if (!image_find(module->set, &requests.items[i], &self->image, &module->problem,
 				err))
 			return false;
+	if (!embedded_symbols_load(module->set, module->info.path, &self->embedded, err))
+		return false;
 	self->loaded = true;
+	/* What the recorder saved is a fact, unlike a file that only has the right path. */
+	if (self->embedded.table.symbols.count && module->problem.unverified) {
+		self->image = NULL;
+		module->problem = (struct module_problem){ 0 };
+	}
 	if (!self->image)
 		return true;
 	module->info.build_id = *image_build_id(self->image);
@@ -112,6 +121,18 @@ static void explain_missing_name(struct elf_module *self)
 		};
 }
 
+static bool find_embedded_name(struct elf_module *self, uint64_t offset, struct error *err)
+{
+	struct embedded_symbols *embedded = &self->embedded;
+	uint64_t code_offset = embedded->code_offset == NO_OFFSET ? self->request.file_offset
+								  : embedded->code_offset;
+	struct source_frame frame = { 0 };
+	if (!symbol_table_find(&embedded->table, offset - code_offset + embedded->code_address,
+			       &frame.function, err))
+		return false;
+	return !frame.function || ARRAY_PUSH(&self->frames, frame) || FAIL_MEMORY(err);
+}
+
 static bool symbolize(struct module *module, uint64_t offset, const struct source_frame **frames,
 		      size_t *count, struct error *err)
 {
@@ -119,12 +140,14 @@ static bool symbolize(struct module *module, uint64_t offset, const struct sourc
 	uint64_t address;
 	if (!self->loaded && !load(self, err))
 		return false;
-	if (address_of(self, offset, &address)) {
-		if (!image_symbolize(self->image, address, &self->frames, err))
-			return false;
-		*frames = self->frames.items;
-		*count = self->frames.count;
-	}
+	self->frames.count = 0;
+	if (address_of(self, offset, &address) &&
+	    !image_symbolize(self->image, address, &self->frames, err))
+		return false;
+	if (!self->frames.count && !find_embedded_name(self, offset, err))
+		return false;
+	*frames = self->frames.items;
+	*count = self->frames.count;
 	if (self->image && !*count)
 		explain_missing_name(self);
 	return true;
@@ -154,7 +177,9 @@ static bool export(struct module *module, const struct file_sink *sink, struct e
 
 static void release(struct module *module)
 {
-	free(((struct elf_module *)module)->frames.items);
+	struct elf_module *self = (struct elf_module *)module;
+	symbol_table_free(&self->embedded.table);
+	free(self->frames.items);
 }
 
 static const struct module_ops elf_ops = {

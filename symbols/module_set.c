@@ -42,6 +42,7 @@ void module_set_free(struct module_set *set)
 	intern_free(&set->texts);
 	intern_free(&set->exported);
 	map_free(&set->build_id_by_path);
+	map_free(&set->embedded_by_path);
 	free(set->earlier_build_id.items);
 	pthread_mutex_destroy(&set->lock);
 	free(set);
