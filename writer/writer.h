@@ -15,13 +15,14 @@ struct writer_options {
 
 /*
  * Writes the header and events of `recording`, which is borrowed, and whose byte order it keeps.
- * The pipe layout gets the features that are present now.
+ * The pipe layout gets the events and features that are present now, and build ids as they appear.
+ * The file layout also takes events and ids that are added later.
  */
 struct writer *writer_open(const struct writer_options *options, const struct recording *recording,
 			   struct error *err);
 void writer_free(struct writer *writer); /* accepts NULL */
 
-/* One or more whole records, encoded. */
+/* One or more whole records, encoded. The payload that follows one may come in any pieces. */
 MUST_CHECK bool writer_add(struct writer *writer, struct bytes records, struct error *err);
 
 /* Adds FINISHED_ROUND and hands everything so far to the kernel. */
@@ -30,7 +31,7 @@ MUST_CHECK bool writer_end_round(struct writer *writer, struct error *err);
 /*
  * Writes the features and build ids that the recording has by now, and the data size last.
  * After a failed write, such as on a full disk, it still tries to leave a whole file of what
- * fitted.
+ * fitted, and fails with a hint that says whether it did.
  */
 MUST_CHECK bool writer_finish(struct writer *writer, struct error *err);
 
