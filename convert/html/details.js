@@ -13,7 +13,7 @@ import { KIND_NAMES } from "./palette.js";
 function describeFrame(frame) {
 	const { view, inverted } = frame.shape;
 	const { after, before } = view;
-	const unit = after.nanoseconds ? " ns" : "";
+	const { unit } = after;
 	/** @param {number} weight */
 	const amount = (weight) => `${formatCount(weight)}${unit} (${formatShare(weight, after.weight)})`;
 	const total = frame.total(after.weights);
@@ -28,7 +28,7 @@ function describeFrame(frame) {
 	const base = view.scale(recorded);
 	const share = formatShare(recorded, before.weight);
 	return [
-		[view.scaled ? "Before, scaled" : "Before", `${formatCount(base)}${unit} (${share})`],
+		[view.scaled ? "Before, scaled" : "Before", `${formatCount(base)}${view.scaled ? unit : before.unit} (${share})`],
 		["After", amount(total)],
 		["Change", `${formatDifference(base, total)}${unit} (${formatChange(base, total)})`],
 	];

@@ -18,6 +18,13 @@ def join_modules(sources: list[str]) -> str:
     return re.sub(r"^import [^;]*;\n|^export ", "", "\n".join(sources), flags=re.MULTILINE)
 
 
+def fill_in(template: str, parts: dict[str, str]) -> str:
+    def part(marker: re.Match[str]) -> str:
+        return parts[marker[1]]
+
+    return re.sub(r"{{([a-z-]+)}}", part, template)
+
+
 def policy_hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
@@ -39,10 +46,7 @@ def main() -> None:
         "style-hash": policy_hash(style),
         "script-hash": policy_hash(script),
     }
-    head, tail = (
-        re.sub(r"{{([a-z-]+)}}", lambda marker: parts[marker[1]], half)
-        for half in page.split("{{data}}")
-    )
+    head, tail = (fill_in(half, parts) for half in page.split("{{data}}"))
     Path(sys.argv[1]).write_text(
         '#include "convert/html/page.h"\n'
         + c_array("html_before_data", head)

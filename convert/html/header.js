@@ -37,17 +37,13 @@ export function showHeading({ title, version, labels, notices, recordings }) {
 	details.open = !recordings[0].rows.count;
 }
 
-/**
- * @param {Selection} selection
- * @param {string} eventName
- */
-function describeTotals({ recording, exactWeight, sampleCount, nanoseconds }, eventName) {
+/** @param {Selection} selection */
+function describeTotals({ recording, exactWeight, sampleCount, unit, eventName }) {
 	const { rows, durationNs, startSeconds } = recording;
 	const weight = element("b", "weight", formatCount(exactWeight));
-	const unit = nanoseconds ? ` ns of ${eventName}` : ` ${eventName}`;
 	const samples = element("b", "samples", formatCount(sampleCount));
 	const parts = [element("span", "", samples, sampleCount === 1 ? " sample" : " samples")];
-	if (eventName) parts.push(element("span", "", weight, unit));
+	if (eventName) parts.push(element("span", "", weight, `${unit && `${unit} of`} ${eventName}`));
 	if (durationNs) parts.push(element("span", "", `${formatDuration(durationNs)} recorded`));
 	if (startSeconds) {
 		const date = new Date(startSeconds * 1000).toISOString();
@@ -61,14 +57,11 @@ function describeTotals({ recording, exactWeight, sampleCount, nanoseconds }, ev
 	return element("div", "total", ...parts);
 }
 
-/**
- * @param {View} view
- * @param {string} eventName
- */
-export function showTotals({ after, before, scaled }, eventName) {
-	const lines = [describeTotals(after, eventName)];
+/** @param {View} view */
+export function showTotals({ after, before, scaled }) {
+	const lines = [describeTotals(after)];
 	if (before) {
-		const base = describeTotals(before, eventName);
+		const base = describeTotals(before);
 		base.prepend(element("b", "side", "Before"));
 		lines[0].prepend(element("b", "side", "After"));
 		if (scaled) base.append(`scaled by ${Number((after.weight / before.weight).toPrecision(4))}`);
@@ -102,7 +95,7 @@ export function explainEmpty(view) {
  * @param {Profile} profile
  */
 export function listEvents(select, { recordings }) {
-	const lists = recordings.map(({ events }) => events.map(({ name }) => name));
+	const lists = recordings.map(({ events }) => events.map((each) => each.comparedAs ?? each.name));
 	for (const name of new Set(lists.flat())) {
 		const only = ["only before", "only after"][lists.findIndex((list) => !list.includes(name))];
 		select.add(new Option(only && lists.length > 1 ? `${name} (${only})` : name, name));

@@ -142,7 +142,7 @@ class Page {
 		empty.textContent = explainEmpty(view);
 		empty.hidden = !empty.textContent;
 		for (const id of ["graph", "status"]) byId(id, HTMLElement).hidden = !empty.hidden;
-		showTotals(view, this.#event.value);
+		showTotals(view);
 		view.selections.forEach(({ activity }, index) => this.#strips[index].setActivity(activity));
 		this.#table.setView(view);
 		this.#graph.setRoot(root);

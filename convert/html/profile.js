@@ -21,7 +21,7 @@ export const WEIGHT_SPLIT = 2 ** 21;
  *
  * @typedef {object} RecordingFacts
  * @property {string[]} files
- * @property {{name: string, nanoseconds: boolean}[]} events
+ * @property {{name: string, nanoseconds: boolean, comparedAs?: string}[]} events
  * @property {{comm: string, pid: number, tid: number}[]} threads
  * @property {number} sliceNs
  * @property {number} durationNs
@@ -125,11 +125,23 @@ function decodeRecording(recording) {
 }
 
 /**
+ * If the recordings share no event, the base's first stands in for the other's, as in to-folded.
+ * @param {RecordingFacts[]} recordings
+ */
+function pairEvents([after, before]) {
+	if (!after.events.length || !before?.events.length) return;
+	const names = new Set(after.events.map(({ name }) => name));
+	if (!before.events.some(({ name }) => names.has(name)))
+		before.events[0].comparedAs = after.events[0].name;
+}
+
+/**
  * @param {string} json
  * @returns {Profile}
  */
 export function decodeProfile(json) {
 	/** @type {PageData} */
 	const { nodes, recordings, ...facts } = JSON.parse(json);
+	pairEvents(recordings);
 	return { ...facts, tree: decodeTree(nodes), recordings: recordings.map(decodeRecording) };
 }

@@ -37,7 +37,7 @@ export class Selection {
 	 */
 	constructor(tree, recording, eventName, keepsThread, range) {
 		const { rows } = recording;
-		const event = recording.events.findIndex(({ name }) => name === eventName);
+		const event = recording.events.findIndex((each) => (each.comparedAs ?? each.name) === eventName);
 		const keptThreads = recording.threads.map(keepsThread);
 		const { first, last } = range ?? { first: 0, last: recording.sliceCount };
 		const [weights, samples] = [0, 1].map(() => new Float64Array(tree.count));
@@ -56,8 +56,8 @@ export class Selection {
 		}
 		this.tree = tree;
 		this.recording = recording;
-		this.hasEvent = event >= 0;
-		this.nanoseconds = this.hasEvent && recording.events[event].nanoseconds;
+		this.eventName = recording.events[event]?.name ?? eventName;
+		this.unit = recording.events[event]?.nanoseconds ? " ns" : "";
 		/** The weight in each slice, whatever the range. */
 		this.activity = activity;
 		this.exactWeight = BigInt(high) * BigInt(WEIGHT_SPLIT) + BigInt(low);
