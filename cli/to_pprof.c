@@ -1,0 +1,34 @@
+#include "api/pprof.h"
+#include "base/scoped.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+
+static bool write_profile(void *context, struct output *out, struct error *err)
+{
+	return convert_to_pprof(context, out, err);
+}
+
+static int run(struct cli_args *args)
+{
+	SCOPED(input) struct cli_input input = { 0 };
+	cli_next_input_option(args, &input);
+	return cli_run_job(input.output, true, write_profile, &input.options);
+}
+
+const struct cli_command command_to_pprof = {
+	.name = "to-pprof",
+	.summary = "write a profile for pprof",
+	.operands = "[FILE...]",
+	.description =
+		"Writes a gzipped profile in pprof's format, with function names, source lines, "
+		"inlined frames, mappings and build ids, so that it can be read without the "
+		"binaries. Several recordings are merged.\n"
+		"Each event that has samples is a sample type, and the first is the default. "
+		"Samples are labelled with comm, pid and tid, and with each --label.",
+	.examples = "pconv to-pprof -o profile.pb.gz\n"
+		    "pconv to-pprof --label host=web1 monday.data tuesday.data -o web1.pb.gz",
+	.options = { cli_source_options, cli_output_options, cli_sample_options, cli_symbol_options,
+		     cli_salvage_options },
+	.run = run,
+};

@@ -1,0 +1,386 @@
+#include "convert/pprof.h"
+
+#include "base/scoped.h"
+#include "base/text.h"
+#include "convert/call_tree.h"
+#include "convert/gzip.h"
+#include "convert/protobuf.h"
+
+#include <stdlib.h>
+
+/* The field numbers of profile.proto. */
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING_TABLE = 6,
+	PROFILE_TIME_NANOS = 9,
+	PROFILE_DURATION_NANOS = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+
+	VALUE_TYPE_TYPE = 1,
+	VALUE_TYPE_UNIT = 2,
+
+	SAMPLE_LOCATION_IDS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3,
+
+	LABEL_KEY = 1,
+	LABEL_TEXT = 2,
+	LABEL_NUMBER = 3,
+	LABEL_UNIT = 4,
+
+	MAPPING_ID = 1,
+	MAPPING_START = 2,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILE_OFFSET = 4,
+	MAPPING_FILENAME = 5,
+	MAPPING_BUILD_ID = 6,
+	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILENAMES = 8,
+	MAPPING_HAS_LINE_NUMBERS = 9,
+	MAPPING_HAS_INLINE_FRAMES = 10,
+
+	PLACE_ID = 1,
+	PLACE_MAPPING_ID = 2,
+	PLACE_ADDRESS = 3,
+	PLACE_LINE = 4,
+
+	LINE_FUNCTION_ID = 1,
+	LINE_NUMBER = 2,
+
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_FILENAME = 4,
+};
+
+#define SMALLEST_PAGE UINT64_C(4096)
+#define COMPRESS_EVERY (1 << 18)
+
+/* The part of a module that has locations. */
+struct extent {
+	bool used, is_file, has_lines, has_inlines;
+	uint64_t bias; /* from an offset to an address */
+	uint64_t first, last;
+};
+
+/* Running out of memory sticks in `profile.failed`. */
+struct pprof {
+	const struct summary *summary;
+	struct gzip gzip;
+	struct buffer profile, message, inner, text;
+	struct intern strings;
+	struct map functions; /* ids, by the numbers of name and file */
+	struct extent *extents;
+	struct call_tree unnamed;
+	uint32_t *unnamed_nodes; /* for each location without frames, in order */
+	size_t unnamed_used;
+};
+
+bool pprof_label_is_reserved(const char *key)
+{
+	return !strcmp(key, "comm") || !strcmp(key, "pid") || !strcmp(key, "tid");
+}
+
+/* The number in the string table of what `text` holds, which is then emptied. */
+static uint32_t take_string(struct pprof *pprof)
+{
+	const char *text = buffer_text(&pprof->text);
+	size_t known = pprof->strings.entries.count;
+	uint32_t number = intern_add_text(&pprof->strings, text);
+	if (number == known)
+		protobuf_put_bytes(&pprof->profile, PROFILE_STRING_TABLE,
+				   pprof->strings.entries.items[number]);
+	pprof->profile.failed |= pprof->text.failed || number == NO_INDEX;
+	pprof->text.size = 0;
+	return number;
+}
+
+static uint32_t add_string(struct pprof *pprof, const char *text)
+{
+	text_append_printable(&pprof->text, text, strlen(text));
+	return take_string(pprof);
+}
+
+static bool drain(struct pprof *pprof, struct error *err)
+{
+	return (pprof->profile.size < COMPRESS_EVERY && !pprof->profile.failed) ||
+	       gzip_write(&pprof->gzip, &pprof->profile, err);
+}
+
+static void put_value_type(struct pprof *pprof, unsigned field, const struct summary_event *event)
+{
+	const char *unit = event->counts_nanoseconds ? "nanoseconds" : "count";
+	protobuf_put_number(&pprof->message, VALUE_TYPE_TYPE, add_string(pprof, event->name));
+	protobuf_put_number(&pprof->message, VALUE_TYPE_UNIT, add_string(pprof, unit));
+	protobuf_put_nested(&pprof->profile, field, &pprof->message);
+}
+
+static void put_header(struct pprof *pprof)
+{
+	/* Readers refuse a profile without a sample type, even an empty one. */
+	static const struct summary_event no_event = { .name = "samples" };
+	const struct summary *summary = pprof->summary;
+	const struct summary_event *events =
+		summary->events.count ? summary->events.items : &no_event;
+	struct buffer *profile = &pprof->profile;
+
+	add_string(pprof, "");
+	for (size_t i = 0; i < MAX(summary->events.count, 1); i++)
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, &events[i]);
+	put_value_type(pprof, PROFILE_PERIOD_TYPE, &events[0]);
+	protobuf_put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, add_string(pprof, events->name));
+	if (summary->start_wall_ns <= INT64_MAX)
+		protobuf_put_number(profile, PROFILE_TIME_NANOS, summary->start_wall_ns);
+	if (summary->duration_ns <= INT64_MAX)
+		protobuf_put_number(profile, PROFILE_DURATION_NANOS, summary->duration_ns);
+	if (summary->lost_samples) {
+		buffer_append_text(&pprof->text, "Lost samples: ");
+		buffer_append_decimal(&pprof->text, summary->lost_samples);
+		protobuf_put_number(profile, PROFILE_COMMENT, take_string(pprof));
+	}
+}
+
+/* Processes load a file at different addresses, so it is placed where it was first seen. */
+static uint64_t address_of(const struct pprof *pprof, const struct summary_location *location)
+{
+	if (location->module == NO_INDEX || !pprof->extents[location->module].is_file)
+		return location->address;
+	return pprof->extents[location->module].bias + location->offset;
+}
+
+static void measure_extents(struct pprof *pprof)
+{
+	const struct summary *summary = pprof->summary;
+	for (size_t i = 0; i < summary->locations.count; i++) {
+		const struct summary_location *location = &summary->locations.items[i];
+		if (location->module == NO_INDEX)
+			continue;
+		struct extent *extent = &pprof->extents[location->module];
+		if (!extent->used) {
+			*extent = (struct extent){
+				.used = true,
+				.is_file = location->kind == LOCATION_USER,
+				.bias = location->address - location->is_caller - location->offset,
+				.first = UINT64_MAX,
+			};
+		}
+		extent->first = MIN(extent->first, address_of(pprof, location));
+		extent->last = MAX(extent->last, address_of(pprof, location));
+		extent->has_inlines |= location->frame_count > 1;
+		if (location->frame_count)
+			extent->has_lines |= summary->frames.items[location->first_frame].line > 0;
+	}
+}
+
+static void put_mapping(struct pprof *pprof, size_t index)
+{
+	const struct summary_module *module = &pprof->summary->modules.items[index];
+	const struct extent *extent = &pprof->extents[index];
+	uint64_t bias = extent->is_file ? extent->bias : 0;
+	uint64_t start = bias + ((extent->first - bias) & -SMALLEST_PAGE);
+	struct buffer *mapping = &pprof->message;
+	protobuf_put_number(mapping, MAPPING_ID, index + 1);
+	protobuf_put_number(mapping, MAPPING_START, start);
+	protobuf_put_number(mapping, MAPPING_LIMIT,
+			    add_saturating(extent->last | (SMALLEST_PAGE - 1), 1));
+	protobuf_put_number(mapping, MAPPING_FILE_OFFSET, extent->is_file ? start - bias : 0);
+	protobuf_put_number(mapping, MAPPING_FILENAME, add_string(pprof, module->path));
+	text_append_hex(&pprof->text,
+			(struct bytes){ module->build_id.bytes, module->build_id.size });
+	protobuf_put_number(mapping, MAPPING_BUILD_ID, take_string(pprof));
+	/* Always, or pprof would take names from whatever file is at that path now. */
+	protobuf_put_number(mapping, MAPPING_HAS_FUNCTIONS, true);
+	protobuf_put_number(mapping, MAPPING_HAS_FILENAMES, extent->has_lines);
+	protobuf_put_number(mapping, MAPPING_HAS_LINE_NUMBERS, extent->has_lines);
+	protobuf_put_number(mapping, MAPPING_HAS_INLINE_FRAMES, extent->has_inlines);
+	protobuf_put_nested(&pprof->profile, PROFILE_MAPPING, mapping);
+}
+
+static bool looks_like_program(const struct summary_module *module)
+{
+	return module->path[0] == '/' && !text_ends_with(module->name, ".so") &&
+	       !strstr(module->name, ".so.");
+}
+
+/* Readers take the first mapping for the program. */
+static void put_mappings(struct pprof *pprof)
+{
+	const struct summary *summary = pprof->summary;
+	for (int programs = 1; programs >= 0; programs--) {
+		for (size_t i = 0; i < summary->modules.count; i++) {
+			const struct extent *extent = &pprof->extents[i];
+			bool program =
+				extent->is_file && looks_like_program(&summary->modules.items[i]);
+			if (extent->used && program == programs)
+				put_mapping(pprof, i);
+		}
+	}
+}
+
+/* A function has no system name, because pprof rewrites a name that equals it. */
+static uint32_t add_function(struct pprof *pprof, uint32_t name, uint32_t file)
+{
+	uint32_t id = map_get(&pprof->functions, pair_key(name, file));
+	if (id != NO_INDEX)
+		return id;
+	id = (uint32_t)pprof->functions.count + 1;
+	pprof->profile.failed |= !map_put(&pprof->functions, pair_key(name, file), id);
+	protobuf_put_number(&pprof->inner, FUNCTION_ID, id);
+	protobuf_put_number(&pprof->inner, FUNCTION_NAME, name);
+	protobuf_put_number(&pprof->inner, FUNCTION_FILENAME, file);
+	protobuf_put_nested(&pprof->profile, PROFILE_FUNCTION, &pprof->inner);
+	return id;
+}
+
+static void put_line(struct pprof *pprof, uint32_t name, const char *file, uint32_t line)
+{
+	uint32_t function = add_function(pprof, name, file ? add_string(pprof, file) : 0);
+	protobuf_put_number(&pprof->inner, LINE_FUNCTION_ID, function);
+	protobuf_put_number(&pprof->inner, LINE_NUMBER, line);
+	protobuf_put_nested(&pprof->message, PLACE_LINE, &pprof->inner);
+}
+
+/* Makes each location without frames a stack, to learn what a flame graph would call it. */
+static bool label_unnamed(struct pprof *pprof, struct error *err)
+{
+	struct summary alone = *pprof->summary;
+	memset(&alone.stacks, 0, sizeof alone.stacks);
+	bool ok = true;
+	for (uint32_t i = 0; ok && i < alone.locations.count; i++)
+		ok = alone.locations.items[i].frame_count ||
+		     ARRAY_PUSH(&alone.stacks, (struct stack_node){ NO_INDEX, i }) ||
+		     FAIL_MEMORY(err);
+	if (ok)
+		pprof->unnamed_nodes = call_tree_add(&pprof->unnamed, &alone, err);
+	free(alone.stacks.items);
+	return pprof->unnamed_nodes;
+}
+
+static void put_location(struct pprof *pprof, size_t index)
+{
+	const struct summary *summary = pprof->summary;
+	const struct summary_location *location = &summary->locations.items[index];
+	protobuf_put_number(&pprof->message, PLACE_ID, index + 1);
+	if (location->module != NO_INDEX)
+		protobuf_put_number(&pprof->message, PLACE_MAPPING_ID, location->module + 1);
+	if (location->kind != LOCATION_TRUNCATED)
+		protobuf_put_number(&pprof->message, PLACE_ADDRESS, address_of(pprof, location));
+	for (size_t i = 0; i < location->frame_count; i++) {
+		const struct source_frame *frame =
+			&summary->frames.items[location->first_frame + i];
+		put_line(pprof, add_string(pprof, frame->function), frame->file, frame->line);
+	}
+	if (!location->frame_count) {
+		const struct call_tree *tree = &pprof->unnamed;
+		uint32_t label =
+			tree->nodes.items[pprof->unnamed_nodes[pprof->unnamed_used++]].label;
+		put_line(pprof, add_string(pprof, tree->labels.items[label].text), NULL, 0);
+	}
+	protobuf_put_nested(&pprof->profile, PROFILE_LOCATION, &pprof->message);
+}
+
+static void put_text_label(struct pprof *pprof, struct buffer *sample, struct label label)
+{
+	protobuf_put_number(&pprof->inner, LABEL_KEY, add_string(pprof, label.key));
+	protobuf_put_number(&pprof->inner, LABEL_TEXT, add_string(pprof, label.value));
+	protobuf_put_nested(sample, SAMPLE_LABEL, &pprof->inner);
+}
+
+static void put_id_label(struct pprof *pprof, struct buffer *sample, const char *key, int32_t id)
+{
+	if (id == -1)
+		return;
+	protobuf_put_number(&pprof->inner, LABEL_KEY, add_string(pprof, key));
+	protobuf_put_number(&pprof->inner, LABEL_NUMBER, (uint64_t)(int64_t)id);
+	/* pprof drops a zero that has no unit, and takes the key for a missing one. */
+	protobuf_put_number(&pprof->inner, LABEL_UNIT, add_string(pprof, key));
+	protobuf_put_nested(sample, SAMPLE_LABEL, &pprof->inner);
+}
+
+static void put_sample(struct pprof *pprof, const struct summary_row *row,
+		       const struct buffer *labels)
+{
+	const struct summary *summary = pprof->summary;
+	for (uint32_t at = row->stack; at != NO_INDEX; at = summary->stacks.items[at].parent)
+		varint_append(&pprof->inner, summary->stacks.items[at].location + 1);
+	protobuf_put_nested(&pprof->message, SAMPLE_LOCATION_IDS, &pprof->inner);
+	for (size_t i = 0; i < summary->events.count; i++)
+		varint_append(&pprof->inner, i == row->event ? row->weight : 0);
+	protobuf_put_nested(&pprof->message, SAMPLE_VALUES, &pprof->inner);
+
+	const struct summary_thread *thread = &summary->threads.items[row->thread];
+	put_text_label(pprof, &pprof->message, (struct label){ "comm", thread->comm });
+	put_id_label(pprof, &pprof->message, "pid", thread->pid);
+	put_id_label(pprof, &pprof->message, "tid", thread->tid);
+	buffer_append(&pprof->message, labels->data, labels->size);
+	protobuf_put_nested(&pprof->profile, PROFILE_SAMPLE, &pprof->message);
+}
+
+static bool put_profile(struct pprof *pprof, const struct label *labels, size_t label_count,
+			struct error *err)
+{
+	put_header(pprof);
+	measure_extents(pprof);
+	put_mappings(pprof);
+	for (size_t i = 0; i < pprof->summary->locations.count; i++) {
+		put_location(pprof, i);
+		if (!drain(pprof, err))
+			return false;
+	}
+
+	SCOPED(buffer) struct buffer encoded_labels = { 0 };
+	for (size_t i = 0; i < label_count; i++)
+		put_text_label(pprof, &encoded_labels, labels[i]);
+	pprof->profile.failed |= encoded_labels.failed;
+	for (size_t i = 0; i < pprof->summary->rows.count; i++) {
+		put_sample(pprof, &pprof->summary->rows.items[i], &encoded_labels);
+		if (!drain(pprof, err))
+			return false;
+	}
+	return gzip_write(&pprof->gzip, &pprof->profile, err);
+}
+
+static bool check_weights(const struct summary *summary, struct error *err)
+{
+	for (size_t i = 0; i < summary->events.count; i++) {
+		const struct summary_event *event = &summary->events.items[i];
+		if (event->weight > INT64_MAX) {
+			error_set(err, STATUS_UNSUPPORTED, NO_OFFSET,
+				  "the periods of %s add up to more than pprof's 63 bits hold",
+				  event->name);
+			error_hint(err, "choose another event with --event, or use to-folded");
+			return false;
+		}
+	}
+	return true;
+}
+
+bool pprof_write(const struct summary *summary, const struct label *labels, size_t label_count,
+		 struct output *out, struct error *err)
+{
+	struct pprof pprof = {
+		.summary = summary,
+		.extents = calloc(summary->modules.count + 1, sizeof *pprof.extents),
+	};
+	if (!pprof.extents)
+		return FAIL_MEMORY(err);
+	bool ok = check_weights(summary, err) && label_unnamed(&pprof, err) &&
+		  gzip_open(&pprof.gzip, out, err) &&
+		  put_profile(&pprof, labels, label_count, err) && gzip_finish(&pprof.gzip, err);
+	gzip_close(&pprof.gzip);
+	buffer_free(&pprof.profile);
+	buffer_free(&pprof.message);
+	buffer_free(&pprof.inner);
+	buffer_free(&pprof.text);
+	intern_free(&pprof.strings);
+	map_free(&pprof.functions);
+	free(pprof.extents);
+	call_tree_free(&pprof.unnamed);
+	free(pprof.unnamed_nodes);
+	return ok;
+}
