@@ -76,12 +76,27 @@ static void before_change(void *context)
 	pipeline->read_ok = pipeline->read_ok && hand_over(pipeline, true);
 }
 
+/* In a directory, only the reader knows which file a bad record is in, and only until it moves on.
+ */
+static enum reader_step read_record(struct reader *reader, const struct recording *recording,
+				    struct raw_record *raw, struct error *err)
+{
+	enum reader_step step = reader_next(reader, raw, err);
+	struct record record;
+	if (step != READER_RECORD || recording->layout != LAYOUT_DIRECTORY ||
+	    record_decode(raw, recording->big_endian, &record, err))
+		return step;
+	reader_blame(reader, err);
+	return READER_FAILED;
+}
+
 static bool read_records(struct pipeline *pipeline)
 {
+	const struct recording *recording = reader_recording(pipeline->reader);
 	struct raw_record raw;
 	struct error err;
 	enum reader_step step;
-	while ((step = reader_next(pipeline->reader, &raw, &err)) == READER_RECORD &&
+	while ((step = read_record(pipeline->reader, recording, &raw, &err)) == READER_RECORD &&
 	       pipeline->read_ok) {
 		if (UNLIKELY(!batch_has_room(pipeline->filling, &raw))) {
 			if (!hand_over(pipeline, false))

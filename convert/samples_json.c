@@ -43,10 +43,7 @@ struct samples_json *samples_json_new(const struct samples_json_options *options
 	json->out = out;
 	if (options->label_count) {
 		buffer_append_text(&json->labels, ",\"labels\":{");
-		for (size_t i = 0; i < options->label_count; i++) {
-			json_put_key(&json->labels, options->labels[i].key);
-			json_put_text(&json->labels, NULL, options->labels[i].value);
-		}
+		labels_put_json(&json->labels, options->labels, options->label_count);
 		json_close_object(&json->labels);
 	}
 	return json;

@@ -17,6 +17,7 @@ enum {
 struct event_choice {
 	bool decided, wanted, has_chains;
 	uint32_t in_summary; /* NO_INDEX until a sample is kept */
+	struct event_total total;
 };
 
 struct thread_slot {
@@ -202,6 +203,8 @@ static bool add_sample(struct profile *profile, const struct thread *thread,
 			return false;
 
 		row.event = choice->in_summary;
+		choice->total.samples++;
+		choice->total.weight += row.weight;
 		profile->facts.kept_samples++;
 		profile->facts.without_chain += !choice->has_chains && sample.chain.count == 1;
 		if (!summary_add_row(&profile->index, &row, err) ||
@@ -308,6 +311,12 @@ bool profile_finish(struct profile *profile, unsigned jobs, struct error *err)
 const struct profile_facts *profile_facts(const struct profile *profile)
 {
 	return &profile->facts;
+}
+
+struct event_total profile_event_total(const struct profile *profile, const struct event *event)
+{
+	return event->index < profile->events.count ? profile->events.items[event->index].total
+						    : (struct event_total){ 0 };
 }
 
 struct module *profile_location_module(const struct profile *profile, uint32_t location)

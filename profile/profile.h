@@ -55,5 +55,12 @@ MUST_CHECK bool profile_finish(struct profile *profile, unsigned jobs, struct er
 
 const struct profile_facts *profile_facts(const struct profile *profile);
 
+struct event_total {
+	uint64_t samples, weight;
+};
+
+/* What was kept of one of the recording's events; the summary joins those of hybrid PMUs. */
+struct event_total profile_event_total(const struct profile *profile, const struct event *event);
+
 /* The module of each of the summary's locations, or NULL. Complete once finished. */
 struct module *profile_location_module(const struct profile *profile, uint32_t location);

@@ -107,6 +107,12 @@ const struct recording *reader_recording(const struct reader *reader)
 	return &reader->recording;
 }
 
+void reader_before_change(struct reader *reader, void (*hook)(void *context), void *context)
+{
+	reader->scanner.before_change = hook;
+	reader->scanner.change_context = context;
+}
+
 static bool start_next_part(struct reader *reader, struct error *err)
 {
 	struct extent part;

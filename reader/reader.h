@@ -33,6 +33,9 @@ void reader_free(struct reader *reader); /* accepts NULL */
 /* Lives as long as the reader. Only reader_next() changes it: see recording_is_changed_by(). */
 const struct recording *reader_recording(const struct reader *reader);
 
+/* reader_next() calls `hook` before each such change, so that another thread can stand aside. */
+void reader_before_change(struct reader *reader, void (*hook)(void *context), void *context);
+
 enum reader_step {
 	READER_RECORD,
 	READER_END, /* all is read, and it was whole or salvaged */

@@ -102,9 +102,11 @@ static bool act_on(struct scanner *s, const struct raw_record *raw, struct error
 		return join(s, raw, err);
 	if (is_compressed(raw->type))
 		feed(s, s->decoded.compressed.data, raw->offset);
-	else if (recording_is_changed_by(raw->type))
-		return recording_apply(s->recording, &s->decoded, err);
-	return true;
+	if (!recording_is_changed_by(raw->type))
+		return true;
+	if (s->before_change)
+		s->before_change(s->change_context);
+	return recording_apply(s->recording, &s->decoded, err);
 }
 
 static enum outcome next_joined(struct scanner *s, struct raw_record *raw, struct error *err)

@@ -12,6 +12,8 @@ struct scanner {
 	struct recording *recording;
 	struct damage *damage;
 	bool salvage;
+	void (*before_change)(void *context); /* or NULL */
+	void *change_context;
 
 	struct window *file;
 	struct window *current; /* `file`, or the unpacker's while it has records */
