@@ -26,9 +26,10 @@ void damage_record(struct damage *damage, struct error *err, const char *outcome
 		va_end(args);
 	}
 	const struct reader_observer *observer = damage->options->observer;
+	damage->count++;
 	if (observer) {
 		observer->found(observer->context, err);
-	} else if (damage->count++ < MOST_LISTED) {
+	} else if (damage->count <= MOST_LISTED) {
 		char line[1024];
 		error_describe(err, line, sizeof line);
 		buffer_printf(&damage->summary, "\n%s", line);
@@ -51,7 +52,7 @@ void damage_note(const struct damage *damage, uint64_t offset, const char *forma
 
 bool damage_summarize(struct damage *damage, struct error *err)
 {
-	if (!damage->count)
+	if (!damage->count || damage->options->observer)
 		return true;
 	if (damage->count > MOST_LISTED)
 		buffer_printf(&damage->summary, "\nand %" PRIu64 " more, which `pconv check` lists",
@@ -61,6 +62,5 @@ bool damage_summarize(struct damage *damage, struct error *err)
 		return FAIL_MEMORY(err);
 	notify(damage->options->notifier, NOTICE_WARNING,
 	       "salvaged the whole records of a damaged recording, and dropped the rest%s", faults);
-	damage->count = 0;
 	return true;
 }

@@ -35,5 +35,12 @@ MUST_CHECK static inline bool damage_pass(struct damage *damage, struct error *e
 void damage_note(const struct damage *damage, uint64_t offset, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* Whether records are salvaged to be used. A check lists faults, and need not err on the safe side.
+ */
+static inline bool damage_drops_suspects(const struct damage *damage)
+{
+	return damage->options->salvage && !damage->options->observer;
+}
+
 /* The one warning about all that was dropped. */
 MUST_CHECK bool damage_summarize(struct damage *damage, struct error *err);

@@ -26,12 +26,13 @@ enum {
 struct parse {
 	struct extent file;
 	struct recording *recording;
+	struct verifier *verifier;
 	struct damage *damage;
 	uint8_t head[FILE_HEADER_SIZE];
 	struct sections sections;
 	bool has_feature[FEATURE_LIMIT];
 	unsigned feature_count;
-	bool is_cut, is_missing_sections;
+	bool is_cut, is_missing_sections, distrusts_features;
 };
 
 static bool is_version_1(const uint8_t *magic)
@@ -61,8 +62,10 @@ static void read_magic(const uint8_t *head, struct recording *recording)
 	recording->big_endian = recording->events.big_endian = is_big_endian(head);
 }
 
-struct data_span header_read_pipe(struct bytes head, struct recording *recording)
+struct data_span header_read_pipe(struct bytes head, struct recording *recording,
+				  struct verifier *verifier)
 {
+	verifier_start_pipe(verifier, (struct bytes){ head.data, PIPE_HEADER_SIZE });
 	read_magic(head.data, recording);
 	recording->layout = LAYOUT_PIPE;
 	return (struct data_span){ PIPE_HEADER_SIZE, UNKNOWN_SIZE };
@@ -274,7 +277,7 @@ static bool read_data_and_features(struct parse *p, struct section data, struct 
 		return do_without(p, err);
 	}
 	span->end = data.offset + data.size;
-	return read_features(p, span->end, err);
+	return p->distrusts_features || read_features(p, span->end, err);
 }
 
 static bool choose_layout(struct parse *p, struct error *err)
@@ -311,6 +314,25 @@ static bool read_sections(struct parse *p, struct data_span *span, struct error 
 	       sections_check(&p->sections, p->is_missing_sections, p->damage, err);
 }
 
+static bool read_for_verifier(void *file, uint64_t offset, void *data, size_t size,
+			      struct error *err)
+{
+	return extent_read(*(const struct extent *)file, offset, data, size, err);
+}
+
+/* First of all, so that a changed offset is not taken for a cut. */
+static bool verify(struct parse *p, struct error *err)
+{
+	struct checked_file file = { p->file.size, read_for_verifier, &p->file };
+	if (verifier_start_file(p->verifier, &file, err))
+		return true;
+	if (!damage_is_tolerated(p->damage, err))
+		return false;
+	p->distrusts_features = err->offset > SEAL_OFFSET && damage_drops_suspects(p->damage);
+	damage_record(p->damage, err, p->distrusts_features ? "all features are dropped" : NULL);
+	return true;
+}
+
 static bool read_all(struct parse *p, struct data_span *span, struct error *err)
 {
 	struct bytes head = { p->head, MIN(p->file.size, sizeof p->head) };
@@ -322,9 +344,11 @@ static bool read_all(struct parse *p, struct data_span *span, struct error *err)
 		return false;
 	}
 	if (header_is_pipe(head)) {
-		*span = header_read_pipe(head, p->recording);
+		*span = header_read_pipe(head, p->recording, p->verifier);
 		return true;
 	}
+	if (!verify(p, err))
+		return false;
 	read_magic(p->head, p->recording);
 	uint64_t size = head.size < PIPE_HEADER_SIZE ? PIPE_HEADER_SIZE : header_size(p->head);
 	if (head.size >= PIPE_HEADER_SIZE && size != FEATURE_MAP_AT &&
@@ -338,12 +362,13 @@ static bool read_all(struct parse *p, struct data_span *span, struct error *err)
 	return read_sections(p, span, err);
 }
 
-bool header_read(struct extent file, struct recording *recording, struct damage *damage,
-		 struct data_span *data, struct error *err)
+bool header_read(struct extent file, struct recording *recording, struct verifier *verifier,
+		 struct damage *damage, struct data_span *data, struct error *err)
 {
 	struct parse p = {
 		.file = file,
 		.recording = recording,
+		.verifier = verifier,
 		.damage = damage,
 		.sections.file_size = file.size,
 	};

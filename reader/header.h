@@ -1,6 +1,7 @@
 /* header: all of a perf.data that is not records: its header, attrs and feature sections. */
 #pragma once
 
+#include "format/checksum.h"
 #include "reader/damage.h"
 #include "reader/extent.h"
 
@@ -17,9 +18,11 @@ struct data_span {
 
 bool header_is_pipe(struct bytes head);
 
-/* For a `head` that header_is_pipe(). */
-struct data_span header_read_pipe(struct bytes head, struct recording *recording);
+/* For a `head` that header_is_pipe(). This and the next start the verifier. */
+struct data_span header_read_pipe(struct bytes head, struct recording *recording,
+				  struct verifier *verifier);
 
 /* Either layout. When salvaging a file that is cut before its records, the span is empty. */
-MUST_CHECK bool header_read(struct extent file, struct recording *recording, struct damage *damage,
+MUST_CHECK bool header_read(struct extent file, struct recording *recording,
+			    struct verifier *verifier, struct damage *damage,
 			    struct data_span *data, struct error *err);

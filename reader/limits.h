@@ -16,7 +16,8 @@
 #define LIMIT_SPOOL_BYTES (UINT64_C(256) << 30)
 
 enum {
-	LIMIT_RECORD_BYTES = 64 << 20, /* with its payload, or joined from its pieces */
+	LIMIT_RECORD_BYTES = 64 << 20,	   /* with its payload, or joined from its pieces */
+	LIMIT_HELD_ROUND_BYTES = 64 << 20, /* salvaging drops at most this of a changed round */
 	LIMIT_SECTION_BYTES = 128 << 20,
 	LIMIT_ATTR_BYTES = 1 << 16,
 	LIMIT_DIRECTORY_FILES = 1 << 16,

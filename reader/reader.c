@@ -21,6 +21,7 @@ struct reader {
 	int part_fd;
 	struct buffer part_name;
 	size_t next_part;
+	bool has_ended;
 
 	uint64_t done, total; /* bytes of the files before this one, and of all */
 	uint64_t size_on_disk;
@@ -38,7 +39,8 @@ static bool start_file(struct reader *reader, struct error *err)
 {
 	struct source *source = &reader->source;
 	struct data_span span;
-	if (!header_read(source->file, &reader->recording, &reader->damage, &span, err))
+	if (!header_read(source->file, &reader->recording, reader->scanner.rounds.verifier,
+			 &reader->damage, &span, err))
 		return false;
 	scan_file(reader, source->file, span);
 	if (reader->recording.layout == LAYOUT_DIRECTORY &&
@@ -54,17 +56,33 @@ static bool start_file(struct reader *reader, struct error *err)
 	return true;
 }
 
-static bool start(struct reader *reader, struct error *err)
+static void start_stream(struct reader *reader)
 {
 	struct source *source = &reader->source;
-	if (!source_open(source, &reader->damage, err))
-		return false;
-	if (!source->live)
-		return start_file(reader, err);
-	struct data_span span = header_read_pipe(window_bytes(source->live), &reader->recording);
+	struct data_span span = header_read_pipe(window_bytes(source->live), &reader->recording,
+						 reader->scanner.rounds.verifier);
 	source->live->start += span.start;
 	scanner_start(&reader->scanner, source->live, span);
 	reader->scanner.unpacker.budget.packed = &source->input.done;
+}
+
+static bool start(struct reader *reader, struct error *err)
+{
+	struct scanner *scanner = &reader->scanner;
+	scanner->recording = &reader->recording;
+	scanner->damage = &reader->damage;
+	scanner->salvage = reader->options.salvage;
+	scanner->drops_suspects = scanner->rounds.holds = damage_drops_suspects(&reader->damage);
+	if (!source_open(&reader->source, &reader->damage, err))
+		return false;
+	scanner->rounds.verifier = verifier_new(err);
+	if (!scanner->rounds.verifier)
+		return false;
+	if (reader->source.live)
+		start_stream(reader);
+	else if (!start_file(reader, err))
+		return false;
+	rounds_start(&scanner->rounds, &reader->recording);
 	return true;
 }
 
@@ -78,9 +96,6 @@ struct reader *reader_open(const struct reader_options *options, struct error *e
 	reader->options = *options;
 	reader->part_fd = -1;
 	reader->damage = (struct damage){ .options = &reader->options, .file = options->path };
-	reader->scanner.recording = &reader->recording;
-	reader->scanner.damage = &reader->damage;
-	reader->scanner.salvage = options->salvage;
 	if (start(reader, err))
 		return reader;
 	error_in_file(err, reader->damage.file);
@@ -130,40 +145,46 @@ static bool start_next_part(struct reader *reader, struct error *err)
 static bool finish(struct reader *reader, struct error *err)
 {
 	if (reader->recording.layout == LAYOUT_PIPE && !reader->recording.events.all.count &&
-	    !reader->scanner.span.is_cut) {
-		reader->scanner.span.is_cut = true;
+	    !reader->damage.count) {
 		error_set(err, STATUS_TRUNCATED, window_offset(reader->scanner.file),
 			  "the stream ends before it describes any event");
 		error_hint(err, "its recorder may have failed to start");
 		if (!damage_pass(&reader->damage, err))
 			return false;
 	}
-	return damage_summarize(&reader->damage, err);
+	reader->has_ended = true;
+	return rounds_finish(&reader->scanner.rounds, &reader->damage, err) &&
+	       damage_summarize(&reader->damage, err);
+}
+
+/* Out of line, to keep the path of a record short. */
+static __attribute__((noinline)) enum reader_step
+after_file(struct reader *reader, enum reader_step step, struct raw_record *raw, struct error *err)
+{
+	while (step == READER_END && reader->next_part < reader->source.parts.count)
+		step = start_next_part(reader, err) ? scanner_next(&reader->scanner, raw, err)
+						    : READER_FAILED;
+	if (step == READER_END && !reader->has_ended && !finish(reader, err))
+		step = READER_FAILED;
+	if (step == READER_FAILED)
+		error_in_file(err, reader->damage.file);
+	return step;
 }
 
 enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err)
 {
-	enum reader_step step;
-	while (UNLIKELY((step = scanner_next(&reader->scanner, raw, err)) == READER_END)) {
-		if (reader->next_part == reader->source.parts.count) {
-			if (finish(reader, err))
-				return READER_END;
-			step = READER_FAILED;
-			break;
-		}
-		if (!start_next_part(reader, err)) {
-			step = READER_FAILED;
-			break;
-		}
-	}
-	if (UNLIKELY(step == READER_FAILED))
-		error_in_file(err, reader->damage.file);
-	return step;
+	enum reader_step step = scanner_next(&reader->scanner, raw, err);
+	return LIKELY(step == READER_RECORD) ? step : after_file(reader, step, raw, err);
 }
 
 const struct record *reader_decoded(const struct reader *reader)
 {
 	return &reader->scanner.decoded;
+}
+
+enum checksum_state reader_checksums(const struct reader *reader)
+{
+	return verifier_state(reader->scanner.rounds.verifier);
 }
 
 void reader_blame(const struct reader *reader, struct error *err)

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/notice.h"
+#include "format/checksum.h"
 #include "format/recording.h"
 
 struct reader;
@@ -52,6 +53,9 @@ enum reader_step reader_next(struct reader *reader, struct raw_record *raw, stru
 
 /* Only when salvaging: the record that reader_next() has just given, decoded. */
 const struct record *reader_decoded(const struct reader *reader);
+
+/* Final once all is read. */
+enum checksum_state reader_checksums(const struct reader *reader);
 
 /* Completes an error about a record of this reader: the file, and whether salvaging helps. */
 void reader_blame(const struct reader *reader, struct error *err);

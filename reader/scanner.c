@@ -15,6 +15,7 @@ enum outcome {
 
 void scanner_free(struct scanner *s)
 {
+	verifier_free(s->rounds.verifier);
 	unpacker_free(&s->unpacker);
 	buffer_free(&s->joined);
 }
@@ -192,12 +193,6 @@ static struct bytes bytes_after(const struct scanner *s, size_t size)
 	return (struct bytes){ bytes.data + size, bytes.size - size };
 }
 
-/* A check lists the fault itself; what lies before it matters only for the output. */
-static bool looks_ahead(const struct scanner *s)
-{
-	return s->salvage && !s->damage->options->observer;
-}
-
 static enum outcome take_whole(struct scanner *s, size_t size, struct raw_record *raw,
 			       struct error *err)
 {
@@ -212,12 +207,12 @@ static enum outcome take_whole(struct scanner *s, size_t size, struct raw_record
 				    .offset = window_offset(window) };
 	if (!examine(s, raw, err))
 		return skip_damage(s, is_followed_well ? size : 0, err);
-	if (!is_followed_well && looks_ahead(s) &&
+	if (!is_followed_well && s->drops_suspects &&
 	    resync_suspects(&s->decoded, s->last_time, bytes_after(s, size), is_big_endian(s))) {
 		frame_explain(bytes_after(s, size), is_big_endian(s), raw->offset + size, err);
 		return skip_damage(s, 0, err);
 	}
-	if (!act_on(s, raw, err))
+	if (!rounds_notice(&s->rounds, raw, err) || !act_on(s, raw, err))
 		return skip_damage(s, size, err);
 	window->start += size;
 	return GIVEN;
@@ -337,6 +332,15 @@ static enum outcome finish(struct scanner *s, struct error *err)
 static enum outcome next_outer(struct scanner *s, struct raw_record *raw, struct error *err)
 {
 	struct window *window = s->file;
+	if (window_offset(window) >= s->rounds.checked) {
+		bool dropped;
+		if (!rounds_advance(&s->rounds, window, s->span, s->damage, &dropped, err))
+			return FAILED;
+		if (dropped) {
+			unpacker_break(&s->unpacker);
+			return AGAIN;
+		}
+	}
 	uint64_t size;
 	enum frame frame = frame_measure(window_bytes(window), is_big_endian(s), &size);
 	if (frame == FRAME_BAD) {
@@ -385,16 +389,16 @@ enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct 
 	struct window *window = s->current;
 	bool big_endian = is_big_endian(s);
 	size_t size = plain_size(window, window->start, big_endian);
-	if (UNLIKELY(!size || s->is_joined))
+	raw->offset = offset_of_next(s);
+	if (UNLIKELY(!size || s->is_joined || raw->offset >= s->rounds.checked))
 		return next_in_general(s, raw, err);
 
 	raw->data = window->data + window->start;
 	raw->size = (uint32_t)size;
-	raw->offset = offset_of_next(s);
 	if (UNLIKELY(!record_locate(&s->recording->events, raw, err)))
 		return next_in_general(s, raw, err);
 	if (s->salvage) {
-		if ((looks_ahead(s) && !plain_size(window, window->start + size, big_endian)) ||
+		if ((s->drops_suspects && !plain_size(window, window->start + size, big_endian)) ||
 		    !record_decode(raw, big_endian, &s->decoded, err))
 			return next_in_general(s, raw, err);
 		s->last_time = raw->time;

@@ -4,16 +4,17 @@
  */
 #pragma once
 
-#include "reader/header.h"
+#include "reader/rounds.h"
 #include "reader/unpacker.h"
 
 struct scanner {
 	/* Filled in once, the rest being zeroed. */
 	struct recording *recording;
 	struct damage *damage;
-	bool salvage;
 	void (*before_change)(void *context); /* or NULL */
 	void *change_context;
+	bool salvage, drops_suspects;
+	struct rounds rounds;
 
 	struct window *file;
 	struct window *current; /* `file`, or the unpacker's while it has records */
