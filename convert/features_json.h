@@ -11,11 +11,11 @@
  */
 json_t *features_json(const struct recording *recording, struct error *err);
 
-/* An object with the members of an attr. The caller owns it; NULL on failure. */
-json_t *attr_json(const struct attr *attr, struct error *err);
-
-/* The same, streamed as by base/json.h. `number` is the feature's. */
-void json_put_attr(struct buffer *out, const char *key, const struct attr *attr);
+/* The same, streamed as by base/json.h. */
 void json_put_features(struct buffer *out, const char *key, const struct recording *recording);
+
+/* The value of one section of the feature `number`. */
 void json_put_feature(struct buffer *out, const char *key, const struct recording *recording,
 		      unsigned number, struct bytes section);
+
+void json_put_attr(struct buffer *out, const char *key, const struct attr *attr);
