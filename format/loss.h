@@ -10,12 +10,15 @@ struct loss {
 	uint64_t by_hardware;
 	uint64_t filtered; /* by BPF, on purpose */
 	uint64_t throttles;
+	uint64_t side_band; /* records that are known not to be samples, so in no total */
 };
 
 static inline void loss_add(struct loss *loss, const struct record *record)
 {
 	if (record->raw.type == RECORD_LOST) {
-		loss->in_lost_records = add_saturating(loss->in_lost_records, record->lost.count);
+		uint64_t *total = record->raw.misc & MISC_LOST_SIDE_BAND ? &loss->side_band
+									 : &loss->in_lost_records;
+		*total = add_saturating(*total, record->lost.count);
 	} else if (record->raw.type == RECORD_LOST_SAMPLES) {
 		uint64_t *total = record->raw.misc & MISC_LOST_FILTERED ? &loss->filtered
 				  : record->raw.time			? &loss->by_hardware

@@ -103,6 +103,7 @@ enum record_misc {
 	MISC_SWITCH_PREEMPTED = 1 << 14,
 	MISC_BUILD_ID_SIZE = 1 << 15,
 	MISC_LOST_FILTERED = 1 << 15,
+	MISC_LOST_SIDE_BAND = 1 << 14, /* pconv's own: a LOST record of a ring without samples */
 };
 
 /* What ends a kernel record under sample_id_all. Absent fields are as in a sample. */
