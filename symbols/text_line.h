@@ -1,0 +1,54 @@
+/* text_line: takes apart the lines of symbol lists, however an editor has saved them. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* What is left of one line. */
+struct text_line {
+	const char *at, *end;
+};
+
+static inline bool is_line_blank(char c)
+{
+	return c == ' ' || c == '\t' || c == '\r';
+}
+
+static inline void text_line_skip_blanks(struct text_line *line)
+{
+	while (line->at < line->end && is_line_blank(*line->at))
+		line->at++;
+}
+
+/* Leaves out a byte-order mark, and blanks at either end. `size` does not count the newline. */
+static inline struct text_line text_line_of(const void *text, size_t size)
+{
+	struct text_line line = { text, (const char *)text + size };
+	if (size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3))
+		line.at += 3;
+	text_line_skip_blanks(&line);
+	while (line.end > line.at && is_line_blank(line.end[-1]))
+		line.end--;
+	return line;
+}
+
+/* Takes a hexadecimal number, with or without "0x", and the blanks that must follow it. */
+static inline bool text_line_hex(struct text_line *line, uint64_t *value)
+{
+	static const uint8_t digit_plus_one[256] = {
+		['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+		12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
+	const char *at = line->at;
+	if (line->end - at > 2 && at[0] == '0' && (at[1] == 'x' || at[1] == 'X'))
+		at += 2;
+	const char *first = at;
+	uint64_t number = 0;
+	for (; at < line->end && digit_plus_one[(uint8_t)*at] && !(number >> 60); at++)
+		number = number << 4 | (digit_plus_one[(uint8_t)*at] - 1U);
+	if (at == first || at == line->end || !is_line_blank(*at))
+		return false;
+	*value = number;
+	line->at = at;
+	text_line_skip_blanks(line);
+	return true;
+}
