@@ -4,6 +4,20 @@
 #include "api/sequencer.h"
 #include "profile/event_names.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Lets symbols/ notice a binary that was overwritten after it was recorded. */
+static void tell_time_of_writing(struct module_set *modules, const char *path)
+{
+	struct stat status;
+	if (strcmp(path, "-") != 0 ? stat(path, &status) : fstat(STDIN_FILENO, &status))
+		return;
+	if (S_ISREG(status.st_mode) && status.st_mtim.tv_sec > 0)
+		module_set_written_at(modules, (uint64_t)status.st_mtim.tv_sec * 1000000000 +
+						       (uint64_t)status.st_mtim.tv_nsec);
+}
+
 bool pass_open(struct pass *pass, const struct input_options *input, size_t index,
 	       struct symbolizer *symbolizer, struct error *err)
 {
@@ -18,6 +32,8 @@ bool pass_open(struct pass *pass, const struct input_options *input, size_t inde
 	    !(symbolizer = pass->own_symbolizer = symbolizer_new(&input->symbols, err)))
 		return false;
 	pass->modules = module_set_new(symbolizer, pass->recording, reader_pack(pass->reader), err);
+	if (pass->modules)
+		tell_time_of_writing(pass->modules, pass->reader_options.path);
 	return pass->modules;
 }
 
