@@ -67,10 +67,10 @@ static bool fail(const struct archive_stream *self, struct error *err)
 	const char *why = archive_error_string(self->archive), *kind = content_name(self->content);
 	if (archive_errno(self->archive) == ENOMEM)
 		return FAIL_MEMORY(err);
-	if (self->ran_dry)
-		return fail_cut(self, err);
 	if (why && strstr(why, "too many filters"))
 		return fail_nesting(err);
+	if (self->ran_dry)
+		return fail_cut(self, err);
 	if (why && (strcasestr(why, "unsupported") || strcasestr(why, "passphrase"))) {
 		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "can't unpack this %s: %s", kind,
 			  why);
