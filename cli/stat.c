@@ -1,0 +1,155 @@
+#include "api/count.h"
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/target_options.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+
+enum {
+	OPTION_REPEAT = 1,
+	OPTION_INTERVAL,
+	OPTION_PER_CPU,
+	OPTION_DETAILED,
+	OPTION_NO_SCALE,
+	OPTION_JSON,
+	OPTION_SEPARATOR,
+	OPTION_FILE,
+};
+
+static const struct cli_option options[] = {
+	{ OPTION_REPEAT, 'r', "repeat", "N",
+	  "run the command N times; show means and their errors" },
+	{ OPTION_INTERVAL, 'I', "interval-print", "MS",
+	  "print the counts of every MS milliseconds" },
+	{ OPTION_PER_CPU, 'A', "no-aggr", NULL, "print a line for each CPU" },
+	{ OPTION_DETAILED, 'd', "detailed", NULL, "count cache loads and misses too" },
+	{ OPTION_NO_SCALE, 0, "no-scale", NULL, "don't scale multiplexed counts up" },
+	{ OPTION_JSON, 'j', "json", NULL, "print a JSON object for each count, one a line" },
+	{ OPTION_SEPARATOR, 'x', "field-separator", "SEP", "print CSV, with SEP between fields" },
+	{ OPTION_FILE, 'o', "output", "FILE", "write to FILE, or - for standard output" },
+	{ 0 },
+};
+
+static void take_option(const struct cli_args *args, int id, struct count_job *job,
+			const char **path)
+{
+	switch (id) {
+	case OPTION_REPEAT:
+		job->runs = (unsigned)cli_number(args, 1, 1000000);
+		break;
+	case OPTION_INTERVAL:
+		job->interval_ns = cli_number(args, 1, INT32_MAX) * 1000000;
+		break;
+	case OPTION_PER_CPU:
+		job->per_cpu = true;
+		break;
+	case OPTION_DETAILED:
+		job->detailed = true;
+		break;
+	case OPTION_NO_SCALE:
+		job->style.unscaled = true;
+		break;
+	case OPTION_JSON:
+		job->style.json = true;
+		break;
+	case OPTION_SEPARATOR:
+		job->style.separator = strcmp(args->value, "\\t") ? args->value : "\t";
+		break;
+	default:
+		*path = args->value;
+	}
+}
+
+static void check_usage(const struct cli_args *args, const struct count_job *job)
+{
+	if (job->runs > 1 && !job->target.command)
+		cli_usage_error(args, "--repeat needs a command to run");
+	if (job->runs > 1 && job->interval_ns)
+		cli_usage_error(args, "--repeat can't be combined with --interval-print");
+	if (job->style.json && job->style.separator)
+		cli_usage_error(args, "choose either --json or --field-separator");
+	if (job->style.separator && !*job->style.separator)
+		cli_usage_error(args, "the field separator is empty");
+	if (job->target.start_paused)
+		cli_usage_error(args, "--delay -1 is for record, which can be resumed");
+}
+
+static int catch_signals(const struct child_origin *origin)
+{
+	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
+	sigset_t set;
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(ending); i++)
+		if (ending[i] == SIGINT || !sigismember(&origin->ignored, ending[i]))
+			sigaddset(&set, ending[i]);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Notes would get between the lines that a program is to parse. */
+static void pass_warnings(void *context, enum notice_level level, const char *text)
+{
+	if (level == NOTICE_WARNING)
+		cli_notifier.notice(context, level, text);
+}
+
+static int count(struct count_job job, const char *path)
+{
+	static const struct notifier only_warnings = { .notice = pass_warnings };
+	bool shares_stderr = !path && (job.style.json || job.style.separator);
+	struct child_origin origin;
+	child_origin_save(&origin);
+	SCOPED(fd) int signal_fd = catch_signals(&origin);
+	job.system = &real_system;
+	job.notifier = shares_stderr ? &only_warnings : &cli_notifier;
+	job.origin = &origin;
+	job.signal_fd = signal_fd;
+
+	struct error err;
+	struct output out = { .fd = STDERR_FILENO, .name = "standard error" };
+	bool ready = (signal_fd >= 0 || FAIL_OS(&err, errno, "can't catch signals")) &&
+		     (!path || output_open(&out, path, &err));
+	bool ok = ready && count_events(&job, &out, &err) && output_commit(&out, &err);
+	output_close(&out);
+	if (ok)
+		return job.command_status;
+	cli_fail(&err);
+	return job.command_never_ran ? job.command_status : EXIT_RUNNER_FAILED;
+}
+
+static int run(struct cli_args *args)
+{
+	SCOPED(cli_target) struct cli_target target = { 0 };
+	struct count_job job = { .runs = 1 };
+	const char *path = NULL;
+	for (int id; (id = cli_next_target_option(args, &target));)
+		take_option(args, id, &job, &path);
+	job.events = target.events;
+	job.target = target.request;
+	check_usage(args, &job);
+	return count(job, path);
+}
+
+const struct cli_command command_stat = {
+	.name = "stat",
+	.summary = "count events",
+	.operands = "[-- COMMAND [ARGUMENT...]]",
+	.description =
+		"Counts events while a command runs, or in running processes, CPUs or cgroups "
+		"until "
+		"Ctrl-C, and prints the counts on standard error. With -p, -t, -a or -G, a command "
+		"only sets the duration.\n"
+		"A count that is not exact says so: multiplexed (scaled up from part of the time), "
+		"unknown (part of it may be missing), not counted, invalid or not supported.\n"
+		"The exit status is the command's; 125 if counting failed, and 126 or 127 if the "
+		"command could not run.",
+	.examples = "pconv stat -- ls /\n"
+		    "pconv stat -r 10 -e task-clock,page-faults -- ls /\n"
+		    "pconv stat --json -I 100 -e task-clock -- sleep 0.3",
+	.options = { cli_target_options, options },
+	.runs_program = true,
+	.run = run,
+};
