@@ -31,7 +31,7 @@ SAMPLING = ["-e", "cpu-clock", "-F", 3997, "-g", *ACCESS]
 @pytest.fixture(scope="module")
 def stacks_recording(tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("stacks")
-    flags = ["-std=c++17", "-O1", "-pthread", *FRAME_POINTERS]
+    flags = ["-std=c++17", "-O0", "-pthread", *FRAME_POINTERS]
     program = compile_program(folder / "stacks", WORKLOADS / "stacks.cpp", *flags, compiler="g++")
     return perf_record(folder / "fp.data", *SAMPLING, "--", program, 0.3)
 
@@ -41,8 +41,9 @@ def build_recording(tmp_path_factory: pytest.TempPathFactory) -> Path:
     need_tool("make", "gcc")
     folder = tmp_path_factory.mktemp("build")
     (folder / "unit.c").symlink_to(WORKLOADS / "unit.c")
-    (folder / "Makefile").write_text("all: 1.o 2.o\n%.o: unit.c\n\tgcc -O2 -DSEED=$* -c $< -o $@\n")
-    return perf_record(folder / "build.data", *SAMPLING, "--", "make", "-sj2", "-C", folder)
+    units = "1.o", "2.o"
+    (folder / "Makefile").write_text("1.o 2.o: unit.c\n\tgcc -O2 -DSEED=$* -c $< -o $@\n")
+    return perf_record(folder / "build.data", *SAMPLING, "make", "-sj2", *units, cwd=folder)
 
 
 @pytest.fixture(params=["fp", "build"])
@@ -61,6 +62,15 @@ def stream_samples(recording: Path) -> Iterator[Any]:
         assert process.stdout
         yield from map(json.loads, process.stdout)
     assert process.returncode == 0
+
+
+def remove_cut_mark(sample: Any) -> list[str]:
+    """perf has no mark for a chain that reached the kernel's limit."""
+    if not sample["callchain"][-1].get("truncated"):
+        return []
+    mark = sample["callchain"].pop()
+    assert len(sample["callchain"]) >= 127
+    return [mark["symbol"]]
 
 
 def symbol_listing(module: str) -> str:
@@ -106,6 +116,7 @@ def test_every_sample_and_frame(recording: Path) -> None:
         assert theirs and ours, "the numbers of samples differ"
         keys = "event", "comm", "pid", "tid", "timestamp", "period"
         assert tuple(ours[key] for key in keys) == theirs[:6]
+        mark = remove_cut_mark(ours)
         assert len(ours["callchain"]) == len(theirs.frames), (ours, theirs)
 
         labels = []
@@ -114,13 +125,13 @@ def test_every_sample_and_frame(recording: Path) -> None:
             if not is_same_function(frame, name, depth > 0):
                 differences[frame.module, frame.symbol, name] += 1
             labels.append(frame._replace(symbol=name).label)
-        stacks[perf_script.fold_stack(theirs.comm, labels)] += theirs.period
+        stacks[perf_script.fold_stack(theirs.comm, labels + mark)] += theirs.period
 
     assert len(stacks) > 20
     assert not differences
     got = folded("--no-inline", recording)
     assert sum(got.values()) == sum(stacks.values())
-    assert {stack.replace(";[truncated]", ""): got[stack] for stack in got} == stacks
+    assert got == stacks
 
 
 def assert_contains(ours: Any, theirs: Any, where: str) -> None:
@@ -143,5 +154,7 @@ def test_json_is_a_superset_of_perfs(stacks_recording: Path, tmp_path: Path) -> 
     theirs = json.loads((tmp_path / "perf.json").read_bytes())
     ours = json.loads(pconv("to-json", "--no-inline", stacks_recording).stdout)
     assert len(theirs["samples"]) > 100
+    for sample in ours["samples"]:
+        remove_cut_mark(sample)
     assert_contains(ours, theirs, "")
     assert all({"event", "period"} <= sample.keys() for sample in ours["samples"])

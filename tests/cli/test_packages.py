@@ -62,7 +62,7 @@ def complete_in_fish(line: str, folder: Path) -> str:
 # zsh completes only in its line editor, so it runs in a terminal and notes what is offered.
 ZSH_SETUP = r"""
 fpath=($completions $fpath)
-autoload -U compinit && compinit -u -D
+autoload -U compinit && compinit -C -d ./zcompdump
 compadd() {
     [[ ${@[1,(i)(-|--)]} == *-(O|A|D)\ * ]] && { builtin compadd "$@"; return }
     local -a found
