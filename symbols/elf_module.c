@@ -19,7 +19,7 @@ struct elf_module {
 	struct module module;
 	struct image_request request;
 	const struct path_use *path_use;
-	bool loaded;
+	bool loaded, loaded_as_reused;
 	struct image *image;
 	bool has_bias; /* for a debug file without its binary */
 	uint64_t bias;
@@ -47,7 +47,10 @@ void elf_modules_free(struct elf_modules *elf)
 	free(elf);
 }
 
-/* One request for each build id that the file may have. */
+/*
+ * One request for each build id that the file may have. perf lists a path once for each file that
+ * ran under it, but reads all their ids from the file that is there when the recording ends.
+ */
 struct requests {
 	struct image_request items[BUILD_IDS_PER_PATH];
 	size_t count;
@@ -75,6 +78,12 @@ static bool load(struct elf_module *self, struct error *err)
 {
 	struct module *module = &self->module;
 	struct requests requests;
+	/* Unwinding loads early, and a later mapping may cast doubt on the header's build id. */
+	if (self->loaded && self->loaded_as_reused == self->path_use->reused)
+		return true;
+	self->loaded_as_reused = self->path_use->reused;
+	self->loaded = self->has_bias = false;
+	self->image = NULL;
 	if (!list_requests(self, &requests, err))
 		return false;
 	module->info.build_id = requests.items[0].build_id;
@@ -138,7 +147,7 @@ static bool symbolize(struct module *module, uint64_t offset, const struct sourc
 {
 	struct elf_module *self = (struct elf_module *)module;
 	uint64_t address;
-	if (!self->loaded && !load(self, err))
+	if (!load(self, err))
 		return false;
 	self->frames.count = 0;
 	if (address_of(self, offset, &address) &&
@@ -158,7 +167,7 @@ static bool unwind_rule(struct module *module, uint64_t offset, const struct unw
 {
 	struct elf_module *self = (struct elf_module *)module;
 	uint64_t address;
-	if (!self->loaded && !load(self, err))
+	if (!load(self, err))
 		return false;
 	return !address_of(self, offset, &address) ||
 	       image_unwind_rule(self->image, address, rule, err);

@@ -4,6 +4,7 @@
 
 enum {
 	SIMPLEPERF_ELF_FILE = 2,
+	SIMPLEPERF_DEX_FILE = 3, /* whose symbols are at offsets, not addresses */
 	PROTOBUF_NUMBER = 0,
 	PROTOBUF_BYTES = 2,
 };
@@ -72,6 +73,8 @@ static void read_simpleperf(struct cursor *section, struct entry *entry)
 	}
 	bool has_offset = type == SIMPLEPERF_ELF_FILE && cursor_left(&c);
 	place_code(entry, address, has_offset ? cursor_u64(&c, "offset") : NO_OFFSET);
+	if (type == SIMPLEPERF_DEX_FILE)
+		place_code(entry, 0, 0);
 	adopt_failure(section, &c);
 }
 
@@ -120,6 +123,7 @@ static void read_simpleperf_protobuf(struct cursor *section, struct entry *entry
 {
 	enum {
 		FILE_PATH = 1,
+		FILE_TYPE = 2,
 		FILE_ADDRESS = 3,
 		FILE_SYMBOL = 4,
 		FILE_ELF = 6
@@ -143,6 +147,8 @@ static void read_simpleperf_protobuf(struct cursor *section, struct entry *entry
 	struct field elf = field_of(message, FILE_ELF);
 	place_code(entry, field_of(message, FILE_ADDRESS).value,
 		   elf.number ? field_of(elf.bytes, ELF_OFFSET).value : NO_OFFSET);
+	if (field_of(message, FILE_TYPE).value == SIMPLEPERF_DEX_FILE)
+		place_code(entry, 0, 0);
 	adopt_failure(section, &c);
 }
 
@@ -169,6 +175,14 @@ static const struct dialect {
 	{ 132, 0, read_simpleperf_protobuf },
 	{ 192, 4, read_hiperf },
 };
+
+bool embedded_symbols_present(const struct module_set *set)
+{
+	for (size_t i = 0; i < COUNT_OF(dialects); i++)
+		if (set->recording->features[dialects[i].feature].size)
+			return true;
+	return false;
+}
 
 static bool index_entries(struct module_set *set, const struct dialect *dialect, struct cursor c)
 {

@@ -14,6 +14,8 @@ struct embedded_symbols {
 	uint64_t code_offset;	   /* of the same, or NO_OFFSET if the writer left it out */
 };
 
+bool embedded_symbols_present(const struct module_set *set);
+
 /* Leaves the table empty if the recording has nothing whole for `path`. */
 MUST_CHECK bool embedded_symbols_load(struct module_set *set, const char *path,
 				      struct embedded_symbols *symbols, struct error *err);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "symbols/backend.h"
+#include "symbols/embedded.h"
 #include "symbols/symbolizer.h"
 
 #include <stdio.h>
@@ -151,7 +152,7 @@ bool module_set_build_ids(struct module_set *set, const char *path, struct build
 	uint32_t at = map_get(&set->build_id_by_path, intern_find(&set->texts, path, strlen(path)));
 	for (; ok && at != NO_INDEX && *count < room; at = set->earlier_build_id.items[at]) {
 		const struct build_id *id = &set->recording->build_ids.items[at].id;
-		if (!is_blank(id) && !(*count && build_id_matches(id, &ids[*count - 1])))
+		if (!is_blank(id))
 			ids[(*count)++] = *id;
 	}
 	pthread_mutex_unlock(&set->lock);
@@ -196,8 +197,8 @@ bool module_set_map(struct module_set *set, const struct record *record, struct 
 		return kernel_map(set, record, mapping, err);
 	if (is_jitdump(mmap->path))
 		return jit_announce_dump(set, record, err);
-	if (!mmap->executable)
-		return true;
+	if (!mmap->executable) /* Android's interpreted frames point into mapped data */
+		return !embedded_symbols_present(set) || elf_map(set, record, mapping, err);
 	if (is_anonymous(mmap->path))
 		return jit_map(set, record, mapping, err);
 	return elf_map(set, record, mapping, err);
