@@ -12,6 +12,7 @@ enum debug_content {
 	DEBUG_FRAMES = 1,
 	DEBUG_ENTRIES = 2,
 	DEBUG_LINES = 4,
+	DEBUG_ON_DEMAND = 8, /* leaves .debug_info to debug_sections_reach() */
 };
 
 /*
@@ -20,3 +21,12 @@ enum debug_content {
  */
 MUST_CHECK bool debug_sections_show(struct elf_file *file, unsigned content, bool *intact,
 				    struct error *err);
+
+/*
+ * Makes the first `size` bytes of .debug_info readable. Most profiles touch libc only near its
+ * start, and inflating all of it takes longer than converting them. False if it is damaged.
+ */
+bool debug_sections_reach(struct elf_file *file, uint64_t size);
+
+/* The inflated contents of a section that is shown. */
+struct bytes debug_sections_bytes(const struct elf_file *file, const char *name);

@@ -29,10 +29,16 @@ static void warn(struct dwarf *dwarf, const char *cause, const char *remedy)
 	dwarf->warned = true;
 }
 
+static void warn_of_damage(struct dwarf *dwarf)
+{
+	warn(dwarf, "its debug information is damaged", "install or build it again");
+}
+
 static bool begin(struct dwarf *dwarf, struct elf_file *file, Dwarf **handle, struct error *err)
 {
 	bool intact = true;
-	unsigned content = DEBUG_ENTRIES | (dwarf->options->lines ? DEBUG_LINES : 0);
+	unsigned content = DEBUG_ENTRIES | (dwarf->options->lines ? DEBUG_LINES : 0) |
+			   (file == dwarf->index.file ? DEBUG_ON_DEMAND : 0);
 	if (!debug_sections_show(file, content, &intact, err))
 		return false;
 	errno = 0;
@@ -40,7 +46,7 @@ static bool begin(struct dwarf *dwarf, struct elf_file *file, Dwarf **handle, st
 	if (!*handle && errno == ENOMEM)
 		return FAIL_MEMORY(err);
 	if (!*handle || !intact)
-		warn(dwarf, "its debug information is damaged", "install or build it again");
+		warn_of_damage(dwarf);
 	return true;
 }
 
@@ -84,6 +90,7 @@ bool dwarf_open(struct elf_files *files, const char *path, const struct symbol_o
 		.options = options,
 		.path = path,
 		.packed = files->packed,
+		.index.file = file,
 		.index.lowest_code = lowest_code_address(file),
 	};
 	bool ok = begin(self, file, &self->index.handle, err) &&
@@ -227,9 +234,12 @@ bool dwarf_frames(struct dwarf *dwarf, uint64_t address, struct source_frames *f
 {
 	size_t first = frames->count;
 	Dwarf_Die root;
+	errno = 0; /* the only way to tell libdw's lack of memory from an address without DWARF */
 	if (!dwarf_index_find_root(&dwarf->index, address, &root) ||
-	    (root.addr && !descend(dwarf, &root, address, frames)))
+	    (root.addr && !descend(dwarf, &root, address, frames)) || errno == ENOMEM)
 		return FAIL_MEMORY(err);
+	if (!debug_sections_reach(dwarf->index.file, 0))
+		warn_of_damage(dwarf);
 	for (size_t end = frames->count; first + 1 < end; first++, end--) {
 		struct source_frame frame = frames->items[first];
 		frames->items[first] = frames->items[end - 1];

@@ -2,6 +2,7 @@
 
 #if HAVE_LIBDW
 
+#include "base/cursor.h"
 #include "symbols/dwarf_index.h"
 
 #include <dwarf.h>
@@ -9,6 +10,7 @@
 
 enum {
 	DEPTH_LIMIT = 1024,
+	LONGEST_UNIT_HEADER = 40,
 };
 
 void dwarf_index_free(struct dwarf_index *index)
@@ -21,7 +23,7 @@ void dwarf_index_free(struct dwarf_index *index)
 		free(unit);
 	}
 	free(index->units.items);
-	free(index->roots.items);
+	free(index->headers.items);
 	free(index->listed.items);
 	free(index->unlisted.items);
 	free(index->calls.items);
@@ -49,54 +51,72 @@ static bool add_ranges_of(const struct dwarf_index *index, struct ranges *ranges
 	return true;
 }
 
-/* Numbers the units in the order of the file, from their headers alone. */
-static bool list_roots(struct dwarf_index *index, struct map *by_offset)
+/* Inflates a unit and finds the next. False past the last. */
+static bool open_unit(struct dwarf_index *index, Dwarf_Off header, Dwarf_Die *root, Dwarf_Off *next)
 {
 	size_t header_size;
-	index->roots.count = 0;
-	for (Dwarf_Off at = 0, next;
-	     !dwarf_nextcu(index->handle, at, &next, &header_size, NULL, NULL, NULL) && next > at;
-	     at = next)
-		if (!map_put(by_offset, at + header_size, (uint32_t)index->roots.count) ||
-		    !ARRAY_PUSH(&index->roots, at + header_size))
+	return debug_sections_reach(index->file, add_saturating(header, LONGEST_UNIT_HEADER)) &&
+	       !dwarf_nextcu(index->handle, header, next, &header_size, NULL, NULL, NULL) &&
+	       *next > header && debug_sections_reach(index->file, *next) &&
+	       dwarf_offdie(index->handle, header + header_size, root);
+}
+
+static uint64_t read_word(struct cursor *c, size_t size)
+{
+	return size == 8 ? cursor_u64(c, "word") : cursor_u32(c, "word");
+}
+
+/* dwarf_getaranges() would read every unit's header, and so need all of .debug_info inflated. */
+static bool read_listed_unit(struct dwarf_index *index, struct cursor *section)
+{
+	uint64_t length = cursor_u32(section, "length");
+	bool is_64_bit = length == UINT32_MAX;
+	struct bytes set =
+		cursor_bytes(section, is_64_bit ? cursor_u64(section, "length") : length, "set");
+	struct cursor c = cursor_over(set.data, set.size, section->big_endian);
+	uint16_t version = cursor_u16(&c, "version");
+	uint64_t header = read_word(&c, is_64_bit ? 8 : 4);
+	size_t width = cursor_u8(&c, "address size");
+	if (cursor_u8(&c, "segment size") || version != 2 || (width != 4 && width != 8))
+		return true;
+	size_t used = c.position + (is_64_bit ? 12 : 4);
+	cursor_bytes(&c, align_up(used, 2 * width) - used, "padding");
+	while (cursor_left(&c) >= 2 * width) {
+		uint64_t start = read_word(&c, width);
+		if (!add_range(index, &index->listed, start, start + read_word(&c, width),
+			       index->headers.count))
 			return false;
-	return true;
+	}
+	return ARRAY_PUSH(&index->headers, header);
 }
 
 static bool read_listed_units(struct dwarf_index *index)
 {
-	Dwarf_Aranges *table;
-	size_t count;
-	if (dwarf_getaranges(index->handle, &table, &count))
-		count = 0;
-	struct map by_offset = { 0 };
-	bool ok = list_roots(index, &by_offset);
-	for (size_t i = 0; ok && i < count; i++) {
-		Dwarf_Addr start;
-		Dwarf_Word length;
-		Dwarf_Off root;
-		if (!dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &length, &root) &&
-		    map_get(&by_offset, root) != NO_INDEX)
-			ok = add_range(index, &index->listed, start, start + length,
-				       map_get(&by_offset, root));
-	}
-	map_free(&by_offset);
+	struct bytes bytes = debug_sections_bytes(index->file, ".debug_aranges");
+	struct cursor section =
+		cursor_over(bytes.data, bytes.size, elf_file_is_big_endian(index->file));
+	index->listed.count = 0;
+	while (cursor_left(&section))
+		if (!read_listed_unit(index, &section))
+			return false;
 	ranges_sort(&index->listed);
-	return ok;
+	return true;
 }
 
 static bool read_unlisted_units(struct dwarf_index *index)
 {
-	bool *listed = calloc(index->roots.count + 1, sizeof *listed);
-	bool ok = listed;
+	struct map listed = { 0 };
+	bool ok = true;
 	for (size_t i = 0; ok && i < index->listed.count; i++)
-		listed[index->listed.items[i].value] = true;
-	for (size_t i = 0; ok && i < index->roots.count; i++) {
-		Dwarf_Die root;
-		if (!listed[i] && dwarf_offdie(index->handle, index->roots.items[i], &root))
-			ok = add_ranges_of(index, &index->unlisted, &root, i);
-	}
-	free(listed);
+		ok = map_put(&listed, index->headers.items[index->listed.items[i].value], 0);
+	index->unlisted.count = 0;
+	Dwarf_Die root;
+	for (Dwarf_Off header = 0, next; ok && open_unit(index, header, &root, &next);
+	     header = next)
+		if (map_get(&listed, header) == NO_INDEX)
+			ok = add_ranges_of(index, &index->unlisted, &root, index->headers.count) &&
+			     ARRAY_PUSH(&index->headers, header);
+	map_free(&listed);
 	ranges_sort(&index->unlisted);
 	return ok;
 }
@@ -112,7 +132,8 @@ bool dwarf_index_find_root(struct dwarf_index *index, uint64_t address, Dwarf_Di
 			return false;
 		number = ranges_find(&index->unlisted, address);
 	}
-	if (number == NO_INDEX || !dwarf_offdie(index->handle, index->roots.items[number], root))
+	if (number == NO_INDEX ||
+	    !open_unit(index, index->headers.items[number], root, &(Dwarf_Off){ 0 }))
 		*root = (Dwarf_Die){ 0 };
 	return true;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "symbols/debug_sections.h"
 #include "symbols/ranges.h"
 
 #include <elfutils/libdw.h>
@@ -40,13 +41,14 @@ struct dwarf_unit {
 	struct ranges function_ranges;
 };
 
-/* Zeroed, with the first two members set, is ready. */
+/* Zeroed, with the first three members set, is ready. */
 struct dwarf_index {
 	Dwarf *handle;
+	struct elf_file *file;
 	uint64_t lowest_code; /* linkers move the ranges of discarded code below this */
 
-	ARRAY(Dwarf_Off) roots;
-	struct ranges listed, unlisted; /* of `roots`, by whether .debug_aranges has them */
+	ARRAY(Dwarf_Off) headers;	/* of units */
+	struct ranges listed, unlisted; /* of `headers`, by whether .debug_aranges has them */
 	bool has_listed, has_unlisted;
 
 	ARRAY(struct dwarf_unit *) units;

@@ -21,21 +21,26 @@ static const char *text_of(Dwarf_Die *die, unsigned attribute)
 	return text && text[0] ? text : NULL;
 }
 
-static bool follow(Dwarf_Die *die, unsigned attribute)
+static bool follow(struct dwarf_index *index, Dwarf_Die *die, unsigned attribute)
 {
 	Dwarf_Attribute reference;
 	Dwarf_Die target;
-	if (!dwarf_attr(die, attribute, &reference) || !dwarf_formref_die(&reference, &target))
+	if (!dwarf_attr(die, attribute, &reference))
+		return false;
+	bool leaves_unit = reference.form == DW_FORM_ref_addr || reference.form == DW_FORM_ref_sig8;
+	if ((leaves_unit && !debug_sections_reach(index->file, UINT64_MAX)) ||
+	    !dwarf_formref_die(&reference, &target))
 		return false;
 	*die = target;
 	return true;
 }
 
 /* Only the declaration stands inside the scopes that qualify it. It may be in another unit. */
-static Dwarf_Die declaration_of(Dwarf_Die die)
+static Dwarf_Die declaration_of(struct dwarf_index *index, Dwarf_Die die)
 {
 	for (int i = 0; i < REFERENCE_LIMIT; i++)
-		if (!follow(&die, DW_AT_abstract_origin) && !follow(&die, DW_AT_specification))
+		if (!follow(index, &die, DW_AT_abstract_origin) &&
+		    !follow(index, &die, DW_AT_specification))
 			break;
 	return die;
 }
@@ -140,7 +145,7 @@ static bool name_at_depth(struct dwarf_index *index, Dwarf_Die *die, unsigned de
 		*name = index->names.items[number];
 		return true;
 	}
-	Dwarf_Die declaration = declaration_of(*die);
+	Dwarf_Die declaration = declaration_of(index, *die);
 	return make_name(index, die, &declaration, depth, name) &&
 	       ARRAY_PUSH(&index->names, *name) &&
 	       map_put(&index->name_by_die, (uintptr_t)die->addr, (uint32_t)index->names.count - 1);
@@ -150,7 +155,7 @@ bool dwarf_index_name(struct dwarf_index *index, Dwarf_Die *die, const char **na
 {
 	Dwarf_Die function = *die;
 	if (dwarf_tag(die) == DW_TAG_inlined_subroutine)
-		follow(&function, DW_AT_abstract_origin);
+		follow(index, &function, DW_AT_abstract_origin);
 	return name_at_depth(index, &function, 0, name);
 }
 

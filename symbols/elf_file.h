@@ -15,6 +15,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	struct build_id build_id;
 	struct arena inflated;
+	struct inflation *inflation; /* in that arena; see debug_sections.h */
 };
 
 struct elf_section {

@@ -7,6 +7,7 @@
 
 enum {
 	BUILD_IDS_PER_PATH = 16,
+	SIMPLEPERF_JIT_SYMBOLS = 0x4000, /* in a mapping's protection */
 };
 
 /* What was mapped under one path. */
@@ -23,6 +24,7 @@ struct elf_module {
 	struct image *image;
 	bool has_bias; /* for a debug file without its binary */
 	uint64_t bias;
+	bool holds_addresses; /* it describes JIT code, so offsets are addresses */
 	struct embedded_symbols embedded;
 	struct source_frames frames;
 };
@@ -135,9 +137,10 @@ static bool find_embedded_name(struct elf_module *self, uint64_t offset, struct 
 	struct embedded_symbols *embedded = &self->embedded;
 	uint64_t code_offset = embedded->code_offset == NO_OFFSET ? self->request.file_offset
 								  : embedded->code_offset;
+	uint64_t address =
+		self->holds_addresses ? offset : offset - code_offset + embedded->code_address;
 	struct source_frame frame = { 0 };
-	if (!symbol_table_find(&embedded->table, offset - code_offset + embedded->code_address,
-			       &frame.function, err))
+	if (!symbol_table_find(&embedded->table, address, &frame.function, err))
 		return false;
 	return !frame.function || ARRAY_PUSH(&self->frames, frame) || FAIL_MEMORY(err);
 }
@@ -301,6 +304,10 @@ bool elf_map(struct module_set *set, const struct record *record, struct mapping
 		return false;
 	if (!strcmp(record->mmap.path, "[vdso]"))
 		mapping->offset = 0; /* some kernels give its address there */
+	if (record->mmap.protection & SIMPLEPERF_JIT_SYMBOLS) {
+		mapping->offset = mapping->start;
+		self->holds_addresses = true;
+	}
 	if (!self->loaded) {
 		/* The latest process is the likeliest to be running still. */
 		self->request.pid = record->mmap.pid;

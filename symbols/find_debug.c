@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <zlib.h>
 
 struct search {
 	const struct module_set *set;
@@ -21,25 +22,12 @@ struct search {
 	struct error *err;
 };
 
-static uint32_t crc32_of(struct bytes bytes)
-{
-	uint32_t table[256];
-	for (uint32_t i = 0; i < COUNT_OF(table); i++) {
-		table[i] = i;
-		for (int bit = 0; bit < 8; bit++)
-			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-	}
-	uint32_t crc = UINT32_MAX;
-	for (size_t i = 0; i < bytes.size; i++)
-		crc = table[(crc ^ bytes.data[i]) & 0xff] ^ crc >> 8;
-	return ~crc;
-}
-
 static bool belongs(const struct search *search, const struct elf_file *file)
 {
 	if (search->build_id.size && file->build_id.size)
 		return build_id_matches(&search->build_id, &file->build_id);
-	return search->has_checksum && crc32_of(elf_file_contents(file)) == search->checksum;
+	struct bytes contents = elf_file_contents(file);
+	return search->has_checksum && crc32_z(0, contents.data, contents.size) == search->checksum;
 }
 
 /* A dwz file may hold nothing but strings. */

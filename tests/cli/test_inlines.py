@@ -65,12 +65,12 @@ def assert_agrees(binary: Path, addresses: list[int], answer: Answer) -> None:
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flags", [
-    "-gdwarf-4", "-gdwarf-5", "-gz", "-flto", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4",
+    "-gdwarf-4", "-gdwarf-5", "-gz", "-flto -gz", "-gdwarf64", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4",
     "-ffunction-sections -Wl,--gc-sections",
 ])
 def test_c(tmp_path: Path, compiler: str, flags: str, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)  # where clang puts its .dwo file
-    if (compiler, flags) == ("clang", "-flto"):
+    if compiler == "clang" and "-flto" in flags:
         need_tool("ld.lld")
         flags += " -fuse-ld=lld"
     binary = compile_program(tmp_path / "app", C_SOURCE, *FLAGS, "-w", *flags.split(),
@@ -132,7 +132,7 @@ def test_units_of_gcc_and_clang_in_one_program(tmp_path: Path) -> None:
     """Only gcc's is listed in .debug_aranges."""
     other = compile_program(tmp_path / "other.o", C_SOURCE, "-c", "-O2", "-g", "-w", "-Dwork=work2",
                             "-Dmain=main2", "-Dsink=sink2", compiler="clang")
-    binary = compile_program(tmp_path / "app", C_SOURCE, *FLAGS, other)
+    binary = compile_program(tmp_path / "app", C_SOURCE, *FLAGS, "-gz", other)
     stacks = probe(binary, addresses_of(binary, "^work")).stacks
     assert ["leaf", "middle", "work"] in stacks and ["leaf", "middle", "work2"] in stacks
 
