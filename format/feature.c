@@ -272,9 +272,16 @@ static void walk_meta_info(struct walk *w, const char *key)
 OBJECT(walk_stack_process, walk_u32(w, "pid"), walk_u32(w, "table_size"),
        cursor_array(w->c, walk_u32(w, "frames"), 12, "frames"))
 
+/* simpleperf leaves the count out. */
 static void walk_auxtrace(struct walk *w, const char *key)
 {
-	walk_items(w, key, cursor_u64(w->c, "entries"), walk_auxtrace_entry);
+	uint64_t count = w->c->size % 16 ? cursor_u64(w->c, "entries") : w->c->size / 16;
+	walk_items(w, key, count, walk_auxtrace_entry);
+}
+
+static void walk_cmdline(struct walk *w, const char *key)
+{
+	walk_items(w, key, read_command_line_length(w->c), walk_text);
 }
 
 /* A section is one value, or a list of them. The rest are opaque. */
@@ -291,7 +298,7 @@ static const struct {
 	[FEATURE_CPUDESC] = { walk_text },
 	[FEATURE_CPUID] = { walk_text },
 	[FEATURE_TOTAL_MEM] = { walk_total_mem },
-	[FEATURE_CMDLINE] = { .item = walk_text },
+	[FEATURE_CMDLINE] = { walk_cmdline },
 	[FEATURE_EVENT_DESC] = { walk_event_desc },
 	[FEATURE_CPU_TOPOLOGY] = { walk_cpu_topology },
 	[FEATURE_NUMA_TOPOLOGY] = { .item = walk_numa_node },

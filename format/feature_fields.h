@@ -21,6 +21,14 @@ static inline uint32_t read_count(struct cursor *c, size_t item_size, const char
 	return 0;
 }
 
+/* How many texts CMDLINE lists. hiperf writes the whole line as one, with no count before it. */
+static inline uint32_t read_command_line_length(struct cursor *c)
+{
+	if (c->size > 4 && load_u32(c->data, c->big_endian) == c->size - 4)
+		return 1;
+	return read_count(c, 4, "words");
+}
+
 /* An entry of EVENT_DESC. */
 struct event_description {
 	struct attr attr;

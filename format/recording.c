@@ -44,10 +44,9 @@ static bool keep_text(struct recording *recording, struct cursor *c, const char 
 	return true;
 }
 
-static bool read_list_length(struct cursor *c, uint32_t *count, struct error *err)
+static bool check_list_length(uint32_t count, struct error *err)
 {
-	*count = cursor_u32(c, "count");
-	if (*count > LIMIT_FEATURE_ITEMS)
+	if (count > LIMIT_FEATURE_ITEMS)
 		return FAIL(err, STATUS_UNSUPPORTED,
 			    "a feature lists more than the limit of %d items", LIMIT_FEATURE_ITEMS);
 	return true;
@@ -55,8 +54,8 @@ static bool read_list_length(struct cursor *c, uint32_t *count, struct error *er
 
 static bool decode_command_line(struct recording *recording, struct cursor *c, struct error *err)
 {
-	uint32_t count;
-	if (!read_list_length(c, &count, err))
+	uint32_t count = read_command_line_length(c);
+	if (!check_list_length(count, err))
 		return false;
 	recording->command_line.count = 0;
 	while (count--) {
@@ -71,8 +70,8 @@ static bool decode_command_line(struct recording *recording, struct cursor *c, s
 
 static bool decode_groups(struct recording *recording, struct cursor *c, struct error *err)
 {
-	uint32_t count;
-	if (!read_list_length(c, &count, err))
+	uint32_t count = cursor_u32(c, "count");
+	if (!check_list_length(count, err))
 		return false;
 	recording->groups.count = 0;
 	while (count--) {
