@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 FIELDS = "comm,pid,tid,time,period,event,ip,sym,symoff,dso"
 HEADER = re.compile(r" *(.*?) +(-?\d+)/(-?\d+) +(\d+)\.(\d{9}): +(\d+) +(\S+):( .*)?")
-FRAME = re.compile(r"\s*([0-9a-f]+) (.*?)(?:\+0x([0-9a-f]+))? \((.*)\)")
+FRAME = re.compile(r"\s*([0-9a-f]+) (.*?)(?:\+0x([0-9a-f]+))? \(([^()]*(?:\(deleted\))?)\)")
 
 
 class Frame(NamedTuple):

@@ -48,7 +48,7 @@ def build_recording(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.fixture(params=["fp", "build"])
 def recording(request: pytest.FixtureRequest) -> Path:
-    need_tool("perf", "nm")
+    need_tool("perf", "nm", "objdump")
     need_feature("libiberty")
     if folder := os.environ.get("PCONV_RECORDINGS"):
         return Path(folder, f"{request.param}.data")
@@ -73,6 +73,10 @@ def remove_cut_mark(sample: Any) -> list[str]:
     return [mark["symbol"]]
 
 
+def as_perf_frame(frame: Any) -> perf_script.Frame:
+    return perf_script.Frame(int(frame["ip"], 16), frame.get("symbol"), 0, frame.get("dso"))
+
+
 def symbol_listing(module: str) -> str:
     """Lines of address, type and name, from the module and from its separate debug file."""
     if module == "[kernel.kallsyms]":
@@ -95,13 +99,25 @@ def addresses_by_name(module: str) -> dict[str, set[str]]:
     return addresses
 
 
+@functools.cache
+def plt_entries(module: str) -> list[tuple[int, str]]:
+    sections = [f"--section={name}" for name in (".plt", ".plt.got", ".plt.sec")]
+    listing = run("objdump", "-dF", *sections, module).stdout
+    listing = run("c++filt", "--no-params", "--no-verbose", input=listing).stdout
+    labels = re.findall(r"^\w+ <(.*)> \(File Offset: (\w+)\):", listing.decode(), re.M)
+    return [(int(offset, 16), name) for name, offset in labels]
+
+
 def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: bool) -> bool:
     """Names differ only where a function has several, or where perf is known to be off."""
     if name == theirs.symbol:
         return True
-    if is_return and not theirs.offset:
-        # After a call that ends its function, perf names whatever follows, or nothing.
-        return bool(name)
+    if is_return and theirs.symbol and not theirs.offset:
+        return True  # the call is in what comes before the function that perf names
+    if name and name.endswith("@plt") and theirs.module:
+        # perf misnames entries that are out of order. objdump has no name for those of ifuncs.
+        _, label = max(entry for entry in plt_entries(theirs.module) if entry[0] <= theirs.address)
+        return label == name or label.startswith("*ABS*")
     if not name or not theirs.symbol or not theirs.module:
         return False
     addresses = addresses_by_name(theirs.module)
@@ -111,12 +127,18 @@ def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: boo
 def test_every_sample_and_frame(recording: Path) -> None:
     stacks: Counter[str] = Counter()
     differences: Counter[tuple[object, ...]] = Counter()
+    samples = dropped = 0
     pairs = zip_longest(perf_script.read_samples(recording), stream_samples(recording))
     for theirs, ours in pairs:
         assert theirs and ours, "the numbers of samples differ"
+        samples += 1
         keys = "event", "comm", "pid", "tid", "timestamp", "period"
         assert tuple(ours[key] for key in keys) == theirs[:6]
         mark = remove_cut_mark(ours)
+        if not theirs.frames:
+            # perf drops a whole chain that holds a stray word resembling a context marker.
+            dropped += 1
+            theirs.frames.extend(map(as_perf_frame, ours["callchain"]))
         assert len(ours["callchain"]) == len(theirs.frames), (ours, theirs)
 
         labels = []
@@ -127,18 +149,20 @@ def test_every_sample_and_frame(recording: Path) -> None:
             labels.append(frame._replace(symbol=name).label)
         stacks[perf_script.fold_stack(theirs.comm, labels + mark)] += theirs.period
 
-    assert len(stacks) > 20
-    assert not differences
+    assert len(stacks) > 20 and dropped < samples / 50
+    assert not differences, "\n".join(map(str, differences.most_common(20)))
     got = folded("--no-inline", recording)
     assert sum(got.values()) == sum(stacks.values())
     assert got == stacks
 
 
 def assert_contains(ours: Any, theirs: Any, where: str) -> None:
-    """Every key of perf's is there with the same type and, names and dates aside, value."""
+    """Every key of perf's is there, with the same type and value. Names have their own test."""
     assert type(ours) is type(theirs), where
+    if where.endswith(".callchain") and not theirs:
+        return  # dropped by perf
     if isinstance(theirs, dict):
-        for key in theirs:
+        for key in theirs.keys() - ({"symbol"} - ours.keys()):
             assert key in ours, f"{where}.{key}: {theirs}"
             assert_contains(ours[key], theirs[key], f"{where}.{key}")
     elif isinstance(theirs, list):
@@ -157,4 +181,5 @@ def test_json_is_a_superset_of_perfs(stacks_recording: Path, tmp_path: Path) -> 
     for sample in ours["samples"]:
         remove_cut_mark(sample)
     assert_contains(ours, theirs, "")
+    assert sum("symbol" in sample["callchain"][0] for sample in ours["samples"]) > 100
     assert all({"event", "period"} <= sample.keys() for sample in ours["samples"])
