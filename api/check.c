@@ -164,17 +164,23 @@ static void tell_quirks(struct check *check)
 static bool read_all(struct check *check, const struct notifier *notifier, struct error *err)
 {
 	const struct record *record = reader_decoded(check->reader);
+	struct check_report *report = check->report;
+	uint64_t progress_due = PROGRESS_EVERY;
 	struct raw_record raw;
 	enum reader_step step;
 	while ((step = reader_next(check->reader, &raw, err)) == READER_RECORD) {
 		check_record(check, record);
-		if (++check->report->record_count % PROGRESS_EVERY == 0) {
+		uint64_t skimmed = reader_skim(check->reader);
+		report->sample_count += skimmed;
+		report->record_count += 1 + skimmed;
+		if (report->record_count >= progress_due) {
+			progress_due = report->record_count + PROGRESS_EVERY;
 			uint64_t done, total;
 			reader_position(check->reader, &done, &total);
 			notify_progress(notifier, "checking", done, total);
 		}
 	}
-	check->report->checksums = reader_checksums(check->reader);
+	report->checksums = reader_checksums(check->reader);
 	tell_quirks(check);
 	return step == READER_END;
 }

@@ -1,24 +1,31 @@
 /* budget: what unpacking one input has cost so far, over all of its layers. */
 #pragma once
 
-#include "base/error.h"
 #include "reader/limits.h"
+#include "reader/window.h"
 
 struct budget {
-	const uint64_t *packed; /* how much of the input itself has been read */
+	const struct window *input; /* the outermost */
 	uint64_t unpacked;
 	uint64_t decoder_bytes;
 	unsigned depth, entries;
+	bool is_dense; /* some layer compresses harder than gzip and zip do */
 };
+
+MUST_CHECK static inline bool budget_allows(uint64_t packed, uint64_t unpacked, unsigned ratio,
+					    struct error *err)
+{
+	if (unpacked <= LIMIT_EXPANSION_ALLOWANCE || unpacked / ratio <= packed)
+		return true;
+	return FAIL(err, STATUS_UNSUPPORTED,
+		    "compressed data expands past the limit of %u times its size", ratio);
+}
 
 MUST_CHECK static inline bool budget_spend(struct budget *budget, uint64_t bytes, struct error *err)
 {
 	budget->unpacked += bytes;
-	if (budget->unpacked <= LIMIT_EXPANSION_ALLOWANCE + *budget->packed * LIMIT_EXPANSION_RATIO)
-		return true;
-	return FAIL(err, STATUS_UNSUPPORTED,
-		    "compressed data expands past the limit of %u times its size",
-		    LIMIT_EXPANSION_RATIO);
+	return budget_allows(window_offset(budget->input), budget->unpacked,
+			     budget->is_dense ? LIMIT_EXPANSION_RATIO : LIMIT_DEFLATE_RATIO, err);
 }
 
 /* Before opening one more layer. Whoever closes it lowers `depth` again. */

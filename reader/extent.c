@@ -77,6 +77,7 @@ static bool spool_write(struct spool *spool, struct bytes bytes, struct error *e
 		return false;
 	}
 	spool->size += bytes.size;
+	notify_progress(spool->notifier, "unpacking", spool->size, 0);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* extent: a stretch of an open file, and descriptors as streams. */
 #pragma once
 
+#include "base/notice.h"
 #include "reader/window.h"
 
 /* The descriptor is borrowed. A size of UNKNOWN_SIZE stands for one that can't seek. */
@@ -28,6 +29,7 @@ struct extent_stream extent_stream_over(struct extent extent);
 struct spool {
 	int fd;
 	uint64_t size;
+	const struct notifier *notifier; /* for progress */
 };
 
 /* Copies the rest of `from`. That its stream failed is no failure here: see window_ended_well(). */

@@ -19,6 +19,7 @@ static bool add_layer(struct layers *layers, struct error *err)
 		free(layer);
 		return false;
 	}
+	layers->budget->is_dense |= layers->content != CONTENT_GZIP;
 	layer->outer = layers->innermost;
 	layers->innermost = layer;
 	layer->window.stream =

@@ -3,14 +3,19 @@
 
 #include <stdint.h>
 
-/* Compressed data may expand to the allowance plus the ratio times its size. */
+/*
+ * Compressed data may expand to the allowance, or else to the ratio times its size. gzip and zip
+ * have a lower one, because they reach little over 1,000 even on zeros.
+ */
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 /* Lower, so that a fuzzer reaches the limit and does not take the way there for a hang. */
 #define LIMIT_EXPANSION_ALLOWANCE (UINT64_C(1) << 20)
 #define LIMIT_EXPANSION_RATIO 8
+#define LIMIT_DEFLATE_RATIO 8
 #else
 #define LIMIT_EXPANSION_ALLOWANCE (UINT64_C(256) << 20)
 #define LIMIT_EXPANSION_RATIO 4096
+#define LIMIT_DEFLATE_RATIO 512
 #endif
 
 #define LIMIT_SPOOL_BYTES (UINT64_C(256) << 30)

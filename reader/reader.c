@@ -50,9 +50,8 @@ static bool start_file(struct reader *reader, struct error *err)
 	reader->total = reader->input.extent.size;
 	for (size_t i = 0; i < source->parts.count; i++)
 		reader->total += source->parts.items[i].size;
-	/* Inside a wrapper, compressed records are held to the size of what was really given. */
 	reader->size_on_disk = source->spool.fd >= 0 ? source->input.done : reader->total;
-	reader->scanner.unpacker.budget.packed = &reader->size_on_disk;
+	reader->scanner.unpacker.given = &reader->size_on_disk;
 	return true;
 }
 
@@ -63,7 +62,7 @@ static void start_stream(struct reader *reader)
 						 reader->scanner.rounds.verifier);
 	source->live->start += span.start;
 	scanner_start(&reader->scanner, source->live, span);
-	reader->scanner.unpacker.budget.packed = &source->input.done;
+	reader->scanner.unpacker.given = &source->input.done;
 }
 
 static bool start(struct reader *reader, struct error *err)
@@ -175,6 +174,11 @@ enum reader_step reader_next(struct reader *reader, struct raw_record *raw, stru
 {
 	enum reader_step step = scanner_next(&reader->scanner, raw, err);
 	return LIKELY(step == READER_RECORD) ? step : after_file(reader, step, raw, err);
+}
+
+uint64_t reader_skim(struct reader *reader)
+{
+	return scanner_skim(&reader->scanner);
 }
 
 const struct record *reader_decoded(const struct reader *reader)

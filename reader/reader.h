@@ -51,6 +51,9 @@ enum reader_step {
  */
 enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err);
 
+/* For a check: steps over some of the next samples, if they are flawless, and counts them. */
+uint64_t reader_skim(struct reader *reader);
+
 /* Only when salvaging: the record that reader_next() has just given, decoded. */
 const struct record *reader_decoded(const struct reader *reader);
 

@@ -104,12 +104,20 @@ static bool has_wild_fields(const struct record *record, uint64_t earlier)
 	       (chain.count && !is_address(words_at(chain, chain.count - 1)));
 }
 
+/* A file whose header alone is unfinished has its features next, starting with an offset nearby. */
+static bool is_feature_table(const struct raw_record *raw, struct bytes after, bool big_endian)
+{
+	uint64_t distance = load_u64(after.data, big_endian) - (raw->offset + raw->size);
+	return distance && distance <= 16 * FEATURE_LIMIT && distance % 16 == 0;
+}
+
 bool resync_suspects(const struct record *record, uint64_t earlier, struct bytes after,
 		     bool big_endian)
 {
 	if (has_excess(record))
 		return true;
-	if (frame_has_known_type(after, big_endian))
+	if (frame_has_known_type(after, big_endian) ||
+	    is_feature_table(&record->raw, after, big_endian))
 		return false;
 	if (all_are(after.data, RECORD_HEADER_SIZE, after.data[0]))
 		return !record_type_name(record->raw.type) ||

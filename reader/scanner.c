@@ -1,7 +1,9 @@
 #include "reader/scanner.h"
 
 #include "reader/frame.h"
+#include "reader/limits.h"
 #include "reader/resync.h"
+#include "reader/skim.h"
 
 #include <inttypes.h>
 
@@ -405,4 +407,10 @@ enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct 
 	}
 	window->start += size;
 	return READER_RECORD;
+}
+
+uint64_t scanner_skim(struct scanner *s)
+{
+	uint64_t end = s->current == s->file ? s->rounds.checked : UNKNOWN_SIZE;
+	return s->is_joined ? 0 : skim_samples(s->current, end, &s->recording->events);
 }

@@ -40,3 +40,6 @@ void scanner_free(struct scanner *scanner);
 void scanner_start(struct scanner *scanner, struct window *file, struct data_span span);
 
 enum reader_step scanner_next(struct scanner *scanner, struct raw_record *raw, struct error *err);
+
+/* See reader_skim(). */
+uint64_t scanner_skim(struct scanner *scanner);

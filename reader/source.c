@@ -147,7 +147,8 @@ bool source_open(struct source *source, struct damage *damage, struct error *err
 {
 	source->fd = source->spool.fd = -1;
 	source->chosen = NO_INDEX;
-	source->budget.packed = &source->input.done;
+	source->budget.input = &source->window;
+	source->spool.notifier = damage->options->notifier;
 	source->members.wanted = damage->options->member;
 	source->members.spool = &source->spool;
 	source->members.budget = &source->budget;

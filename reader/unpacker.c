@@ -30,6 +30,7 @@ void unpacker_break(struct unpacker *unpacker)
 
 bool unpacker_feed(struct unpacker *unpacker, struct bytes chunk)
 {
+	unpacker->fed += chunk.size;
 	if (chunk.size >= 4 && load_u32(chunk.data, false) == ZSTD_MAGICNUMBER)
 		unpacker->is_broken = false;
 	if (!unpacker->is_broken)
@@ -68,7 +69,9 @@ bool unpacker_advance(struct unpacker *unpacker, bool *is_drained, struct error 
 		unpacker->next_input = result;
 	unpacker->chunk.pos = in.pos;
 	window->end += out.pos;
-	return budget_spend(&unpacker->budget, out.pos, err);
+	unpacker->unpacked += out.pos;
+	return budget_allows(MIN(unpacker->fed, *unpacker->given), unpacker->unpacked,
+			     LIMIT_EXPANSION_RATIO, err);
 }
 
 bool unpacker_is_inside_block(const struct unpacker *unpacker)

@@ -4,15 +4,16 @@
  */
 #pragma once
 
-#include "reader/budget.h"
 #include "reader/window.h"
 
 #include <zstd.h>
 
-/* Zeroed, with `budget.packed` filled in, is ready. */
+/* Zeroed, with `given` filled in, is ready. */
 struct unpacker {
 	struct window window;
-	struct budget budget;
+	const uint64_t
+		*given; /* the size of the input, which is less than `fed` inside a wrapper */
+	uint64_t fed, unpacked;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer chunk;
 	size_t next_input; /* how much the decoder wants next */

@@ -32,6 +32,11 @@ def test_bomb_in_a_wrapper(tmp_path: Path) -> None:
     expect_limit(stored(tmp_path, bomb), "expands")
 
 
+def test_bomb_in_gzip(tmp_path: Path) -> None:
+    bomb = gzip.compress(tar({"a": FILE})) + gzip.compress(bytes(1 << 22)) * 1000
+    expect_limit(stored(tmp_path, bomb), "expands")
+
+
 def test_bomb_in_compressed_records(tmp_path: Path) -> None:
     data = numbered(0)
     filler = data.pack("IHH", 200, 0, 0xFFF8)

@@ -40,6 +40,13 @@ def test_unfinished(tmp_path: Path) -> None:
     assert salvaged(path)[0] == up_to(20)
 
 
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_killed_just_before_the_header_was_written(big_endian: bool) -> None:
+    contents = patched(numbered(big_endian=big_endian).file(), 48, bytes(8))
+    assert "unfinished" in refusal(4, "-", input=contents)
+    assert salvaged("-", input=contents)[0] == up_to(20)
+
+
 @pytest.mark.parametrize("flags", [[], ["-z"], ["--threads"]])
 def test_killed_perf(tmp_path: Path, flags: list[str]) -> None:
     need_tool("perf")
