@@ -1,0 +1,60 @@
+"""perf opens what pconv writes, and what perf rewrites is not taken for damaged."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import json_lines, need_recording, need_tool, pconv, run
+from perfdata import Recording
+
+BUSY = ["sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"]
+
+
+def record(path: Path, *flags: str, pipe: bool = False) -> Path:
+    need_tool("perf")
+    need_recording()
+    command = ["record", "-e", "cpu-clock", "--call-graph", "fp", *flags, "-o"]
+    if pipe:
+        path.write_bytes(pconv(*command, "-", "--", *BUSY).stdout)
+    else:
+        pconv(*command, path, "--", *BUSY)
+    return path
+
+
+def sample_count(path: Path) -> int:
+    return sum(line["type"] == "SAMPLE" for line in json_lines("to-json", "--records", path))
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.parametrize("flags", [[], ["-z"]], ids=["plain", "zstd"])
+def test_perf_reads_every_sample(flags: list[str], pipe: bool, tmp_path: Path) -> None:
+    path = record(tmp_path / "perf.data", *flags, pipe=pipe)
+    lines = run("perf", "script", "-G", "-F", "event", "-i", path).stdout.splitlines()
+    assert len(lines) == sample_count(path) > 0
+    if not pipe:
+        run("perf", "data", "convert", "-i", path, "--to-json", tmp_path / "out.json")
+        assert len(json.loads((tmp_path / "out.json").read_text())["samples"]) == len(lines)
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.parametrize("flags", [[], ["-b"]], ids=["copy", "build-ids"])
+def test_perf_inject_leaves_no_false_alarm(flags: list[str], pipe: bool, tmp_path: Path) -> None:
+    path, injected = record(tmp_path / "perf.data", pipe=pipe), tmp_path / "injected.data"
+    inject = ["perf", "--buildid-dir", tmp_path / "cache", "inject", *flags]
+    if pipe:
+        injected.write_bytes(run(*inject, input=path.read_bytes()).stdout)
+    else:
+        run(*inject, "-i", path, "-o", injected)
+    pconv("check", injected)
+    assert sample_count(injected) == sample_count(path)
+
+
+def test_perf_opens_tracepoints_whose_formats_were_lost(tmp_path: Path) -> None:
+    need_tool("perf")
+    recording = Recording()
+    recording.event("sched:sched_switch", type=2, config=300)
+    recording.sample()
+    repaired = tmp_path / "whole.data"
+    pconv("repair", "-", "-o", repaired, input=recording.file(finished=False))
+    assert len(run("perf", "script", "-F", "tid", "-i", repaired).stdout.splitlines()) == 1
