@@ -274,7 +274,7 @@ bool record_run(const struct record_options *options, struct record_result *resu
 		.notifier = options->session.notifier,
 		.system = options->session.system ? options->session.system : &real_system,
 		.result = result,
-		.file.fd = -1,
+		.file = { .fd = -1, .oldest_fd = -1 },
 	};
 	bool ok = prepare(&recorder, err) && start(&recorder, err) &&
 		  record_and_finish(&recorder, err);

@@ -56,6 +56,7 @@ static bool find_id(struct mapped_path *known, const struct rec_mmap *map, struc
 		return true;
 	if (!known->was_read || known->inode != map->inode ||
 	    known->generation != map->generation) {
+		elf_version(EV_CURRENT);
 		known->was_read = true;
 		known->inode = map->inode;
 		known->generation = map->generation;

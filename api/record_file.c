@@ -46,7 +46,7 @@ static bool open_beside(struct record_file *file, struct error *err)
 
 bool record_file_open(struct record_file *file, const char *path, struct error *err)
 {
-	*file = (struct record_file){ .fd = -1, .name = path };
+	*file = (struct record_file){ .fd = -1, .oldest_fd = -1, .name = path };
 	if (!strcmp(path, "-"))
 		return open_stdout(file, err);
 
@@ -75,6 +75,10 @@ bool record_file_install(struct record_file *file, struct error *err)
 	if (file->temporary[0]) {
 		char old[sizeof file->temporary];
 		snprintf(old, sizeof old, "%s.old", file->target);
+		/* Samples flow by now. Freeing a large file, or renaming over one, takes too long.
+		 */
+		file->oldest_fd = open(old, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		unlink(old);
 		if (rename(file->target, old) && errno != ENOENT)
 			return FAIL_OS(err, errno, "can't keep the earlier recording as %s", old);
 		if (rename(file->temporary, file->target))
@@ -99,4 +103,5 @@ void record_file_close(struct record_file *file)
 			(void)!ftruncate(file->fd, 0);
 	}
 	drop_fd(&file->fd);
+	drop_fd(&file->oldest_fd);
 }

@@ -15,6 +15,7 @@ struct record_file {
 	bool is_stdout; /* a command's output would land in it */
 
 	bool is_installed, is_new;
+	int oldest_fd; /* holds the NAME.old that was replaced, or -1 */
 	char target[PATH_MAX];
 	char temporary[PATH_MAX + 8]; /* its name while an earlier file has the real one */
 };

@@ -221,10 +221,12 @@ size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_co
 	uint64_t wanted = SMALL_RING, bytes_a_second = 0;
 	for (size_t i = 0; i < specs->count; i++) {
 		const struct perf_event_attr *attr = &specs->items[i].attr;
+		if (attr->type == EVENT_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
+			continue;
 		if (i && specs->items[i].family == specs->items[i - 1].family)
 			continue; /* the copies of an event are on different CPUs */
 		if (!attr->freq)
-			wanted = BURSTY_RING;
+			wanted = MAX(wanted, attr->sample_stack_user ? LARGEST_RING : BURSTY_RING);
 		uint64_t rate = attr->freq ? MIN(attr->sample_freq, UINT32_MAX) : DEFAULT_FREQUENCY;
 		bytes_a_second += rate * MAX(attr->sample_stack_user, 256);
 	}

@@ -138,7 +138,7 @@ static bool retire_slot(struct session *session, struct cpu_slot *slot, struct e
 			session->states[stream->spec].lost_when_closed += counts.lost;
 		}
 	}
-	/* A command that is yet to exec shares the descriptor, so closing it would not do this. */
+	/* Closing would not do this while a forked process shares the descriptor. */
 	epoll_ctl(session->side_band_poll, EPOLL_CTL_DEL,
 		  watched_fd(&slot->channels[CHANNEL_SIDE_BAND]), NULL);
 	streams_close_slot(session, slot);

@@ -7,6 +7,7 @@ support = run_command(list_sources, 'support', check: true).stdout().split()
 
 foreach layer : [
   'base', 'format', 'writer', 'reader', 'symbols', 'unwind', 'profile', 'convert', 'capture', 'api',
+  'record',
 ]
   sources = run_command(list_sources, layer, check: true).stdout().split()
   if import('fs').exists(layer / 'meson.build')
