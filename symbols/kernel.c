@@ -5,6 +5,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
+#include "symbols/embedded.h"
 #include "symbols/image.h"
 #include "symbols/kernel_list.h"
 #include "symbols/provider.h"
@@ -27,7 +28,8 @@ struct kernel_module {
 	struct image_request request;
 	struct image *image;
 	struct kallsyms packed;
-	struct kernel_list *list; /* unless `image` or `packed` has the names */
+	struct embedded_symbols embedded;
+	struct kernel_list *list; /* unless one of the three above has the names */
 	uint64_t slide;		  /* a recorded address less that in the image or the list */
 
 	struct source_frames frames;
@@ -111,6 +113,13 @@ static bool load_packed(struct kernel_module *self, struct error *err)
 	SCOPED(fd) int fd = -1;
 	return provider_open_packed(set, name, &fd, err) &&
 	       (fd < 0 || kallsyms_read(&self->packed, fd, name, err));
+}
+
+static bool load_embedded(struct kernel_module *self, struct error *err)
+{
+	struct module_set *set = self->module.set;
+	return set->options->kallsyms ||
+	       embedded_symbols_load(set, self->module.info.path, &self->embedded, err);
 }
 
 static bool load_list(struct kernel_module *self, struct error *err)
@@ -204,7 +213,8 @@ static bool load_module_file(struct kernel_module *self, struct error *err)
 
 static bool has_names(const struct kernel_module *self)
 {
-	return self->image || self->list || self->packed.symbols.count;
+	return self->image || self->list || self->packed.symbols.count ||
+	       self->embedded.table.symbols.count;
 }
 
 static bool load(struct kernel_module *self, struct error *err)
@@ -214,6 +224,7 @@ static bool load(struct kernel_module *self, struct error *err)
 	self->is_loaded = find_build_ids(self, err) &&
 			  (!is_core(self) || load_vmlinux(self, err)) &&
 			  (has_names(self) || load_packed(self, err)) &&
+			  (has_names(self) || load_embedded(self, err)) &&
 			  (has_names(self) || load_list(self, err)) &&
 			  (has_names(self) || is_core(self) || load_module_file(self, err));
 	return self->is_loaded;
@@ -234,6 +245,11 @@ static bool find_frames(struct kernel_module *self, uint64_t offset, struct erro
 	uint64_t address = offset - self->slide;
 	if (self->image)
 		return image_symbolize(self->image, address, &self->frames, err);
+	if (self->embedded.table.symbols.count) {
+		const char *name;
+		return symbol_table_find(&self->embedded.table, address, &name, err) &&
+		       (!name || give_name(self, name, err));
+	}
 	if (self->list && !kernel_list_reach(self->list, address, err))
 		return false;
 	const struct kallsyms *table = self->list ? &self->list->table : &self->packed;
@@ -286,6 +302,7 @@ static void release(struct module *module)
 {
 	struct kernel_module *self = (struct kernel_module *)module;
 	kallsyms_free(&self->packed);
+	symbol_table_free(&self->embedded.table);
 	free(self->frames.items);
 	arena_free(&self->names);
 }

@@ -1,0 +1,394 @@
+"""Stacks from copies of the user stack, from frame pointers and from branch records."""
+
+import platform
+import struct
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+
+import perfdata as pd
+from harness import (FRAME_POINTERS, ROOT, compile_program, folded, json_lines, need_feature,
+                     need_tool, parse_folded, pconv, perf_record, run)
+
+PROGRAMS = ROOT / "tests" / "programs"
+DWARF = pd.DEFAULT | pd.CALLCHAIN | pd.REGS_USER | pd.STACK_USER
+X86_REGISTERS = 0xFF0FFF
+SP = 0x7FFF0000
+
+on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 code")
+
+
+# Every instruction of a real program.
+
+class Step(NamedTuple):
+    registers: tuple[int, ...]
+    callers: tuple[int, ...]
+    stack: bytes
+
+
+def read_steps(data: bytes) -> Iterator[Step]:
+    at = 0
+    while at < len(data):
+        *registers, depth = struct.unpack_from("21Q", data, at)
+        *callers, size = struct.unpack_from(f"{depth + 1}Q", data, at + 168)
+        at += 176 + 8 * depth + size
+        yield Step(tuple(registers), tuple(callers), data[at - size : at])
+
+
+@pytest.fixture(scope="module")
+def stepper(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return compile_program(tmp_path_factory.mktemp("stepper") / "stepper", PROGRAMS / "stepper.c")
+
+
+def record_steps(stepper: Path, program: Path) -> tuple[Path, list[Step], list[tuple[range, str]]]:
+    done = run(stepper, program.with_name("steps"), program, status=None, env={})
+    if done.returncode == 77:
+        pytest.skip("ptrace is forbidden here")
+    assert done.returncode == 0, done.stderr
+    data = pd.Recording()
+    data.event("cycles", DWARF, regs_user=X86_REGISTERS)
+    data.string_feature(pd.ARCH, "x86_64")
+    data.string_feature(pd.OSRELEASE, platform.release())
+    data.string_feature(pd.HOSTNAME, platform.node())
+    code = []
+    for fields in (line.split() for line in done.stdout.decode().splitlines()):
+        if "x" in fields[1] and len(fields) == 6:
+            start, end = (int(number, 16) for number in fields[0].split("-"))
+            data.mmap2(1, start, end - start, fields[5], int(fields[2], 16))
+            code.append((range(start, end), fields[5]))
+    steps = list(read_steps(program.with_name("steps").read_bytes()))
+    for step in steps:
+        data.sample(ip=step.registers[8], regs=step.registers, stack=step.stack)
+    return data.write(program.with_name("perf.data")), steps, code
+
+
+def functions_without_rules(program: Path) -> list[range]:
+    """The C runtime's helpers, as offsets from _start."""
+    rows = [line.split() for line in run("nm", "-n", program).stdout.decode().splitlines()]
+    symbols = [(int(row[0], 16), row[2]) for row in rows if len(row) == 3 and row[1] in "tT"]
+    helpers = {"_init", "_fini", "register_tm_clones", "deregister_tm_clones", "frame_dummy",
+               "__do_global_dtors_aux"}
+    ends = [address for address, _ in symbols[1:]] + [symbols[-1][0] + 16]
+    start = next(address for address, name in symbols if name == "_start")
+    return [range(address - start, end - start)
+            for (address, name), end in zip(symbols, ends) if name in helpers]
+
+
+@on_x86_64
+@pytest.mark.parametrize("compiler, flags", [
+    ("clang", "-O2 -fuse-ld=lld -Wl,-z,lazy"),
+    *(pytest.param("gcc", flags, marks=pytest.mark.slow) for flags in [
+        "-O2 -Wl,-z,lazy",
+        "-O0 -no-pie -fcf-protection -Wl,-z,lazy,-z,ibtplt",
+        "-O2 -g -fno-asynchronous-unwind-tables -Wl,--no-ld-generated-unwind-info",
+        "-O2 -Wl,--no-eh-frame-hdr",
+        "-O2 -fuse-ld=mold -Wl,-z,lazy",
+    ]),
+])
+def test_every_instruction_unwinds_to_the_true_stack(
+    tmp_path: Path, stepper: Path, compiler: str, flags: str
+) -> None:
+    need_feature("libdw")
+    need_tool("nm", *(f"ld.{word[9:]}" for word in flags.split() if word.startswith("-fuse-ld")))
+    program = compile_program(tmp_path / "app", PROGRAMS / "awkward_frames.c", "-pthread",
+                              *flags.split(), compiler=compiler)
+    path, steps, code = record_steps(stepper, program)
+    samples = json_lines("to-json", "--lines", "--no-inline", path)
+    assert len(samples) == len(steps) > 3000
+
+    entry = next(step.registers[8] for step, sample in zip(steps, samples)
+                 if sample["callchain"][0].get("dso") == "app"
+                 and sample["callchain"][0].get("symbol") == "_start")
+    ruleless = functions_without_rules(program)
+    wrong: Counter[str] = Counter()
+    for step, sample in zip(steps, samples):
+        truth = [step.registers[8], *step.callers]
+        if any(address - entry in function for address in truth for function in ruleless):
+            continue
+        if [int(frame["ip"], 16) for frame in sample["callchain"]] != truth:
+            wrong[";".join(frame.get("symbol", frame["ip"]) for frame in sample["callchain"])] += 1
+    assert not wrong
+    vdso = next(span for span, name in code if name == "[vdso]")
+    assert any(step.registers[8] in vdso for step in steps)
+
+    stacks = folded("--no-inline", "--weight", "samples", path)
+    assert sum(count for stack, count in stacks.items() if "[truncated]" in stack) < 80
+    assert any(";main;ends_in_a_call;never_returns;" in stack for stack in stacks)
+    assert any(";main;" in stack and stack.endswith(";on_signal") for stack in stacks)
+
+
+# Hand-made frames, for any machine.
+
+class Target(NamedTuple):
+    name: str
+    triple: str
+    mask: int
+    fp: int  # these three are positions among the sampled registers
+    sp: int
+    pc: int
+    word: str = "Q"
+
+
+X86 = Target("x86_64", "x86_64-linux-gnu", X86_REGISTERS, 6, 7, 8)
+I386 = Target("x86_64", "i386-linux-gnu", X86_REGISTERS, 6, 7, 8, "I")
+ARM64 = Target("aarch64", "aarch64-linux-gnu", 2**33 - 1, 29, 31, 32)
+ARM64_LINK = 30
+
+
+def function(name: str, *rules: str, has_rules: bool = True) -> str:
+    """A function of 16 bytes, in all of which the same rules hold."""
+    lines = [".cfi_startproc", *(f".cfi_{rule}" for rule in rules)] if has_rules else []
+    lines += [".fill 16, 1, 0x90"] + [".cfi_endproc"] * has_rules
+    return "\n".join([f".globl {name}; .type {name}, %function; {name}:", *lines,
+                      f".size {name}, 16\n"])
+
+
+class Program:
+    """Assembled functions in process 1, and a recording of them."""
+
+    def __init__(self, folder: Path, target: Target, *functions: str, **event: Any) -> None:
+        need_feature("libdw")
+        need_tool("clang", "ld.lld", "llvm-nm")
+        (folder / "app.s").write_text(".text\n" + "".join(functions))
+        run("clang", f"--target={target.triple}", "-nostdlib", "-static", "-fuse-ld=lld",
+            "-Wl,--image-base=0x400000,--no-rosegment", "-o", folder / "app", folder / "app.s")
+        rows = run("llvm-nm", folder / "app").stdout.decode().splitlines()
+        self.starts = {row.split()[2]: int(row.split()[0], 16) for row in rows}
+        self.folder, self.target = folder, target
+        self.data = pd.Recording()
+        self.data.event(**{"sample_type": DWARF, "regs_user": target.mask, **event})
+        self.data.string_feature(pd.ARCH, target.name)
+        self.data.comm(1, "app")
+        self.data.mmap2(1, 0x400000, 0x1000, str(folder / "app"))
+
+    def __getitem__(self, name: str) -> int:
+        return self.starts[name] + 8
+
+    def sample(self, pc: int, stack: Sequence[int], fp: int = 0, link: int = 0,
+               **more: Any) -> None:
+        target = self.target
+        registers = [0] * bin(target.mask).count("1")
+        registers[target.fp], registers[target.sp], registers[target.pc] = fp, SP, pc
+        if link:
+            registers[ARM64_LINK] = link
+        self.data.sample(**{"ip": pc, "regs": registers, "abi": 2 if target.word == "Q" else 1,
+                            "stack": struct.pack(f"<{len(stack)}{target.word}", *stack), **more})
+
+    def convert(self) -> tuple[list[str], str]:
+        done = pconv("to-folded", self.data.write(self.folder / "perf.data"))
+        return [stack[4:] for stack in parse_folded(done.stdout)], done.stderr.decode()
+
+    def stacks(self) -> list[str]:
+        return self.convert()[0]
+
+
+def x86_program(folder: Path, **event: Any) -> Program:
+    with_frame = ("def_cfa rbp, 16", "offset rbp, -16")
+    return Program(
+        folder, X86, function("_start", "undefined rip"), function("leaf"),
+        function("plain", "def_cfa_offset 16"), function("framed", *with_frame),
+        function("main", *with_frame), function("stuck", "def_cfa_offset 0", "offset rip, 0"),
+        function("bare", has_rules=False),
+        # The CFA is an expression that jumps to itself.
+        function("spinning", "escape 0x0f, 3, 0x2f, 0xfd, 0xff"),
+        # The CFA is at rsp + (rbp ? 24 : 8), by way of a branch.
+        function("branching", "escape 0x0f, 14, 0x77, 8, 0x76, 0, 0x28, 3, 0, 0x2f, 2, 0,"
+                              " 0x40, 0x22, 0x96, 0x96"),
+        **event)
+
+
+def test_a_stack_larger_than_its_copy_is_marked_and_counted(tmp_path: Path) -> None:
+    app = x86_program(tmp_path, stack_user=64)
+    app.sample(app["leaf"], [app["plain"], 0, app["_start"]])
+    app.sample(app["leaf"], [app["plain"], 0, app["plain"], 0])
+    stacks, messages = app.convert()
+    assert stacks == ["[truncated];plain;plain;leaf", "_start;plain;leaf"]
+    assert "1 of 2 samples" in messages and "--call-graph dwarf,65528" in messages
+
+
+def test_a_return_address_at_the_end_of_a_function_belongs_to_it(tmp_path: Path) -> None:
+    app = x86_program(tmp_path)
+    app.sample(app.starts["leaf"], [app.starts["framed"], 0, app["_start"]])
+    assert app.stacks() == ["_start;plain;leaf"]
+
+
+def test_branches_in_expressions_are_followed(tmp_path: Path) -> None:
+    app = x86_program(tmp_path)
+    stack = [app["_start"], 0, app["leaf"], app["_start"]]
+    app.sample(app["branching"], stack, fp=0)
+    app.sample(app["branching"], stack, fp=1)
+    assert app.stacks() == ["_start;branching", "_start;leaf;branching"]
+
+
+@pytest.mark.parametrize("name", ["stuck", "spinning"])
+def test_rules_that_make_no_progress_end_the_walk(tmp_path: Path, name: str) -> None:
+    app = x86_program(tmp_path)
+    app.sample(app["leaf"], [app[name]] * 8)
+    assert app.stacks() == [f"[truncated];{name};leaf"]
+
+
+def test_generated_code_is_crossed_by_its_frame_pointer(tmp_path: Path) -> None:
+    app = x86_program(tmp_path)
+    app.data.mmap2(1, 0x900000, 0x1000, "//anon")
+    app.sample(app["leaf"], [0x900010, 5, 0, app["plain"], 0, app["_start"]], fp=SP + 16)
+    assert app.stacks() == ["_start;plain;[perf-1.map];leaf"]
+
+
+def test_a_stray_frame_pointer_invents_no_frame(tmp_path: Path) -> None:
+    app = x86_program(tmp_path)
+    for fp in (7, SP + 8, SP + 24):  # at nothing, at data, and at a pointer to a function
+        app.sample(app["leaf"], [app["bare"], 1, 2, 3, app["plain"], 4, 5], fp=fp)
+    assert app.stacks() == ["[truncated];bare;leaf"]
+
+
+def test_kernel_frames_follow_the_unwound_ones(tmp_path: Path) -> None:
+    app = x86_program(tmp_path)
+    app.data.ksymbol(2**63, 64, "in_kernel")
+    app.sample(app["leaf"], [app["_start"]], ip=2**63, misc=pd.MODE_KERNEL,
+               callchain=[pd.KERNEL, 2**63])
+    app.data.sample(ip=2**63, misc=pd.MODE_KERNEL, callchain=[pd.KERNEL, 2**63])
+    assert app.stacks() == ["_start;leaf;in_kernel", "in_kernel"]
+
+
+@pytest.mark.parametrize("last_unwound, walked, expected", [
+    ("framed", ["framed", "main", "plain"], "plain;main;framed;framed;framed;leaf"),
+    ("framed", ["framed", "framed"], "[truncated];framed;framed;framed;framed;leaf"),
+    ("framed", ["plain", "main", "plain"], "[truncated];plain;framed;framed;leaf"),
+    ("plain", ["framed", "main", "plain"], "[truncated];plain;framed;leaf"),
+])
+def test_a_walk_by_frame_pointers_is_joined_only_where_it_fits(
+    tmp_path: Path, last_unwound: str, walked: list[str], expected: str
+) -> None:
+    app = x86_program(tmp_path)
+    chain = [pd.USER, *(app[name] for name in ["leaf", last_unwound, *walked])]
+    app.sample(app["leaf"], [app["framed"], SP + 4096, app[last_unwound]], fp=SP + 8,
+               callchain=chain)
+    assert app.stacks() == [expected]
+
+
+def test_32_bit_x86(tmp_path: Path) -> None:
+    app = Program(tmp_path, I386, function("_start", "undefined eip"), function("leaf"),
+                  function("main", "def_cfa ebp, 8", "offset ebp, -8"))
+    app.sample(app["leaf"], [app["main"], 9, 0, app["_start"]], fp=SP + 8)
+    assert app.stacks() == ["_start;main;leaf"]
+
+
+def arm64_program(folder: Path, *prefix: str, **event: Any) -> Program:
+    with_frame = ("def_cfa_offset 32", "offset x29, -32", "offset x30, -24")
+    return Program(
+        folder, ARM64, *prefix, function("_start", "undefined x30"), function("leaf"),
+        function("main", *with_frame), function("signs", "negate_ra_state", *with_frame),
+        function("trampoline", has_rules=False), **event)
+
+
+@pytest.mark.parametrize("section", [".eh_frame", ".debug_frame"])
+def test_arm64_leaves_and_signed_return_addresses(tmp_path: Path, section: str) -> None:
+    app = arm64_program(tmp_path, f".cfi_sections {section}\n")
+    signed = app["main"] | 0x5A << 48
+    app.sample(app["leaf"], [SP + 32, signed, 0, 0, 0, app["_start"], 0, 0], SP, app["signs"])
+    assert app.stacks() == ["_start;main;signs;leaf"]
+
+
+def test_arm64_finds_its_stack_pointer_again_after_generated_code(tmp_path: Path) -> None:
+    app = arm64_program(tmp_path)
+    app.data.mmap2(1, 0x900000, 0x1000, "//anon")
+    app.sample(0x900010, [SP + 48, app["main"], 1, 2, 3, 4, 0, app["_start"]], SP)
+    assert app.stacks() == ["_start;main;[perf-1.map]"]
+
+
+def test_arm64_signal_frames(tmp_path: Path) -> None:
+    app = arm64_program(tmp_path)
+    interrupted = [0] * 29 + [SP + 640, app["main"], SP + 640, app.starts["leaf"]]
+    frame = [0] * 39 + interrupted + [0, 0, 528 << 32 | 0x46508001] + [0] * 5
+    app.sample(app["leaf"], frame + [0, app["_start"]], link=app.starts["trampoline"] + 4)
+    assert app.stacks() == ["_start;main;leaf;trampoline;leaf"]
+
+
+def test_arm64_link_register_names_the_caller_of_a_leaf(tmp_path: Path) -> None:
+    app = arm64_program(tmp_path, sample_type=DWARF & ~pd.STACK_USER, regs_user=1 << ARM64_LINK)
+    for name in ("leaf", "signs"):
+        app.data.sample(regs=[app["main"]], callchain=[pd.USER, app[name], app["_start"]])
+    assert app.stacks() == ["_start;main;leaf", "_start;signs"]
+
+
+def test_32_bit_arm_gives_the_leaf_and_says_why(tmp_path: Path) -> None:
+    app = arm64_program(tmp_path)
+    app.sample(app["leaf"], [app["_start"]], abi=1)
+    stacks, messages = app.convert()
+    assert stacks == ["[truncated];leaf"] and "can be unwound" in messages
+
+
+def test_branch_records_give_the_callers(tmp_path: Path) -> None:
+    app = x86_program(tmp_path, sample_type=pd.DEFAULT | pd.CALLCHAIN | pd.BRANCH_STACK,
+                      branch_sample_type=pd.BRANCH_CALL_STACK)
+    calls = [(app.starts["plain"], app.starts["leaf"]), (app["_start"], app.starts["plain"])]
+    for kept in (calls, calls[:1]):
+        app.data.sample(ip=app["leaf"], callchain=[pd.USER, app["leaf"], 0xBAD], branches=kept)
+    assert app.stacks() == ["[truncated];plain;leaf", "_start;plain;leaf"]
+
+
+@pytest.mark.parametrize("release, max_stack, depth, is_cut", [
+    ("6.1.0", 0, 126, False), ("6.1.0", 0, 127, True), ("6.1.0", 0, 200, False),
+    ("6.1.0", 16, 16, True), ("6.1.0", 65535, 127, False), ("3.8.0", 0, 126, True),
+])
+def test_chains_at_the_depth_limit_are_marked(
+    tmp_path: Path, release: str, max_stack: int, depth: int, is_cut: bool
+) -> None:
+    data = pd.Recording()
+    data.event("cycles", pd.DEFAULT | pd.CALLCHAIN, max_stack=max_stack)
+    data.string_feature(pd.OSRELEASE, release)
+    data.comm(1, "app")
+    data.sample(callchain=[pd.USER] + [0x1000] * depth)
+    expected = "app" + ";[truncated]" * is_cut + ";[unknown]" * depth
+    assert folded(data.write(tmp_path / "perf.data")) == {expected: 1}
+
+
+# Recordings by perf.
+
+RECURSION = """
+#include <stdlib.h>
+#include <time.h>
+volatile long sink;
+__attribute__((noinline)) void spin(void) {
+    while (clock() < CLOCKS_PER_SEC / 8) for (int i = 0; i < 1000000; i++) sink++;
+}
+__attribute__((noinline)) void down(int depth) {
+    volatile char room[200] = {0};
+    if (depth) down(depth - 1); else spin();
+    sink += room[0];
+}
+int main(int count, char **arguments) { down(atoi(arguments[1])); return count - 2; }
+"""
+
+
+@pytest.mark.parametrize("mode, depth, is_cut", [
+    ("fp", 20, False), ("fp", 300, True), ("dwarf", 20, False), ("dwarf", 300, True),
+])
+def test_recursion_is_whole_or_marked(tmp_path: Path, mode: str, depth: int, is_cut: bool) -> None:
+    need_feature("libdw")
+    program = compile_program(tmp_path / "app", RECURSION, "-O0", *FRAME_POINTERS)
+    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 999, "--call-graph", mode,
+                       program, depth)
+    stacks = [stack for stack in folded(path) if stack.endswith(";down;spin")]
+    assert stacks
+    for stack in stacks:
+        assert stack.startswith("app;[truncated];down;") == is_cut
+        assert is_cut or stack.endswith(";main" + ";down" * (depth + 1) + ";spin")
+
+
+@pytest.mark.parametrize("command", [
+    ["perl", "-e", "my %h; $h{$_ % 5000} .= sprintf('%x', $_) for 1 .. 1500000"],
+    ["xz", "-T2", "--block-size=300k", "-k", "input"],
+])
+def test_distribution_programs_unwind_to_the_start(tmp_path: Path, command: list[str]) -> None:
+    need_feature("libdw")
+    need_tool(command[0])
+    (tmp_path / "input").write_text("".join(f"{n * n % 1000003}\n" for n in range(120000)))
+    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
+                       "dwarf", *command, cwd=tmp_path)
+    stacks = folded("--no-inline", "--weight", "samples", path)
+    cut = sum(count for stack, count in stacks.items() if "[truncated]" in stack)
+    assert cut <= 0.01 * sum(stacks.values()) and sum(stacks.values()) > 100
