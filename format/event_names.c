@@ -229,24 +229,41 @@ static bool take_last_number(char *line, uint64_t *number)
 	return text_to_u64(comma + 1, 10, number);
 }
 
-/* Lines of "name,type,config". Generic events keep their derived names, which show modifiers. */
+/* Events that differ only in modifiers keep their derived names, which tell them apart. */
+static bool name_simpleperf_event(struct recording *recording, size_t index, char *line,
+				  struct error *err)
+{
+	uint64_t type, config;
+	if (!take_last_number(line, &config) || !take_last_number(line, &type))
+		return true;
+	const struct event_list *events = &recording->events;
+	if (type > EVENT_BREAKPOINT && index < events->all.count &&
+	    events->all.items[index]->attr.type == type)
+		config = events->all.items[index]->attr.config; /* it has a trace's options too */
+
+	const struct event_names *names = recording->event_names;
+	const struct kind *kind = kind_of(recording->event_names, (uint32_t)type, config, err);
+	if (!kind)
+		return false;
+	if (type != EVENT_TRACEPOINT && kind->last_event != NO_INDEX &&
+	    names->earlier_of_kind.items[kind->last_event] != NO_INDEX)
+		return true;
+	struct bytes name = { (const uint8_t *)line, strnlen(line, LIMIT_EVENT_NAME) };
+	return name_kind(recording, (uint32_t)type, config, name, err);
+}
+
+/* A line of "name,type,config" for each event. */
 static bool read_event_type_info(struct recording *recording, const char *info, struct error *err)
 {
 	SCOPED(buffer) struct buffer copy = { 0 };
 	buffer_append(&copy, info, strlen(info) + 1);
 	if (copy.failed)
 		return FAIL_MEMORY(err);
+	bool ok = event_names_catch_up(recording, err);
 	char *rest = (char *)copy.data;
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		uint64_t type, config;
-		if (!take_last_number(line, &config) || !take_last_number(line, &type) ||
-		    type == EVENT_HARDWARE || type == EVENT_SOFTWARE || type == EVENT_HW_CACHE)
-			continue;
-		struct bytes name = { (const uint8_t *)line, strnlen(line, LIMIT_EVENT_NAME) };
-		if (!name_kind(recording, (uint32_t)type, config, name, err))
-			return false;
-	}
-	return true;
+	for (size_t index = 0; ok && rest; index++)
+		ok = name_simpleperf_event(recording, index, strsep(&rest, "\n"), err);
+	return ok;
 }
 
 bool event_names_from_simpleperf(struct recording *recording, struct cursor *c, struct error *err)
