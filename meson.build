@@ -55,6 +55,8 @@ core = declare_dependency(link_with: core_library, include_directories: includes
 
 pconv = executable('pconv', cli_sources, dependencies: core, install: true)
 
+subdir('api/public')
+
 criterion = dependency('criterion', required: get_option('tests'))
 foreach folder : ['packaging', 'fuzz', 'bench', 'tests']
   if import('fs').exists(folder / 'meson.build')

@@ -19,7 +19,7 @@ static bool count_type(struct census *census, uint32_t type)
 	bool known = type == RECORD_SAMPLE || record_type_name(type);
 	census->unknown += !known;
 	uint32_t index = map_get(&census->type_index, type);
-	if (index != NO_INDEX) {
+	if (LIKELY(index != NO_INDEX)) {
 		census->types.items[index].count++;
 		return true;
 	}

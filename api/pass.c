@@ -75,18 +75,31 @@ static bool take_batch(void *context, struct batch *batch, struct batch **spares
 	return true;
 }
 
+static void stand_aside(void *context)
+{
+	const struct flow *flow = context;
+	profile_wait_for_loading(flow->pass->profile);
+}
+
 bool pass_run(struct pass *pass, struct summary_detail detail, struct sample_sink sink,
 	      struct error *err)
 {
-	struct profile_options options = { pass->recording, pass->modules, &pass->input->filter,
-					   detail,	    sink,	   &pass->summary };
+	unsigned jobs = input_jobs(pass->input);
+	struct profile_options options = { .recording = pass->recording,
+					   .modules = pass->modules,
+					   .filter = &pass->input->filter,
+					   .detail = detail,
+					   .sink = sink,
+					   .summary = &pass->summary,
+					   .may_load_ahead = jobs > 1 && pass->recording->layout !=
+										 LAYOUT_PIPE };
 	if (!(pass->profile = profile_new(&options, err)))
 		return false;
 
-	unsigned jobs = input_jobs(pass->input);
 	struct flow flow = { pass,
 			     { take_record, &flow, pass->recording->layout == LAYOUT_DIRECTORY } };
-	bool ok = read_ahead(pass->reader, jobs > 1, (struct batch_sink){ take_batch, &flow },
+	bool ok = read_ahead(pass->reader, jobs > 1,
+			     (struct batch_sink){ take_batch, stand_aside, &flow },
 			     pass->input->notifier, err) &&
 		  sequencer_flush(&flow.sequencer, err);
 	sequencer_free(&flow.sequencer);

@@ -74,6 +74,7 @@ static void before_change(void *context)
 {
 	struct pipeline *pipeline = context;
 	pipeline->read_ok = pipeline->read_ok && hand_over(pipeline, true);
+	pipeline->sink.stand_aside(pipeline->sink.context);
 }
 
 /* In a directory, only the reader knows which file a bad record is in, and only until it moves on.

@@ -10,6 +10,8 @@ struct batch_sink {
 	 * `batch`, and may give a list of used ones back.
 	 */
 	bool (*take)(void *context, struct batch *batch, struct batch **spares, struct error *err);
+	/* Before the reader changes its recording, on either thread, while take() does not run. */
+	void (*stand_aside)(void *context);
 	void *context;
 };
 

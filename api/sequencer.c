@@ -8,6 +8,11 @@ enum {
 	BUDGET_FOR_EACH_RUN = 32 << 10, /* so that the number of runs grows slower than the file */
 };
 
+enum {
+	PREFETCH_AHEAD = 2048,
+	CACHE_LINE = 64,
+};
+
 void sequencer_free(struct sequencer *sequencer)
 {
 	order_free(sequencer->order);
@@ -81,7 +86,10 @@ bool sequencer_add(struct sequencer *sequencer, struct batch *batch, struct erro
 		return false;
 	}
 	order_adopt(sequencer->order, batch);
-	for (size_t position = 0; position < batch->used;) {
+	for (size_t position = 0, fetched = 0; position < batch->used;) {
+		/* Another core wrote the batch, and each record must be read to find the next. */
+		for (; fetched < MIN(position + PREFETCH_AHEAD, batch->used); fetched += CACHE_LINE)
+			__builtin_prefetch((const char *)batch->memory + fetched);
 		const struct raw_record *raw = batch_entry_at(batch, position);
 		position += batch_entry_size(raw);
 		if (!add_record(sequencer, raw, err))

@@ -26,6 +26,13 @@ static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
 	return &map->slots[at];
 }
 
+/* Starts to load the memory that a lookup of `key` will need. */
+static inline void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->slots)
+		__builtin_prefetch(&map->slots[hash_u64(key) & map->mask]);
+}
+
 static inline uint32_t map_get(const struct map *map, uint64_t key)
 {
 	return map->slots ? map_probe(map, key)->value_plus_one - 1 : NO_INDEX;

@@ -2,6 +2,7 @@
 
 #include "cli/report.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
@@ -53,10 +54,12 @@ int cli_run_job(const char *path, bool binary, cli_job *job, void *context)
 		}
 	}
 	remove_on_signal(out.temporary);
+	cli_hold_notices();
 	ok = ok && job(context, &out, &err);
 	remove_on_signal(NULL);
 	ok = ok && output_commit(&out, &err);
 	cli_clear_progress();
+	cli_release_notices(ok || err.os_error != EPIPE);
 	int status = ok ? STATUS_OK : cli_fail(&err);
 	output_close(&out);
 	return status;

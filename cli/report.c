@@ -12,10 +12,15 @@
 enum {
 	PROGRESS_AFTER_MS = 400,
 	PROGRESS_EVERY_MS = 100,
+	MOST_HELD_BYTES = 1 << 20,
 };
 
 static pthread_mutex_t terminal_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool quiet, progress_stopped, progress_shown;
+
+static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct buffer held; /* notices, each with its NUL */
+static bool is_holding;
 
 void cli_set_quiet(void)
 {
@@ -68,11 +73,35 @@ int cli_fail(const struct error *err)
 	return (int)err->status;
 }
 
+void cli_hold_notices(void)
+{
+	is_holding = true;
+}
+
+void cli_release_notices(bool print)
+{
+	for (size_t at = 0; print && at < held.size; at += strlen((char *)held.data + at) + 1)
+		cli_say("%s", held.data + at);
+	buffer_free(&held);
+	is_holding = false;
+}
+
 static void print_notice(void *context, enum notice_level level, const char *text)
 {
 	(void)context;
-	if (!quiet)
-		cli_say("%s: %s", level == NOTICE_WARNING ? "warning" : "note", text);
+	if (quiet)
+		return;
+	const char *prefix = level == NOTICE_WARNING ? "warning: " : "note: ";
+	pthread_mutex_lock(&held_lock);
+	if (is_holding && held.size < MOST_HELD_BYTES &&
+	    buffer_reserve(&held, strlen(prefix) + strlen(text) + 1)) {
+		buffer_append_text(&held, prefix);
+		buffer_append(&held, text, strlen(text) + 1);
+	} else {
+		cli_release_notices(true);
+		cli_say("%s%s", prefix, text);
+	}
+	pthread_mutex_unlock(&held_lock);
 }
 
 static bool progress_is_due(void)

@@ -23,6 +23,10 @@ void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Prints the error and returns its exit status. A closed pipe is not spoken of. */
 int cli_fail(const struct error *err);
 
+/* Notices wait from the one call to the other, so that they follow the output, or go with it. */
+void cli_hold_notices(void);
+void cli_release_notices(bool print);
+
 void cli_clear_progress(void);
 
 /* For output that goes to the terminal too, which a redrawn line would garble. */

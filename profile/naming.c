@@ -12,13 +12,47 @@ struct module_task {
 };
 
 struct naming_round {
+	struct naming *naming;
 	struct summary *summary;
 	ARRAY(struct module_task) tasks;
 	struct map task_by_module;
 };
 
+static void *load_module(void *context)
+{
+	struct naming *naming = context;
+	const struct source_frame *frames;
+	size_t count;
+	naming->load_failed = !module_symbolize(naming->loaded_module, naming->loaded_offset,
+						&frames, &count, &naming->load_error);
+	return NULL;
+}
+
+void naming_load_ahead(struct naming *naming)
+{
+	const struct summary *summary = naming->index->summary;
+	while (naming->scanned < summary->locations.count) {
+		const struct summary_location *location =
+			&summary->locations.items[naming->scanned++];
+		if (location->kind != LOCATION_KERNEL || location->module == NO_INDEX)
+			continue;
+		naming->scanned = SIZE_MAX;
+		naming->loaded_module = module_set_at(naming->modules, location->module);
+		naming->loaded_offset = location->offset;
+		naming->is_loading = parallel_start(&naming->loader, load_module, naming);
+	}
+}
+
+void naming_wait(struct naming *naming)
+{
+	if (naming->is_loading)
+		pthread_join(naming->loader, NULL);
+	naming->is_loading = false;
+}
+
 void naming_free(struct naming *naming)
 {
+	naming_wait(naming);
 	free(naming->origin.items);
 	map_free(&naming->summary_modules);
 	map_free(&naming->kept_text);
@@ -46,6 +80,13 @@ static bool symbolize_module(void *context, size_t index, struct error *err)
 {
 	struct naming_round *round = context;
 	struct module_task *task = &round->tasks.items[index];
+	if (task->module == round->naming->loaded_module) {
+		naming_wait(round->naming);
+		if (round->naming->load_failed) {
+			*err = round->naming->load_error;
+			return false;
+		}
+	}
 	for (size_t i = 0; i < task->locations.count; i++) {
 		struct summary_location *location =
 			&round->summary->locations.items[task->locations.items[i]];
@@ -105,7 +146,7 @@ static bool collect(struct naming *naming, const struct module_task *task, struc
 
 bool naming_catch_up(struct naming *naming, unsigned jobs, struct error *err)
 {
-	struct naming_round round = { .summary = naming->index->summary };
+	struct naming_round round = { .naming = naming, .summary = naming->index->summary };
 	if (naming->named == round.summary->locations.count)
 		return true;
 	bool ok = true;

@@ -27,6 +27,7 @@ struct thread_slot {
 
 struct profile {
 	struct profile_options options;
+	bool is_filtered;
 	struct profile_facts facts;
 	struct machine *machine;
 	struct chain_builder *chains;
@@ -51,6 +52,7 @@ struct profile *profile_new(const struct profile_options *options, struct error 
 		return NULL;
 	}
 	profile->options = *options;
+	profile->is_filtered = filter_is_set(options->filter);
 	profile->index.summary = options->summary;
 	profile->naming = (struct naming){ .index = &profile->index, .modules = options->modules };
 	profile->deferred.sink = (struct deferred_sink){ add_joined_sample, profile };
@@ -149,7 +151,7 @@ static bool has_address(struct words chain)
 
 /* Fills in what all the events of one sample record share. `lone_frame` backs a chain of one. */
 static bool place_sample(struct profile *profile, const struct thread *thread,
-			 struct profile_sample *sample, struct summary_row *row,
+			 struct profile_sample *sample, struct row_addition *addition,
 			 uint64_t *lone_frame, struct error *err)
 {
 	const struct record *record = sample->record;
@@ -161,13 +163,25 @@ static bool place_sample(struct profile *profile, const struct thread *thread,
 	}
 	struct chain_origin origin = { thread, record->raw.misc & MISC_CPU_MODE,
 				       record->sample.time };
-	sample->stack = row->stack =
-		stack_resolver_add(profile->stacks, &origin, sample->chain, err);
-	return row->stack != NO_INDEX &&
-	       (row->thread = find_thread(profile, thread, err)) != NO_INDEX &&
+	struct summary_row *row = &addition->row;
+	return (row->thread = find_thread(profile, thread, err)) != NO_INDEX &&
 	       (!profile->options.detail.time ||
 		find_slice(profile, origin.time, &row->slice, err)) &&
-	       (!profile->options.sink.take || naming_catch_up(&profile->naming, 1, err));
+	       stack_resolver_add(profile->stacks, &origin, sample->chain, &addition->leaf, err);
+}
+
+static bool deliver(struct profile *profile, struct profile_sample *sample,
+		    const struct row_addition *addition, struct error *err)
+{
+	struct sample_sink sink = profile->options.sink;
+	if (!sink.take) {
+		if (UNLIKELY(profile->naming.scanned < sample->summary->locations.count) &&
+		    profile->options.may_load_ahead)
+			naming_load_ahead(&profile->naming);
+		return summary_queue_row(&profile->index, addition, err);
+	}
+	return (sample->stack = summary_add_row(&profile->index, addition, err)) != NO_INDEX &&
+	       naming_catch_up(&profile->naming, 1, err) && sink.take(sink.context, sample, err);
 }
 
 static bool add_sample(struct profile *profile, const struct thread *thread,
@@ -176,17 +190,17 @@ static bool add_sample(struct profile *profile, const struct thread *thread,
 	const struct profile_options *options = &profile->options;
 	if (!weights_find(&profile->weights, &options->recording->events, record, err))
 		return false;
-	bool kept =
-		filter_keeps(options->filter, thread, &record->sample, profile->facts.first_time);
+	bool kept = !profile->is_filtered || filter_keeps(options->filter, thread, &record->sample,
+							  profile->facts.first_time);
 
 	struct profile_sample sample = { .record = record,
 					 .comm = thread->comm,
 					 .summary = options->summary };
-	struct summary_row row = { .stack = NO_INDEX, .samples = 1 };
+	struct row_addition addition = { .row = { .stack = NO_INDEX, .samples = 1 } };
 	uint64_t lone_frame;
 	for (size_t i = 0; i < profile->weights.of_sample.count; i++) {
 		sample.event = profile->weights.of_sample.items[i].event;
-		sample.weight = row.weight = profile->weights.of_sample.items[i].weight;
+		sample.weight = addition.row.weight = profile->weights.of_sample.items[i].weight;
 		uint32_t number = sample.event->index;
 		struct event_choice *choice =
 			number < profile->events.count && profile->events.items[number].decided
@@ -198,18 +212,16 @@ static bool add_sample(struct profile *profile, const struct thread *thread,
 			continue;
 		if ((choice->in_summary == NO_INDEX &&
 		     !enter_event(profile, sample.event, choice, err)) ||
-		    (row.stack == NO_INDEX &&
-		     !place_sample(profile, thread, &sample, &row, &lone_frame, err)))
+		    (!sample.chain.count &&
+		     !place_sample(profile, thread, &sample, &addition, &lone_frame, err)))
 			return false;
 
-		row.event = choice->in_summary;
+		addition.row.event = choice->in_summary;
 		choice->total.samples++;
-		choice->total.weight += row.weight;
+		choice->total.weight += sample.weight;
 		profile->facts.kept_samples++;
 		profile->facts.without_chain += !choice->has_chains && sample.chain.count == 1;
-		if (!summary_add_row(&profile->index, &row, err) ||
-		    (options->sink.take &&
-		     !options->sink.take(options->sink.context, &sample, err)))
+		if (!deliver(profile, &sample, &addition, err))
 			return false;
 	}
 	return true;
@@ -287,12 +299,12 @@ static bool sort_events(struct profile *profile, struct error *err)
 bool profile_finish(struct profile *profile, unsigned jobs, struct error *err)
 {
 	struct profile_facts *facts = &profile->facts;
-	if (!deferred_release_all(&profile->deferred, err))
+	if (!deferred_release_all(&profile->deferred, err) ||
+	    !summary_flush_rows(&profile->index, err))
 		return false;
 	stack_resolver_free(profile->stacks);
 	profile->stacks = NULL;
-	map_free(&profile->index.stacks);
-	map_free(&profile->index.rows);
+	summary_index_forget_rows(&profile->index);
 	if (!naming_catch_up(&profile->naming, jobs, err) || !sort_events(profile, err) ||
 	    !quality_assess(&profile->naming, &facts->quality, err))
 		return false;
@@ -306,6 +318,11 @@ bool profile_finish(struct profile *profile, unsigned jobs, struct error *err)
 	if (clock->present && facts->first_time)
 		summary->start_wall_ns = clock->wall_ns + (facts->first_time - clock->clock_ns);
 	return true;
+}
+
+void profile_wait_for_loading(struct profile *profile)
+{
+	naming_wait(&profile->naming);
 }
 
 const struct profile_facts *profile_facts(const struct profile *profile)

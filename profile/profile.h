@@ -31,6 +31,7 @@ struct profile_options {
 	struct summary_detail detail;
 	struct sample_sink sink; /* optional */
 	struct summary *summary; /* zeroed; the caller frees it, after the profile */
+	bool may_load_ahead;	 /* on a thread: the recording has told all its build ids */
 };
 
 struct profile_facts {
@@ -49,6 +50,9 @@ void profile_free(struct profile *profile); /* accepts NULL */
 
 MUST_CHECK bool profile_add(struct profile *profile, const struct record *record,
 			    struct error *err);
+
+/* Call this before the recording changes. */
+void profile_wait_for_loading(struct profile *profile);
 
 /* Names what has no name yet, on up to `jobs` threads, and completes the summary and the facts. */
 MUST_CHECK bool profile_finish(struct profile *profile, unsigned jobs, struct error *err);

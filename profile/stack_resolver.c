@@ -6,6 +6,7 @@ enum {
 	ADDRESS_SLOTS = 1 << 13,
 	FEWEST_CHAIN_SLOTS = 1 << 8,
 	MOST_CHAIN_SLOTS = 1 << 19,
+	MOST_SHORTER_CHAINS = 4,
 };
 
 /* An address of a chain, with all that decides what it means. */
@@ -17,7 +18,7 @@ struct chain_frame {
 
 struct address_slot {
 	uint64_t address;
-	uint64_t tag; /* see address_tag(); 0 marks a free slot */
+	uint64_t tag; /* the version, the mode and is_caller; 0 marks a free slot */
 	uint32_t location;
 };
 
@@ -35,6 +36,9 @@ struct stack_resolver {
 
 	/* For each module and kind of frame, from an offset to its location. */
 	ARRAY(struct map) locations;
+
+	/* Of the chain at hand. */
+	uint64_t space_version, kernel_version;
 	ARRAY(struct chain_frame) frames;
 	bool is_lasting; /* no JIT code met since it was set is due to be replaced */
 
@@ -140,32 +144,25 @@ static uint32_t resolve(struct stack_resolver *resolver, const struct chain_orig
 	return number;
 }
 
-static uint64_t address_tag(const struct stack_resolver *resolver, const struct thread *thread,
-			    struct chain_frame frame)
+static inline uint32_t find_location(struct stack_resolver *resolver,
+				     const struct chain_origin *origin, struct chain_frame frame,
+				     struct error *err)
 {
-	uint64_t version = frame.mode == MODE_KERNEL ? machine_kernel_version(resolver->machine)
-						     : machine_space_version(thread);
-	return version << 4 | (uint64_t)frame.mode << 1 | frame.is_caller;
-}
-
-static uint32_t add_frame(struct stack_resolver *resolver, const struct chain_origin *origin,
-			  uint32_t callers, struct chain_frame frame, struct error *err)
-{
-	uint64_t tag = address_tag(resolver, origin->thread, frame);
+	uint64_t version =
+		frame.mode == MODE_KERNEL ? resolver->kernel_version : resolver->space_version;
+	uint64_t tag = version << 4 | (uint64_t)frame.mode << 1 | frame.is_caller;
 	struct address_slot *slot =
 		&resolver->addresses[hash_u64(frame.address ^ tag << 40) % ADDRESS_SLOTS];
-	uint32_t location = slot->location;
-	if (slot->address != frame.address || slot->tag != tag) {
-		bool is_lasting = false;
-		location = resolve(resolver, origin, frame, &is_lasting, err);
-		if (location == NO_INDEX)
-			return NO_INDEX;
-		/* An address of unknown mode depends on two versions, and the tag holds one. */
-		if (is_lasting && frame.mode != MODE_UNKNOWN)
-			*slot = (struct address_slot){ frame.address, tag, location };
-		resolver->is_lasting &= is_lasting;
-	}
-	return summary_add_stack(resolver->index, callers, location, err);
+	if (slot->address == frame.address && slot->tag == tag)
+		return slot->location;
+
+	bool is_lasting = false;
+	uint32_t location = resolve(resolver, origin, frame, &is_lasting, err);
+	/* An address of unknown mode depends on two versions, and the tag holds one. */
+	if (is_lasting && location != NO_INDEX && frame.mode != MODE_UNKNOWN)
+		*slot = (struct address_slot){ frame.address, tag, location };
+	resolver->is_lasting &= is_lasting;
+	return location;
 }
 
 static enum cpu_mode mode_after(uint64_t marker)
@@ -185,7 +182,7 @@ static enum cpu_mode mode_after(uint64_t marker)
 }
 
 /* Moves `frame` on to the next address of `chain`, and takes what it passes off the chain. */
-static bool next_frame(struct words *chain, struct chain_frame *frame)
+static inline bool next_frame(struct words *chain, struct chain_frame *frame)
 {
 	while (chain->count) {
 		uint64_t word = words_at(*chain, 0);
@@ -201,32 +198,13 @@ static bool next_frame(struct words *chain, struct chain_frame *frame)
 	return false;
 }
 
-static bool walk_callers(struct stack_resolver *resolver, const struct chain_origin *origin,
-			 struct words callers, enum cpu_mode mode, uint32_t *stack,
-			 struct error *err)
+static inline struct chain_slot *probe_chains(const struct stack_resolver *resolver,
+					      struct chain_slot key)
 {
-	if (!ARRAY_RESERVE(&resolver->frames, callers.count))
-		return FAIL_MEMORY(err);
-	size_t count = 0;
-	for (struct chain_frame frame = { 0, mode, true }; next_frame(&callers, &frame);
-	     frame.is_caller = true)
-		resolver->frames.items[count++] = frame;
-
-	*stack = NO_INDEX;
-	while (count--) {
-		*stack = add_frame(resolver, origin, *stack, resolver->frames.items[count], err);
-		if (*stack == NO_INDEX)
-			return false;
-	}
-	return true;
-}
-
-static struct chain_slot *probe_chains(const struct stack_resolver *resolver, uint64_t low,
-				       uint32_t high)
-{
-	for (size_t at = low;; at++) {
+	for (size_t at = key.hash_low;; at++) {
 		struct chain_slot *slot = &resolver->chains[at & resolver->chain_mask];
-		if (!slot->stack_plus_one || (slot->hash_low == low && slot->hash_high == high))
+		if (!slot->stack_plus_one ||
+		    (slot->hash_low == key.hash_low && slot->hash_high == key.hash_high))
 			return slot;
 	}
 }
@@ -248,43 +226,80 @@ static bool make_room_for_chains(struct stack_resolver *resolver)
 	resolver->chain_mask = 2 * capacity - 1;
 	for (size_t i = 0; i < capacity; i++)
 		if (old[i].stack_plus_one)
-			*probe_chains(resolver, old[i].hash_low, old[i].hash_high) = old[i];
+			*probe_chains(resolver, old[i]) = old[i];
 	free(old);
 	return true;
 }
 
-/* The leaf varies far more than its callers do, so it is left out of the hash. */
-static bool find_callers(struct stack_resolver *resolver, const struct chain_origin *origin,
-			 struct words callers, enum cpu_mode mode, uint32_t *stack,
-			 struct error *err)
+static bool remember_chain(struct stack_resolver *resolver, struct chain_slot key, uint32_t stack)
 {
-	uint64_t seed =
-		hash_u64(machine_space_version(origin->thread)) +
-		(machine_kernel_version(resolver->machine) << 4 | mode << 1 | callers.big_endian);
-	struct wide_hash hash = hash_bytes_wide(callers.data, callers.count * 8);
-	hash.low ^= hash_u64(seed);
-	struct chain_slot *slot = probe_chains(resolver, hash.low, (uint32_t)hash.high);
-	*stack = slot->stack_plus_one - 1;
-	if (slot->stack_plus_one)
-		return true;
-
-	resolver->is_lasting = true;
-	if (!walk_callers(resolver, origin, callers, mode, stack, err))
-		return false;
-	if (!resolver->is_lasting || *stack == NO_INDEX)
-		return true;
-	*slot = (struct chain_slot){ hash.low, (uint32_t)hash.high, *stack + 1 };
+	key.stack_plus_one = stack + 1;
+	*probe_chains(resolver, key) = key;
 	return ++resolver->chain_count <= resolver->chain_mask / 8 * 5 ||
-	       make_room_for_chains(resolver) || FAIL_MEMORY(err);
+	       make_room_for_chains(resolver);
 }
 
-uint32_t stack_resolver_add(struct stack_resolver *resolver, const struct chain_origin *origin,
-			    struct words chain, struct error *err)
+/* `mode` is that of the frame that they called. */
+static inline struct chain_slot key_of_callers(const struct stack_resolver *resolver,
+					       struct words callers, enum cpu_mode mode)
 {
-	struct chain_frame leaf = { .mode = origin->mode };
-	next_frame(&chain, &leaf);
-	uint32_t callers = NO_INDEX;
-	if (chain.count && !find_callers(resolver, origin, chain, leaf.mode, &callers, err))
-		return NO_INDEX;
-	return add_frame(resolver, origin, callers, leaf, err);
+	uint64_t seed = hash_u64(resolver->space_version) +
+			(resolver->kernel_version << 4 | mode << 1 | callers.big_endian);
+	struct wide_hash hash = hash_bytes_wide(callers.data, callers.count * 8);
+	return (struct chain_slot){ hash.low ^ hash_u64(seed), (uint32_t)hash.high, 0 };
+}
+
+/*
+ * For callers that the cache lacks under `key`. A new chain is mostly a known one and a frame or
+ * two, so a few shorter ones are tried before the rest is taken frame by frame.
+ */
+static bool add_callers(struct stack_resolver *resolver, const struct chain_origin *origin,
+			struct words callers, enum cpu_mode mode, struct chain_slot key,
+			uint32_t *stack, struct error *err)
+{
+	if (!ARRAY_RESERVE(&resolver->frames, callers.count))
+		return FAIL_MEMORY(err);
+	struct chain_slot keys[MOST_SHORTER_CHAINS + 1] = { key };
+	size_t count = 0;
+	*stack = NO_INDEX;
+	for (struct chain_frame frame = { 0, mode, true };
+	     *stack == NO_INDEX && next_frame(&callers, &frame); frame.is_caller = true) {
+		resolver->frames.items[count++] = frame;
+		if (count < COUNT_OF(keys) && callers.count) {
+			keys[count] = key_of_callers(resolver, callers, frame.mode);
+			*stack = probe_chains(resolver, keys[count])->stack_plus_one - 1;
+		}
+	}
+
+	resolver->is_lasting = true;
+	while (count--) {
+		uint32_t location =
+			find_location(resolver, origin, resolver->frames.items[count], err);
+		if (location == NO_INDEX || (*stack = summary_add_stack(resolver->index, *stack,
+									location, err)) == NO_INDEX)
+			return false;
+		if (count < COUNT_OF(keys) && resolver->is_lasting &&
+		    !remember_chain(resolver, keys[count], *stack))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
+
+bool stack_resolver_add(struct stack_resolver *resolver, const struct chain_origin *origin,
+			struct words chain, struct stack_node *leaf, struct error *err)
+{
+	resolver->space_version = machine_space_version(origin->thread);
+	resolver->kernel_version = machine_kernel_version(resolver->machine);
+	struct chain_frame frame = { .mode = origin->mode };
+	next_frame(&chain, &frame);
+
+	/* The leaf varies far more than its callers do, so it is left out of the hash. */
+	struct chain_slot key = key_of_callers(resolver, chain, frame.mode);
+	__builtin_prefetch(&resolver->chains[key.hash_low & resolver->chain_mask]);
+	leaf->location = find_location(resolver, origin, frame, err);
+	if (leaf->location == NO_INDEX)
+		return false;
+	leaf->parent = chain.count ? probe_chains(resolver, key)->stack_plus_one - 1 : NO_INDEX;
+	return leaf->parent != NO_INDEX ||
+	       add_callers(resolver, origin, chain, frame.mode, key, &leaf->parent, err);
 }

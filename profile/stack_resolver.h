@@ -23,6 +23,10 @@ struct chain_origin {
 	uint64_t time;
 };
 
-/* The chain holds at least one address. The stack has a node for each. NO_INDEX on failure. */
-uint32_t stack_resolver_add(struct stack_resolver *resolver, const struct chain_origin *origin,
-			    struct words chain, struct error *err);
+/*
+ * Adds the callers of a chain, which holds at least one address, and gives its leaf. There is a
+ * node for each address.
+ */
+MUST_CHECK bool stack_resolver_add(struct stack_resolver *resolver,
+				   const struct chain_origin *origin, struct words chain,
+				   struct stack_node *leaf, struct error *err);

@@ -17,15 +17,27 @@ void summary_free(struct summary *summary)
 	*summary = (struct summary){ 0 };
 }
 
+static void free_row_maps(struct summary_index *index)
+{
+	while (index->rows.count)
+		map_free(&index->rows.items[--index->rows.count]);
+	map_free(&index->contexts);
+}
+
+void summary_index_forget_rows(struct summary_index *index)
+{
+	free_row_maps(index);
+	map_free(&index->stacks);
+}
+
 void summary_index_free(struct summary_index *index)
 {
 	intern_free(&index->events);
 	intern_free(&index->threads);
 	intern_free(&index->modules);
 	intern_free(&index->locations);
-	map_free(&index->stacks);
-	map_free(&index->contexts);
-	map_free(&index->rows);
+	summary_index_forget_rows(index);
+	free(index->rows.items);
 }
 
 static uint32_t no_memory(struct error *err)
@@ -94,87 +106,147 @@ bool summary_add_frame(struct summary *summary, struct source_frame frame, struc
 	return ARRAY_PUSH(&summary->frames, frame) || FAIL_MEMORY(err);
 }
 
+static uint32_t append_stack(struct summary *summary, struct stack_node node, struct error *err)
+{
+	if (!is_below_limit(summary->stacks.count, err))
+		return NO_INDEX;
+	return ARRAY_PUSH(&summary->stacks, node) ? (uint32_t)summary->stacks.count - 1
+						  : no_memory(err);
+}
+
+static uint64_t node_key(struct stack_node node)
+{
+	return pair_key(node.parent, node.location);
+}
+
 uint32_t summary_add_stack(struct summary_index *index, uint32_t parent, uint32_t location,
 			   struct error *err)
 {
-	uint64_t key = pair_key(parent, location);
-	uint32_t stack = map_get(&index->stacks, key);
-	if (stack != NO_INDEX)
-		return stack;
-	stack = (uint32_t)index->summary->stacks.count;
-	if (!is_below_limit(stack, err))
-		return NO_INDEX;
-	if (!ARRAY_PUSH(&index->summary->stacks, (struct stack_node){ parent, location }) ||
-	    !map_put(&index->stacks, key, stack))
+	struct stack_node node = { parent, location };
+	uint32_t stack = map_get(&index->stacks, node_key(node));
+	if (stack == NO_INDEX && (stack = append_stack(index->summary, node, err)) != NO_INDEX &&
+	    !map_put(&index->stacks, node_key(node), stack))
 		return no_memory(err);
 	return stack;
 }
 
-static uint32_t find_context(struct summary_index *index, const struct summary_row *row)
+static inline uint32_t find_context(struct summary_index *index, const struct summary_row *row,
+				    struct error *err)
 {
 	uint64_t key = pair_key(row->thread, row->event * SUMMARY_MOST_SLICES + row->slice);
-	if (index->contexts.count && key == index->last_context_key)
-		return index->last_context;
 	uint32_t context = map_get(&index->contexts, key);
-	if (context == NO_INDEX) {
-		context = (uint32_t)index->contexts.count;
-		if (!map_put(&index->contexts, key, context))
-			return NO_INDEX;
-	}
-	index->last_context_key = key;
-	return index->last_context = context;
+	if (LIKELY(context != NO_INDEX))
+		return context;
+	context = (uint32_t)index->rows.count;
+	bool added = ARRAY_PUSH(&index->rows, (struct map){ 0 }) &&
+		     map_put(&index->contexts, key, context);
+	return added ? context : no_memory(err);
 }
 
-static bool add_to_row(struct summary_index *index, const struct summary_row *row,
-		       struct error *err)
+/* A new row has no counts yet. */
+static inline uint32_t find_row(struct summary_index *index, uint32_t context,
+				const struct row_addition *addition, struct error *err)
 {
 	struct summary *summary = index->summary;
-	uint32_t context = find_context(index, row);
-	if (context == NO_INDEX)
-		return FAIL_MEMORY(err);
-	uint64_t key = pair_key(context, row->stack);
-	uint32_t found = map_get(&index->rows, key);
-	if (found != NO_INDEX) {
-		summary->rows.items[found].samples += row->samples;
-		summary->rows.items[found].weight += row->weight;
-		return true;
-	}
-	if (!is_below_limit(summary->rows.count, err))
-		return false;
-	return (map_put(&index->rows, key, (uint32_t)summary->rows.count) &&
-		ARRAY_PUSH(&summary->rows, *row)) ||
-	       FAIL_MEMORY(err);
+	struct map *by_leaf = &index->rows.items[context];
+	uint32_t found = map_get(by_leaf, node_key(addition->leaf));
+	if (found != NO_INDEX)
+		return found;
+
+	struct summary_row row = addition->row;
+	row.samples = row.weight = 0;
+	found = (uint32_t)summary->rows.count;
+	if (!is_below_limit(found, err) ||
+	    (row.stack == NO_INDEX &&
+	     (row.stack = append_stack(summary, addition->leaf, err)) == NO_INDEX))
+		return NO_INDEX;
+	bool added = ARRAY_PUSH(&summary->rows, row) &&
+		     map_put(by_leaf, node_key(addition->leaf), found);
+	return added ? found : no_memory(err);
 }
 
-bool summary_add_row(struct summary_index *index, const struct summary_row *row, struct error *err)
+static void add_counts(struct summary_row *row, const struct row_addition *addition)
 {
-	/* While an event's total fits, so does every sum of its rows. */
-	struct summary_event *event = &index->summary->events.items[row->event];
-	if (__builtin_add_overflow(event->weight, row->weight, &event->weight))
-		return FAIL(err, STATUS_UNSUPPORTED,
-			    "the periods of %s add up to more than 64 bits", event->name);
+	row->samples += addition->row.samples;
+	row->weight += addition->row.weight;
+}
+
+static uint32_t add_to_row(struct summary_index *index, const struct row_addition *addition,
+			   struct error *err)
+{
+	uint32_t context = find_context(index, &addition->row, err);
+	uint32_t row = context == NO_INDEX ? NO_INDEX : find_row(index, context, addition, err);
+	if (row == NO_INDEX)
+		return NO_INDEX;
+	add_counts(&index->summary->rows.items[row], addition);
+	return index->summary->rows.items[row].stack;
+}
+
+/* While an event's total fits, so does every sum of its rows. */
+static bool add_to_event(struct summary *summary, const struct summary_row *row, struct error *err)
+{
+	struct summary_event *event = &summary->events.items[row->event];
 	event->samples += row->samples;
-	return add_to_row(index, row, err);
+	return !__builtin_add_overflow(event->weight, row->weight, &event->weight) ||
+	       FAIL(err, STATUS_UNSUPPORTED, "the periods of %s add up to more than 64 bits",
+		    event->name);
+}
+
+uint32_t summary_add_row(struct summary_index *index, const struct row_addition *addition,
+			 struct error *err)
+{
+	return add_to_event(index->summary, &addition->row, err) ? add_to_row(index, addition, err)
+								 : NO_INDEX;
+}
+
+bool summary_queue_row(struct summary_index *index, const struct row_addition *addition,
+		       struct error *err)
+{
+	index->queue[index->queued++] = *addition;
+	return add_to_event(index->summary, &addition->row, err) &&
+	       (index->queued < SUMMARY_QUEUED_ROWS || summary_flush_rows(index, err));
+}
+
+bool summary_flush_rows(struct summary_index *index, struct error *err)
+{
+	size_t count = index->queued;
+	index->queued = 0;
+	uint32_t contexts[SUMMARY_QUEUED_ROWS], rows[SUMMARY_QUEUED_ROWS];
+	for (size_t i = 0; i < count; i++) {
+		if ((contexts[i] = find_context(index, &index->queue[i].row, err)) == NO_INDEX)
+			return false;
+		map_prefetch(&index->rows.items[contexts[i]], node_key(index->queue[i].leaf));
+	}
+	for (size_t i = 0; i < count; i++) {
+		if ((rows[i] = find_row(index, contexts[i], &index->queue[i], err)) == NO_INDEX)
+			return false;
+		__builtin_prefetch(&index->summary->rows.items[rows[i]].samples);
+	}
+	for (size_t i = 0; i < count; i++)
+		add_counts(&index->summary->rows.items[rows[i]], &index->queue[i]);
+	return true;
 }
 
 bool summary_widen_slices(struct summary_index *index, uint64_t slice_ns, struct error *err)
 {
 	struct summary *summary = index->summary;
+	if (summary->slice_ns >= slice_ns)
+		return true;
+	if (!summary_flush_rows(index, err))
+		return false;
 	unsigned doublings = 0;
 	for (; summary->slice_ns < slice_ns; doublings++)
 		summary->slice_ns *= 2;
-	if (!doublings)
-		return true;
 
 	/* Rows only ever join, so they can be added again in place. */
 	size_t count = summary->rows.count;
 	summary->rows.count = 0;
-	map_free(&index->contexts);
-	map_free(&index->rows);
+	free_row_maps(index);
 	for (size_t i = 0; i < count; i++) {
 		struct summary_row row = summary->rows.items[i];
 		row.slice = (uint32_t)((uint64_t)row.slice >> doublings);
-		if (!add_to_row(index, &row, err))
+		struct row_addition addition = { row, summary->stacks.items[row.stack] };
+		if (add_to_row(index, &addition, err) == NO_INDEX)
 			return false;
 	}
 	return true;

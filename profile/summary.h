@@ -43,7 +43,10 @@ struct summary_location {
 	uint32_t first_frame, frame_count; /* in `frames`, innermost first; none without a name */
 };
 
-/* A stack is its leaf's location under the stack of its callers, which has a lower index. */
+/*
+ * A stack is its leaf's location under the stack of its callers, which has a lower index.
+ * Callers are shared, but rows that differ in more than their stack may each have their own leaf.
+ */
 struct stack_node {
 	uint32_t parent; /* NO_INDEX for the outermost */
 	uint32_t location;

@@ -8,6 +8,13 @@
 
 enum {
 	SUMMARY_MOST_ITEMS = 1 << 27, /* of stack nodes, and of rows */
+	SUMMARY_QUEUED_ROWS = 64,
+};
+
+/* Counts on their way to a row. A `row.stack` of NO_INDEX is made from `leaf` if the row is new. */
+struct row_addition {
+	struct summary_row row;
+	struct stack_node leaf;
 };
 
 /* Zeroed, apart from `summary`, is the index of an empty summary. */
@@ -15,10 +22,10 @@ struct summary_index {
 	struct summary *summary;
 	struct intern events, threads, modules, locations; /* numbered as in the summary */
 	struct map stacks;
-	struct map contexts; /* the event, thread and slice of a row */
-	struct map rows;
-	uint64_t last_context_key;
-	uint32_t last_context;
+	struct map contexts;	/* the event, thread and slice of a row */
+	ARRAY(struct map) rows; /* for each context, by leaf */
+	struct row_addition queue[SUMMARY_QUEUED_ROWS];
+	size_t queued;
 };
 
 void summary_index_free(struct summary_index *index);
@@ -36,9 +43,17 @@ uint32_t summary_add_stack(struct summary_index *index, uint32_t parent, uint32_
 MUST_CHECK bool summary_add_frame(struct summary *summary, struct source_frame frame,
 				  struct error *err);
 
-/* Adds the counts to the row with the same key, and to its event. */
-MUST_CHECK bool summary_add_row(struct summary_index *index, const struct summary_row *row,
-				struct error *err);
+/* Adds the counts to the row with the same key, and to its event. Gives the row's stack. */
+uint32_t summary_add_row(struct summary_index *index, const struct row_addition *addition,
+			 struct error *err);
+
+/* The same, but the row has them only after a flush. Rows that go together wait for memory once. */
+MUST_CHECK bool summary_queue_row(struct summary_index *index, const struct row_addition *addition,
+				  struct error *err);
+MUST_CHECK bool summary_flush_rows(struct summary_index *index, struct error *err);
+
+/* Frees what only adding stacks and rows needs. */
+void summary_index_forget_rows(struct summary_index *index);
 
 /* Doubles the length of a slice until it is at least `slice_ns`. */
 MUST_CHECK bool summary_widen_slices(struct summary_index *index, uint64_t slice_ns,

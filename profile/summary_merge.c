@@ -103,10 +103,11 @@ static bool merge_rows(struct merge *merge)
 		row.stack = translated(&merge->stacks, row.stack);
 		row.slice =
 			row.slice ? (uint32_t)(row.slice * other->slice_ns / summary->slice_ns) : 0;
-		if (!summary_add_row(merge->index, &row, merge->err))
+		struct row_addition addition = { row, summary->stacks.items[row.stack] };
+		if (!summary_queue_row(merge->index, &addition, merge->err))
 			return false;
 	}
-	return true;
+	return summary_flush_rows(merge->index, merge->err);
 }
 
 bool summary_merge(struct summary_index *index, const struct summary *other, struct error *err)

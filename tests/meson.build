@@ -17,3 +17,5 @@ foreach layer : [
          env: test_environment, depends: pconv, timeout: 600)
   endif
 endforeach
+
+subdir('library')
