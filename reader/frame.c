@@ -1,6 +1,7 @@
 #include "reader/frame.h"
 
 #include "reader/identify.h"
+#include "reader/limits.h"
 
 bool frame_has_known_type(struct bytes bytes, bool big_endian)
 {
@@ -16,9 +17,10 @@ static bool could_be_header(const uint8_t *header, uint32_t size, bool big_endia
 {
 	if (size < RECORD_HEADER_SIZE)
 		return false;
-	return load_u32(header, big_endian) <= UINT16_MAX ||
+	uint32_t type = load_u32(header, big_endian);
+	return (type <= UINT16_MAX && size <= LIMIT_RECORD_BYTES) ||
 	       (load_u16(header + 4, big_endian) <= MISC_CPU_MODE && size % 4 == 0) ||
-	       record_type_name(load_u32(header, big_endian));
+	       record_type_name(type);
 }
 
 enum frame frame_measure(struct bytes bytes, bool big_endian, uint64_t *size)
@@ -32,6 +34,8 @@ enum frame frame_measure(struct bytes bytes, bool big_endian, uint64_t *size)
 	*size = stated;
 	if (stated <= bytes.size)
 		*size = add_saturating(stated, record_payload_size(bytes.data, stated, big_endian));
+	if (*size > LARGEST_FILE)
+		return FRAME_BAD;
 	return *size <= bytes.size ? FRAME_WHOLE : FRAME_SHORT;
 }
 

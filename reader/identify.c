@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 enum {
-	SIGNATURE_SIZE = 8,
+
 	HEAD_SIZE = 512,
 	QUOTE_SIZE = 72,
 	TAR_CHECKSUM_AT = 148,

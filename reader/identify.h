@@ -3,6 +3,10 @@
 
 #include "reader/window.h"
 
+enum {
+	SIGNATURE_SIZE = 8, /* of the longest */
+};
+
 enum content {
 	CONTENT_FOREIGN,
 	CONTENT_RECORDING,

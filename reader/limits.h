@@ -20,6 +20,9 @@
 
 #define LIMIT_SPOOL_BYTES (UINT64_C(256) << 30)
 
+/* An offset or size beyond this is garbage, and no sign of a cut or of a limit. */
+#define LARGEST_FILE (UINT64_C(1) << 48)
+
 enum {
 	LIMIT_RECORD_BYTES = 64 << 20,	   /* with its payload, or joined from its pieces */
 	LIMIT_HELD_ROUND_BYTES = 64 << 20, /* salvaging drops at most this of a changed round */

@@ -124,7 +124,8 @@ static bool look_inside(struct walk *walk, struct error *err) /* NOLINT(misc-no-
 	size_t before = members->all.count;
 	SCOPED(layers) struct layers layers = { 0 };
 	bool ok = layers_peel(&layers, &walk->entry, members->budget, err);
-	if (ok && layers.content == CONTENT_RECORDING)
+	/* A tiny entry that happens to start like a recording is not a cut one. */
+	if (ok && layers.content == CONTENT_RECORDING && window_left(layers.top) >= SIGNATURE_SIZE)
 		return keep_recording(walk, layers.top, err);
 	if (ok && content_is_archive(layers.content))
 		ok = collect(members, layers.content, layers.top, buffer_text(&walk->name), err);

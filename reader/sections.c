@@ -1,10 +1,9 @@
 #include "reader/sections.h"
 
+#include "reader/limits.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
-
-/* No file is this large, so an offset beyond is garbage and no sign of a cut. */
-#define LARGEST_FILE (UINT64_C(1) << 48)
 
 #define NAME_FORMAT "the %s%s%s"
 #define NAME_OF(section) \

@@ -104,7 +104,7 @@ def test_foreign_inside() -> None:
 
 def test_several_recordings(tmp_path: Path) -> None:
     inner = zipped({"é.data.gz": gzip.compress(numbered(3).file())})
-    path = stored(tmp_path, tar({"./a.data": FILE, "notes": b"text", "more.zip": inner}))
+    path = stored(tmp_path, tar({"./a.data": FILE, "notes": b"2", "more.zip": inner}))
     message = refusal(2, path)
     assert "\n  a.data\n  more.zip/é.data.gz\n" in message and "--member" in message
     assert periods("--member", "a.data", path) == up_to(20)

@@ -149,6 +149,15 @@ def test_wrong_size_costs_one_record(size: int, pipe: bool) -> None:
     assert salvaged("-", input=changed)[0] == up_to(10) + up_to(20)[11:]
 
 
+@pytest.mark.parametrize("words", [[40000 << 32 | 40000], [48 << 48 | 71, 2**64 - 1, 0, 0, 0, 0]],
+                         ids=["a pid and tid", "an impossible payload"])
+def test_garbage_is_no_large_record(words: list[int]) -> None:
+    data = numbered()
+    data.records.insert(2, data.words(words))
+    assert "garbage" in refusal(3, "-", input=data.pipe())
+    assert salvaged("-", input=data.pipe())[0] == up_to(20)
+
+
 def test_bad_records_among_good_ones() -> None:
     data = numbered(0)
     data.event("other")
