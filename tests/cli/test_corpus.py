@@ -34,7 +34,8 @@ def from_main_down(stacks: dict[str, int]) -> dict[str, int]:
 def test_every_writer_and_layout_is_there() -> None:
     names = {recording.name.split(".")[0] for recording in RECORDINGS}
     assert names == {path.stem for path in (CORPUS / "expected").iterdir()}
-    assert {"perf-fp", "perf-pipe", "perf-threads", "perf-zstd", "perf-stat"} <= names
+    assert {f"perf-{kind}" for kind in ("fp", "dwarf", "zstd", "pipe", "threads", "stat")} <= names
+    assert {f"pconv-{kind}" for kind in ("auto", "fp", "zstd", "pipe", "pack")} <= names
 
 
 @each_recording
