@@ -3,6 +3,9 @@
 #
 # PACKAGE=COMMAND is also satisfied by a COMMAND that came from somewhere else.
 
+# Where rustup puts rustc.
+export PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
 build_packages=(
     gcc=cc libc6-dev meson=meson ninja-build=ninja pkg-config=pkg-config
     libarchive-dev libelf-dev libjansson-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
@@ -13,10 +16,9 @@ test_runner_packages=(libcriterion-dev python3-pytest)
 
 # A test whose tool is missing is skipped, and says so.
 test_packages=(
-    binutils bzip2 clang=clang debuginfod dwz g++ jq=jq linux-perf=perf lld=ld.lld
-    llvm=llvm-symbolizer make mold=mold perl python3-jsonschema python3-pytest-xdist strace
-    xz-utils zip zstd
-    fish=fish mandoc zsh=zsh
+    binutils clang=clang debuginfod dwz fish=fish g++ jq=jq linux-perf=perf lld=ld.lld
+    llvm=llvm-symbolizer make mandoc mold=mold perl python3-jsonschema python3-pytest-xdist strace
+    util-linux xz-utils zstd
 )
 lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy flake8=flake8 mypy=mypy nodejs=node npm=npm
@@ -26,7 +28,7 @@ deb_packages=(build-essential debhelper)
 full_test_packages=(
     abigail-tools afl++ ccache chromium=chromium chromium-driver=chromedriver git
     default-jdk-headless=javac golang-go=go
-    libclang-rt-dev rustc=rustc
+    libclang-rt-dev rustc=rustc zsh=zsh
     cpio qemu-system-arm qemu-system-misc qemu-system-x86
     gcc-aarch64-linux-gnu gcc-s390x-linux-gnu libc6-dev-arm64-cross libc6-dev-s390x-cross
 )

@@ -1,8 +1,10 @@
 """Installed pconv works with its build tree gone, and so do its manuals and completions."""
 
+import json
 import os
 import re
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -94,7 +96,7 @@ def complete_in_zsh(line: str, folder: Path) -> str:
 SHELLS = {"bash": complete_in_bash, "zsh": complete_in_zsh, "fish": complete_in_fish}
 
 
-@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("shell", ["bash", "fish", pytest.param("zsh", marks=pytest.mark.slow)])
 def test_completion(shell: str, tmp_path: Path) -> None:
     need_tool(shell)
 
@@ -135,19 +137,57 @@ def test_debian_package(tmp_path: Path) -> None:
     assert_installed_and_working(tmp_path / "root" / "usr", tmp_path)
 
 
-@pytest.mark.slow
-def test_install_from_the_release_archive_of_a_clone(tmp_path: Path) -> None:
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A clone of the last commit in which the quickstart has run."""
     need_tool("git", "meson")
     if not (ROOT / ".git").exists():
         pytest.skip("the source is not a git checkout")
-    work, prefix = tmp_path / "work", tmp_path / "prefix"
-    run("git", "clone", ROOT.as_uri(), work / "clone")
-    run("meson", "setup", work / "dist", work / "clone")
-    run("meson", "dist", "-C", work / "dist", "--no-tests", "--formats", "gztar")
-    (archive,) = (work / "dist" / "meson-dist").glob("*.tar.gz")
-    run("tar", "-xf", archive, "-C", work)
-    (source,) = work.glob("pconv-*")
-    run("meson", "setup", work / "build", source, "--prefix", prefix, "-Dtests=disabled")
-    run("meson", "install", "-C", work / "build", timeout=BUILD_SECONDS)
-    shutil.rmtree(work)
-    assert_installed_and_working(prefix, tmp_path)
+    folder = tmp_path_factory.mktemp("clone") / "pconv"
+    run("git", "clone", ROOT.as_uri(), folder)
+    run(folder / "scripts" / "quickstart", timeout=BUILD_SECONDS)
+    return folder
+
+
+def assert_quickstart_results(folder: Path) -> None:
+    for name in "demo.folded", "demo.svg", "demo.html":
+        assert "place_queens" in (folder / name).read_text(), name
+    assert len(json.loads((folder / "demo.json").read_bytes())["samples"]) > 100
+
+
+@pytest.mark.slow
+def test_quickstart(clone: Path) -> None:
+    assert_quickstart_results(clone / "build" / "demo")
+    assert not run("git", "status", "--porcelain", cwd=clone).stdout
+
+
+@pytest.mark.slow
+def test_quickstart_where_recording_is_forbidden(clone: Path, tmp_path: Path) -> None:
+    need_tool("strace")
+    shutil.rmtree(clone / "build" / "demo")
+    forbid = ["--trace=perf_event_open", "--inject=perf_event_open:error=EPERM", "--seccomp-bpf"]
+    done = run("strace", "-f", "-o", tmp_path / "calls", *forbid, clone / "scripts" / "quickstart",
+               timeout=BUILD_SECONDS)
+    assert b"perf_event" in done.stderr and b"corpus/recordings" in done.stderr
+    assert_quickstart_results(clone / "build" / "demo")
+
+
+@pytest.mark.slow
+def test_release_archive(clone: Path) -> None:
+    run("meson", "dist", "-C", clone / "build", "--no-tests", timeout=BUILD_SECONDS)
+    (archive,) = (clone / "build" / "meson-dist").glob("*.tar.xz")
+    with tarfile.open(archive) as members:
+        files = {member.name.split("/", 1)[1] for member in members if not member.isdir()}
+    assert files == set(run("git", "ls-files", cwd=clone).stdout.decode().splitlines())
+
+
+@pytest.mark.slow
+def test_install_from_a_clone(clone: Path, tmp_path: Path) -> None:
+    prefix = tmp_path / "prefix"
+    run("meson", "configure", clone / "build", "--prefix", prefix, "-Dtests=disabled")
+    run("meson", "install", "-C", clone / "build", timeout=BUILD_SECONDS)
+    away = clone.rename(clone.with_name("away"))
+    try:
+        assert_installed_and_working(prefix, tmp_path)
+    finally:
+        away.rename(clone)
