@@ -45,8 +45,7 @@ static bool open_capture(struct pconv_capture *self, const struct pconv_capture_
 		.ring_size = (size_t)MIN(options.ring_size, SIZE_MAX / 2),
 		.wakeup_bytes = (uint32_t)MIN(options.wakeup_bytes, UINT32_MAX),
 	};
-	return (self->session = session_open(&self->options, err)) &&
-	       session_start(self->session, err);
+	return (self->session = session_open(&self->options, err));
 }
 
 enum pconv_status pconv_capture_open(const struct pconv_capture_options *options,

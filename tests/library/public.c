@@ -2,6 +2,7 @@
 #include <pconv/pconv.h>
 
 #include <criterion/criterion.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <poll.h>
@@ -177,7 +178,7 @@ Test(library, a_thread_samples_itself)
 	while (pconv_capture_next(capture, &record, NULL) == PCONV_OK && record)
 		samples += record->type == PERF_RECORD_SAMPLE && record->tid == gettid();
 	cr_assert_eq(pconv_capture_lost(capture, &lost, NULL), PCONV_OK);
-	cr_expect(samples >= PAGES && samples < 2 * PAGES && !lost);
+	cr_expect(samples >= PAGES && samples < 2 * PAGES && !lost, "%" PRIu64 " samples", samples);
 	pconv_capture_close(&capture);
 	pconv_capture_close(&capture);
 }
