@@ -137,6 +137,13 @@ static void explain_unsupported(const struct refusal *refusal)
 	const struct event_spec *spec = refusal->spec;
 	const struct perf_event_attr *attr = &spec->attr;
 	struct error *err = refusal->err;
+	if (refusal->place.is_cgroup && refusal->os_error == ENOENT &&
+	    attr->type == PERF_TYPE_SOFTWARE) {
+		say(refusal, REFUSED_CGROUP, "the cgroup lacks the perf_event controller");
+		error_hint(err, "enable any controller in its parent's cgroup.subtree_control, "
+				"which brings that one along");
+		return;
+	}
 	if (type_needs_core_pmu(attr->type) && lacks_core_pmu(refusal->system)) {
 		say(refusal, REFUSED_NO_PMU, "this machine has no hardware PMU");
 		error_hint(err, "use a software event such as cpu-clock; "

@@ -22,6 +22,7 @@
 #define REFUSED_NO_TASK "no-task"
 #define REFUSED_NO_CPU "no-cpu"
 #define REFUSED_CPU_OFFLINE "cpu-offline"
+#define REFUSED_CGROUP "cgroup"
 #define REFUSED_TRACEFS "tracefs"
 
 static inline bool refusal_is(const struct error *err, const char *name)
