@@ -1,6 +1,7 @@
 #include "convert/records_json_bodies.h"
 
 #include "convert/features_json.h"
+#include "format/checksum.h"
 
 #include <stdio.h>
 
@@ -201,6 +202,12 @@ BODY(attr)
 
 BODY(event_type)
 {
+	if (is_checksum_record((struct bytes){ r->raw.data, r->raw.size })) {
+		json_put_hex(line->out, "checksum",
+			     (struct bytes){ r->raw.data + RECORD_HEADER_SIZE,
+					     r->raw.size - RECORD_HEADER_SIZE });
+		return;
+	}
 	json_put_address(line->out, "config", r->event_type.config);
 	put_bytes_as_text(line->out, "name", r->event_type.name);
 }

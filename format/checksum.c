@@ -85,10 +85,17 @@ void seal_pipe(struct buffer *out)
 	buffer_append(out, pipe_seal_body, sizeof pipe_seal_body);
 }
 
-bool is_pipe_seal(struct bytes record)
+static bool is_mark(struct bytes record)
 {
-	return record.size == PIPE_SEAL_SIZE &&
-	       !memcmp(record.data + RECORD_HEADER_SIZE, pipe_seal_body, sizeof pipe_seal_body);
+	return record.size == ROUND_MARK_SIZE &&
+	       !memcmp(record.data + MARK_MAGIC, mark_magic, MARK_MAGIC_SIZE);
+}
+
+bool is_checksum_record(struct bytes record)
+{
+	return is_mark(record) ||
+	       (record.size == PIPE_SEAL_SIZE &&
+		!memcmp(record.data + RECORD_HEADER_SIZE, pipe_seal_body, sizeof pipe_seal_body));
 }
 
 struct sealer {
@@ -132,7 +139,7 @@ void sealer_restart(struct sealer *sealer, uint64_t offset)
 void sealer_end_round(struct sealer *sealer, bool is_last, struct buffer *out)
 {
 	size_t start = out->size;
-	append_header(out, RECORD_FINISHED_ROUND, ROUND_MARK_SIZE);
+	append_header(out, RECORD_EVENT_TYPE, ROUND_MARK_SIZE);
 	buffer_append_zeros(out, ROUND_MARK_SIZE - RECORD_HEADER_SIZE);
 	if (out->failed)
 		return;
@@ -254,12 +261,6 @@ void verifier_add_payload(struct verifier *verifier, struct bytes payload)
 	if (verifier->state == CHECKSUM_SEALED || verifier->in_preamble)
 		XXH3_64bits_update(verifier->hash, payload.data, payload.size);
 	verifier->end += payload.size;
-}
-
-static bool is_mark(struct bytes record)
-{
-	return record.size == ROUND_MARK_SIZE &&
-	       !memcmp(record.data + MARK_MAGIC, mark_magic, MARK_MAGIC_SIZE);
 }
 
 /*

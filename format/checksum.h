@@ -1,9 +1,9 @@
 /*
  * checksum: lets a reader notice any changed byte of a recording that pconv wrote.
  *
- * Each FINISHED_ROUND carries a hash of the bytes since the one before. A seal says that the
- * recording has these hashes, and in the file layout covers all that is not data. perf drops the
- * seal when it rewrites a recording, which is then unverified rather than damaged.
+ * After each FINISHED_ROUND comes a mark, with a hash of the bytes since the mark before. A seal
+ * says that the recording has marks, and in the file layout covers all that is not data. perf drops
+ * both when it rewrites a recording, which is then unverified rather than damaged.
  * docs/file-format.md has the layouts.
  */
 #pragma once
@@ -14,7 +14,7 @@
 enum {
 	SEAL_OFFSET = 104, /* in the file layout: right after the header, in no section */
 	SEAL_SIZE = 64,
-	ROUND_MARK_SIZE = 32, /* of a FINISHED_ROUND with a checksum */
+	ROUND_MARK_SIZE = 32, /* a mark is a record of the obsolete type EVENT_TYPE */
 };
 
 enum checksum_state {
@@ -69,12 +69,14 @@ void sealer_add(struct sealer *sealer, struct bytes bytes);
 /* Forgets the round so far, and starts one at `offset`. */
 void sealer_restart(struct sealer *sealer, uint64_t offset);
 
-/* Appends the FINISHED_ROUND that ends the round, and starts the next after it. */
+/* Appends the mark that ends the round, and starts the next after it. */
 void sealer_end_round(struct sealer *sealer, bool is_last, struct buffer *out);
 
 /* Appends the record that seals a pipe. It goes after the attrs and features. */
 void seal_pipe(struct buffer *out);
-bool is_pipe_seal(struct bytes record);
+
+/* Whether a record is a mark or the seal of a pipe, and so no true EVENT_TYPE. */
+bool is_checksum_record(struct bytes record);
 
 /*
  * Fills in the seal of a file. `head` is all that precedes the data, and `tail`, at `tail_offset`,

@@ -121,7 +121,7 @@ struct rec_build_id {
 };
 
 struct rec_finished_round {
-	struct bytes payload; /* empty, or a checksum: see format/checksum.h */
+	struct bytes payload; /* empty from every known writer */
 };
 
 enum {

@@ -19,7 +19,7 @@ void rounds_start(struct rounds *rounds, const struct recording *recording)
 
 static bool is_mark(const struct rounds *rounds, const uint8_t *header)
 {
-	return load_u32(header, rounds->big_endian) == RECORD_FINISHED_ROUND &&
+	return load_u32(header, rounds->big_endian) == RECORD_EVENT_TYPE &&
 	       load_u16(header + 6, rounds->big_endian) == ROUND_MARK_SIZE;
 }
 

@@ -105,7 +105,8 @@ static bool act_on(struct scanner *s, const struct raw_record *raw, struct error
 		return join(s, raw, err);
 	if (is_compressed(raw->type))
 		feed(s, s->decoded.compressed.data, raw->offset);
-	if (!recording_is_changed_by(raw->type))
+	if (!recording_is_changed_by(raw->type) ||
+	    is_checksum_record((struct bytes){ raw->data, raw->size }))
 		return true;
 	if (s->before_change)
 		s->before_change(s->change_context);

@@ -105,16 +105,15 @@ static bool compress_staged(struct writer *w, struct error *err)
 	return true;
 }
 
-static void append_mark(struct writer *w, bool is_last)
+static void append_round_end(struct writer *w, bool is_last)
 {
+	buffer_append_uint(&w->pending, RECORD_FINISHED_ROUND, 4);
+	buffer_append_uint(&w->pending, 0, 2);
+	buffer_append_uint(&w->pending, RECORD_HEADER_SIZE, 2);
 	if (w->sealer) {
 		hash_pending(w);
 		sealer_end_round(w->sealer, is_last, &w->pending);
 		w->hashed = w->pending.size;
-	} else {
-		buffer_append_uint(&w->pending, RECORD_FINISHED_ROUND, 4);
-		buffer_append_uint(&w->pending, 0, 2);
-		buffer_append_uint(&w->pending, RECORD_HEADER_SIZE, 2);
 	}
 	w->round_start = position(w);
 }
@@ -134,7 +133,7 @@ static bool close_round(struct writer *w, bool is_last, struct error *err)
 {
 	if (!compress_staged(w, err) || !send_build_ids(w, err))
 		return false;
-	append_mark(w, is_last);
+	append_round_end(w, is_last);
 	note_cut(w);
 	return true;
 }
@@ -162,7 +161,7 @@ static bool start_pipe(struct writer *w, struct error *err)
 	w->sealer = sealer_new(true, 0, err);
 	if (!w->sealer)
 		return false;
-	append_mark(w, false);
+	append_round_end(w, false);
 	return send_build_ids(w, err);
 }
 
@@ -212,7 +211,7 @@ static bool add_record(struct writer *w, struct bytes record, struct error *err)
 	}
 	if (type == RECORD_FINISHED_ROUND)
 		return close_round(w, false, err);
-	if (type == RECORD_EVENT_TYPE && is_pipe_seal(record))
+	if (type == RECORD_EVENT_TYPE && is_checksum_record(record))
 		return true;
 	if (!compress_staged(w, err))
 		return false;
@@ -309,7 +308,7 @@ static bool finish_in_place(struct writer *w)
 	struct stat status;
 	if (fstat(w->options.fd, &status) != 0 || !make_tail(w, &ignored))
 		return false;
-	uint64_t needed = ROUND_MARK_SIZE + w->layout.tail.size;
+	uint64_t needed = RECORD_HEADER_SIZE + ROUND_MARK_SIZE + w->layout.tail.size;
 	for (size_t back = 1; back <= MIN(w->cut_count, CUT_COUNT); back++) {
 		struct cut cut = w->cuts[(w->cut_count - back) % CUT_COUNT];
 		if (cut.offset + needed > (uint64_t)status.st_size)
@@ -318,7 +317,7 @@ static bool finish_in_place(struct writer *w)
 			return false;
 		w->written = cut.offset;
 		w->pending.size = w->hashed = 0;
-		append_mark(w, true);
+		append_round_end(w, true);
 		return flush(w, &ignored) && write_tail(w, &ignored);
 	}
 	return false;

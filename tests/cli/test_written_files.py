@@ -50,6 +50,13 @@ def test_perf_inject_leaves_no_false_alarm(flags: list[str], pipe: bool, tmp_pat
     assert sample_count(injected) == sample_count(path)
 
 
+def test_round_ends_are_bare(tmp_path: Path) -> None:
+    """samply takes FINISHED_ROUND to have no body, and finds no samples if it has one."""
+    lines = json_lines("to-json", "--records", record(tmp_path / "perf.data"))
+    ends = [pair for pair in zip(lines, lines[1:]) if pair[0]["type"] == "FINISHED_ROUND"]
+    assert ends and all("payload" not in end and "checksum" in mark for end, mark in ends)
+
+
 def test_perf_opens_tracepoints_whose_formats_were_lost(tmp_path: Path) -> None:
     need_tool("perf")
     recording = Recording()

@@ -84,7 +84,8 @@ Test(checksums, cost_a_salvager_one_round)
 		struct bytes bytes = { file.data, file.size };
 		SCOPED(reading) struct reading whole = read_bytes(bytes, false);
 		cr_assert_eq(whole.status, STATUS_OK);
-		uint64_t start = whole.samples.items[SAMPLES_A_ROUND - 1].end + ROUND_MARK_SIZE;
+		uint64_t start = whole.samples.items[SAMPLES_A_ROUND - 1].end + RECORD_HEADER_SIZE +
+				 ROUND_MARK_SIZE;
 		for (uint64_t at = start; at < whole.samples.items[SAMPLES_A_ROUND].end; at++) {
 			file.data[at] ^= 0x28;
 			SCOPED(reading) struct reading rest = read_bytes(bytes, true);
