@@ -34,13 +34,15 @@ struct reach {
 };
 
 /* Records can't be followed through a damaged round, but its mark can be searched for. */
-static struct reach search_for_mark(const struct rounds *rounds, struct window *window, size_t at)
+static struct reach search_for_mark(const struct rounds *rounds, struct window *window)
 {
+	size_t at = 0; /* a damaged size may have led the walk past the mark */
 	for (; at < LIMIT_HELD_ROUND_BYTES; at++) {
 		if (at + ROUND_MARK_SIZE > window_left(window) &&
 		    !window_fill(window, at + ROUND_MARK_SIZE))
 			return (struct reach){ window_left(window), AT_END };
-		if (is_mark(rounds, window_bytes(window).data + at))
+		struct bytes candidate = { window_bytes(window).data + at, ROUND_MARK_SIZE };
+		if (is_mark(rounds, candidate.data) && is_checksum_record(candidate))
 			return (struct reach){ at, AT_MARK };
 	}
 	return (struct reach){ at, AT_RECORD };
@@ -61,7 +63,7 @@ static struct reach walk(const struct rounds *rounds, struct window *window)
 			break;
 		else if (frame == FRAME_BAD || size > LIMIT_RECORD_BYTES ||
 			 !window_fill(window, at + size))
-			return rounds->holds ? search_for_mark(rounds, window, at)
+			return rounds->holds ? search_for_mark(rounds, window)
 					     : (struct reach){ 0 };
 	}
 	return (struct reach){ at, AT_RECORD };
