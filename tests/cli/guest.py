@@ -138,7 +138,8 @@ cpu_family = '{machine.cpu}'
 cpu = '{machine.cpu}'
 endian = '{machine.endian}'
 """)
-    options = ["-Dwerror=true", "-Ddebug=false", "-Dtests=disabled", "-Ddebuginfod=disabled"]
+    options = ["-Dwerror=true", "-Dtests=disabled", "-Ddebuginfod=disabled"]
+    options += ["-Doptimization=1", "-Ddebug=false"]  # builds sooner
     # Configuring again also finds the source files that have come since.
     again = ["--reconfigure"] if (build / "build.ninja").exists() else []
     for command in (

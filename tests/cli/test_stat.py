@@ -96,8 +96,8 @@ def next_line(process: "subprocess.Popen[bytes]") -> bytes:
 def test_default_output_is_count_and_event_on_standard_error(toucher: Path) -> None:
     done = pconv("stat", toucher)
     text = done.stderr.decode()
-    rows = re.findall(r"^ +([\d.]+|<[a-z ]+>) (?:msec)? +([a-z-]+)(?::u)?(?: +[#(].*)?$", text, re.M)
-    counts = {event: count for count, event in rows}
+    row = r"^ +([\d.]+|<[a-z ]+>) (?:msec)? +([a-z-]+)(?::u)?(?: +[#(].*)?$"
+    counts = {event: count for count, event in re.findall(row, text, re.M)}
     assert list(counts) == [
         *("task-clock", "context-switches", "cpu-migrations", "page-faults"),
         *("cycles", "instructions", "branches", "branch-misses"),
@@ -195,7 +195,7 @@ def test_duration_and_delay(toucher: Path) -> None:
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_reaches_the_command_and_the_counts_are_printed(toucher: Path, number: int) -> None:
+def test_a_signal_reaches_the_command_and_counts_are_printed(toucher: Path, number: int) -> None:
     arguments = ["-j", "-o", "-", "-r", 5, "-e", "faults", toucher, "wait"]
     with running("env", "--default-signal", PCONV, "stat", *arguments) as counter:
         assert next_line(counter) == b"ready\n"
