@@ -31,7 +31,7 @@ def stacks(tmp_path: Path) -> NamedStacks:
 def pprof(profile: Path, *flags: str) -> str:
     need_tool("go")
     done = run("go", "tool", "pprof", *flags, profile)
-    assert done.stderr == b""
+    assert all(b"as range, not regexp" in line for line in done.stderr.splitlines()), done.stderr
     return done.stdout.decode()
 
 
