@@ -62,6 +62,11 @@ const char *module_set_keep(struct module_set *set, const char *text, struct err
 MUST_CHECK bool module_set_build_ids(struct module_set *set, const char *path, struct build_id *ids,
 				     size_t *count, struct error *err);
 
+/* Offers a file to `sink`, unless one of that name was offered before. */
+MUST_CHECK bool module_set_export_once(struct module_set *set, const struct file_sink *sink,
+				       const char *name, int fd, struct bytes contents,
+				       struct error *err);
+
 /* Whether two ids are the same but for zeros at the end, with which old writers pad them. */
 bool build_id_matches(const struct build_id *a, const struct build_id *b);
 

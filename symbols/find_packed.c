@@ -77,8 +77,8 @@ bool find_packed_files(const struct module_set *set, const struct image_request 
 	return true;
 }
 
-static bool add_once(struct module_set *set, const struct file_sink *sink, const char *name, int fd,
-		     struct bytes contents, struct error *err)
+bool module_set_export_once(struct module_set *set, const struct file_sink *sink, const char *name,
+			    int fd, struct bytes contents, struct error *err)
 {
 	pthread_mutex_lock(&set->lock);
 	size_t earlier = set->exported.entries.count;
@@ -108,7 +108,8 @@ bool pack_files(struct module_set *set, const struct image_request *request,
 		name[0] = '\0';
 		if (file->elf) {
 			name_file(file, name);
-			if (!add_once(set, sink, name, file->fd, (struct bytes){ 0 }, err))
+			if (!module_set_export_once(set, sink, name, file->fd, (struct bytes){ 0 },
+						    err))
 				return false;
 		}
 		buffer_printf(&manifest, "%s\n", name);
@@ -117,5 +118,6 @@ bool pack_files(struct module_set *set, const struct image_request *request,
 	if (manifest.failed)
 		return FAIL_MEMORY(err);
 	name_manifest(request, name);
-	return add_once(set, sink, name, -1, (struct bytes){ manifest.data, manifest.size }, err);
+	return module_set_export_once(set, sink, name, -1,
+				      (struct bytes){ manifest.data, manifest.size }, err);
 }
