@@ -4,11 +4,13 @@
 #include "symbols/cfi_stub.h"
 
 #include <gelf.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #if HAVE_LIBDW
 
 enum {
+	ROW_SIZE_LIMIT = 1 << 20,
 	ENTRY_CODE_LIMIT = 96, /* bytes; the dynamic linker's start-up code has about 70 */
 };
 
@@ -16,7 +18,7 @@ struct cfi {
 	Elf *binary;
 	GElf_Ehdr header;
 	struct debug_frame_source debug_source;
-	bool opened_eh_frame, opened_debug_frame;
+	bool opened_eh_frame, opened_debug_frame, is_corrupt;
 	Dwarf_CFI *eh_frame, *debug_frame;
 	Dwarf *debug;
 
@@ -89,8 +91,10 @@ static bool read_row(struct cfi *cfi, Dwarf_CFI *table, uint64_t address, struct
 {
 	Dwarf_Frame *row = NULL;
 	rule_draft_clear(draft);
-	*found = table && dwarf_cfi_addrframe(table, address, &row) == 0 &&
+	*found = table && !cfi->is_corrupt && dwarf_cfi_addrframe(table, address, &row) == 0 &&
 		 cfi_row_convert(row, cfi->header.e_machine, draft);
+	/* libdw makes room for any register that a row names, up to gigabytes. Once is enough. */
+	cfi->is_corrupt |= malloc_usable_size(row) > ROW_SIZE_LIMIT;
 	free(row);
 	return check_memory(err);
 }
@@ -139,6 +143,22 @@ static bool draft_rule(struct cfi *cfi, uint64_t address, struct rule_draft *dra
 	return true;
 }
 
+static void note_if_plain(struct unwind_rule *rule)
+{
+	uint32_t size = 0, targets = 0;
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		const struct unwind_value *value = &rule->saved[i];
+		if (value->base != BASE_CFA || !value->in_memory || value->offset > -8)
+			return;
+		size = MAX(size, -(uint32_t)value->offset);
+		targets |= (uint32_t)BIT(value->target);
+	}
+	if (targets & BIT(rule->return_register) && !rule->outermost && !rule->signal_frame) {
+		rule->plain_size = size;
+		rule->plain_targets = targets;
+	}
+}
+
 static const struct unwind_rule *keep(struct cfi *cfi, const struct rule_draft *draft)
 {
 	size_t saved_size = draft->rule.saved_count * sizeof *draft->saved;
@@ -149,6 +169,7 @@ static const struct unwind_rule *keep(struct cfi *cfi, const struct rule_draft *
 	*rule = draft->rule;
 	rule->saved = memcpy(rule + 1, draft->saved, saved_size);
 	rule->ops = memcpy((char *)(rule + 1) + saved_size, draft->ops, ops_size);
+	note_if_plain(rule);
 	return rule;
 }
 

@@ -161,6 +161,18 @@ static void convert_register(Dwarf_Frame *row, uint8_t number, struct rule_draft
 	convert_value(ops, is_readable ? count : 0, draft, value);
 }
 
+/* libdw spells out that the caller's stack pointer is the CFA, which goes without saying. */
+static void drop_default(struct rule_draft *draft, uint8_t sp)
+{
+	uint8_t kept = 0;
+	for (size_t i = 0; i < draft->rule.saved_count; i++) {
+		struct unwind_value value = draft->saved[i];
+		if (value.target != sp || value.base != BASE_CFA || value.in_memory || value.offset)
+			draft->saved[kept++] = value;
+	}
+	draft->rule.saved_count = kept;
+}
+
 static uint8_t registers_of(unsigned machine)
 {
 	switch (machine) {
@@ -184,6 +196,8 @@ bool cfi_row_convert(Dwarf_Frame *row, unsigned machine, struct rule_draft *draf
 	rule->return_register = (uint8_t)return_register;
 	for (uint8_t number = 0; number < registers_of(machine); number++)
 		convert_register(row, number, draft);
+	if (machine == EM_X86_64 || machine == EM_AARCH64)
+		drop_default(draft, machine == EM_X86_64 ? 7 : 31);
 
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;

@@ -121,14 +121,11 @@ bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *
 	return add_saturating(file->modified_ns + 60 * SECOND, age) < set->written_ns;
 }
 
-bool jit_file_export(struct jit_file *file, const struct module_set *set,
+bool jit_file_export(const struct jit_file *file, struct module_set *set,
 		     const struct file_sink *sink, struct error *err)
 {
 	SCOPED(fd) int fd = -1;
-	if (file->was_exported)
-		return true;
-	file->was_exported = true;
 	return open_file(file, set, &fd, err) &&
 	       (fd < 0 ||
-		sink->add(sink->context, file->packed_name, fd, (struct bytes){ 0 }, err));
+		module_set_export_once(set, sink, file->packed_name, fd, (struct bytes){ 0 }, err));
 }

@@ -13,7 +13,7 @@ struct jit_file {
 	uint64_t first_use; /* the event time before which no code was generated, or 0 */
 
 	struct jit_code code;
-	bool was_sought, was_found, was_exported;
+	bool was_sought, was_found;
 	int open_error;
 	uint64_t size, consumed;
 	uint64_t modified_ns;
@@ -26,5 +26,5 @@ MUST_CHECK bool jit_file_read(struct jit_file *file, const struct module_set *se
 /* Whether the times show that some other process of that pid may have written it. */
 bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set);
 
-MUST_CHECK bool jit_file_export(struct jit_file *file, const struct module_set *set,
+MUST_CHECK bool jit_file_export(const struct jit_file *file, struct module_set *set,
 				const struct file_sink *sink, struct error *err);

@@ -49,110 +49,118 @@ static void sort_by_time(struct jit_range *all, size_t count)
 		}
 }
 
+/* Where a range starts or ends. `number` is twice the range's index, and one more for its end. */
+struct __attribute__((packed, aligned(4))) edge {
+	uint64_t address;
+	uint32_t number;
+};
+
 /* A radix sort from one array to the other and back. Gives the one that ends up sorted. */
-static uint64_t *sort_numbers(uint64_t *from, uint64_t *to, size_t count)
+static struct edge *sort_edges(struct edge *from, struct edge *to, size_t count)
 {
 	uint64_t varying = 0;
 	for (size_t i = 0; i < count; i++)
-		varying |= from[i] ^ from[0];
+		varying |= from[i].address ^ from[0].address;
 	for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
 		uint32_t next[DIGIT_VALUES + 1] = { 0 };
 		for (size_t i = 0; i < count; i++)
-			next[(from[i] >> shift) % DIGIT_VALUES + 1]++;
+			next[(from[i].address >> shift) % DIGIT_VALUES + 1]++;
 		for (size_t digit = 0; digit < DIGIT_VALUES; digit++)
 			next[digit + 1] += next[digit];
 		for (size_t i = 0; i < count; i++)
-			to[next[(from[i] >> shift) % DIGIT_VALUES]++] = from[i];
-		uint64_t *sorted = to;
+			to[next[(from[i].address >> shift) % DIGIT_VALUES]++] = from[i];
+		struct edge *sorted = to;
 		to = from;
 		from = sorted;
 	}
 	return from;
 }
 
-/* Each leaf reaches from one of the addresses where a range starts or ends to the next. */
-static bool find_bounds(struct jit_ranges *ranges)
+/* Each leaf reaches from the address of one edge to the next. Gives each edge's leaf. */
+static bool find_leaves(struct jit_ranges *ranges, uint32_t *leaf_of)
 {
 	size_t count = 2 * ranges->all.count;
-	uint64_t *one = calloc(count, sizeof *one), *other = calloc(count, sizeof *other);
-	if (one && other) {
-		for (size_t i = 0; i < ranges->all.count; i++) {
-			one[2 * i] = ranges->all.items[i].start;
-			one[2 * i + 1] = ranges->all.items[i].end;
-		}
-		ranges->bounds = sort_numbers(one, other, count);
-		for (size_t i = 0; i < count; i++)
-			if (!i || ranges->bounds[i] != ranges->bounds[ranges->leaves - 1])
-				ranges->bounds[ranges->leaves++] = ranges->bounds[i];
+	struct edge *edges = calloc(2 * count, sizeof *edges);
+	uint64_t *bounds = ranges->bounds = calloc(count, sizeof *bounds);
+	if (!edges || !bounds) {
+		free(edges);
+		return false;
 	}
-	if (ranges->bounds != one)
-		free(one);
-	if (ranges->bounds != other)
-		free(other);
-	return ranges->bounds != NULL;
+	for (uint32_t i = 0; i < count; i++) {
+		const struct jit_range *range = &ranges->all.items[i / 2];
+		edges[i] = (struct edge){ i % 2 ? range->end : range->start, i };
+	}
+	const struct edge *sorted = sort_edges(edges, edges + count, count);
+	for (size_t i = 0; i < count; i++) {
+		if (!i || sorted[i].address != sorted[i - 1].address)
+			bounds[ranges->leaves++] = sorted[i].address;
+		leaf_of[sorted[i].number] = (uint32_t)ranges->leaves - 1;
+	}
+	free(edges);
+	return true;
 }
 
-/* How many bounds are at most `address`, given that `low` are. It looks near `low` first. */
-static size_t count_bounds(const struct jit_ranges *ranges, size_t low, uint64_t address)
+/* Without `members`, counts the node's ranges. With it, fills the node from its end. */
+static void enter(struct jit_ranges *ranges, size_t node, size_t index)
 {
-	size_t high = low;
-	for (size_t step = 1; high < ranges->leaves && ranges->bounds[high] <= address; step *= 4) {
-		low = high + 1;
-		high = MIN(low + step, ranges->leaves);
-	}
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->bounds[middle] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	if (ranges->members)
+		ranges->members[--ranges->first_member[node]] = (uint32_t)index;
+	else
+		ranges->first_member[node]++;
 }
 
-/* Without `members`, counts each node's ranges. With it, fills the nodes from their ends. */
-static void distribute(struct jit_ranges *ranges)
+static void distribute(struct jit_ranges *ranges, const uint32_t *leaf_of)
 {
-	size_t first = 0;
-	for (size_t i = 0, count = ranges->all.count; i < count; i++) {
-		const struct jit_range *range = &ranges->all.items[i];
-		first = count_bounds(ranges, ranges->bounds[first] <= range->start ? first : 0,
-				     range->start) -
-			1;
-		size_t low = ranges->leaves + first;
-		size_t high = ranges->leaves + count_bounds(ranges, first, range->end) - 1;
-		for (; low < high; low = (low + 1) / 2, high /= 2) {
-			const size_t nodes[] = { low % 2 ? low : 0, high % 2 ? high - 1 : 0 };
-			for (size_t side = 0; side < 2; side++) {
-				uint32_t *slot = &ranges->first_member[nodes[side]];
-				if (nodes[side] && ranges->members)
-					ranges->members[--*slot] = (uint32_t)i;
-				else if (nodes[side])
-					++*slot;
-			}
+	for (size_t i = 0; i < ranges->all.count; i++) {
+		size_t low = ranges->leaves + leaf_of[2 * i],
+		       high = ranges->leaves + leaf_of[2 * i + 1];
+		for (; low < high; low /= 2, high /= 2) {
+			if (low % 2)
+				enter(ranges, low++, i);
+			if (high % 2)
+				enter(ranges, --high, i);
 		}
 	}
+}
+
+static bool fill_nodes(struct jit_ranges *ranges, const uint32_t *leaf_of)
+{
+	size_t nodes = 2 * ranges->leaves;
+	ranges->first_member = calloc(nodes + 1, sizeof *ranges->first_member);
+	if (!ranges->first_member)
+		return false;
+	distribute(ranges, leaf_of);
+	for (size_t node = 0; node < nodes; node++)
+		ranges->first_member[node + 1] += ranges->first_member[node];
+	ranges->members = calloc(ranges->first_member[nodes] + (size_t)1, sizeof *ranges->members);
+	if (ranges->members)
+		distribute(ranges, leaf_of);
+	return ranges->members != NULL;
 }
 
 static bool build_index(struct jit_ranges *ranges)
 {
 	drop_index(ranges);
 	sort_by_time(ranges->all.items, ranges->all.count);
-	if (!find_bounds(ranges))
-		return false;
-	size_t nodes = 2 * ranges->leaves;
-	ranges->first_member = calloc(nodes + 1, sizeof *ranges->first_member);
-	if (!ranges->first_member)
-		return false;
-	distribute(ranges);
-	for (size_t node = 0; node < nodes; node++)
-		ranges->first_member[node + 1] += ranges->first_member[node];
-	ranges->members = calloc(ranges->first_member[nodes] + (size_t)1, sizeof *ranges->members);
-	if (!ranges->members)
-		return false;
-	distribute(ranges);
-	ranges->indexed = ranges->all.count;
-	return true;
+	uint32_t *leaf_of = calloc(2 * ranges->all.count, sizeof *leaf_of);
+	bool ok = leaf_of && find_leaves(ranges, leaf_of) && fill_nodes(ranges, leaf_of);
+	free(leaf_of);
+	ranges->indexed = ok ? ranges->all.count : 0;
+	return ok;
+}
+
+/* The node of the leaf that holds `address`, or 0. */
+static size_t find_leaf(const struct jit_ranges *ranges, uint64_t address)
+{
+	size_t low = 0;
+	for (size_t high = ranges->indexed ? ranges->leaves : 0; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (ranges->bounds[middle] <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? ranges->leaves + low - 1 : 0;
 }
 
 static void offer(const struct jit_range *range, uint64_t time, struct jit_match *match)
@@ -192,8 +200,7 @@ bool jit_ranges_find(struct jit_ranges *ranges, uint64_t address, uint64_t time,
 		return false;
 
 	*match = (struct jit_match){ 0 };
-	size_t below = ranges->indexed ? count_bounds(ranges, 0, address) : 0;
-	for (size_t node = below ? ranges->leaves + below - 1 : 0; node; node /= 2)
+	for (size_t node = find_leaf(ranges, address); node; node /= 2)
 		search_node(ranges, node, time, match);
 	for (size_t i = ranges->indexed; i < ranges->all.count; i++) {
 		const struct jit_range *range = &ranges->all.items[i];

@@ -31,9 +31,11 @@ static bool parse_line(char *text, size_t size, struct kernel_symbol *symbol)
 	*end = '\0';
 	symbol->name = name;
 	symbol->module = "";
+	if (strlen(name) != (size_t)(end - name))
+		return false;
 	if (end[-1] == ']') {
-		char *gap = name + strcspn(name, " \t"), *tag = gap + strspn(gap, " \t");
-		if (*tag != '[')
+		char *gap = name + strcspn(name, " \t\r"), *tag = gap + strspn(gap, " \t\r");
+		if (*tag != '[' || tag + 2 == end)
 			return false;
 		*gap = end[-1] = '\0';
 		symbol->module = tag + 1;

@@ -294,8 +294,8 @@ static bool export(struct module *module, const struct file_sink *sink, struct e
 		return image_export(module->set, &self->request, sink, err);
 	char name[2 * NAME_LIMIT];
 	name_in_pack(self, name);
-	return !text.size ||
-	       sink->add(sink->context, name, -1, (struct bytes){ text.data, text.size }, err);
+	return !text.size || module_set_export_once(module->set, sink, name, -1,
+						    (struct bytes){ text.data, text.size }, err);
 }
 
 static void release(struct module *module)

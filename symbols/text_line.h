@@ -43,8 +43,11 @@ static inline bool text_line_hex(struct text_line *line, uint64_t *value)
 		at += 2;
 	const char *first = at;
 	uint64_t number = 0;
-	for (; at < line->end && digit_plus_one[(uint8_t)*at] && !(number >> 60); at++)
-		number = number << 4 | (digit_plus_one[(uint8_t)*at] - 1U);
+	while (line->end - at > 1 && at[0] == '0' && at[1] == '0')
+		at++;
+	const char *limit = at + MIN(line->end - at, 16 + (at < line->end && *at == '0'));
+	for (unsigned digit; at < limit && (digit = digit_plus_one[(uint8_t)*at]); at++)
+		number = number * 16 + digit - 1;
 	if (at == first || at == line->end || !is_line_blank(*at))
 		return false;
 	*value = number;

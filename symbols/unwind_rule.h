@@ -78,6 +78,14 @@ struct unwind_rule {
 	bool outermost;	    /* the thread starts here; nothing else in the rule counts */
 	bool signal_frame;  /* the "caller" was interrupted, and is not at a return address */
 	bool not_at_a_call; /* it holds only where execution stood, not before a return address */
+
+	/*
+	 * Nearly every rule is plain: it saves registers, the return address among them,
+	 * in the `plain_size` bytes below the CFA. That is 0 for any other rule.
+	 */
+	uint32_t plain_size;
+	uint32_t plain_targets; /* a bit for each */
+
 	const struct unwind_op *ops;
 	const struct unwind_value *saved;
 };

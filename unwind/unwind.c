@@ -23,7 +23,8 @@ struct walk {
 	uint64_t pc;
 	bool interrupted; /* execution stood at `pc`; otherwise it is a return address */
 	struct code_site site;
-	uint64_t floor; /* no caller's frame lies below this */
+	uint64_t floor;	    /* no caller's frame lies below this */
+	uint32_t not_plain; /* the registers that step_plainly() can't restore */
 };
 
 static bool stop(struct walk *walk, enum unwind_end end)
@@ -149,8 +150,6 @@ static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 		return false;
 	uint64_t sp = walk->registers.values[walk->arch->sp];
 	uint64_t caller = walk->registers.values[rule->return_register];
-	if (!caller && !rule->signal_frame)
-		return stop(walk, UNWIND_WHOLE);
 	/* A signal handler may have a stack of its own, and a leaf may have no frame. */
 	bool rises = sp > walk->floor || (sp == walk->floor && walk->interrupted);
 	if (UNLIKELY(!rises) && !rule->signal_frame)
@@ -237,7 +236,7 @@ static inline bool find_call(const struct unwind_input *input, uint64_t *return_
 	return true;
 }
 
-static bool find_site(struct walk *walk, struct error *err)
+static inline bool find_site(struct walk *walk, struct error *err)
 {
 	const struct code_finder *finder = &walk->input->finder;
 	if (walk->interrupted)
@@ -257,8 +256,35 @@ static bool append(struct unwind_output *output, uint64_t address, bool is_exact
 	return true;
 }
 
+/* Does what step() would for the usual frame, with one bounds check. False leaves all as it was. */
+static inline bool step_plainly(struct walk *walk)
+{
+	const struct unwind_rule *rule = walk->site.rule;
+	struct registers *registers = &walk->registers;
+	struct unwind_output *output = walk->output;
+	if (!rule || !rule->plain_size || rule->plain_targets & walk->not_plain ||
+	    walk->interrupted || !registers_have(registers, rule->cfa.base) ||
+	    output->count == output->capacity)
+		return false;
+	uint64_t cfa = registers->values[rule->cfa.base] + (uint64_t)(int64_t)rule->cfa.offset;
+	if (cfa <= walk->floor ||
+	    !stack_holds(&walk->stack, cfa - rule->plain_size, rule->plain_size))
+		return false;
+
+	const uint8_t *base = walk->stack.bytes.data + (cfa - walk->stack.start);
+	for (const struct unwind_value *value = rule->saved, *end = value + rule->saved_count;
+	     value < end; value++)
+		registers->values[value->target] = load_u64(base + value->offset, HOST_BIG_ENDIAN);
+	registers->known |= rule->plain_targets;
+	registers_set(registers, walk->arch->sp, cfa);
+	output->entries[output->count++] = walk->pc;
+	walk->floor = cfa;
+	walk->pc = registers->values[rule->return_register];
+	return true;
+}
+
 /* Appends the current frame and moves on to its caller. False at the end. */
-static bool step(struct walk *walk)
+__attribute__((noinline)) static bool step(struct walk *walk)
 {
 	const struct unwind_rule *rule = walk->site.rule;
 	bool by_look = (!rule || rule->signal_frame) && is_arm64_signal_frame(walk);
@@ -307,6 +333,9 @@ static bool start_walk(struct walk *walk)
 	walk->pc = sampled[walk->arch->sampled_pc];
 	walk->interrupted = true;
 	walk->floor = walk->stack.start;
+	bool is_usual = walk->arch->word_size == 8 && !walk->arch->cfa_above_sp &&
+			walk->stack.big_endian == HOST_BIG_ENDIAN;
+	walk->not_plain = is_usual ? (uint32_t)BIT(walk->arch->sp) : UINT32_MAX;
 	return true;
 }
 
@@ -326,8 +355,13 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 	size_t proven = SIZE_MAX;
 	if (!find_site(&walk, err))
 		return false;
-	while (step(&walk)) {
+	while (step_plainly(&walk) || step(&walk)) {
 		struct code_site callee = walk.site;
+		/* Some runtimes mark a thread's start with a return address of 0. */
+		if (UNLIKELY(!walk.pc) && callee.rule && !walk.interrupted) {
+			output->end = UNWIND_WHOLE;
+			break;
+		}
 		if (!find_site(&walk, err))
 			return false;
 		if (walk.site.kind == CODE_UNMAPPED) {

@@ -269,7 +269,9 @@ def recorded(folder: Path, mode: str, *command: object) -> Iterator[Path]:
         yield path
 
 
-@pytest.mark.parametrize("flag, mode", [("--perf-basic-prof", "fp"), ("--perf-prof", "dwarf,16384")])
+@pytest.mark.parametrize("flag, mode", [
+    ("--perf-basic-prof", "fp"), ("--perf-prof", "dwarf,16384"),
+])
 def test_node(tmp_path: Path, flag: str, mode: str) -> None:
     need_tool("node")
     need_feature("libdw")

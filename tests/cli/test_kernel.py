@@ -28,7 +28,8 @@ LIST = f"""\
 """
 
 
-def kernel_recording(text: int = TEXT, size: int = SIZE, build_id: bytes = BUILD_ID) -> pd.Recording:
+def kernel_recording(text: int = TEXT, size: int = SIZE,
+                     build_id: bytes = BUILD_ID) -> pd.Recording:
     data = pd.Recording()
     data.event("cycles", pd.DEFAULT | pd.CALLCHAIN)
     data.comm(1, "app")
@@ -204,12 +205,12 @@ def test_the_running_kernel_serves_only_if_it_is_the_recorded_one(
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
 def test_names_are_those_of_perf(tmp_path: Path, running: dict[str, int], flags: list[str]) -> None:
-    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:k", "-F", 4999, "-g", *flags,
+    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:k", "-F", 4999, *flags,
                        "--", "sh", "-c", "for i in $(seq 30); do ls -l /usr/bin > listing; done",
                        cwd=tmp_path)
     script = run("perf", "script", "--no-inline", "-F", "ip,sym,dso", "-i", path).stdout.decode()
     theirs = {line.split()[1] for line in script.splitlines() if f"({UNNAMED})" in line}
     if not theirs:
         pytest.skip("perf may not sample the kernel here")
-    frames = {frame for stack in folded("--no-inline", "--kernel", path) for frame in stack.split(";")}
-    assert theirs - {"[unknown]"} <= {frame[:-4] for frame in frames if frame.endswith("_[k]")}
+    leaves = {stack.rsplit(";", 1)[1] for stack in folded("--no-inline", "--kernel", path)}
+    assert theirs - {"[unknown]"} <= {leaf[:-4] for leaf in leaves if leaf.endswith("_[k]")}

@@ -1,0 +1,9 @@
+/* A jitdump, as it is read while it grows. */
+#include "fuzz/harness.h"
+#include "fuzz/jit_check.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	jit_check(jitdump_parse, (struct bytes){ data, size });
+	return 0;
+}
