@@ -134,13 +134,11 @@ static void explain_missing_name(struct elf_module *self)
 
 static bool find_embedded_name(struct elf_module *self, uint64_t offset, struct error *err)
 {
-	struct embedded_symbols *embedded = &self->embedded;
-	uint64_t code_offset = embedded->code_offset == NO_OFFSET ? self->request.file_offset
-								  : embedded->code_offset;
-	uint64_t address =
-		self->holds_addresses ? offset : offset - code_offset + embedded->code_address;
 	struct source_frame frame = { 0 };
-	if (!symbol_table_find(&embedded->table, address, &frame.function, err))
+	if (!(self->holds_addresses
+		      ? symbol_table_find(&self->embedded.table, offset, &frame.function, err)
+		      : embedded_symbols_find(&self->embedded, offset, self->request.file_offset,
+					      &frame.function, err)))
 		return false;
 	return !frame.function || ARRAY_PUSH(&self->frames, frame) || FAIL_MEMORY(err);
 }

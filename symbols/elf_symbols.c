@@ -154,6 +154,38 @@ static uint64_t end_of_code(const struct elf_file *file, size_t index, struct co
 	return last->address;
 }
 
+/*
+ * In a stripped file, only the index of unwind rules shows where unexported functions start. This
+ * gives the first start after `address`, if the index is in the form that all linkers write.
+ */
+static uint64_t next_function(const struct elf_file *file, struct elf_section index,
+			      uint64_t address)
+{
+	static const uint8_t usual_form[] = { 1, 0x1b, 0x03, 0x3b };
+	const size_t header_size = 12, row_size = 8;
+	struct bytes bytes = elf_section_bytes(index);
+	uint64_t next = UINT64_MAX;
+	if (bytes.size < header_size || memcmp(bytes.data, usual_form, sizeof usual_form) != 0)
+		return next;
+	bool big_endian = elf_file_is_big_endian(file);
+	size_t low = 0;
+	size_t high =
+		MIN(load_u32(bytes.data + 8, big_endian), (bytes.size - header_size) / row_size);
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		uint32_t distance =
+			load_u32(bytes.data + header_size + middle * row_size, big_endian);
+		uint64_t start = index.header.sh_addr + (uint64_t)(int32_t)distance;
+		if (start > address) {
+			next = start;
+			high = middle;
+		} else {
+			low = middle + 1;
+		}
+	}
+	return next;
+}
+
 static unsigned flags_of(const GElf_Sym *symbol)
 {
 	unsigned binding = GELF_ST_BIND(symbol->st_info);
@@ -169,6 +201,9 @@ static bool add_table(const struct elf_file *file, uint32_t type, enum elf_symbo
 	if (errno == ENOMEM)
 		return FAIL_MEMORY(err);
 	bool sectioned = has_sections(file);
+	struct elf_section unwind_index = { 0 };
+	if (!elf_file_has_symtab(file))
+		unwind_index = elf_file_section(file, ".eh_frame_hdr");
 	struct code_end last = { 0 };
 	GElf_Sym symbol;
 	const char *name;
@@ -184,6 +219,8 @@ static bool add_table(const struct elf_file *file, uint32_t type, enum elf_symbo
 			start &= ~BIT(0); /* which marks Thumb code */
 		if (symbol.st_size)
 			end = add_saturating(start, symbol.st_size);
+		else
+			end = MIN(end, next_function(file, unwind_index, start));
 		if (!symbol_table_add(table, start, end, name, flags_of(&symbol), err))
 			return false;
 	}

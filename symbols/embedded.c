@@ -4,7 +4,7 @@
 
 enum {
 	SIMPLEPERF_ELF_FILE = 2,
-	SIMPLEPERF_DEX_FILE = 3, /* whose symbols are at offsets, not addresses */
+	SIMPLEPERF_DEX_FILE = 3,
 	PROTOBUF_NUMBER = 0,
 	PROTOBUF_BYTES = 2,
 };
@@ -73,8 +73,7 @@ static void read_simpleperf(struct cursor *section, struct entry *entry)
 	}
 	bool has_offset = type == SIMPLEPERF_ELF_FILE && cursor_left(&c);
 	place_code(entry, address, has_offset ? cursor_u64(&c, "offset") : NO_OFFSET);
-	if (type == SIMPLEPERF_DEX_FILE)
-		place_code(entry, 0, 0);
+	entry->symbols->is_bytecode = type == SIMPLEPERF_DEX_FILE;
 	adopt_failure(section, &c);
 }
 
@@ -147,8 +146,7 @@ static void read_simpleperf_protobuf(struct cursor *section, struct entry *entry
 	struct field elf = field_of(message, FILE_ELF);
 	place_code(entry, field_of(message, FILE_ADDRESS).value,
 		   elf.number ? field_of(elf.bytes, ELF_OFFSET).value : NO_OFFSET);
-	if (field_of(message, FILE_TYPE).value == SIMPLEPERF_DEX_FILE)
-		place_code(entry, 0, 0);
+	entry->symbols->is_bytecode = field_of(message, FILE_TYPE).value == SIMPLEPERF_DEX_FILE;
 	adopt_failure(section, &c);
 }
 
@@ -238,4 +236,16 @@ bool embedded_symbols_load(struct module_set *set, const char *path,
 			symbol_table_free(&symbols->table);
 	}
 	return symbol_table_sort(&symbols->table, err);
+}
+
+bool embedded_symbols_find(struct embedded_symbols *symbols, uint64_t offset,
+			   uint64_t mapped_offset, const char **name, struct error *err)
+{
+	uint64_t code_offset =
+		symbols->code_offset == NO_OFFSET ? mapped_offset : symbols->code_offset;
+	uint64_t address = offset - code_offset + symbols->code_address;
+	/* An interpreted caller is at its call, an even offset, so looking one back is undone. */
+	if (symbols->is_bytecode)
+		address = align_up(offset, 2);
+	return symbol_table_find(&symbols->table, address, name, err);
 }

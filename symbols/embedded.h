@@ -12,6 +12,7 @@ struct embedded_symbols {
 	struct symbol_table table; /* sorted; by ELF address, or by address for the kernel */
 	uint64_t code_address;	   /* of the file's first code segment */
 	uint64_t code_offset;	   /* of the same, or NO_OFFSET if the writer left it out */
+	bool is_bytecode;
 };
 
 bool embedded_symbols_present(const struct module_set *set);
@@ -19,3 +20,7 @@ bool embedded_symbols_present(const struct module_set *set);
 /* Leaves the table empty if the recording has nothing whole for `path`. */
 MUST_CHECK bool embedded_symbols_load(struct module_set *set, const char *path,
 				      struct embedded_symbols *symbols, struct error *err);
+
+/* The name at `offset` in the file, or NULL. `mapped_offset` is where its mapping starts. */
+MUST_CHECK bool embedded_symbols_find(struct embedded_symbols *symbols, uint64_t offset,
+				      uint64_t mapped_offset, const char **name, struct error *err);

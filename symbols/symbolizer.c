@@ -72,7 +72,9 @@ static struct image_key key_of(const struct elf_files *files)
 		key.sizes[role] =
 			files->of[role].elf ? (uint64_t)files->of[role].status.st_size : 0;
 	if (!binary->build_id.size) {
-		uint64_t inode[] = { binary->status.st_dev, binary->status.st_ino };
+		uint64_t inode[] = { binary->status.st_dev, binary->status.st_ino,
+				     (uint64_t)binary->status.st_mtim.tv_sec,
+				     (uint64_t)binary->status.st_mtim.tv_nsec };
 		key.identity = hash_bytes(inode, sizeof inode, 0);
 		return key;
 	}

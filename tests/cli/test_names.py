@@ -12,7 +12,7 @@ import pytest
 from elf_probe import BASE, PID, ask, build_id_of, functions_of, probe, readelf, recording_of
 from harness import compile_program, folded, need_feature, need_tool, run
 from perf_script import read_samples
-from perfdata import Recording
+from perfdata import CALLCHAIN, DEFAULT, USER, Recording
 
 ID = "-Wl,--build-id"
 LIBRARY = ["-shared", "-fPIC", "-nostdlib", ID]
@@ -71,8 +71,10 @@ def test_every_layout_names_both_ends_of_each_function(tmp_path: Path, linker: s
     assert "warning" not in answer.messages
 
 
-def test_stripped_function_does_not_take_its_neighbours_name(tmp_path: Path) -> None:
-    text = function("exported") + ".skip 16\n" + function("private", "local") + ".skip 16"
+@pytest.mark.parametrize("size", [16, 0])
+def test_stripped_function_does_not_take_its_neighbours_name(tmp_path: Path, size: int) -> None:
+    body = ".cfi_startproc\n.skip 16\n.cfi_endproc\n"
+    text = function("exported", size=size) + body + function("private", "local") + body
     library = assemble(tmp_path, text)
     functions = functions_of(library)
     data = recording_of(library, [functions["exported"].address, functions["private"].address])
@@ -307,6 +309,17 @@ def test_symbols_that_simpleperf_and_hiperf_save(tmp_path: Path, feature: int) -
     assert ask(data.write(tmp_path / "perf.data")).names == [None, "saved", "saved", None]
     data.features[feature] = EMBEDDED[feature][:-3]
     assert ask(data.write(tmp_path / "perf.data")).names == [None] * 4
+
+
+def test_interpreted_callers_that_simpleperf_saves(tmp_path: Path) -> None:
+    data = Recording()
+    data.event("cycles", DEFAULT | CALLCHAIN)
+    data.comm(PID, "app")
+    data.mmap2(PID, BASE, 0x1000, "/app.jar", 0x3000, protection=1)
+    data.sample(pid=PID, ip=BASE + 0x14, callchain=[USER, BASE + 0x14, BASE + 0x10])
+    method = message((1, 0x3010), (2, 16), (3, b"App.run"))
+    data.features[132] = sized(message((1, b"/app.jar"), (2, 3), (4, method)))
+    assert folded(data.write(tmp_path / "perf.data")) == {"app;App.run;App.run": 1}
 
 
 def test_files_with_one_build_id_keep_their_own_names(tmp_path: Path) -> None:
