@@ -29,7 +29,8 @@ class Case:
         self.address = functions_of(self.binary)["old_work"].address
 
     def build(self, source: str, *flags: str) -> Path:
-        return compile_program(self.folder / "my bin" / "app", source, "-g", "-Wl,--build-id", *flags)
+        binary = self.folder / "my bin" / "app"
+        return compile_program(binary, source, "-g", "-Wl,--build-id", *flags)
 
     def recording(self, **more: Any) -> Recording:
         return recording_of(self.binary, [self.address], **more)
@@ -39,7 +40,8 @@ class Case:
 
     def inode(self) -> dict[str, Any]:
         status = self.binary.stat()
-        return {"inode": status.st_ino, "device": (os.major(status.st_dev), os.minor(status.st_dev))}
+        device = os.major(status.st_dev), os.minor(status.st_dev)
+        return {"inode": status.st_ino, "device": device}
 
     def by_id(self, root: Path, suffix: str = "") -> Path:
         text = build_id_of(self.binary).hex()
@@ -51,7 +53,8 @@ class Case:
         run("strip", self.binary)
         return debug
 
-    def expect(self, name: str | None, warning: str | None, *flags: object, **options: Any) -> Answer:
+    def expect(self, name: str | None, warning: str | None, *flags: object,
+               **options: Any) -> Answer:
         answer = ask(self.path, *flags, **options)
         assert answer.names == [name], answer.messages
         assert warning in answer.messages if warning else "warning" not in answer.messages
@@ -241,7 +244,7 @@ def own_vdso(folder: Path) -> Path:
 @pytest.mark.parametrize("same", [True, False])
 def test_vdso_only_of_the_same_kernel(tmp_path: Path, same: bool) -> None:
     vdso = own_vdso(tmp_path)
-    address = next(symbol.address for name, symbol in functions_of(vdso).items() if "getres" in name)
+    address = next(at for name, (at, _) in functions_of(vdso).items() if "getres" in name)
     data = Recording()
     data.mmap2(PID, BASE, 0x4000, "[vdso]", BASE)
     data.sample(pid=PID, ip=BASE + address)

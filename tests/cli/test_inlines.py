@@ -65,8 +65,8 @@ def assert_agrees(binary: Path, addresses: list[int], answer: Answer) -> None:
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flags", [
-    "-gdwarf-4", "-gdwarf-5", "-gz", "-flto -gz", "-gdwarf64", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4",
-    "-ffunction-sections -Wl,--gc-sections",
+    "-gdwarf-4", "-gdwarf-5", "-gz", "-flto -gz", "-gdwarf64", "-gsplit-dwarf",
+    "-gsplit-dwarf -gdwarf-4", "-ffunction-sections -Wl,--gc-sections",
 ])
 def test_c(tmp_path: Path, compiler: str, flags: str, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)  # where clang puts its .dwo file

@@ -115,7 +115,8 @@ def test_aliases_resolve_as_in_perf_whatever_their_order(tmp_path: Path, step: i
     groups = ["".join(function(*alias) for alias in group[::step]) for group in ALIASES]
     library = assemble(tmp_path, ".skip 16\n".join(groups) + ".skip 16")
     expected = [group[1][0] for group in ALIASES]
-    assert probe(library, [functions_of(library)[name].address for name in expected]).names == expected
+    functions = functions_of(library)
+    assert probe(library, [functions[name].address for name in expected]).names == expected
     need_tool("perf")
     samples = read_samples(tmp_path / "probe.data")
     assert [sample.frames[0].symbol for sample in samples] == expected
@@ -182,7 +183,11 @@ def test_cxx_names_stay_whole(tmp_path: Path) -> None:
     enum E { A };
     template <class> struct Function { static void call(int) {} };
     template <E> struct T { static void go() {} };
-    struct F { void operator()(int) const {} bool operator<(F) { return 0; } F *operator->() { return 0; } };
+    struct F {
+        void operator()(int) const {}
+        bool operator<(F) { return 0; }
+        F *operator->() { return 0; }
+    };
     namespace { void unseen(long) {} }
     int main() {
         F f; f(1); (void)(f < f); f.operator->();
