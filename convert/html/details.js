@@ -15,7 +15,8 @@ function describeFrame(frame) {
 	const { after, before } = view;
 	const { unit } = after;
 	/** @param {number} weight */
-	const amount = (weight) => `${formatCount(weight)}${unit} (${formatShare(weight, after.weight)})`;
+	const amount = (weight) =>
+		`${formatCount(weight)}${unit} (${formatShare(weight, after.weight)})`;
 	const total = frame.total(after.weights);
 	const own = frame.own(after.weights);
 	if (!before) {
@@ -28,7 +29,10 @@ function describeFrame(frame) {
 	const base = view.scale(recorded);
 	const share = formatShare(recorded, before.weight);
 	return [
-		[view.scaled ? "Before, scaled" : "Before", `${formatCount(base)}${view.scaled ? unit : before.unit} (${share})`],
+		[
+			view.scaled ? "Before, scaled" : "Before",
+			`${formatCount(base)}${view.scaled ? unit : before.unit} (${share})`,
+		],
 		["After", amount(total)],
 		["Change", `${formatDifference(base, total)}${unit} (${formatChange(base, total)})`],
 	];
@@ -54,7 +58,10 @@ export function showTooltip(frame, { clientX, clientY }) {
 	const facts = describeFrame(frame);
 	facts.push(["Samples", counts.reverse().map(formatCount).join(" → ")]);
 	if (frame.parent) facts.push(["Kind", KIND_NAMES[frame.kind]]);
-	const list = facts.flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]);
+	const list = facts.flatMap(([term, value]) => [
+		element("dt", "", term),
+		element("dd", "", value),
+	]);
 
 	const tooltip = byId("tooltip", HTMLElement);
 	tooltip.replaceChildren(element("div", "name", frame.name), element("dl", "", ...list));

@@ -192,7 +192,8 @@ export class FlameGraph {
 		const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT));
 		for (const row of this.#rows.slice(first, first + clientHeight / ROW_HEIGHT + 2)) {
 			this.#drawSlivers(context, row);
-			for (const box of row) if (box.width >= NARROWEST) this.#drawBox(context, box, letterWidth);
+			for (const box of row)
+				if (box.width >= NARROWEST) this.#drawBox(context, box, letterWidth);
 		}
 		context.globalAlpha = 1;
 		this.#outline(context, this.#hovered, this.#palette.text, 1);

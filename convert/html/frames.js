@@ -128,7 +128,7 @@ export class Frame {
 		if (!inverted) {
 			const skipThreads = merged && !this.parent;
 			for (const node of this.nodes) {
-				for (let child = node + 1; child < end[node]; ) {
+				for (let child = node + 1; child < end[node];) {
 					if (skipThreads && parent[child] === 0) {
 						child++;
 					} else {
@@ -197,14 +197,16 @@ export function findMatch(from, search, backwards) {
 		frame.children.filter((child) => onPath.has(child) || child.mayLeadTo(search));
 	/** @param {Frame} frame */
 	const lastUnder = (frame) => {
-		for (let last; (last = branches(frame).at(-1)); ) frame = last;
+		for (let last; (last = branches(frame).at(-1));) frame = last;
 		return frame;
 	};
 	/** @param {Frame} frame */
 	const previous = (frame) => {
 		if (!frame.parent) return lastUnder(frame);
 		const siblings = branches(frame.parent);
-		return frame === siblings[0] ? frame.parent : lastUnder(siblings[siblings.indexOf(frame) - 1]);
+		return frame === siblings[0]
+			? frame.parent
+			: lastUnder(siblings[siblings.indexOf(frame) - 1]);
 	};
 	/** @param {Frame} frame */
 	const next = (frame) => {

@@ -23,13 +23,18 @@ export function showHeading({ title, version, labels, notices, recordings }) {
 	byId("title", HTMLElement).textContent = document.title;
 	byId("version", HTMLElement).textContent = `pconv ${version}`;
 	for (const { key, value } of labels)
-		byId("labels", HTMLElement).append(element("li", "", element("span", "muted", `${key} `), value));
+		byId("labels", HTMLElement).append(
+			element("li", "", element("span", "muted", `${key} `), value),
+		);
 
 	const details = byId("notices", HTMLDetailsElement);
 	const [summary, list] = details.children;
 	const warnings = notices.filter(({ warning }) => warning).length;
 	const notes = notices.length - warnings;
-	const counts = [warnings && formatCounted(warnings, "warning"), notes && formatCounted(notes, "note")];
+	const counts = [
+		warnings && formatCounted(warnings, "warning"),
+		notes && formatCounted(notes, "note"),
+	];
 	summary.textContent = `${counts.filter(Boolean).join(" and ")} from the conversion`;
 	summary.className = warnings ? "warning" : "muted";
 	for (const { text } of notices) list.append(element("li", "", text));
@@ -51,8 +56,13 @@ function describeTotals({ recording, exactWeight, sampleCount, unit, eventName }
 	}
 	const lost = BigInt(recording.lost);
 	if (lost) {
-		const share = formatShare(Number(lost), rows.samples.reduce((a, b) => a + b, Number(lost)));
-		parts.push(element("span", "warning lost", `${formatCounted(lost, "sample")} lost (${share})`));
+		const share = formatShare(
+			Number(lost),
+			rows.samples.reduce((a, b) => a + b, Number(lost)),
+		);
+		parts.push(
+			element("span", "warning lost", `${formatCounted(lost, "sample")} lost (${share})`),
+		);
 	}
 	return element("div", "total", ...parts);
 }
@@ -64,7 +74,8 @@ export function showTotals({ after, before, scaled }) {
 		const base = describeTotals(before);
 		base.prepend(element("b", "side", "Before"));
 		lines[0].prepend(element("b", "side", "After"));
-		if (scaled) base.append(`scaled by ${Number((after.weight / before.weight).toPrecision(4))}`);
+		if (scaled)
+			base.append(`scaled by ${Number((after.weight / before.weight).toPrecision(4))}`);
 		lines[0].append(element("b", "change", formatChange(before.weight, after.weight)));
 		lines.unshift(base);
 	}
@@ -95,7 +106,9 @@ export function explainEmpty(view) {
  * @param {Profile} profile
  */
 export function listEvents(select, { recordings }) {
-	const lists = recordings.map(({ events }) => events.map((each) => each.comparedAs ?? each.name));
+	const lists = recordings.map(({ events }) =>
+		events.map((each) => each.comparedAs ?? each.name),
+	);
 	for (const name of new Set(lists.flat())) {
 		const only = ["only before", "only after"][lists.findIndex((list) => !list.includes(name))];
 		select.add(new Option(only && lists.length > 1 ? `${name} (${only})` : name, name));

@@ -39,7 +39,8 @@ class Page {
 		listEvents(this.#event, profile);
 		this.#threadTests = listThreads(this.#thread, profile);
 		this.#normalize.checked = profile.normalize;
-		for (const id of ["width-choice", "normalize-choice"]) byId(id, HTMLElement).hidden = !comparing;
+		for (const id of ["width-choice", "normalize-choice"])
+			byId(id, HTMLElement).hidden = !comparing;
 		byId("toolbar", HTMLElement).hidden = !this.#event.length;
 
 		this.#strips = profile.recordings.map((recording, index) => {
@@ -96,7 +97,8 @@ class Page {
 			}),
 		);
 		document.addEventListener("keydown", (event) => {
-			const typing = event.target === this.#query || event.target instanceof HTMLSelectElement;
+			const typing =
+				event.target === this.#query || event.target instanceof HTMLSelectElement;
 			if (typing || byId("help", HTMLDialogElement).open) return;
 			dispatchKey(event, {
 				"/": focusSearch,
@@ -120,7 +122,13 @@ class Page {
 		const keepsThread = this.#threadTests[this.#thread.selectedIndex];
 		const selections = recordings.map(
 			(recording, index) =>
-				new Selection(tree, recording, this.#event.value, keepsThread, this.#strips[index].range),
+				new Selection(
+					tree,
+					recording,
+					this.#event.value,
+					keepsThread,
+					this.#strips[index].range,
+				),
 		);
 		return new View(selections, this.#normalize.checked, this.#widths.value);
 	}

@@ -26,7 +26,9 @@ export class Palette {
 		const read = (name) => style.getPropertyValue(`--${name}`).trim();
 		/** @param {string} name */
 		const ramp = (name) =>
-			Array.from({ length: 33 }, (_, step) => mixColours(read("same"), read(name), step / 32));
+			Array.from({ length: 33 }, (_, step) =>
+				mixColours(read("same"), read(name), step / 32),
+			);
 		this.text = read("text");
 		this.muted = read("muted");
 		this.accent = read("accent");
@@ -58,7 +60,11 @@ export class Palette {
 /** @param {boolean} comparing */
 export function showLegend(comparing) {
 	const entries = comparing
-		? [["grew", "Grew, or new"], ["same", "Unchanged"], ["shrank", "Shrank, or gone"]]
+		? [
+				["grew", "Grew, or new"],
+				["same", "Unchanged"],
+				["shrank", "Shrank, or gone"],
+			]
 		: KINDS.map((kind, index) => [kind, KIND_NAMES[index]]);
 	entries.push(["match", "Match"]);
 	byId("legend", HTMLElement).replaceChildren(

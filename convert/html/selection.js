@@ -37,7 +37,9 @@ export class Selection {
 	 */
 	constructor(tree, recording, eventName, keepsThread, range) {
 		const { rows } = recording;
-		const event = recording.events.findIndex((each) => (each.comparedAs ?? each.name) === eventName);
+		const event = recording.events.findIndex(
+			(each) => (each.comparedAs ?? each.name) === eventName,
+		);
 		const keptThreads = recording.threads.map(keepsThread);
 		const { first, last } = range ?? { first: 0, last: recording.sliceCount };
 		const [weights, samples] = [0, 1].map(() => new Float64Array(tree.count));

@@ -31,7 +31,10 @@ export class ActivityStrip {
 		this.element = element("div", "strip", caption, this.#canvas);
 		this.element.tabIndex = 0;
 		this.element.setAttribute("role", "application");
-		this.element.setAttribute("aria-label", `${title}. Arrow keys select a time, with Shift a range.`);
+		this.element.setAttribute(
+			"aria-label",
+			`${title}. Arrow keys select a time, with Shift a range.`,
+		);
 		this.#caption.setAttribute("role", "status");
 		new ResizeObserver(() => this.#draw()).observe(this.#canvas);
 		this.#listenToPointer();

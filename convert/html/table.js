@@ -205,7 +205,9 @@ export class FunctionTable {
 
 	#list() {
 		const search = this.#narrowing();
-		this.#listed = this.#entries.filter(({ label }) => !search || search.matched[nameOf(label)]);
+		this.#listed = this.#entries.filter(
+			({ label }) => !search || search.matched[nameOf(label)],
+		);
 		this.#body.replaceChildren();
 		this.#addPage();
 		if (this.#listed.length) this.#body.rows[0].tabIndex = 0;
@@ -214,7 +216,9 @@ export class FunctionTable {
 	#addPage() {
 		const shown = this.#body.rows.length;
 		for (const entry of this.#listed.slice(shown, shown + PAGE_SIZE)) {
-			const cells = this.#columns.map(({ cell }) => element("td", "", ...cell(entry, this.#whole)));
+			const cells = this.#columns.map(({ cell }) =>
+				element("td", "", ...cell(entry, this.#whole)),
+			);
 			const row = element("tr", "", ...cells);
 			row.tabIndex = -1;
 			this.#body.append(row);
