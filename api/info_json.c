@@ -1,7 +1,9 @@
 #include "api/info_facts.h"
 
 #include "base/json.h"
+#include "base/scoped.h"
 #include "convert/features_json.h"
+#include "profile/event_names.h"
 
 static void put_overview(const struct info_facts *facts, struct buffer *out)
 {
@@ -34,11 +36,16 @@ static void put_overview(const struct info_facts *facts, struct buffer *out)
 
 static void put_events(const struct info_facts *facts, struct buffer *out)
 {
+	const struct event_list *events = &facts->pass->recording->events;
+	SCOPED(buffer) struct buffer scratch = { 0 };
 	json_open_array(out, "events");
-	for (size_t i = 0; i < facts->pass->recording->events.all.count; i++) {
+	for (size_t i = 0; i < events->all.count; i++) {
 		const struct event_facts *event = &facts->events[i];
 		json_open_object(out, NULL);
 		json_put_text(out, "name", event->event->name);
+		json_put_text(out, "common_name",
+			      event_common_name(events, event->event, &scratch));
+		out->failed |= scratch.failed;
 		json_put_uint(out, "samples", event->samples);
 		json_put_uint(out, "weight", event->weight);
 		if (event->is_counted)
