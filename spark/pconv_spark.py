@@ -60,7 +60,9 @@ class Converter:
                 self.run(["info", "--json", *salvage], path, output)
             except Failure:
                 return []  # fold() will report it
-            return [event["name"] for event in json.load(output)["events"] if event["samples"]][:1]
+            events = json.load(output)["events"]
+        # On a hybrid machine, "name" would choose one kind of core.
+        return [event["common_name"] for event in events if event["samples"]][:1]
 
     def fold(self, path: str, event: str | None) -> Iterator[Result]:
         choice = ["--event", event] if event else []

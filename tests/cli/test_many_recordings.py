@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import runpy
 import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
+import perfdata
 import pytest
 from harness import PCONV, ROOT, Result, need_tool, parse_folded, pconv, run
 from named_stacks import NamedStacks
@@ -108,6 +110,17 @@ def test_jq_query(fleet: NamedStacks, title: str) -> None:
 def test_job_refuses_wrong_usage(tmp_path: Path, arguments: list[str], message: str) -> None:
     done = run(sys.executable, JOB, "-o", "out.folded", *arguments, cwd=tmp_path, status=2)
     assert message in done.stderr.decode()
+
+
+def test_job_takes_all_cores_of_a_hybrid_machine(tmp_path: Path) -> None:
+    data = perfdata.Recording()
+    events = data.event("cpu_core/cycles/", config=4 << 32), data.event("cpu_atom/cycles/")
+    for event, period in zip(events, (3, 4)):
+        data.sample(event=event, period=period)
+    path = str(data.write(tmp_path / "perf.data"))
+    converter = runpy.run_path(str(JOB))["Converter"](str(PCONV), ["--quiet"], None)
+    assert converter.first_event(path) == ["cycles"]
+    assert [weight for _, weight in converter.fold(path, "cycles")] == [7]
 
 
 def submit(fleet: NamedStacks, master: str, *arguments: object, **options: Any) -> str:
