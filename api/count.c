@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/signalfd.h>
 
 #define NEVER UINT64_MAX
 
@@ -138,19 +137,16 @@ static bool collect(struct run *run, uint64_t now, struct error *err)
 
 static void take_signal(struct run *run)
 {
-	struct signalfd_siginfo info;
-	if (read(run->job->signal_fd, &info, sizeof info) != sizeof info)
-		return;
+	int number = run->job->take_stop(run->job->stop_fd);
 	run->signals++;
-	/* What the terminal sends reaches the command by itself. */
-	if (run->child.pid && !run->child.ended && info.ssi_code != SI_KERNEL)
-		kill(run->child.pid, (int)info.ssi_signo);
+	if (number && run->child.pid && !run->child.ended)
+		kill(run->child.pid, number);
 }
 
 static bool sleep_until(struct run *run, uint64_t deadline, struct error *err)
 {
 	struct pollfd waits[] = {
-		{ run->job->signal_fd, POLLIN },
+		{ run->job->stop_fd, POLLIN },
 		{ run->child.pid ? run->child.exit_fd : -1, POLLIN },
 	};
 	uint64_t now = system_now_ns();
@@ -200,6 +196,9 @@ static bool observe(struct run *run, struct error *err)
 		if (!counters_watch_cpus(run->counters, err) || !sleep_until(run, deadline, err))
 			return false;
 	}
+	/* The command may have died of a Ctrl-C before we woke for it. */
+	if (!sleep_until(run, 0, err))
+		return false;
 	uint64_t now = system_now_ns();
 	return (!run->counting || counters_stop(run->counters, err)) && collect(run, now, err);
 }

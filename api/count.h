@@ -17,7 +17,9 @@ struct count_job {
 	const struct capture_system *system;
 	const struct notifier *notifier;
 	const struct child_origin *origin;
-	int signal_fd; /* a signalfd for the signals that end the counting, or -1 */
+	int stop_fd; /* readable when asked to end; or -1 */
+	/* Takes one request from it, and returns the signal to pass on to the command, or 0. */
+	int (*take_stop)(int stop_fd);
 
 	/* Results: */
 	int command_status; /* of the first run that failed */

@@ -1,10 +1,8 @@
 #include "api/count.h"
 #include "cli/commands.h"
+#include "cli/interrupt_pipe.h"
 #include "cli/report.h"
 #include "cli/target_options.h"
-
-#include <errno.h>
-#include <sys/signalfd.h>
 
 enum {
 	OPTION_REPEAT = 1,
@@ -75,18 +73,11 @@ static void check_usage(const struct cli_args *args, const struct count_job *job
 		cli_usage_error(args, "--delay -1 is for record, which can be resumed");
 }
 
-static int catch_signals(const struct child_origin *origin)
+/* What the terminal sends reaches the command by itself. */
+static int take_stop(int stop_fd)
 {
-	static const int ending[] = { SIGINT, SIGTERM, SIGHUP };
-	sigset_t set;
-	sigemptyset(&set);
-	for (size_t i = 0; i < COUNT_OF(ending); i++)
-		if (ending[i] == SIGINT || !sigismember(&origin->ignored, ending[i]))
-			sigaddset(&set, ending[i]);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	struct interrupt interrupt = cli_take_interrupt(stop_fd);
+	return interrupt.is_from_terminal ? 0 : interrupt.number;
 }
 
 /* Notes would get between the lines that a program is to parse. */
@@ -102,16 +93,17 @@ static int count(struct count_job job, const char *path)
 	bool shares_stderr = !path && (job.style.json || job.style.separator);
 	struct child_origin origin;
 	child_origin_save(&origin);
-	SCOPED(fd) int signal_fd = catch_signals(&origin);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	job.system = &real_system;
 	job.notifier = shares_stderr ? &only_warnings : &cli_notifier;
 	job.origin = &origin;
-	job.signal_fd = signal_fd;
+	job.take_stop = take_stop;
 
 	struct error err;
 	struct output out = { .fd = STDERR_FILENO, .name = "standard error" };
-	bool ready = (signal_fd >= 0 || FAIL_OS(&err, errno, "can't catch signals")) &&
-		     (!path || output_open(&out, path, &err));
+	bool ready =
+		cli_pipe_interrupts(&job.stop_fd, &err) && (!path || output_open(&out, path, &err));
 	bool ok = ready && count_events(&job, &out, &err) && output_commit(&out, &err);
 	output_close(&out);
 	if (ok)
