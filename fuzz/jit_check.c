@@ -22,7 +22,7 @@ void jit_check(jit_parser *parse, struct bytes bytes)
 {
 	const struct time_conversion clock = { .present = true, .shift = 10, .multiplier = 700 };
 	struct jit_code whole = { .keeps_lines = true, .cycles_to_time = &clock }, pieces = whole;
-	size_t all, first, second;
+	size_t all = 0, first = 0, second = 0;
 	struct error err;
 	harness_expect(parse(&whole, bytes, true, &all, &err) &&
 			       parse(&pieces, (struct bytes){ bytes.data, bytes.size / 2 }, true,
