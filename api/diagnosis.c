@@ -49,6 +49,15 @@ static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uin
 		conclude(diagnosis, "lost", NOTICE_WARNING,
 			 "record with a larger ring (-m) or at a lower rate (-F)");
 	}
+	if (loss->side_band) {
+		buffer_printf(&diagnosis->text,
+			      "%" PRIu64
+			      " records of mappings and tasks were lost while recording, "
+			      "so names may be missing or wrong",
+			      loss->side_band);
+		conclude(diagnosis, "lost-side-band", NOTICE_WARNING,
+			 "record fewer tasks, or raise 'ulimit -l' if it is low");
+	}
 	if (loss->throttles) {
 		buffer_printf(&diagnosis->text,
 			      "the kernel throttled sampling %" PRIu64
