@@ -6,7 +6,6 @@
 #include "profile/chain.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 enum {
 	MOST_WAITING = 32 << 20,
@@ -298,17 +297,15 @@ static void tell_of_cuts(const struct unwinder *unwinder, const struct notifier 
 	if (unwinder->cut < FEW ||
 	    100 * unwinder->cut <= NOTEWORTHY_CUT_PERCENT * unwinder->unwound)
 		return;
-	double percent = 100.0 * (double)unwinder->cut / (double)unwinder->unwound;
-	if (2 * unwinder->cut_by_size > unwinder->cut &&
-	    unwinder->stack_size <= DEFAULT_AUTO_STACK_SIZE)
-		notify(notifier, NOTICE_WARNING,
-		       "%.1f%% of the stacks are cut, and start with [truncated]\n"
-		       "%" PRIu32 " bytes of each were copied; try --call-graph auto,%d",
-		       percent, unwinder->stack_size, MAX_STACK_SIZE);
-	else
-		notify(notifier, NOTICE_WARNING,
-		       "%.1f%% of the stacks are cut, and start with [truncated]\n%s", percent,
-		       chain_builder_advice(unwinder->chains) ?: "they are too deep for a record");
+	const char *advice = "they pass through code with neither unwind rules nor frame pointers, "
+			     "or were taken while a task started or ended";
+	if (2 * unwinder->cut_by_size > unwinder->cut)
+		advice = unwinder->stack_size > DEFAULT_AUTO_STACK_SIZE
+				 ? "they are larger than a copy can be; build with frame pointers"
+				 : "they are larger than the copy; try --call-graph auto,65528";
+	notify(notifier, NOTICE_WARNING,
+	       "%.1f%% of the stacks are cut, and start with [truncated]\n%s",
+	       100.0 * (double)unwinder->cut / (double)unwinder->unwound, advice);
 }
 
 bool unwinder_finish(struct unwinder *unwinder, const struct notifier *notifier, struct error *err)
