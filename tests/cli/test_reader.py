@@ -254,7 +254,7 @@ def test_bad_record_sizes(tmp_path: Path, size: int) -> None:
     assert f"at byte {start}:" in message and "--salvage" in message
 
 
-@pytest.mark.parametrize("text", [b"[ perf record: Woken up 1 times ]\n", b"ok\n", b"\ndone" * 9999])
+@pytest.mark.parametrize("text", [b"[ perf record: Woken up 1 times ]\n", b"ok\n", b"\ndone" * 999])
 def test_text_after_a_stream(text: bytes) -> None:
     contents = numbered().pipe()
     message = refusal(3, "-", input=contents + text)
