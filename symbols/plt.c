@@ -130,6 +130,7 @@ static bool find_stubs(struct plt *plt, const struct stub_format *format,
 		       struct elf_section section)
 {
 	struct bytes bytes = elf_section_bytes(section);
+	size_t first = plt->stubs.count;
 	for (size_t at = 0; at < bytes.size;) {
 		struct cursor code = cursor_over(bytes.data + at, bytes.size - at, false);
 		struct stub stub = { .start = section.header.sh_addr + at };
@@ -139,10 +140,10 @@ static bool find_stubs(struct plt *plt, const struct stub_format *format,
 			at += format->alignment;
 			continue;
 		}
-		struct stub *previous =
-			plt->stubs.count ? &plt->stubs.items[plt->stubs.count - 1] : NULL;
-		if (previous && previous->start < stub.start)
+		if (plt->stubs.count > first) {
+			struct stub *previous = &plt->stubs.items[plt->stubs.count - 1];
 			previous->end = MIN(previous->end, stub.start);
+		}
 		if (!ARRAY_PUSH(&plt->stubs, stub) || !map_put(&plt->names, stub.slot, 0))
 			return false;
 		at += align_up(code.position, format->alignment);

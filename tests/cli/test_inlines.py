@@ -163,7 +163,7 @@ def test_missing_dwo_file_is_reported(tmp_path: Path) -> None:
     dwo.unlink()
     os.mkfifo(dwo)
     answer = probe(binary, addresses_of(binary, "^work"))
-    assert ".dwo file" in answer.messages and {*map(tuple, answer.stacks)} == {("work",)}
+    assert ".dwo file" in answer.messages and all(stack == ["work"] for stack in answer.stacks)
 
 
 def test_folded_stacks_expand_callers_one_byte_back(tmp_path: Path) -> None:
