@@ -352,7 +352,7 @@ static struct kernel_module *find_module(struct module_set *set, const struct mo
 	buffer_append_uint(&key, ops == &kernel_ops, 1);
 	buffer_append_text(&key, path);
 	uint32_t index = key.failed ? NO_INDEX : intern_find(&kernel->keys, key.data, key.size);
-	*is_new = index == NO_INDEX;
+	*is_new = index >= kernel->by_key.count;
 	if (!*is_new)
 		return kernel->by_key.items[index];
 
