@@ -55,7 +55,7 @@ static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uin
 			      " records of mappings and tasks were lost while recording, "
 			      "so names may be missing or wrong",
 			      loss->side_band);
-		conclude(diagnosis, "lost-side-band", NOTICE_WARNING,
+		conclude(diagnosis, "lost_side_band", NOTICE_WARNING,
 			 "record fewer tasks, or raise 'ulimit -l' if it is low");
 	}
 	if (loss->throttles) {

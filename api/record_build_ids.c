@@ -5,9 +5,6 @@
 #include "symbols/elf_file.h"
 #include "symbols/provider.h"
 
-#include <link.h>
-#include <sys/auxv.h>
-
 static const char kernel_name[] = "[kernel.kallsyms]", vdso_name[] = "[vdso]";
 
 void build_ids_free(struct build_ids *ids)
@@ -18,14 +15,8 @@ void build_ids_free(struct build_ids *ids)
 
 static bool read_vdso_id(struct build_id *id, struct error *err)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	if (!header)
-		return true;
-	struct bytes image = { (const uint8_t *)header,
-			       header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
 	SCOPED(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_open_copy(&file, image, err))
+	if (!elf_file_open_own_vdso(&file, err))
 		return false;
 	*id = file.build_id;
 	return true;

@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "base/scoped.h"
 #include "base/text.h"
-#include "capture/build_id.h"
 #include "capture/synthesize.h"
+#include "symbols/notes.h"
 
 #include <errno.h>
 #include <limits.h>

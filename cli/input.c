@@ -195,12 +195,20 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 	}
 }
 
-static void protect_from_output(const struct cli_args *args, const struct cli_input *input,
-				const char *path)
+/* `extra` is one more input, or NULL. */
+static void check_paths(const struct cli_args *args, const struct cli_input *input,
+			const char *extra)
 {
-	if (input->output && file_is_same(path, input->output))
-		cli_usage_error(args, "%s is an input: writing there would destroy it",
-				input->output);
+	size_t from_standard_input = 0;
+	for (size_t i = 0; i < input->paths.count + (extra != NULL); i++) {
+		const char *path = i < input->paths.count ? input->paths.items[i] : extra;
+		from_standard_input += !strcmp(path, "-");
+		if (input->output && file_is_same(path, input->output))
+			cli_usage_error(args, "%s is an input: writing there would destroy it",
+					input->output);
+	}
+	if (from_standard_input > 1)
+		cli_usage_error(args, "standard input can be read only once");
 }
 
 static void complete_options(const struct cli_args *args, struct cli_input *input)
@@ -209,14 +217,7 @@ static void complete_options(const struct cli_args *args, struct cli_input *inpu
 		need_memory(ARRAY_PUSH(&input->paths, args->operands[i]));
 	if (!input->paths.count)
 		need_memory(ARRAY_PUSH(&input->paths, "perf.data"));
-
-	size_t from_standard_input = 0;
-	for (size_t i = 0; i < input->paths.count; i++) {
-		from_standard_input += !strcmp(input->paths.items[i], "-");
-		protect_from_output(args, input, input->paths.items[i]);
-	}
-	if (from_standard_input > 1)
-		cli_usage_error(args, "standard input can be read only once");
+	check_paths(args, input, NULL);
 
 	struct input_options *options = &input->options;
 	options->paths = input->paths.items;
@@ -248,7 +249,7 @@ void cli_check_base(const struct cli_args *args, const struct cli_input *input, 
 		    bool normalize)
 {
 	if (base)
-		protect_from_output(args, input, base);
+		check_paths(args, input, base);
 	else if (normalize)
 		cli_usage_error(args, "--normalize needs --base");
 }

@@ -4,6 +4,8 @@
 #include "base/scoped.h"
 
 #include <errno.h>
+#include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 static bool find_build_id_note(Elf_Data *notes, struct build_id *id)
@@ -79,6 +81,17 @@ void elf_file_release_fd(struct elf_file *file)
 {
 	if (file->elf)
 		drop_fd(&file->fd);
+}
+
+bool elf_file_open_own_vdso(struct elf_file *file, struct error *err)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	if (!header)
+		return true;
+	struct bytes image = { (const uint8_t *)header,
+			       header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
+	return elf_file_open_copy(file, image, err);
 }
 
 void elf_file_close(struct elf_file *file)

@@ -27,6 +27,8 @@ struct elf_section {
 /* Takes `fd`, which may be -1. What is not an ELF file leaves `file` closed, and is no failure. */
 MUST_CHECK bool elf_file_open(struct elf_file *file, int fd, struct error *err);
 MUST_CHECK bool elf_file_open_copy(struct elf_file *file, struct bytes image, struct error *err);
+/* This process's, which is that of every process of its word size on this kernel. */
+MUST_CHECK bool elf_file_open_own_vdso(struct elf_file *file, struct error *err);
 void elf_file_close(struct elf_file *file);
 
 /* For SCOPED(elf_file). */

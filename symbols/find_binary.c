@@ -6,8 +6,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
-#include <sys/auxv.h>
 #include <sys/utsname.h>
 
 struct search {
@@ -164,14 +162,10 @@ static bool runs_recorded_kernel(const struct module_set *set)
 
 static bool look_at_own_vdso(struct search *search)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number */
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	if (!header || !is_vdso(search->path))
+	if (!is_vdso(search->path))
 		return true;
-	struct bytes image = { (const uint8_t *)header,
-			       header->e_shoff + (size_t)header->e_shnum * header->e_shentsize };
 	SCOPED(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_open_copy(&file, image, search->err))
+	if (!elf_file_open_own_vdso(&file, search->err))
 		return false;
 	const struct build_id *id = &search->request->build_id;
 	bool may_be_ours = file.elf && !id->size && !strcmp(search->path, "[vdso]");

@@ -1,6 +1,7 @@
 #include "symbols/kernel_list.h"
 
 #include "base/scoped.h"
+#include "symbols/notes.h"
 #include "symbols/provider.h"
 
 #include <errno.h>
@@ -103,24 +104,10 @@ static bool read_code_part(struct kernel_list *list, struct error *err)
 /* Reads ELF notes as the running kernel shows them. `id` stays empty if they have none. */
 static bool read_build_id(int fd, struct build_id *id, struct error *err)
 {
-	enum {
-		BUILD_ID_NOTE = 3
-	};
 	SCOPED(buffer) struct buffer notes = { 0 };
 	if (fd < 0 || !file_read_rest(fd, NOTES_SIZE_LIMIT, &notes))
 		return !notes.failed || FAIL_MEMORY(err);
-	struct cursor c = cursor_over(notes.data, notes.size, HOST_BIG_ENDIAN);
-	while (cursor_left(&c) && !id->size) {
-		uint32_t name_size = cursor_u32(&c, "note"), size = cursor_u32(&c, "note");
-		uint32_t type = cursor_u32(&c, "note");
-		struct bytes name = cursor_bytes(&c, align_up(name_size, 4), "note");
-		struct bytes value = cursor_bytes(&c, align_up(size, 4), "note");
-		if (cursor_ok(&c) && type == BUILD_ID_NOTE && name_size == 4 &&
-		    !memcmp(name.data, "GNU", 4)) {
-			id->size = (uint8_t)MIN(size, sizeof id->bytes);
-			memcpy(id->bytes, value.data, id->size);
-		}
-	}
+	build_id_from_notes((struct bytes){ notes.data, notes.size }, id);
 	return true;
 }
 

@@ -59,6 +59,7 @@ def test_help_shows_an_example(command: str) -> None:
         ("to-folded --label x", "KEY=VALUE"),
         ("to-folded --normalize", "needs --base"),
         ("to-folded - -", "only once"),
+        ("to-folded - --base -", "only once"),
         ("to-json --records --pids 1", "takes no filters"),
         ("info a b", "one recording"),
     ],

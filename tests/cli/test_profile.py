@@ -268,3 +268,12 @@ def test_a_filter_on_a_field_that_was_not_recorded_is_refused(tmp_path: Path) ->
     data.sample(pid=7)
     done = pconv("to-folded", "-C", "0", data.write(tmp_path / "perf.data"), status=2)
     assert b"--sample-cpu" in done.stderr
+
+
+def test_lost_side_band_is_not_lost_samples(tmp_path: Path) -> None:
+    data = started()
+    data.sample(pid=7)
+    data.lost(3, misc=1 << 14)
+    facts = json_lines("info", "--json", data.write(tmp_path / "perf.data"))[0]
+    assert facts["lost_samples"] == 0
+    assert "lost_side_band" in [problem["name"] for problem in facts["problems"]]

@@ -1,4 +1,4 @@
-#include "capture/build_id.h"
+#include "symbols/notes.h"
 
 #include <elf.h>
 

@@ -1,4 +1,4 @@
-/* build_id: finds a build id in bare ELF notes, which is how sysfs shows the kernel's. */
+/* notes: finds a build id in bare ELF notes, which is how sysfs shows the kernel's. */
 #pragma once
 
 #include "format/record.h"
