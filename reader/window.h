@@ -44,7 +44,7 @@ static inline size_t window_left(const struct window *window)
 /* Valid until the window is filled again. */
 static inline struct bytes window_bytes(const struct window *window)
 {
-	return (struct bytes){ window->data ? window->data + window->start : NULL,
+	return (struct bytes){ window->data ? window->data + window->start : (const uint8_t *)"",
 			       window_left(window) };
 }
 
