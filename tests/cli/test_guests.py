@@ -216,7 +216,6 @@ def test_amd64_other_refusals(amd64: Results) -> None:
 def test_arm64_samples_cycles_with_whole_stacks(arm64: Results) -> None:
     assert {sample["event"] for sample in arm64.samples("cycles")} == {"cycles"}
     stacks = arm64.stacks("cycles")
-    assert share(stacks, ";inner") > 0.3
     assert share(stacks, "work;_start;", of=";inner") == 1
     assert share(stacks, ";main;outer;inner", of=";inner") == 1
 

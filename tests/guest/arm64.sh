@@ -5,8 +5,8 @@
 
 ten=cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles,cycles
 
-record cycles -F 250 -- work 0 1
-record cycles-fp -e cycles:u -F 250 --call-graph fp -- work 0 1
+record cycles -F 250 -- work 0 1 0 1
+record cycles-fp -e cycles:u -c 4000000 --call-graph fp -- work 0 1
 count alone -e cycles,task-clock,cache-misses -- work 0 1
 count crowded -e "$ten,task-clock" -- work 0 1 0 1
 count too-big -e "{$ten}" -- true
