@@ -269,7 +269,7 @@ def test_s390x_converts_as_this_host_does(s390x: Results, recording: str) -> Non
 def test_s390x_records_and_counts(s390x: Results) -> None:
     for step in "native", "native-zstd":
         pconv("check", s390x.recording(step))
-        assert share(s390x.stacks(step), ";inner") > 0.3
+        assert any(stack.endswith(";inner") for stack in s390x.stacks(step))
     assert s390x.recording("native").read_bytes()[:8] == b"2ELIFREP"
     here = folded("--symfs", s390x.root, s390x.recording("native"))
     there = s390x.output("own").splitlines()

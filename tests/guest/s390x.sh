@@ -4,7 +4,7 @@
 . /steps.sh
 
 record native -F 250 -- work 0 1
-record native-zstd -z -F 250 -- work
+record native-zstd -z -F 250 -- work 0 1
 count count -e '{task-clock,faults}' -- work
 
 cd / || exit
