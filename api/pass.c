@@ -51,6 +51,7 @@ struct flow {
 	struct pass *pass;
 	struct sequencer sequencer;
 	bool record_is_bad;
+	struct error *first_damage;
 };
 
 static bool take_record(void *context, const struct raw_record *raw, struct error *err)
@@ -64,6 +65,28 @@ static bool take_record(void *context, const struct raw_record *raw, struct erro
 	}
 	return census_add(&pass->census, pass->recording, &record, err) &&
 	       profile_add(pass->profile, &record, err);
+}
+
+static bool look_for_damage(void *context, const struct raw_record *raw, struct error *err)
+{
+	struct flow *flow = context;
+	struct record record;
+	if (raw->offset < flow->first_damage->offset &&
+	    !record_decode(raw, flow->pass->recording->big_endian, &record, err)) {
+		*flow->first_damage = *err;
+		flow->record_is_bad = true;
+	}
+	return true;
+}
+
+/* A record that still waits for its turn may be what threw the reader off. */
+static void find_first_damage(struct flow *flow, struct error *err)
+{
+	struct error later;
+	flow->first_damage = err;
+	flow->sequencer.deliver = look_for_damage;
+	if (!sequencer_flush(&flow->sequencer, &later))
+		*err = later;
 }
 
 static bool take_batch(void *context, struct batch *batch, struct batch **spares, struct error *err)
@@ -102,6 +125,9 @@ bool pass_run(struct pass *pass, struct summary_detail detail, struct sample_sin
 			     (struct batch_sink){ take_batch, stand_aside, &flow },
 			     pass->input->notifier, err) &&
 		  sequencer_flush(&flow.sequencer, err);
+	if (!ok && (err->status == STATUS_MALFORMED || err->status == STATUS_TRUNCATED) &&
+	    err->offset != NO_OFFSET)
+		find_first_damage(&flow, err);
 	sequencer_free(&flow.sequencer);
 	if (flow.record_is_bad)
 		reader_blame(pass->reader, err);

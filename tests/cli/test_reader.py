@@ -245,7 +245,7 @@ def test_bad_headers(tmp_path: Path, at: int, value: int, status: int, words: st
     assert words in message and "at byte" in message
 
 
-@pytest.mark.parametrize("size", [0, 7, 0xFFF8])
+@pytest.mark.parametrize("size", [0, 7, 16, 0xFFF8])
 def test_bad_record_sizes(tmp_path: Path, size: int) -> None:
     data = numbered()
     contents = data.file()
