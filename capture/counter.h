@@ -30,9 +30,9 @@ struct counter_options {
 struct counter_value {
 	const char *name;
 	const char *cgroup; /* or NULL */
-	int cpu;	    /* -1 for a sum */
 	double scale;	    /* a count times this is in `unit` */
 	const char *unit;   /* or NULL */
+	int cpu;	    /* -1 for a sum */
 	enum tool_event tool;
 	struct counter_total total;
 };
@@ -42,7 +42,7 @@ struct counters *counters_open(const char *events, const struct counter_options 
 			       struct error *err);
 
 /* Frees them and clears the pointer, so closing twice is safe. */
-void counters_close(struct counters **counters);
+void counters_close(struct counters **handle);
 
 /* For SCOPED(counters). */
 static inline void drop_counters(struct counters **counters)

@@ -80,13 +80,17 @@ static int try_open(const struct event_opener *opener, struct perf_event_attr at
 static bool move_feature(const struct feature *feature, struct perf_event_attr *from,
 			 struct perf_event_attr *to)
 {
-	const uint8_t *mask = (const uint8_t *)&feature->bits;
-	uint8_t *source = (uint8_t *)from, *target = (uint8_t *)to, any = 0;
-	for (size_t i = 0; i < sizeof *from; i++) {
+	uint64_t mask[sizeof *from / 8], source[COUNT_OF(mask)], target[COUNT_OF(mask)], any = 0;
+	memcpy(mask, &feature->bits, sizeof mask);
+	memcpy(source, from, sizeof source);
+	memcpy(target, to, sizeof target);
+	for (size_t i = 0; i < COUNT_OF(mask); i++) {
 		any |= source[i] & mask[i];
 		target[i] |= source[i] & mask[i];
 		source[i] &= ~mask[i];
 	}
+	memcpy(from, source, sizeof source);
+	memcpy(to, target, sizeof target);
 	return any;
 }
 

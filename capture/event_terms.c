@@ -97,13 +97,13 @@ static bool apply_general(struct term_context *context, struct term term, struct
 	if (!strcmp(term.name, "stack-size"))
 		return term_number(term, 8, UINT16_MAX, &context->stack_size, err);
 
-	__u64 *field = config_field(&spec->attr, term.name);
+	bool is_config = text_starts_with(term.name, "config");
 	bool is_depth = !strcmp(term.name, "max-stack");
-	uint64_t number, most = field ? UINT64_MAX : is_depth ? UINT16_MAX : INT64_MAX;
-	if (!term_number(term, !field, most, &number, err))
+	uint64_t number, most = is_config ? UINT64_MAX : is_depth ? UINT16_MAX : INT64_MAX;
+	if (!term_number(term, !is_config, most, &number, err))
 		return false;
-	if (field) {
-		*field = number;
+	if (is_config) {
+		*config_field(&spec->attr, term.name) = number;
 	} else if (is_depth) {
 		spec->attr.sample_max_stack = (uint16_t)number;
 	} else {

@@ -69,7 +69,7 @@ struct fake_kernel *fake_kernel_new(const char *online);
 struct fake_kernel *fake_hybrid(void);
 
 /* For SCOPED(fake_kernel). Fails the test if a descriptor was left open. */
-void drop_fake_kernel(struct fake_kernel **kernel);
+void drop_fake_kernel(struct fake_kernel **handle);
 
 /* `path` starts with sys/ or proc/. */
 void fake_write(struct fake_kernel *kernel, const char *path, const char *text);

@@ -83,6 +83,7 @@ def prepare(machine: guest.Machine, folder: Path) -> Path:
     guest.make_root(machine, root)
     # Newer s390x code keeps a leaf's stack pointer in a register that samples don't hold.
     flags = ["-O0", "-march=z900"] if machine is guest.S390X else ["-O0"]
+    flags += ["-D_GNU_SOURCE"]
     work = compile_program(folder / "work", guest.SCRIPTS / "work.c", *flags, compiler=compiler)
     flags += ["-shared", "-fPIC"]
     hot = compile_program(folder / "libhot.so", guest.SCRIPTS / "hot.c", *flags, compiler=compiler)

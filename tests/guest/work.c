@@ -6,7 +6,6 @@
  *   work LIBRARY CPU  loads the library, then moves to the CPU and spends the time in its hot()
  *   work forever
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
