@@ -21,6 +21,7 @@ SCRIPT = "perf script --no-inline"
 PIPELINE = "perf script | stackcollapse-perf.pl"
 SAMPLY = "samply import"
 CONVERT = "perf data convert --to-json"
+TO_FILE = ["-o", "perf.data"]  # else perf record would write to standard output, as it is a pipe
 
 
 class Target(NamedTuple):
@@ -198,7 +199,8 @@ class Rows:
     def record_true(self) -> Row:
         lean = "perf record --no-buildid --no-bpf-event"
         jobs = [Job("record", [self.build / "pconv", "record", "--", "true"])]
-        jobs += [Job(perf, [*perf.split(), "--", "true"]) for perf in ("perf record", lean)]
+        for perf in "perf record", lean:
+            jobs.append(Job(perf, [*perf.split(), *TO_FILE, "--", "true"]))
         return Row("recording `true`", jobs, [Target("record", "perf record", 10)])
 
     def overhead(self, mode: str, perf_mode: list[str], program: str, rate: int) -> Row:
@@ -209,7 +211,7 @@ class Rows:
         pconv = [self.build / "pconv", *common, "--call-graph", mode]
         jobs = [
             Job(ours, [*pconv, "--"], workload=workload),
-            Job(theirs, [*perf, "--"], workload=workload),
+            Job(theirs, [*perf, *TO_FILE, "--"], workload=workload),
             Job("no recorder", ["env"], workload=workload),
         ]
         # Two runs of one workload differ by a percent or two.
