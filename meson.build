@@ -28,8 +28,13 @@ foreach name, library : {
   add_project_arguments('-DHAVE_@0@=@1@'.format(name, library.found().to_int()), language: 'c')
 endforeach
 
+libxxhash = dependency('libxxhash')
+xxh_dispatch = cc.has_function('XXH3_128bits_dispatch', prefix: '#include <xxh_x86dispatch.h>',
+                               dependencies: libxxhash)
+add_project_arguments('-DHAVE_XXH_DISPATCH=@0@'.format(xxh_dispatch.to_int()), language: 'c')
+
 libraries = [
-  dependency('jansson'), dependency('libarchive'), dependency('libzstd'), dependency('libxxhash'),
+  dependency('jansson'), dependency('libarchive'), dependency('libzstd'), libxxhash,
   dependency('zlib'), dependency('liblzma'),
   dependency('libelf'), dependency('threads'), cc.find_library('dl'), cc.find_library('m'),
   libdw, libiberty, libtraceevent, debuginfod.partial_dependency(compile_args: true),

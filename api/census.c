@@ -16,11 +16,13 @@ void census_free(struct census *census)
 
 static bool count_type(struct census *census, uint32_t type)
 {
-	bool known = type == RECORD_SAMPLE || record_type_name(type);
+	bool known = record_type_name(type);
+	census->last_counted = NULL;
 	census->unknown += !known;
 	uint32_t index = map_get(&census->type_index, type);
 	if (LIKELY(index != NO_INDEX)) {
-		census->types.items[index].count++;
+		census->last_counted = &census->types.items[index];
+		census->last_counted->count++;
 		return true;
 	}
 	return (!known && census->types.count >= MOST_LISTED_TYPES) ||
@@ -46,6 +48,11 @@ static bool note_counter(struct census *census, const struct event *event,
 bool census_add(struct census *census, const struct recording *recording,
 		const struct record *record, struct error *err)
 {
+	struct type_count *last = census->last_counted;
+	if (LIKELY(last && last->type == RECORD_SAMPLE && record->raw.type == RECORD_SAMPLE)) {
+		last->count++;
+		return true;
+	}
 	if (record->raw.type == RECORD_AUXTRACE)
 		census->trace_bytes = add_saturating(census->trace_bytes, record->auxtrace.size);
 	if (record->raw.type == RECORD_STAT &&

@@ -20,6 +20,7 @@ struct census {
 	uint64_t unknown;		/* records of types that pconv does not know */
 	uint64_t trace_bytes;		/* of AUX traces */
 	ARRAY(struct counter_total) counters;
+	struct type_count *last_counted; /* or NULL */
 	struct map type_index, counter_index;
 };
 

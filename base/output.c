@@ -1,6 +1,7 @@
 #include "base/output.h"
 
 #include "base/file.h"
+#include "base/page_gift.h"
 #include "base/scoped.h"
 #include "base/text.h"
 
@@ -13,6 +14,7 @@
 enum {
 	DRAIN_AT = 128 << 10, /* stays in the L2 cache */
 	PIPE_CAPACITY = 1 << 20,
+	GIFTS_AFTER = 1 << 20, /* bytes; less output would not repay a huge page */
 	MOST_LINKS = 40,
 	MOST_NAME_ATTEMPTS = 1000,
 };
@@ -113,8 +115,8 @@ bool output_open(struct output *out, const char *path, struct error *err)
 	bool exists = path && !stat(path, &status);
 	int missing_because = errno;
 	if (!path || !strcmp(path, "-") || (exists && is_standard_output(&status))) {
-		/* Fewer, larger transfers. It fails harmlessly on anything but a pipe. */
-		fcntl(out->fd, F_SETPIPE_SZ, PIPE_CAPACITY);
+		/* Fewer, larger transfers. It fails on anything but a pipe. */
+		out->is_pipe = fcntl(out->fd, F_SETPIPE_SZ, PIPE_CAPACITY) >= 0;
 		return true;
 	}
 
@@ -135,22 +137,35 @@ bool output_open(struct output *out, const char *path, struct error *err)
 	return true;
 }
 
+static bool gives_pages(const struct output *out)
+{
+	return out->is_pipe && page_gift_is_ready(&out->buffer);
+}
+
 bool output_write(struct output *out, const void *data, size_t size, struct error *err)
 {
 	if (out->buffer.failed)
 		return FAIL_MEMORY(err);
 	if (out->os_error)
 		return fail(out, out->os_error, "write", err);
-	if (!file_write(out->fd, out->buffer.data, out->buffer.size) ||
-	    !file_write(out->fd, data, size))
+	struct buffer *buffer = &out->buffer;
+	bool gifts_are_due =
+		out->written < GIFTS_AFTER && (out->written += buffer->size) >= GIFTS_AFTER;
+	bool sent = gives_pages(out) && buffer->size >= DRAIN_AT
+			    ? page_gift_send(buffer, out->fd)
+			    : file_write(out->fd, buffer->data, buffer->size);
+	if (!sent || !file_write(out->fd, data, size))
 		return fail(out, errno, "write", err);
-	out->buffer.size = 0;
+	buffer->size = 0;
+	if (out->is_pipe && gifts_are_due)
+		page_gift_prepare(buffer);
 	return true;
 }
 
 bool output_drain(struct output *out, struct error *err)
 {
-	return (out->buffer.size < DRAIN_AT && !out->buffer.failed) ||
+	size_t enough = gives_pages(out) ? PAGE_GIFT_SIZE - DRAIN_AT : DRAIN_AT;
+	return (out->buffer.size < enough && !out->buffer.failed) ||
 	       output_write(out, NULL, 0, err);
 }
 

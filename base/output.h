@@ -15,6 +15,8 @@ struct output {
 	int fd;
 	bool owns_fd;
 	int os_error;
+	bool is_pipe;
+	uint64_t written;
 	const char *name; /* for messages */
 	char *target;	  /* the path that commit replaces, or NULL */
 	char *temporary;  /* a path to remove if the process dies, or NULL */

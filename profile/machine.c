@@ -9,6 +9,7 @@
 enum {
 	/* Samples can follow an EXIT, so the mappings of this many ended processes are kept. */
 	ENDED_KEPT = 4096,
+	RECENT_TASKS = 64,
 	MOST_THREADS = 1 << 24,
 };
 
@@ -18,6 +19,8 @@ struct address_space {
 	/* Until an exec returns, the registers still point into the program that called it. */
 	struct mapping_node *before_exec;
 	struct module *jit;
+	struct mapping last_found; /* while the version is `found_in_version` */
+	uint64_t found_in_version;
 	uint64_t version;
 	size_t running_threads;
 	size_t ended_as; /* its number among the ended processes */
@@ -36,6 +39,7 @@ struct machine {
 	ARRAY(struct task *) tasks;
 	ARRAY(struct address_space *) spaces;
 	struct map task_by_ids, space_by_pid;
+	struct task *recent[RECENT_TASKS]; /* by tid */
 	struct address_space kernel;
 	uint64_t last_version;
 	struct address_space *ended[ENDED_KEPT];
@@ -118,8 +122,12 @@ static struct task *add_task(struct machine *machine, int32_t pid, int32_t tid, 
 static inline struct task *find_task(struct machine *machine, int32_t pid, int32_t tid,
 				     struct error *err)
 {
+	struct task **recent = &machine->recent[(uint32_t)tid % RECENT_TASKS];
+	if (LIKELY(*recent && (*recent)->thread.tid == tid && (*recent)->thread.pid == pid))
+		return *recent;
 	uint32_t index = map_get(&machine->task_by_ids, pair_key(pid, tid));
-	return index != NO_INDEX ? machine->tasks.items[index] : add_task(machine, pid, tid, err);
+	return *recent = index != NO_INDEX ? machine->tasks.items[index]
+					   : add_task(machine, pid, tid, err);
 }
 
 const struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid,
@@ -142,6 +150,7 @@ static void clear_space(struct machine *machine, struct address_space *space)
 	mapping_tree_drop(&machine->pool, space->mappings);
 	space->mappings = NULL;
 	space->jit = NULL;
+	space->found_in_version = 0;
 }
 
 const struct thread *machine_sampled_thread(struct machine *machine, const struct record *sample,
@@ -304,17 +313,30 @@ bool machine_apply(struct machine *machine, const struct record *record, struct 
 	}
 }
 
-static struct module *locate(const struct address_space *space, uint64_t address, uint64_t *offset)
+static bool find_mapping(struct address_space *space, uint64_t address)
 {
 	const struct mapping *mapping = mapping_tree_find(space->mappings, address);
-	if (!mapping)
-		mapping = mapping_tree_find(space->before_exec, address);
-	if (!mapping)
-		return NULL;
-	*offset = mapping->offset + (address - mapping->start);
+	/* One from before an exec may be partly covered, so it serves this address alone. */
+	uint64_t version = mapping ? space->version : 0;
+	if (!mapping && !(mapping = mapping_tree_find(space->before_exec, address)))
+		return false;
+	space->last_found = *mapping;
+	space->found_in_version = version;
 	/* An inherited mapping still names the parent's JIT code. */
-	return space->jit && module_info(mapping->module)->kind == MODULE_JIT ? space->jit
-									      : mapping->module;
+	if (space->jit && module_info(mapping->module)->kind == MODULE_JIT)
+		space->last_found.module = space->jit;
+	return true;
+}
+
+static struct module *locate(struct address_space *space, uint64_t address, uint64_t *offset)
+{
+	const struct mapping *found = &space->last_found;
+	bool is_same = space->found_in_version == space->version && address >= found->start &&
+		       address < found->end;
+	if (!is_same && !find_mapping(space, address))
+		return NULL;
+	*offset = found->offset + (address - found->start);
+	return found->module;
 }
 
 struct module *machine_locate_user(struct machine *machine, const struct thread *thread,

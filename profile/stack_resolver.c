@@ -6,7 +6,8 @@ enum {
 	ADDRESS_SLOTS = 1 << 13,
 	FEWEST_CHAIN_SLOTS = 1 << 8,
 	MOST_CHAIN_SLOTS = 1 << 19,
-	MOST_SHORTER_CHAINS = 4,
+	MOST_SHORTER_CHAINS = 3,
+	SHORTEST_CACHED_CHAIN = 4, /* words; a shorter one is quicker to take frame by frame */
 };
 
 /* An address of a chain, with all that decides what it means. */
@@ -260,14 +261,15 @@ static bool add_callers(struct stack_resolver *resolver, const struct chain_orig
 	if (!ARRAY_RESERVE(&resolver->frames, callers.count))
 		return FAIL_MEMORY(err);
 	struct chain_slot keys[MOST_SHORTER_CHAINS + 1] = { key };
-	size_t count = 0;
+	size_t count = 0, key_count = callers.count >= SHORTEST_CACHED_CHAIN;
 	*stack = NO_INDEX;
 	for (struct chain_frame frame = { 0, mode, true };
 	     *stack == NO_INDEX && next_frame(&callers, &frame); frame.is_caller = true) {
 		resolver->frames.items[count++] = frame;
-		if (count < COUNT_OF(keys) && callers.count) {
-			keys[count] = key_of_callers(resolver, callers, frame.mode);
-			*stack = probe_chains(resolver, keys[count])->stack_plus_one - 1;
+		if (key_count == count && key_count < COUNT_OF(keys) &&
+		    callers.count >= SHORTEST_CACHED_CHAIN) {
+			keys[key_count] = key_of_callers(resolver, callers, frame.mode);
+			*stack = probe_chains(resolver, keys[key_count++])->stack_plus_one - 1;
 		}
 	}
 
@@ -278,7 +280,7 @@ static bool add_callers(struct stack_resolver *resolver, const struct chain_orig
 		if (location == NO_INDEX || (*stack = summary_add_stack(resolver->index, *stack,
 									location, err)) == NO_INDEX)
 			return false;
-		if (count < COUNT_OF(keys) && resolver->is_lasting &&
+		if (count < key_count && resolver->is_lasting &&
 		    !remember_chain(resolver, keys[count], *stack))
 			return FAIL_MEMORY(err);
 	}
@@ -294,12 +296,16 @@ bool stack_resolver_add(struct stack_resolver *resolver, const struct chain_orig
 	next_frame(&chain, &frame);
 
 	/* The leaf varies far more than its callers do, so it is left out of the hash. */
-	struct chain_slot key = key_of_callers(resolver, chain, frame.mode);
-	__builtin_prefetch(&resolver->chains[key.hash_low & resolver->chain_mask]);
+	bool is_cached = chain.count >= SHORTEST_CACHED_CHAIN;
+	struct chain_slot key = { 0 };
+	if (is_cached) {
+		key = key_of_callers(resolver, chain, frame.mode);
+		__builtin_prefetch(&resolver->chains[key.hash_low & resolver->chain_mask]);
+	}
 	leaf->location = find_location(resolver, origin, frame, err);
 	if (leaf->location == NO_INDEX)
 		return false;
-	leaf->parent = chain.count ? probe_chains(resolver, key)->stack_plus_one - 1 : NO_INDEX;
-	return leaf->parent != NO_INDEX ||
+	leaf->parent = is_cached ? probe_chains(resolver, key)->stack_plus_one - 1 : NO_INDEX;
+	return leaf->parent != NO_INDEX || !chain.count ||
 	       add_callers(resolver, origin, chain, frame.mode, key, &leaf->parent, err);
 }
