@@ -127,7 +127,7 @@ def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: boo
 def test_every_sample_and_frame(recording: Path) -> None:
     stacks: Counter[str] = Counter()
     differences: Counter[tuple[object, ...]] = Counter()
-    samples = dropped = 0
+    samples = dropped = stale = 0
     pairs = zip_longest(perf_script.read_samples(recording), stream_samples(recording))
     for theirs, ours in pairs:
         assert theirs and ours, "the numbers of samples differ"
@@ -144,12 +144,16 @@ def test_every_sample_and_frame(recording: Path) -> None:
         labels = []
         for depth, (frame, our_frame) in enumerate(zip(theirs.frames, ours["callchain"])):
             name = our_frame.get("symbol")
+            if depth and frame.module and "dso" not in our_frame:
+                # A stray word points into a mapping that exec removed, and that perf keeps.
+                stale += 1
+                frame = as_perf_frame(our_frame)
             if not is_same_function(frame, name, depth > 0):
                 differences[frame.module, frame.symbol, name] += 1
             labels.append(frame._replace(symbol=name).label)
         stacks[perf_script.fold_stack(theirs.comm, labels + mark)] += theirs.period
 
-    assert len(stacks) > 20 and dropped < samples / 50
+    assert len(stacks) > 20 and dropped < samples / 50 and stale < samples / 200
     assert not differences, "\n".join(map(str, differences.most_common(20)))
     got = folded("--no-inline", recording)
     assert sum(got.values()) == sum(stacks.values())
