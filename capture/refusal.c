@@ -33,11 +33,17 @@ static void PRINTF_LIKE(3, 4)
 	refusal->err->os_error = refusal->os_error;
 }
 
-static bool has_seccomp_filter(const struct capture_system *system)
+/*
+ * A filter can answer with any errno, and most filters let the call through. The kernel itself
+ * rejects unknown flags with EINVAL before it looks at permissions, which tells the two apart.
+ */
+static bool is_blocked_by_seccomp(const struct capture_system *system)
 {
 	SCOPED(buffer) struct buffer mode = { 0 };
+	struct perf_event_attr attr = { 0 };
 	return system_task_status(system, "self", "Seccomp:", &mode) &&
-	       !strcmp(buffer_text(&mode), "2");
+	       !strcmp(buffer_text(&mode), "2") &&
+	       system->open_event(system->context, &attr, 0, -1, -1, ~0UL) < 0 && errno != EINVAL;
 }
 
 static void blame_seccomp(const struct refusal *refusal)
@@ -71,10 +77,7 @@ static void explain_denial(const struct refusal *refusal)
 	int needed = level_needed(refusal, &what);
 	int64_t level = system_setting(refusal->system, "perf_event_paranoid", NO_SETTING);
 	bool privileged = system_is_privileged(refusal->system);
-	/* The paranoid checks answer EACCES, but for the one on tracepoints. Filters say EPERM. */
-	if (refusal->os_error == EPERM && has_seccomp_filter(refusal->system)) {
-		blame_seccomp(refusal);
-	} else if (!privileged && level > needed) {
+	if (!privileged && level > needed) {
 		say(refusal, REFUSED_PARANOID,
 		    "kernel.perf_event_paranoid is %" PRId64
 		    ", which forbids %s without CAP_PERFMON",
@@ -103,10 +106,6 @@ static void explain_denial(const struct refusal *refusal)
 
 static void explain_missing_call(const struct refusal *refusal)
 {
-	if (has_seccomp_filter(refusal->system)) {
-		blame_seccomp(refusal);
-		return;
-	}
 	say(refusal, REFUSED_NO_KERNEL_SUPPORT, "this kernel has no perf_event_open system call");
 	error_hint(refusal->err, "use a kernel built with CONFIG_PERF_EVENTS; "
 				 "emulators and sandboxes such as gVisor lack it");
@@ -200,6 +199,10 @@ bool refuse_open(const struct capture_system *system, const struct event_spec *s
 		 struct event_place place, int os_error, struct error *err)
 {
 	const struct refusal refusal = { system, spec, place, os_error, err };
+	if (is_blocked_by_seccomp(system)) {
+		blame_seccomp(&refusal);
+		return false;
+	}
 	switch (os_error) {
 	case EACCES:
 	case EPERM:

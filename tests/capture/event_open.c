@@ -149,8 +149,8 @@ Test(event_open, refusals_have_a_name_and_a_remedy)
 		{ "cs", 1, -1, 0, 0, "", REFUSED_PARANOID, "perf_event_paranoid=0" },
 		{ "cs:u", 2, 1, -1, EACCES, "", REFUSED_CAPABILITY, "cap_perfmon" },
 		{ "cs:u", 2, 0, -1, EACCES, "CapEff:\t4000000000", REFUSED_CAPABILITY, "SELinux" },
-		{ "cs:u", 2, 0, -1, EPERM, "Seccomp:\t2", REFUSED_SECCOMP, "seccomp profile" },
-		{ "cs", 2, 0, -1, ENOSYS, "Seccomp:\t2", REFUSED_SECCOMP, "seccomp profile" },
+		{ "cs:u", 2, 1, -1, EPERM, "Seccomp:\t2", REFUSED_CAPABILITY, "cap_perfmon" },
+		{ "cs:k", 2, 0, -1, 0, "Seccomp:\t2", REFUSED_PARANOID, "perf_event_paranoid=1" },
 		{ "cs", 2, 0, -1, ENOSYS, "", REFUSED_NO_KERNEL_SUPPORT, "CONFIG_PERF_EVENTS" },
 		{ "cs/freq=50001/", 2, 0, -1, 0, "", REFUSED_SAMPLE_RATE, "-F 50000" },
 		{ "cs/max-stack=128/", 2, 0, -1, 0, "", REFUSED_STACK_DEPTH, "max_stack=128" },
@@ -178,6 +178,21 @@ Test(event_open, refusals_have_a_name_and_a_remedy)
 	struct error err;
 	refuse_map(&kernel->system, 1 << 20, EPERM, &err);
 	cr_expect(refusal_is(&err, REFUSED_MLOCK) && strstr(err.message, "1024 KiB"));
+}
+
+Test(event_open, a_seccomp_filter_is_named_whatever_it_answers)
+{
+	static const int answers[] = { EPERM, EACCES, ENOSYS, ENOENT };
+	SCOPED(fake_kernel) struct fake_kernel *kernel = fake_kernel_new("0");
+	fake_write(kernel, "proc/self/status", "Seccomp:\t2");
+	for (size_t i = 0; i < COUNT_OF(answers); i++) {
+		SCOPED(event_specs) struct event_specs specs = parse(kernel, "cs");
+		struct error err;
+		kernel->filter_answer = answers[i];
+		cr_assert(!opens(kernel, specs.items, SELF, &err));
+		cr_expect(refusal_is(&err, REFUSED_SECCOMP), "%s", err.message);
+		cr_expect(strstr(err.message, "perf_event") && strstr(err.hint, "seccomp profile"));
+	}
 }
 
 Test(event_open, raises_the_descriptor_limit_only_when_allowed)

@@ -128,6 +128,10 @@ static int check(const struct fake_kernel *kernel, struct fake_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 	bool whole_cpu = event->pid == -1 || event->flags & PERF_FLAG_PID_CGROUP;
+	if (kernel->filter_answer)
+		return kernel->filter_answer;
+	if (event->flags & ~(PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP))
+		return EINVAL;
 	if (kernel->paranoid <= 2 && is_too_new(kernel, attr))
 		return EINVAL;
 	if (is_forbidden(kernel, event))

@@ -50,6 +50,7 @@ struct fake_kernel {
 	unsigned most_precise;
 	bool ignores_pmu_in_config; /* as Arm's before 6.6 */
 	pid_t ended_thread;
+	int filter_answer; /* the errno of a seccomp filter that blocks every open; or 0 */
 
 	unsigned calls;
 	unsigned failing_call; /* counted from 1; 0 for none */
