@@ -112,12 +112,20 @@ static void end_with(struct recorder *recorder, enum record_end end)
 	recorder->is_done = true;
 }
 
+static void list_events(const struct recorder *recorder)
+{
+	const struct event_list *events = session_events(recorder->session);
+	for (size_t i = 0; i < events->all.count; i++)
+		notify(recorder->notifier, NOTICE_NOTE, "recording %s", events->all.items[i]->name);
+}
+
 static bool obey(struct recorder *recorder, struct control_command command, struct error *err)
 {
 	bool ok = true;
 	if (command.verb == CONTROL_UNKNOWN) {
 		notify(recorder->notifier, NOTICE_WARNING,
-		       "unknown control command '%s'; there are enable, disable, ping and stop",
+		       "unknown control command '%s'; there are enable, disable, evlist, ping and "
+		       "stop",
 		       command.line);
 		return true;
 	}
@@ -127,8 +135,12 @@ static bool obey(struct recorder *recorder, struct control_command command, stru
 		ok = session_enable(recorder->session, command.event, err);
 	else if (command.verb == CONTROL_DISABLE)
 		ok = session_disable(recorder->session, command.event, err);
+	else if (command.verb == CONTROL_EVLIST)
+		list_events(recorder);
+	else if (command.verb == CONTROL_SNAPSHOT)
+		ok = FAIL(err, STATUS_USAGE, "pconv records no hardware trace to take one of");
 
-	/* A mistyped name is no reason to end a recording. */
+	/* A request that makes no sense is no reason to end a recording. */
 	if (!ok && err->status != STATUS_USAGE)
 		return false;
 	if (!ok)

@@ -85,14 +85,13 @@ bool control_receive(struct control *control, struct error *err)
 static struct control_command parse(const char *line)
 {
 	static const char *const verbs[] = {
-		[CONTROL_ENABLE] = "enable",
-		[CONTROL_DISABLE] = "disable",
-		[CONTROL_PING] = "ping",
-		[CONTROL_STOP] = "stop",
+		[CONTROL_ENABLE] = "enable", [CONTROL_DISABLE] = "disable",
+		[CONTROL_PING] = "ping",     [CONTROL_STOP] = "stop",
+		[CONTROL_EVLIST] = "evlist", [CONTROL_SNAPSHOT] = "snapshot",
 	};
 	size_t length = strcspn(line, " ");
 	const char *rest = line + length + strspn(line + length, " ");
-	for (enum control_verb verb = CONTROL_ENABLE; verb <= CONTROL_STOP; verb++)
+	for (enum control_verb verb = CONTROL_ENABLE; verb < CONTROL_UNKNOWN; verb++)
 		if (strlen(verbs[verb]) == length && text_starts_with(line, verbs[verb]))
 			return (struct control_command){ verb, line, *rest ? rest : NULL };
 	return (struct control_command){ CONTROL_UNKNOWN, line };

@@ -58,7 +58,7 @@ static const struct cli_option options[] = {
 	{ OPTION_COMPRESS, 'z', "compression-level", "[LEVEL]",
 	  "compress with zstd, at a level from 1 (the default) to 22" },
 	{ OPTION_CONTROL, 0, "control", "CHANNEL",
-	  "take enable, disable, ping and stop from fd:N[,ACK] or fifo:PATH[,ACK]" },
+	  "take enable, disable, evlist, ping and stop from fd:N[,ACK] or fifo:PATH[,ACK]" },
 	{ OPTION_CLOCK, 'k', "clockid", "CLOCK",
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai" },
 	{ OPTION_ADDRESSES, 'd', "data", NULL, "add the address of the data to each sample" },

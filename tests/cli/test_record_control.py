@@ -69,6 +69,15 @@ def test_pause_and_resume(tmp_path: Path) -> None:
     assert weight_under(stacks, "phase_b") == 0
 
 
+def test_every_command_of_perf_is_answered(tmp_path: Path) -> None:
+    with controlled(tmp_path / "a.data", *faults(), target(), "obey") as recorder:
+        for command in "evlist", "evlist -v", "snapshot", "enable absent":
+            recorder.send(command)
+        errors = recorder.stop()
+    assert errors.count(b"recording page-faults:u") == 2
+    assert b"no hardware trace" in errors and b"no event is called 'absent'" in errors
+
+
 def test_control_through_fifos(tmp_path: Path) -> None:
     commands, acks = tmp_path / "commands", tmp_path / "acks"
     os.mkfifo(commands)
