@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 
 #define NEVER UINT64_MAX
@@ -234,16 +235,19 @@ static void advise_on_loss(const struct recorder *recorder)
 	const struct record_result *result = recorder->result;
 	const struct session_loss *loss = &result->loss;
 	const struct attr *attr = &session_events(recorder->session)->all.items[0]->attr;
-	size_t ring_kb = session_ring_size(recorder->session) >> 10;
+	char more_room[64] = "raise 'ulimit -l', which limits them";
+	if (!session_rings_were_shrunk(recorder->session))
+		snprintf(more_room, sizeof more_room, "-m %zuK",
+			 4 * (session_ring_size(recorder->session) >> 10));
 	if (loss->samples || loss->may_be_more)
 		notify(recorder->notifier, NOTICE_WARNING,
 		       "lost %s%" PRIu64
 		       " samples (%.1f%%), as they came faster than they were read\n"
-		       "try larger rings (-m %zuK), %s%s",
+		       "try larger rings (%s), %s%s",
 		       loss->may_be_more ? "at least " : "", loss->samples,
 		       100.0 * (double)loss->samples /
 			       (double)MAX(loss->samples + result->samples, 1),
-		       4 * ring_kb,
+		       more_room,
 		       attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)",
 		       attr->sample_type & SAMPLE_STACK_USER
 			       ? ", or smaller samples (--call-graph fp)"

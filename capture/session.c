@@ -279,6 +279,11 @@ size_t session_ring_size(const struct session *session)
 	return session->ring_sizes[CHANNEL_SAMPLES];
 }
 
+bool session_rings_were_shrunk(const struct session *session)
+{
+	return session_ring_size(session) < session->wanted_ring_size;
+}
+
 static bool set_enabled(struct session *session, size_t spec, bool enabled, struct error *err)
 {
 	session->states[spec].enabled = enabled;

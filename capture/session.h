@@ -50,6 +50,7 @@ const struct event_specs *session_specs(const struct session *session);
 
 const struct target *session_target(const struct session *session);
 size_t session_ring_size(const struct session *session);
+bool session_rings_were_shrunk(const struct session *session); /* to fit in locked memory */
 
 /* Enables all that a command's exec will not. Call it before releasing the command. */
 MUST_CHECK bool session_start(struct session *session, struct error *err);

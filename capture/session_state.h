@@ -62,6 +62,7 @@ struct session {
 	struct spec_state *states;
 	struct event_opener opener;
 	size_t ring_sizes[CHANNEL_KINDS];
+	size_t wanted_ring_size; /* for samples */
 
 	ARRAY(struct cpu_slot) slots; /* in the order opened */
 	ARRAY(struct origin) origins;

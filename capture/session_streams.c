@@ -348,20 +348,19 @@ static void choose_ring_sizes(struct session *session)
 		size *= 2;
 	if (!options->ring_size)
 		size = sampling_wanted_ring_size(&session->specs, session->target.cpus.count);
-	session->ring_sizes[CHANNEL_SAMPLES] = size;
+	session->ring_sizes[CHANNEL_SAMPLES] = session->wanted_ring_size = size;
 	session->ring_sizes[CHANNEL_SIDE_BAND] = MAX(
 		options->sampling.switch_events ? SWITCHES_RING : SIDE_BAND_RING, ring_page_size());
 }
 
-static void tell_of_compromises(const struct session *session, size_t wanted_ring)
+static void tell_of_compromises(const struct session *session)
 {
 	const struct session_options *options = &session->options;
-	size_t ring = session->ring_sizes[CHANNEL_SAMPLES];
-	if (options->ring_size && ring < wanted_ring)
+	if (options->ring_size && session_rings_were_shrunk(session))
 		notify(options->notifier, NOTICE_NOTE,
 		       "the rings have %zu KB, not %zu KB, to fit the limit on locked memory\n"
 		       "raise 'ulimit -l' or kernel.perf_event_mlock_kb for more",
-		       ring >> 10, wanted_ring >> 10);
+		       session_ring_size(session) >> 10, session->wanted_ring_size >> 10);
 
 	bool follows_children = session->specs.items[side_band_spec(session)].attr.inherit;
 	for (size_t i = 0; i < session->sampler_count; i++) {
@@ -384,7 +383,6 @@ bool streams_open_all(struct session *session, struct error *err)
 	if (session->options.may_raise_limits)
 		raise_mlock_limit();
 	choose_ring_sizes(session);
-	size_t wanted_ring = session->ring_sizes[CHANNEL_SAMPLES];
 
 	/* Other programs share the allowance of locked memory, so only trying tells what fits. */
 	for (;;) {
@@ -397,7 +395,7 @@ bool streams_open_all(struct session *session, struct error *err)
 						     : loosen_group(session)))
 			return false;
 	}
-	tell_of_compromises(session, wanted_ring);
+	tell_of_compromises(session);
 	return true;
 }
 

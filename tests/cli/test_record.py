@@ -139,13 +139,16 @@ def test_rings_and_stacks_fit_a_low_limit_on_locked_memory(ring: str) -> None:
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
 
     data = Path(open_folder().name) / f"{ring}.data"
-    command = [*unprivileged_pconv(), "record", "-o", data, "-m", ring, target(), "spin", 30]
+    overflow = f"kill -STOP $PPID; {target()} faults 5000; kill -CONT $PPID"
+    options = ["-o", data, "-m", ring, "-e", "page-faults", "-c", 1]
+    command = [*unprivileged_pconv(), "record", *options, "sh", "-c", overflow]
     done = run(*command, preexec_fn=limit, status=None)
     if done.returncode == 125 and b"perf_event" in done.stderr:
         pytest.skip(f"the kernel refuses this user: {done.stderr!r}")
     assert totals(done.stderr).samples
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) >= 0:
         assert (b"locked memory" in done.stderr) == (ring == "1G")
+        assert (b"larger rings (-m" if ring == "4K" else b"larger rings (raise") in done.stderr
 
 
 def test_the_descriptor_limit_is_raised_but_not_for_the_command(tmp_path: Path) -> None:
