@@ -20,7 +20,7 @@ struct run {
 	struct counters *counters;
 	struct counter_value *values;
 
-	bool counting;
+	bool counting, may_lack_threads;
 	uint64_t start_ns, end_ns, next_report_ns;
 	unsigned signals;
 };
@@ -78,9 +78,7 @@ static bool attach(struct run *run, const struct notifier *notifier, struct erro
 		if (run->target.threads.count == known)
 			return true;
 	}
-	notify(run->job->notifier, NOTICE_WARNING,
-	       "threads kept starting while the counters were opened; the newest may be missed");
-	return true;
+	return run->may_lack_threads = true;
 }
 
 static bool prepare(struct run *run, struct error *err)
@@ -113,12 +111,21 @@ static uint64_t nanoseconds(struct timeval time)
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
 }
 
+static void doubt_values(struct run *run, const char *caveat)
+{
+	for (size_t i = 0; i < counters_size(run->counters); i++)
+		if (!run->values[i].tool && run->values[i].total.state != COUNTER_NOT_SUPPORTED)
+			counter_total_doubt(&run->values[i].total, caveat);
+}
+
 /* Adds the counts since the last time to the report. */
 static bool collect(struct run *run, uint64_t now, struct error *err)
 {
 	if (!counters_read(run->counters, run->values, err))
 		return false;
 	counters_reset_to_last_read(run->counters);
+	if (run->may_lack_threads)
+		doubt_values(run, "threads kept starting while the counters were opened");
 	struct count_times times = {
 		.elapsed_ns = run->counting ? now - run->start_ns : 0,
 		/* With a delay, they would cover more than the counts do. */
