@@ -26,8 +26,8 @@ const struct cli_option cli_target_options[] = {
 	{ OPTION_CGROUP, 'G', "cgroup", "LIST",
 	  "everything in a cgroup; name one for all events, or one for each" },
 	{ OPTION_NO_INHERIT, 'i', "no-inherit", NULL, "don't follow new threads and children" },
-	{ OPTION_DELAY, 'D', "delay", "MS",
-	  "start measuring after MS milliseconds; -1 starts paused" },
+	{ OPTION_DELAY, 'D', "delay", "TIME",
+	  "start after TIME: milliseconds, or a number with ms, s, m or h; -1 starts paused" },
 	{ OPTION_DURATION, 0, "duration", "TIME",
 	  "stop after TIME: seconds, or a number with ms, s, m or h" },
 	{ 0 },
@@ -44,22 +44,24 @@ static const char *join(struct buffer *list, const char *more, bool is_first)
 	return text;
 }
 
-static uint64_t parse_duration(const struct cli_args *args)
+/* A bare number counts in `default_unit`. */
+static uint64_t parse_time(const struct cli_args *args, const char *default_unit, double least_ns)
 {
 	static const struct {
 		const char *suffix;
 		double ns;
-	} units[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { "m", 60e9 }, { "h", 3600e9 } };
+	} units[] = { { "s", 1e9 }, { "ms", 1e6 }, { "m", 60e9 }, { "h", 3600e9 } };
 
 	char *suffix;
 	double number = strtod(args->value, &suffix);
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
 		double ns = number * units[i].ns;
-		if (!strcmp(suffix, units[i].suffix) && ns >= 1 && ns <= 1e18)
+		if (!strcmp(*suffix ? suffix : default_unit, units[i].suffix) &&
+		    suffix != args->value && ns >= least_ns && ns <= 1e18)
 			return (uint64_t)ns;
 	}
-	cli_usage_error(args, "--duration takes a time such as 10, 2.5s, 500ms or 5m, not '%s'",
-			args->value);
+	cli_usage_error(args, "--%s takes a time such as 10, 2.5s, 500ms or 5m, not '%s'",
+			args->option->name, args->value);
 }
 
 static bool take_option(struct cli_args *args, int id, struct cli_target *target)
@@ -87,11 +89,10 @@ static bool take_option(struct cli_args *args, int id, struct cli_target *target
 		return request->no_inherit = true;
 	case OPTION_DELAY:
 		request->start_paused = !strcmp(args->value, "-1");
-		request->delay_ns =
-			request->start_paused ? 0 : cli_number(args, 0, INT32_MAX) * 1000000;
+		request->delay_ns = request->start_paused ? 0 : parse_time(args, "ms", 0);
 		return true;
 	case OPTION_DURATION:
-		request->duration_ns = parse_duration(args);
+		request->duration_ns = parse_time(args, "s", 1);
 		return true;
 	default:
 		return false;

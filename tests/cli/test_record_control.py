@@ -133,7 +133,8 @@ def test_a_running_process_is_named_and_followed_to_its_end(tmp_path: Path, flag
 
 def test_delay_and_duration(tmp_path: Path) -> None:
     data = tmp_path / "a.data"
-    assert record(data, "-D", 600000, target(), "spin", 20).samples == 0
+    for delay in "600000", "10m":
+        assert record(data, "-D", delay, target(), "spin", 30).samples == 0
     assert record(data, "-D", 10, target(), "spin", 200).samples
     assert weight_under(folded(data), "alpha;leaf"), "what was mapped meanwhile is known"
     record(data, "--duration", "100ms", "sleep", 600)
@@ -211,7 +212,7 @@ def test_the_status_is_the_commands(tmp_path: Path) -> None:
         ("--call-graph dwarf,70000 true", 125, "65528"), ("--call-graph fast true", 125, "fp"),
         ("--call-graph dwarf,65528 -m 1 true", 125, "ring"), ("-k sundial true", 125, "clock"),
         ("--control fifo:absent true", 125, "mkfifo"), ("-o absent/a true", 125, "No such file"),
-        ("-e duration_time true", 125, "not sampled"),
+        ("-e duration_time true", 125, "not sampled"), ("-D ms true", 125, "takes a time"),
     ],
 )  # fmt: skip
 def test_a_failed_start_changes_no_file(
