@@ -34,7 +34,7 @@ def test_known_shares(tmp_path: Path, mode: str) -> None:
     if mode == "auto":
         need_feature("libdw")
     program = target(frame_pointers=mode == "fp")
-    options = ["-e", "cpu-clock:u", "-F", 4999, "--call-graph", mode]
+    options = ["-e", "cpu-clock:u", "-c", 200000, "--call-graph", mode]
     record(tmp_path / "a.data", *options, program, "spin", 600)
     stacks = folded(tmp_path / "a.data")
     for frames, share in ("alpha;leaf", 60), ("beta;leaf", 30), ("gamma_", 10):
@@ -55,7 +55,8 @@ def test_perf_shows_the_same_stacks(tmp_path: Path, options: str) -> None:
     if "dwarf" in options:
         need_feature("libdw")
     data = tmp_path / "a.data"
-    written = record(data, *options.split(), target(), "spin", 30)
+    clock = [] if "cpu-clock" in options else ["-e", "cpu-clock"]
+    written = record(data, *clock, *options.split(), target(), "spin", 30)
     pconv("check", data)
     samples = list(perf_script.read_samples(data))
     assert len(samples) == written.samples
@@ -86,7 +87,7 @@ def test_a_stream_is_not_mixed_with_the_commands_output(tmp_path: Path, options:
 
 def test_threads_and_children_are_followed_unless_told_not_to(tmp_path: Path) -> None:
     for flags, tasks in ("-F999", (2, 3)), ("--no-inherit", (1, 1)):
-        record(tmp_path / "a.data", flags, target(), "threads", 30)
+        record(tmp_path / "a.data", "-g", flags, target(), "threads", 30)
         samples = [each for each in records(tmp_path / "a.data") if each["type"] == "SAMPLE"]
         assert (len({s["pid"] for s in samples}), len({s["tid"] for s in samples})) == tasks
 
@@ -110,11 +111,15 @@ def test_programs_without_frame_pointers_get_whole_stacks_unprivileged(program: 
     if done.returncode == 125 and b"perf_event" in done.stderr:
         pytest.skip("the kernel forbids recording without privileges")
     written = totals(done.stderr)
-    stacks = folded("--no-inline", "--weight", "samples", data)
-    assert weight_under(stacks, "[truncated]") <= 1 + written.samples / 100
-    assert sum(n for stack, n in stacks.items() if stack.count(";") > 3) > written.samples * 0.95
-    # perf's DWARF samples take over 8 KB each.
-    assert data.stat().st_size < written.samples * 8192 / 20
+    # By period: a cycle counter starts with a burst of short ones, before there is a stack.
+    stacks = folded("--no-inline", data)
+    total = sum(stacks.values())
+    assert weight_under(stacks, "[truncated]") / total <= 0.01 + 1 / written.samples
+    assert sum(n for stack, n in stacks.items() if stack.count(";") > 3) / total > 0.95
+    # perf's DWARF samples take over 8 KB each. The rest of a file grows with the machine.
+    run(*recorder, "true")
+    sampled, bare = (path.stat().st_size for path in (data.with_suffix(".data.old"), data))
+    assert sampled - bare < written.samples * 8192 / 20
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) == 2:
         assert b"user mode only" in done.stderr
 
@@ -124,7 +129,8 @@ def test_deep_stacks_are_whole_or_marked(tmp_path: Path) -> None:
     data = tmp_path / "a.data"
 
     def outcomes(program: Path, frames: int, size: int) -> set[tuple[bool, bool]]:
-        record(data, "-e", "cpu-clock:u", program, "deep", frames, size)
+        options = ["-e", "cpu-clock:u", "--call-graph", "auto,32768"]
+        record(data, *options, program, "deep", frames, size)
         stacks = [stack for stack in folded(data) if stack.endswith(";leaf")]
         return {(s.count(";descend") == frames, ";[truncated];" in s) for s in stacks}
 

@@ -90,6 +90,7 @@ Test(session, one_event_is_enabled_by_name)
 
 Test(session, lost_side_band_is_not_lost_samples)
 {
+	move_to_cpu(sched_getcpu()); /* so that there is one ring to fill */
 	struct session_options options = every_fault();
 	struct session *session = open_or_fail(&options);
 	drain(session, NULL, 0);
