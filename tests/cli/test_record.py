@@ -145,7 +145,7 @@ def test_rings_and_stacks_fit_a_low_limit_on_locked_memory(ring: str) -> None:
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
 
     data = Path(open_folder().name) / f"{ring}.data"
-    overflow = f"kill -STOP $PPID; {target()} faults 5000; kill -CONT $PPID"
+    overflow = f"kill -STOP $PPID; {target()} faults 12000; kill -CONT $PPID"
     options = ["-o", data, "-m", ring, "-e", "page-faults", "-c", 1]
     command = [*unprivileged_pconv(), "record", *options, "sh", "-c", overflow]
     done = run(*command, preexec_fn=limit, status=None)
