@@ -5,6 +5,8 @@
 enum {
 	SIMPLEPERF_ELF_FILE = 2,
 	SIMPLEPERF_DEX_FILE = 3,
+	HIPERF_KERNEL = 0,
+	LONGEST_KERNEL_FUNCTION = 64 << 10,
 	PROTOBUF_NUMBER = 0,
 	PROTOBUF_BYTES = 2,
 };
@@ -13,6 +15,7 @@ enum {
 struct entry {
 	struct bytes path;
 	struct embedded_symbols *symbols;
+	bool lacks_sizes; /* its symbols come from kallsyms */
 	bool out_of_memory;
 };
 
@@ -22,9 +25,11 @@ static void add_symbol(struct entry *entry, uint64_t start, uint64_t size, struc
 		return;
 	struct symbol_table *table = &entry->symbols->table;
 	const char *text = arena_text(&table->names, (const char *)name.data, name.size);
+	bool is_unsized = !size && entry->lacks_sizes;
+	uint64_t end = add_saturating(start, is_unsized ? LONGEST_KERNEL_FUNCTION : size);
 	struct error ignored;
 	if (!text ||
-	    !symbol_table_add(table, start, add_saturating(start, size), text, 0, &ignored))
+	    !symbol_table_add(table, start, end, text, is_unsized ? SYMBOL_UNSIZED : 0, &ignored))
 		entry->out_of_memory = true;
 }
 
@@ -153,7 +158,7 @@ static void read_simpleperf_protobuf(struct cursor *section, struct entry *entry
 static void read_hiperf(struct cursor *c, struct entry *entry)
 {
 	entry->path = sized_bytes(c);
-	cursor_u32(c, "type");
+	entry->lacks_sizes = cursor_u32(c, "type") == HIPERF_KERNEL;
 	uint64_t address = cursor_u64(c, "address");
 	place_code(entry, address, cursor_u64(c, "offset"));
 	sized_bytes(c); /* the build id */

@@ -247,8 +247,9 @@ static bool find_frames(struct kernel_module *self, uint64_t offset, struct erro
 		return image_symbolize(self->image, address, &self->frames, err);
 	if (self->embedded.table.symbols.count) {
 		const char *name;
+		/* hiperf takes Arm's mapping symbols, such as $a, for functions. */
 		return symbol_table_find(&self->embedded.table, address, &name, err) &&
-		       (!name || give_name(self, name, err));
+		       (!name || name[0] == '$' || give_name(self, name, err));
 	}
 	if (self->list && !kernel_list_reach(self->list, address, err))
 		return false;

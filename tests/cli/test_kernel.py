@@ -149,6 +149,25 @@ def test_vmlinux_is_used_only_with_the_recorded_build_id(tmp_path: Path) -> None
     assert stacks == {UNNAMED: 1} and "is not used" in messages
 
 
+def test_the_symbols_that_hiperf_saves_have_no_sizes(tmp_path: Path) -> None:
+    def sized(text: str) -> bytes:
+        return struct.pack("<I", len(text) + 1) + text.encode() + b"\0"
+
+    data = pd.Recording()
+    data.event("cycles", pd.DEFAULT | pd.CALLCHAIN)
+    data.comm(1, "app")
+    data.mmap(0, 0, 2**64 - 1, UNNAMED, misc=pd.MODE_KERNEL)
+    saved = {TEXT: "el1_irq", TEXT + 0x100: "$a", TEXT + 0x200: "schedule"}
+    data.features[192] = b"".join([
+        struct.pack("<I", 1), sized(UNNAMED), struct.pack("<IQQ", 0, 2**64 - 1, 0), sized(""),
+        struct.pack("<I", len(saved)),
+        *(struct.pack("<QI", start, 0) + sized(name) for start, name in saved.items()),
+    ])
+    add_samples(data, TEXT + 0xFF, TEXT + 0x100, TEXT + 0x300, TEXT + 0x100000)
+    stacks, _ = convert(data.write(tmp_path / "perf.data"))
+    assert stacks == {"el1_irq": 1, "schedule": 1, UNNAMED: 2}
+
+
 def test_a_pack_carries_the_symbols(tmp_path: Path) -> None:
     vmlinux, offset = fake_vmlinux(tmp_path)
     (tmp_path / "kallsyms").write_text(LIST)
