@@ -110,6 +110,17 @@ static void mark_cut(struct chain_builder *builder, enum cut cut)
 
 /* Recorded chains. */
 
+/* hiperf stores its whole command line as one argument. */
+static bool has_word(const char *text, const char *word)
+{
+	for (size_t length; *text; text += length + (text[length] == ' ')) {
+		length = strcspn(text, " ");
+		if (length == strlen(word) && !memcmp(text, word, length))
+			return true;
+	}
+	return false;
+}
+
 /* simpleperf and hiperf unwind while they record, unless they are told to use frame pointers. */
 static bool writer_unwinds(const struct recording *recording)
 {
@@ -117,7 +128,7 @@ static bool writer_unwinds(const struct recording *recording)
 	    !recording->features[FEATURE_HIPERF_FILES_SYMBOL].data)
 		return false;
 	for (size_t i = 0; i < recording->command_line.count; i++)
-		if (!strcmp(recording->command_line.items[i], "fp"))
+		if (has_word(recording->command_line.items[i], "fp"))
 			return false;
 	return true;
 }

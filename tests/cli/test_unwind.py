@@ -346,6 +346,20 @@ def test_chains_at_the_depth_limit_are_marked(
     assert folded(data.write(tmp_path / "perf.data")) == {expected: 1}
 
 
+@pytest.mark.parametrize("method, is_cut", [("fp", True), ("dwarf", False)])
+def test_the_limit_binds_hiperf_only_with_frame_pointers(
+    tmp_path: Path, method: str, is_cut: bool
+) -> None:
+    data = pd.Recording()
+    data.event("cycles", pd.DEFAULT | pd.CALLCHAIN)
+    command = f"hiperf record -s {method} -o fp.data".encode().ljust(64, b"\0")
+    data.features[pd.CMDLINE] = struct.pack("<II", 1, len(command)) + command
+    data.features[192] = bytes(4)
+    data.sample(callchain=[pd.USER] + [0x1000] * 127)
+    [stack] = folded(data.write(tmp_path / "perf.data"))
+    assert ("[truncated]" in stack) == is_cut
+
+
 # Recordings by perf.
 
 RECURSION = """
