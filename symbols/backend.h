@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#define SECOND UINT64_C(1000000000)
+
 /* Each does what the call of its name in module.h says. `pin` and `unwind_rule` may be NULL. */
 struct module_ops {
 	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, uint64_t *valid_until,

@@ -90,7 +90,7 @@ static bool read_dumps(struct jit_module *self, uint64_t time, struct error *err
 	 */
 	struct timespec clock = { 0 };
 	clock_gettime(CLOCK_MONOTONIC, &clock);
-	uint64_t now = (uint64_t)clock.tv_sec * 1000000000 + (uint64_t)clock.tv_nsec;
+	uint64_t now = (uint64_t)clock.tv_sec * SECOND + (uint64_t)clock.tv_nsec;
 	self->dumps_hold_until = may_be_running(set) && time <= now ? now : UINT64_MAX;
 	for (size_t i = 0; i < self->dumps.count; i++)
 		if (!jit_file_read(&self->dumps.items[i], set, err))

@@ -12,8 +12,6 @@ enum {
 	STATUS_SIZE_LIMIT = 1 << 20,
 };
 
-#define SECOND UINT64_C(1000000000)
-
 /* The pid that a running process has in its own namespace, or 0 if that is the same. */
 static bool find_own_pid(int32_t pid, long *own, struct error *err)
 {

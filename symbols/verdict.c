@@ -104,11 +104,19 @@ static bool fits_mapping(const struct image_request *request, const struct elf_f
 	return !request->file_offset;
 }
 
+static bool is_after_recording(const struct module_set *set, struct timespec time)
+{
+	/* tar and zip round a recording's time down, to one second and to two. */
+	uint64_t end = add_saturating(set->written_ns, set->written_ns % SECOND ? 0 : 2 * SECOND);
+	return set->written_ns && time.tv_sec > 0 &&
+	       (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec > end;
+}
+
+/* A modification time may be set to the future, but every write moves the change time. */
 static bool is_newer_than_recording(const struct module_set *set, const struct elf_file *file)
 {
-	const struct timespec *time = &file->status.st_mtim;
-	return set->written_ns && time->tv_sec > 0 &&
-	       (uint64_t)time->tv_sec * 1000000000 + (uint64_t)time->tv_nsec > set->written_ns;
+	return is_after_recording(set, file->status.st_mtim) &&
+	       is_after_recording(set, file->status.st_ctim);
 }
 
 /* File systems reuse inode numbers at once, but with another generation. */
@@ -133,8 +141,10 @@ static enum verdict verdict_without_build_id(const struct module_set *set,
 {
 	if (!fits_architecture(set, file))
 		return VERDICT_OTHER_ARCHITECTURE;
+	/* `cp -p` over a file leaves the same traces as chmod or a new link does. */
 	if (is_mapped_file(set, request, file))
-		return VERDICT_SAME;
+		return is_after_recording(set, file->status.st_ctim) ? VERDICT_UNVERIFIED
+								     : VERDICT_SAME;
 	if (set->options->symfs || request->given_path)
 		return VERDICT_UNVERIFIED;
 	if (text_ends_with(request->path, DELETED_SUFFIX))

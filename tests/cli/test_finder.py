@@ -107,6 +107,34 @@ def test_without_build_id_inode_and_time_tell_of_a_rebuild(case: Case, in_place:
     case.expect(None, "rebuilt or replaced")
 
 
+def test_time_in_the_future_is_no_rebuild(case: Case) -> None:
+    os.utime(case.binary, (time.time() + 3600,) * 2)
+    case.record(**case.inode())
+    case.expect("old_work", None)
+
+
+def test_time_that_an_archive_rounded_down_is_no_rebuild(case: Case) -> None:
+    case.record(**case.inode())
+    os.utime(case.path, (int(case.binary.stat().st_ctime),) * 2)
+    case.expect("old_work", None)
+
+
+def test_overwriting_with_an_older_file_is_warned_of(case: Case) -> None:
+    other = compile_program(case.folder / "other", OLD, "-g")
+    case.record(**case.inode())
+    while case.binary.stat().st_ctime_ns <= case.path.stat().st_mtime_ns:
+        shutil.copy2(other, case.binary)
+    case.expect("old_work", "no recorded build id")
+
+
+def test_touched_file_is_used_on_request(case: Case) -> None:
+    case.record(**case.inode())
+    while case.binary.stat().st_mtime_ns <= case.path.stat().st_mtime_ns:
+        case.binary.touch()
+    case.expect(None, "--symfs /")
+    case.expect("old_work", "no recorded build id", "--symfs", "/")
+
+
 def test_file_that_nothing_vouches_for_is_used_with_a_warning(case: Case) -> None:
     case.record(inode=1, device=(99, 99))
     case.expect("old_work", "no recorded build id")
