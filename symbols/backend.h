@@ -69,6 +69,12 @@ MUST_CHECK bool module_set_export_once(struct module_set *set, const struct file
 				       const char *name, int fd, struct bytes contents,
 				       struct error *err);
 
+/* Marks the pack's entry `name` as one that may not belong to the recording, and asks that. */
+MUST_CHECK bool module_set_export_doubt(struct module_set *set, const struct file_sink *sink,
+					const char *name, struct error *err);
+MUST_CHECK bool module_set_has_doubt(const struct module_set *set, const char *name, bool *verdict,
+				     struct error *err);
+
 /* Whether two ids are the same but for zeros at the end, with which old writers pad them. */
 bool build_id_matches(const struct build_id *a, const struct build_id *b);
 

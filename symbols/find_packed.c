@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <xxhash.h>
 
@@ -87,6 +88,27 @@ bool module_set_export_once(struct module_set *set, const struct file_sink *sink
 	if (number == NO_INDEX)
 		return FAIL_MEMORY(err);
 	return number < earlier || sink->add(sink->context, name, fd, contents, err);
+}
+
+#define DOUBT_NAME "%s.unverified"
+
+bool module_set_export_doubt(struct module_set *set, const struct file_sink *sink, const char *name,
+			     struct error *err)
+{
+	char marker[PATH_MAX];
+	snprintf(marker, sizeof marker, DOUBT_NAME, name);
+	return module_set_export_once(set, sink, marker, -1, (struct bytes){ 0 }, err);
+}
+
+bool module_set_has_doubt(const struct module_set *set, const char *name, bool *verdict,
+			  struct error *err)
+{
+	char marker[PATH_MAX];
+	snprintf(marker, sizeof marker, DOUBT_NAME, name);
+	SCOPED(fd) int fd = -1;
+	bool ok = !set->pack || provider_open_packed(set, marker, &fd, err);
+	*verdict = fd >= 0;
+	return ok;
 }
 
 /* Named by content, so that modules share it and nothing of a recorded path is in the name. */

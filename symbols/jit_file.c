@@ -87,6 +87,8 @@ bool jit_file_read(struct jit_file *file, const struct module_set *set, struct e
 	if (fstat(fd, &status) != 0)
 		return FAIL_OS(err, errno, "can't read %s", file->path);
 	file->was_found = true;
+	if (!module_set_has_doubt(set, file->packed_name, &file->was_packed_stale, err))
+		return false;
 	file->modified_ns =
 		(uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
 	if ((uint64_t)status.st_size <= file->size)
@@ -102,7 +104,7 @@ bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *
 	const struct recording *recording = set->recording;
 	const struct clock_data *clock = &recording->clock;
 	if (!file->was_found || set->pack || set->options->symfs)
-		return false;
+		return file->was_packed_stale;
 	/* A JVM can be asked for its map after the recording, but hardly much later. */
 	if (set->written_ns && file->modified_ns > set->written_ns + 3600 * SECOND)
 		return true;
@@ -123,7 +125,11 @@ bool jit_file_export(const struct jit_file *file, struct module_set *set,
 		     const struct file_sink *sink, struct error *err)
 {
 	SCOPED(fd) int fd = -1;
-	return open_file(file, set, &fd, err) &&
-	       (fd < 0 ||
-		module_set_export_once(set, sink, file->packed_name, fd, (struct bytes){ 0 }, err));
+	if (!open_file(file, set, &fd, err))
+		return false;
+	if (fd < 0)
+		return true;
+	bool is_doubted = !file->is_dump && jit_file_looks_stale(file, set);
+	return module_set_export_once(set, sink, file->packed_name, fd, (struct bytes){ 0 }, err) &&
+	       (!is_doubted || module_set_export_doubt(set, sink, file->packed_name, err));
 }

@@ -13,7 +13,7 @@ struct jit_file {
 	uint64_t first_use; /* the event time before which no code was generated, or 0 */
 
 	struct jit_code code;
-	bool was_sought, was_found;
+	bool was_sought, was_found, was_packed_stale;
 	int open_error;
 	uint64_t size, consumed;
 	uint64_t modified_ns;

@@ -111,6 +111,15 @@ static bool load_packed(struct kernel_module *self, struct error *err)
 	char name[2 * NAME_LIMIT];
 	name_in_pack(self, name);
 	SCOPED(fd) int fd = -1;
+	bool is_doubted;
+	if (!module_set_has_doubt(set, name, &is_doubted, err))
+		return false;
+	if (is_doubted)
+		self->module.problem = (struct module_problem){
+			"the packed symbols were not shown to be those of the recorded kernel",
+			"give /proc/kallsyms of the recorded boot with --kallsyms",
+			.unverified = true
+		};
 	return provider_open_packed(set, name, &fd, err) &&
 	       (fd < 0 || kallsyms_read(&self->packed, fd, name, err));
 }
@@ -295,8 +304,12 @@ static bool export(struct module *module, const struct file_sink *sink, struct e
 		return image_export(module->set, &self->request, sink, err);
 	char name[2 * NAME_LIMIT];
 	name_in_pack(self, name);
-	return !text.size || module_set_export_once(module->set, sink, name, -1,
-						    (struct bytes){ text.data, text.size }, err);
+	if (!text.size)
+		return true;
+	return module_set_export_once(module->set, sink, name, -1,
+				      (struct bytes){ text.data, text.size }, err) &&
+	       (!module->problem.unverified ||
+		module_set_export_doubt(module->set, sink, name, err));
 }
 
 static void release(struct module *module)

@@ -125,7 +125,10 @@ def test_the_map_of_another_process_is_doubted(tmp_path: Path, age: int, is_stal
         path.write_text(MAP)
         os.utime(path, (now - age, now - age))
         done = pconv("to-folded", data.write(tmp_path / "perf.data"))
+        pconv("pack", tmp_path / "perf.data", "-o", tmp_path / "pack")
     assert b"first" in done.stdout and (b"another process" in done.stderr) == is_stale
+    packed = pconv("to-folded", tmp_path / "pack")
+    assert (packed.stdout, packed.stderr) == (done.stdout, done.stderr)
 
 
 # Jitdumps.

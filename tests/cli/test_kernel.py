@@ -180,6 +180,16 @@ def test_a_pack_carries_the_symbols(tmp_path: Path) -> None:
         assert convert(pack)[0] == {"schedule": 1, module: 1}
 
 
+@pytest.mark.parametrize("size", [SIZE, SIZE + 64])
+def test_a_pack_keeps_the_doubt_about_a_list(tmp_path: Path, size: int) -> None:
+    with_list(tmp_path, add_samples(kernel_recording(size=size), TEXT + 0x210))
+    pack = pconv("pack", tmp_path / "perf.data", "--kallsyms", tmp_path / "kallsyms", "-o", "-")
+    (tmp_path / "pack").write_bytes(pack.stdout)
+    stacks, messages = convert(tmp_path / "pack")
+    assert stacks == {"schedule": 1} and ("not shown to be" in messages) == (size != SIZE)
+    assert pconv("pack", tmp_path / "pack", "-o", "-").stdout == pack.stdout
+
+
 # The running kernel.
 
 @pytest.fixture(scope="module")
