@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/scoped.h"
+#include "base/text.h"
 #include "symbols/debug_sections.h"
 #include "symbols/dwarf_index.h"
 
@@ -124,13 +125,17 @@ static const char *split_file_of(Dwarf_Die *root)
 	return name ? name : text_of(root, DW_AT_GNU_dwo_name);
 }
 
-/* Paths in a unit are relative to the folder of its compilation. False if the result is too long.
+/*
+ * Paths in a unit are relative to the folder of its compilation, which in distributions' builds is
+ * itself relative, such as "./nptl". False if `name` needs no folder, or the result is too long.
  */
-static bool make_absolute(Dwarf_Die *root, const char *name, char path[PATH_MAX])
+static bool prepend_folder(Dwarf_Die *root, const char *name, char path[PATH_MAX])
 {
 	const char *folder = name[0] == '/' ? NULL : text_of(root, DW_AT_comp_dir);
-	return folder && folder[0] == '/' &&
-	       snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
+	if (!folder || !folder[0] ||
+	    (text_starts_with(name, folder) && name[strlen(folder)] == '/'))
+		return false;
+	return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }
 
 /* Goes from a skeleton unit to the one in its .dwo file, which libdw opens by itself. */
@@ -140,7 +145,7 @@ static Dwarf_Die full_unit_of(struct dwarf *dwarf, Dwarf_Die *root)
 	if (!name)
 		return *root;
 	char path[PATH_MAX];
-	if (make_absolute(root, name, path))
+	if (prepend_folder(root, name, path))
 		name = path;
 	struct stat status;
 	Dwarf_Die split = { 0 };
@@ -159,7 +164,7 @@ static bool keep_file_name(struct dwarf *dwarf, Dwarf_Die *root, const char *nam
 {
 	char path[PATH_MAX];
 	*kept = name;
-	return !name || !make_absolute(root, name, path) ||
+	return !name || !prepend_folder(root, name, path) ||
 	       (*kept = intern_keep(&dwarf->file_names, path));
 }
 

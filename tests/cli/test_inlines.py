@@ -110,6 +110,22 @@ def test_rust(tmp_path: Path, flags: list[str]) -> None:
     assert ["app::inner::leaf", "app::work"] in [stack[-2:] for stack in stacks]
 
 
+@pytest.mark.parametrize("version", [4, 5])
+def test_relative_folder_of_compilation(tmp_path: Path, version: int) -> None:
+    """As in Debian's C library."""
+    need_tool("gcc")
+    (tmp_path / "nptl").mkdir()
+    declarations, _, rest = C_SOURCE.partition("__attribute__((noinline))")
+    (tmp_path / "leaf.h").write_text(declarations)
+    (tmp_path / "nptl" / "app.c").write_text('#include "../leaf.h"\n' + rest)
+    run("gcc", *FLAGS, f"-gdwarf-{version}", f"-ffile-prefix-map={tmp_path}=.", "app.c", "-o",
+        tmp_path / "app", cwd=tmp_path / "nptl")
+    frames = probe(tmp_path / "app", addresses_of(tmp_path / "app", "^work")).frames
+    assert {frame["file"] for stack in frames for frame in stack} == {
+        "./nptl/app.c", "./nptl/../leaf.h"
+    }
+
+
 @pytest.mark.parametrize("target", ["aarch64-linux-gnu", "s390x-linux-gnu"])
 def test_other_architectures(tmp_path: Path, target: str) -> None:
     binary = compile_program(tmp_path / "app", C_SOURCE, *FLAGS, "-gz", "-nostdlib", "-shared",
