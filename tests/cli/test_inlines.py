@@ -8,7 +8,8 @@ from typing import Any
 
 import pytest
 from elf_probe import BASE, PID, Answer, ask, functions_of, map_binary, probe, recording_of
-from harness import ROOT, compile_program, folded, need_feature, need_tool, pconv, run
+from harness import (ROOT, compile_program, folded, json_lines, need_feature, need_tool, pconv,
+                     perf_record, run)
 from perfdata import CALLCHAIN, DEFAULT, USER, Recording
 
 FLAGS = ["-O2", "-g", "-Wl,--build-id"]
@@ -108,6 +109,53 @@ def test_rust(tmp_path: Path, flags: list[str]) -> None:
                              *flags, compiler="rustc")
     stacks = probe(binary, addresses_of(binary, "3app4work")).stacks
     assert ["app::inner::leaf", "app::work"] in [stack[-2:] for stack in stacks]
+
+
+def sampled_frames(recording: Path, path: str) -> dict[int, list[dict[str, Any]]]:
+    """The frames of each file offset in the stacks, with callers taken one byte back."""
+    [mapping] = [record for record in json_lines("to-json", "--records", recording)
+                 if record.get("filename") == path and record["executable"]]
+    bias = int(mapping["addr"], 16) - int(mapping["pgoff"], 16)
+    found = {}
+    for sample in json_lines("to-json", "--lines", recording):
+        frames, is_caller = [], False
+        for frame in sample["callchain"]:
+            frames.append(frame)
+            if frame.get("inlined"):
+                continue
+            if frame.get("dso") == Path(path).name:
+                found[int(frame["ip"], 16) - bias - is_caller] = frames
+            frames, is_caller = [], True
+    return found
+
+
+BUSY_SOURCE = """
+#include <algorithm>
+#include <ctime>
+#include <map>
+#include <vector>
+int main() {
+    std::map<int, int> counts;
+    for (unsigned seed = 1; clock() < CLOCKS_PER_SEC / 5;) {
+        std::vector<int> numbers(2000);
+        std::generate(numbers.begin(), numbers.end(), [&] { return (seed *= 69069) >> 20; });
+        std::sort(numbers.begin(), numbers.end(), [](int a, int b) { return a % 97 < b % 97; });
+        for (int number : numbers) counts[number]++;
+    }
+    return counts.empty();
+}
+"""
+
+
+def test_every_sampled_address_of_a_recording(tmp_path: Path) -> None:
+    need_feature("libiberty")
+    binary = compile_program(tmp_path / "app", BUSY_SOURCE, *FLAGS, "-fPIE", "-pie", compiler="g++")
+    recording = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 1999,
+                            "--call-graph", "dwarf", binary)
+    found = sampled_frames(recording, str(binary))
+    functions = set(addresses_of(binary, "^_Z|^main"))
+    addresses = [address for address in found if address in functions]
+    assert_agrees(binary, addresses, Answer([found[address] for address in addresses], ""))
 
 
 @pytest.mark.parametrize("version", [4, 5])

@@ -360,7 +360,51 @@ def test_the_limit_binds_hiperf_only_with_frame_pointers(
     assert ("[truncated]" in stack) == is_cut
 
 
+def test_garbage_in_a_chain_keeps_the_samples_weight(tmp_path: Path) -> None:
+    data = pd.Recording()
+    data.event("cycles", pd.DEFAULT | pd.CALLCHAIN)
+    data.comm(1, "app")
+    data.mmap2(1, 0x1000, 0x1000, "/absent/lib.so")
+    data.sample(ip=0x1010, period=7, callchain=[pd.USER, 0x1010, 0x4A, 0, 0x4141414141414141])
+    done = pconv("to-folded", data.write(tmp_path / "perf.data"))
+    assert done.stdout == b"app;[unknown];[unknown];[unknown];[lib.so] 7\n"
+    assert b"without frame pointers" in done.stderr
+
+
+def test_a_tracepoint_has_user_frames_and_then_the_kernels(tmp_path: Path) -> None:
+    data = pd.Recording()
+    data.event("sched:sched_switch", pd.DEFAULT | pd.CALLCHAIN, type=2)
+    data.comm(1, "app")
+    data.mmap2(1, 0x1000, 0x1000, "/absent/lib.so")
+    text = 0xFFFFFFFF81000000
+    data.mmap(-1, text, 0x1000, "[absent]", misc=pd.MODE_KERNEL)
+    data.sample(ip=text, misc=pd.MODE_KERNEL, callchain=[pd.KERNEL, text, pd.USER, 0x1010])
+    assert folded(data.write(tmp_path / "perf.data")) == {"app;[lib.so];[absent]": 1}
+
+
 # Recordings by perf.
+
+FRAMELESS_LEAF = """
+volatile long sink;
+__attribute__((noinline, optimize("omit-frame-pointer")))
+void leaf(void) { for (int i = 0; i < 50000000; i++) sink++; }
+__attribute__((noinline)) void hidden(void) { leaf(); sink++; }
+int main(void) { hidden(); sink++; return 0; }
+"""
+
+
+@on_x86_64
+@pytest.mark.parametrize("mode, ending", [("fp", ";main;leaf"), ("dwarf", ";main;hidden;leaf")])
+def test_the_caller_that_a_leaf_hides_is_not_invented(
+    tmp_path: Path, mode: str, ending: str
+) -> None:
+    need_feature("libdw")
+    program = compile_program(tmp_path / "app", FRAMELESS_LEAF, "-O1", *FRAME_POINTERS)
+    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
+                       mode, program)
+    stacks = [stack for stack in folded(path) if stack.endswith(";leaf")]
+    assert stacks and all(stack.endswith(ending) for stack in stacks)
+
 
 RECURSION = """
 #include <stdlib.h>
