@@ -19,12 +19,31 @@ struct entry {
 	bool out_of_memory;
 };
 
+/* Writers save C++ names demangled. "run:(main.js:3)" and "operator()" end in no parameters. */
+static size_t size_without_parameters(struct bytes name)
+{
+	const char *text = (const char *)name.data;
+	size_t size = strnlen(text, name.size), at = size;
+	while (at && strchr(" &constvlaie", text[at - 1])) /* the letters of qualifiers */
+		at--;
+	if (!at || text[at - 1] != ')' || (at < size && text[at] != ' '))
+		return size;
+	for (size_t depth = 0; --at;) {
+		depth += text[at] == ')';
+		if (text[at] == '(' && !--depth)
+			break;
+	}
+	bool is_operator = at >= 8 && !memcmp(text + at - 8, "operator", 8);
+	return !at || is_operator || strchr(": ", text[at - 1]) ? size : at;
+}
+
 static void add_symbol(struct entry *entry, uint64_t start, uint64_t size, struct bytes name)
 {
 	if (!entry->symbols || !name.size)
 		return;
 	struct symbol_table *table = &entry->symbols->table;
-	const char *text = arena_text(&table->names, (const char *)name.data, name.size);
+	const char *text =
+		arena_text(&table->names, (const char *)name.data, size_without_parameters(name));
 	bool is_unsized = !size && entry->lacks_sizes;
 	uint64_t end = add_saturating(start, is_unsized ? LONGEST_KERNEL_FUNCTION : size);
 	struct error ignored;

@@ -316,6 +316,18 @@ def test_symbols_that_simpleperf_and_hiperf_save(tmp_path: Path, feature: int) -
     assert ask(data.write(tmp_path / "perf.data")).names == [None] * 4
 
 
+def test_saved_names_lose_only_their_parameter_lists(tmp_path: Path) -> None:
+    names = {"A::operator()(void (*)(int)) const &": "A::operator()", "f(int)": "f"}
+    names |= {name: name for name in ("A::operator()", "run:(main.js:3)", "(a)", "b)", "const")}
+    data = Recording()
+    data.mmap2(PID, BASE, 0x1000, "/system/lib.so")
+    symbols = [(4, message((1, at), (2, 1), (3, name.encode()))) for at, name in enumerate(names)]
+    data.features[132] = sized(message((1, b"/system/lib.so"), (2, 2), *symbols))
+    for at in range(len(names)):
+        data.sample(pid=PID, ip=BASE + at)
+    assert ask(data.write(tmp_path / "perf.data")).names == list(names.values())
+
+
 def test_interpreted_callers_that_simpleperf_saves(tmp_path: Path) -> None:
     data = Recording()
     data.event("cycles", DEFAULT | CALLCHAIN)
