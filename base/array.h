@@ -19,3 +19,6 @@ MUST_CHECK bool array_grow(void *items_pointer, size_t *capacity, size_t wanted,
 #define ARRAY_PUSH(array, ...)                       \
 	(ARRAY_RESERVE(array, (array)->count + 1) && \
 	 ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, true))
+
+/* calloc() for a table that is about to be used all over. */
+void *array_new_table(size_t count, size_t item_size);

@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/array.h"
+
 #include <stdlib.h>
 
 void map_free(struct map *map)
@@ -11,7 +13,8 @@ void map_free(struct map *map)
 static bool grow(struct map *map)
 {
 	size_t capacity = map->slots ? 2 * (map->mask + 1) : 16;
-	struct map grown = { calloc(capacity, sizeof *grown.slots), capacity - 1, map->count };
+	struct map grown = { array_new_table(capacity, sizeof *grown.slots), capacity - 1,
+			     map->count };
 	if (!grown.slots)
 		return false;
 	for (size_t i = 0; map->slots && i <= map->mask; i++)

@@ -198,9 +198,9 @@ static bool add_stacks(struct labelling *labelling, uint32_t *nodes)
 
 uint32_t *call_tree_add(struct call_tree *tree, const struct summary *summary, struct error *err)
 {
-	struct label_range *ranges = calloc(summary->locations.count + 1, sizeof *ranges);
+	struct label_range *ranges = array_new_table(summary->locations.count + 1, sizeof *ranges);
 	struct labelling labelling = { tree, summary, ranges };
-	uint32_t *nodes = calloc(summary->stacks.count + 1, sizeof *nodes);
+	uint32_t *nodes = array_new_table(summary->stacks.count + 1, sizeof *nodes);
 	if (!nodes || !ranges || !add_stacks(&labelling, nodes)) {
 		free(nodes);
 		nodes = NULL;

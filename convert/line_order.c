@@ -82,8 +82,8 @@ static void rank_in_order(const struct call_tree *tree, struct lists lists, uint
 uint32_t *line_order_ranks(const struct call_tree *tree)
 {
 	size_t labels = tree->labels.count, nodes = tree->nodes.count;
-	uint32_t *ranks = calloc(nodes + 1, sizeof *ranks);
-	uint32_t *memory = calloc(3 * labels + 4 * nodes + 1, sizeof *memory);
+	uint32_t *ranks = array_new_table(nodes + 1, sizeof *ranks);
+	uint32_t *memory = array_new_table(3 * labels + 4 * nodes + 1, sizeof *memory);
 	if (!ranks || !memory) {
 		free(ranks);
 		free(memory);

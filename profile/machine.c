@@ -360,3 +360,8 @@ uint64_t machine_kernel_version(const struct machine *machine)
 {
 	return machine->kernel.version;
 }
+
+bool machine_is_in_exec(const struct thread *thread)
+{
+	return thread->space->before_exec;
+}

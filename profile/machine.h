@@ -45,3 +45,5 @@ uint64_t machine_kernel_version(const struct machine *machine);
 /* machine_thread() for a sample, which also tells that an exec is over. */
 const struct thread *machine_sampled_thread(struct machine *machine, const struct record *sample,
 					    struct error *err);
+
+bool machine_is_in_exec(const struct thread *thread);

@@ -135,7 +135,9 @@ static bool find_slice(struct profile *profile, uint64_t time, uint32_t *slice, 
 {
 	const struct summary *summary = profile->options.summary;
 	uint64_t elapsed = time - MIN(time, profile->facts.first_time);
-	if (!summary_widen_slices(&profile->index, elapsed / SUMMARY_MOST_SLICES + 1, err))
+	uint64_t needed = elapsed / SUMMARY_MOST_SLICES + 1;
+	if (needed > summary->slice_ns && !(stack_resolver_flush(profile->stacks, err) &&
+					    summary_widen_slices(&profile->index, needed, err)))
 		return false;
 	*slice = (uint32_t)(elapsed / summary->slice_ns);
 	return true;
@@ -151,7 +153,7 @@ static bool has_address(struct words chain)
 
 /* Fills in what all the events of one sample record share. `lone_frame` backs a chain of one. */
 static bool place_sample(struct profile *profile, const struct thread *thread,
-			 struct profile_sample *sample, struct row_addition *addition,
+			 struct profile_sample *sample, struct summary_row *row,
 			 uint64_t *lone_frame, struct error *err)
 {
 	const struct record *record = sample->record;
@@ -161,27 +163,28 @@ static bool place_sample(struct profile *profile, const struct thread *thread,
 		*lone_frame = record->sample.ip < CHAIN_FIRST_MARKER ? record->sample.ip : 0;
 		sample->chain = words_of(lone_frame, 1);
 	}
-	struct chain_origin origin = { thread, record->raw.misc & MISC_CPU_MODE,
-				       record->sample.time };
-	struct summary_row *row = &addition->row;
 	return (row->thread = find_thread(profile, thread, err)) != NO_INDEX &&
 	       (!profile->options.detail.time ||
-		find_slice(profile, origin.time, &row->slice, err)) &&
-	       stack_resolver_add(profile->stacks, &origin, sample->chain, &addition->leaf, err);
+		find_slice(profile, record->sample.time, &row->slice, err));
 }
 
-static bool deliver(struct profile *profile, struct profile_sample *sample,
-		    const struct row_addition *addition, struct error *err)
+static bool deliver(struct profile *profile, const struct thread *thread,
+		    struct profile_sample *sample, const struct summary_row *row, struct error *err)
 {
+	const struct record *record = sample->record;
+	struct chain_origin origin = { thread, record->raw.misc & MISC_CPU_MODE,
+				       record->sample.time };
 	struct sample_sink sink = profile->options.sink;
-	if (!sink.take) {
-		if (UNLIKELY(profile->naming.scanned < sample->summary->locations.count) &&
-		    profile->options.may_load_ahead)
-			naming_load_ahead(&profile->naming);
-		return summary_queue_row(&profile->index, addition, err);
+	if (sink.take) {
+		sample->stack =
+			stack_resolver_add(profile->stacks, &origin, sample->chain, row, err);
+		return sample->stack != NO_INDEX && naming_catch_up(&profile->naming, 1, err) &&
+		       sink.take(sink.context, sample, err);
 	}
-	return (sample->stack = summary_add_row(&profile->index, addition, err)) != NO_INDEX &&
-	       naming_catch_up(&profile->naming, 1, err) && sink.take(sink.context, sample, err);
+	if (UNLIKELY(profile->naming.scanned < sample->summary->locations.count) &&
+	    profile->options.may_load_ahead)
+		naming_load_ahead(&profile->naming);
+	return stack_resolver_queue(profile->stacks, &origin, sample->chain, row, err);
 }
 
 static bool add_sample(struct profile *profile, const struct thread *thread,
@@ -196,11 +199,11 @@ static bool add_sample(struct profile *profile, const struct thread *thread,
 	struct profile_sample sample = { .record = record,
 					 .comm = thread->comm,
 					 .summary = options->summary };
-	struct row_addition addition = { .row = { .stack = NO_INDEX, .samples = 1 } };
+	struct summary_row row = { .stack = NO_INDEX, .samples = 1 };
 	uint64_t lone_frame;
 	for (size_t i = 0; i < profile->weights.of_sample.count; i++) {
 		sample.event = profile->weights.of_sample.items[i].event;
-		sample.weight = addition.row.weight = profile->weights.of_sample.items[i].weight;
+		sample.weight = row.weight = profile->weights.of_sample.items[i].weight;
 		uint32_t number = sample.event->index;
 		struct event_choice *choice =
 			number < profile->events.count && profile->events.items[number].decided
@@ -213,15 +216,15 @@ static bool add_sample(struct profile *profile, const struct thread *thread,
 		if ((choice->in_summary == NO_INDEX &&
 		     !enter_event(profile, sample.event, choice, err)) ||
 		    (!sample.chain.count &&
-		     !place_sample(profile, thread, &sample, &addition, &lone_frame, err)))
+		     !place_sample(profile, thread, &sample, &row, &lone_frame, err)))
 			return false;
 
-		addition.row.event = choice->in_summary;
+		row.event = choice->in_summary;
 		choice->total.samples++;
 		choice->total.weight += sample.weight;
 		profile->facts.kept_samples++;
 		profile->facts.without_chain += !choice->has_chains && sample.chain.count == 1;
-		if (!deliver(profile, &sample, &addition, err))
+		if (!deliver(profile, thread, &sample, &row, err))
 			return false;
 	}
 	return true;
@@ -272,7 +275,8 @@ bool profile_add(struct profile *profile, const struct record *record, struct er
 	default:
 		loss_add(&profile->facts.loss, record);
 	}
-	return machine_apply(profile->machine, record, err);
+	return stack_resolver_flush(profile->stacks, err) &&
+	       machine_apply(profile->machine, record, err);
 }
 
 /* Events were entered as their first samples came; the recording's order is the lasting one. */
@@ -300,6 +304,7 @@ bool profile_finish(struct profile *profile, unsigned jobs, struct error *err)
 {
 	struct profile_facts *facts = &profile->facts;
 	if (!deferred_release_all(&profile->deferred, err) ||
+	    !stack_resolver_flush(profile->stacks, err) ||
 	    !summary_flush_rows(&profile->index, err))
 		return false;
 	stack_resolver_free(profile->stacks);

@@ -7,6 +7,8 @@ enum {
 	FEWEST_CHAIN_SLOTS = 1 << 8,
 	MOST_CHAIN_SLOTS = 1 << 19,
 	MOST_SHORTER_CHAINS = 3,
+	QUEUE_LENGTH = 8,
+	LONGEST_QUEUED_CHAIN = 136,
 	SHORTEST_CACHED_CHAIN = 4, /* words; a shorter one is quicker to take frame by frame */
 };
 
@@ -19,7 +21,7 @@ struct chain_frame {
 
 struct address_slot {
 	uint64_t address;
-	uint64_t tag; /* the version, the mode and is_caller; 0 marks a free slot */
+	uint64_t tag; /* see address_tag(); 0 marks a free slot */
 	uint32_t location;
 };
 
@@ -30,6 +32,22 @@ struct chain_slot {
 	uint32_t stack_plus_one;
 };
 
+/* A chain whose lookups have begun: their memory is on its way. */
+struct lookup {
+	struct thread thread;
+	uint64_t time;
+	uint64_t space_version, kernel_version;
+	struct chain_frame leaf;
+	struct words callers;
+	struct chain_slot key; /* of the callers, if they are long enough to be cached */
+};
+
+struct queued_sample {
+	struct lookup lookup;
+	struct row_addition addition;
+	uint64_t callers[LONGEST_QUEUED_CHAIN];
+};
+
 struct stack_resolver {
 	struct machine *machine;
 	struct summary_index *index;
@@ -38,14 +56,15 @@ struct stack_resolver {
 	/* For each module and kind of frame, from an offset to its location. */
 	ARRAY(struct map) locations;
 
-	/* Of the chain at hand. */
-	uint64_t space_version, kernel_version;
 	ARRAY(struct chain_frame) frames;
 	bool is_lasting; /* no JIT code met since it was set is due to be replaced */
 
 	struct chain_slot *chains;
 	size_t chain_mask, chain_count;
 	struct address_slot addresses[ADDRESS_SLOTS];
+
+	struct queued_sample queue[QUEUE_LENGTH];
+	size_t queued, taken; /* ever */
 };
 
 struct stack_resolver *stack_resolver_new(struct machine *machine, struct summary_index *index,
@@ -110,7 +129,7 @@ static struct module *find_module(struct stack_resolver *resolver, const struct 
 	return module;
 }
 
-static uint32_t resolve(struct stack_resolver *resolver, const struct chain_origin *origin,
+static uint32_t resolve(struct stack_resolver *resolver, const struct lookup *lookup,
 			struct chain_frame frame, bool *is_lasting, struct error *err)
 {
 	bool in_kernel = frame.mode == MODE_KERNEL || frame.mode == MODE_GUEST_KERNEL;
@@ -124,7 +143,7 @@ static uint32_t resolve(struct stack_resolver *resolver, const struct chain_orig
 	if (frame.address == CHAIN_TRUNCATED) {
 		location =
 			(struct summary_location){ .kind = LOCATION_TRUNCATED, .module = NO_INDEX };
-	} else if ((module = find_module(resolver, origin->thread, frame.mode, location.offset,
+	} else if ((module = find_module(resolver, &lookup->thread, frame.mode, location.offset,
 					 &location.offset))) {
 		const struct module_info *info = module_info(module);
 		location.module = info->index;
@@ -132,7 +151,7 @@ static uint32_t resolve(struct stack_resolver *resolver, const struct chain_orig
 				: info->kind == MODULE_JIT  ? LOCATION_JIT
 							    : LOCATION_USER;
 		if (info->kind == MODULE_JIT &&
-		    !module_pin(module, &location.offset, origin->time, &valid_until, err))
+		    !module_pin(module, &location.offset, lookup->time, &valid_until, err))
 			return NO_INDEX;
 	} else if (!resolver->keep_unmapped_addresses) {
 		location = (struct summary_location){ .kind = location.kind, .module = NO_INDEX };
@@ -145,20 +164,29 @@ static uint32_t resolve(struct stack_resolver *resolver, const struct chain_orig
 	return number;
 }
 
-static inline uint32_t find_location(struct stack_resolver *resolver,
-				     const struct chain_origin *origin, struct chain_frame frame,
-				     struct error *err)
+static inline uint64_t address_tag(const struct lookup *lookup, struct chain_frame frame)
 {
 	uint64_t version =
-		frame.mode == MODE_KERNEL ? resolver->kernel_version : resolver->space_version;
-	uint64_t tag = version << 4 | (uint64_t)frame.mode << 1 | frame.is_caller;
-	struct address_slot *slot =
-		&resolver->addresses[hash_u64(frame.address ^ tag << 40) % ADDRESS_SLOTS];
+		frame.mode == MODE_KERNEL ? lookup->kernel_version : lookup->space_version;
+	return version << 4 | (uint64_t)frame.mode << 1 | frame.is_caller;
+}
+
+static inline struct address_slot *address_slot(struct stack_resolver *resolver, uint64_t address,
+						uint64_t tag)
+{
+	return &resolver->addresses[hash_u64(address ^ tag << 40) % ADDRESS_SLOTS];
+}
+
+static inline uint32_t find_location(struct stack_resolver *resolver, const struct lookup *lookup,
+				     struct chain_frame frame, struct error *err)
+{
+	uint64_t tag = address_tag(lookup, frame);
+	struct address_slot *slot = address_slot(resolver, frame.address, tag);
 	if (slot->address == frame.address && slot->tag == tag)
 		return slot->location;
 
 	bool is_lasting = false;
-	uint32_t location = resolve(resolver, origin, frame, &is_lasting, err);
+	uint32_t location = resolve(resolver, lookup, frame, &is_lasting, err);
 	/* An address of unknown mode depends on two versions, and the tag holds one. */
 	if (is_lasting && location != NO_INDEX && frame.mode != MODE_UNKNOWN)
 		*slot = (struct address_slot){ frame.address, tag, location };
@@ -220,7 +248,7 @@ static bool make_room_for_chains(struct stack_resolver *resolver)
 		resolver->chain_count = 0;
 		return true;
 	}
-	struct chain_slot *grown = calloc(2 * capacity, sizeof *grown);
+	struct chain_slot *grown = array_new_table(2 * capacity, sizeof *grown);
 	if (!grown)
 		return false;
 	resolver->chains = grown;
@@ -241,34 +269,34 @@ static bool remember_chain(struct stack_resolver *resolver, struct chain_slot ke
 }
 
 /* `mode` is that of the frame that they called. */
-static inline struct chain_slot key_of_callers(const struct stack_resolver *resolver,
-					       struct words callers, enum cpu_mode mode)
+static inline struct chain_slot key_of_callers(const struct lookup *lookup, struct words callers,
+					       enum cpu_mode mode)
 {
-	uint64_t seed = hash_u64(resolver->space_version) +
-			(resolver->kernel_version << 4 | mode << 1 | callers.big_endian);
+	uint64_t seed = hash_u64(lookup->space_version) +
+			(lookup->kernel_version << 4 | mode << 1 | callers.big_endian);
 	struct wide_hash hash = hash_bytes_wide(callers.data, callers.count * 8);
 	return (struct chain_slot){ hash.low ^ hash_u64(seed), (uint32_t)hash.high, 0 };
 }
 
 /*
- * For callers that the cache lacks under `key`. A new chain is mostly a known one and a frame or
+ * For callers that the cache lacks. A new chain is mostly a known one and a frame or
  * two, so a few shorter ones are tried before the rest is taken frame by frame.
  */
-static bool add_callers(struct stack_resolver *resolver, const struct chain_origin *origin,
-			struct words callers, enum cpu_mode mode, struct chain_slot key,
+static bool add_callers(struct stack_resolver *resolver, const struct lookup *lookup,
 			uint32_t *stack, struct error *err)
 {
+	struct words callers = lookup->callers;
 	if (!ARRAY_RESERVE(&resolver->frames, callers.count))
 		return FAIL_MEMORY(err);
-	struct chain_slot keys[MOST_SHORTER_CHAINS + 1] = { key };
+	struct chain_slot keys[MOST_SHORTER_CHAINS + 1] = { lookup->key };
 	size_t count = 0, key_count = callers.count >= SHORTEST_CACHED_CHAIN;
 	*stack = NO_INDEX;
-	for (struct chain_frame frame = { 0, mode, true };
+	for (struct chain_frame frame = { 0, lookup->leaf.mode, true };
 	     *stack == NO_INDEX && next_frame(&callers, &frame); frame.is_caller = true) {
 		resolver->frames.items[count++] = frame;
 		if (key_count == count && key_count < COUNT_OF(keys) &&
 		    callers.count >= SHORTEST_CACHED_CHAIN) {
-			keys[key_count] = key_of_callers(resolver, callers, frame.mode);
+			keys[key_count] = key_of_callers(lookup, callers, frame.mode);
 			*stack = probe_chains(resolver, keys[key_count++])->stack_plus_one - 1;
 		}
 	}
@@ -276,7 +304,7 @@ static bool add_callers(struct stack_resolver *resolver, const struct chain_orig
 	resolver->is_lasting = true;
 	while (count--) {
 		uint32_t location =
-			find_location(resolver, origin, resolver->frames.items[count], err);
+			find_location(resolver, lookup, resolver->frames.items[count], err);
 		if (location == NO_INDEX || (*stack = summary_add_stack(resolver->index, *stack,
 									location, err)) == NO_INDEX)
 			return false;
@@ -287,25 +315,78 @@ static bool add_callers(struct stack_resolver *resolver, const struct chain_orig
 	return true;
 }
 
-bool stack_resolver_add(struct stack_resolver *resolver, const struct chain_origin *origin,
-			struct words chain, struct stack_node *leaf, struct error *err)
+static inline void begin_lookup(struct stack_resolver *resolver, const struct chain_origin *origin,
+				struct words chain, struct lookup *lookup)
 {
-	resolver->space_version = machine_space_version(origin->thread);
-	resolver->kernel_version = machine_kernel_version(resolver->machine);
-	struct chain_frame frame = { .mode = origin->mode };
-	next_frame(&chain, &frame);
+	struct chain_frame leaf = { .mode = origin->mode };
+	next_frame(&chain, &leaf);
+	lookup->thread = *origin->thread;
+	lookup->time = origin->time;
+	lookup->space_version = machine_space_version(origin->thread);
+	lookup->kernel_version = machine_kernel_version(resolver->machine);
+	lookup->leaf = leaf;
+	lookup->callers = chain;
+	__builtin_prefetch(address_slot(resolver, leaf.address, address_tag(lookup, leaf)));
 
 	/* The leaf varies far more than its callers do, so it is left out of the hash. */
-	bool is_cached = chain.count >= SHORTEST_CACHED_CHAIN;
-	struct chain_slot key = { 0 };
-	if (is_cached) {
-		key = key_of_callers(resolver, chain, frame.mode);
-		__builtin_prefetch(&resolver->chains[key.hash_low & resolver->chain_mask]);
+	if (chain.count >= SHORTEST_CACHED_CHAIN) {
+		lookup->key = key_of_callers(lookup, chain, leaf.mode);
+		__builtin_prefetch(&resolver->chains[lookup->key.hash_low & resolver->chain_mask]);
 	}
-	leaf->location = find_location(resolver, origin, frame, err);
+}
+
+static inline bool end_lookup(struct stack_resolver *resolver, const struct lookup *lookup,
+			      struct stack_node *leaf, struct error *err)
+{
+	size_t count = lookup->callers.count;
+	leaf->location = find_location(resolver, lookup, lookup->leaf, err);
 	if (leaf->location == NO_INDEX)
 		return false;
-	leaf->parent = is_cached ? probe_chains(resolver, key)->stack_plus_one - 1 : NO_INDEX;
-	return leaf->parent != NO_INDEX || !chain.count ||
-	       add_callers(resolver, origin, chain, frame.mode, key, &leaf->parent, err);
+	leaf->parent = count >= SHORTEST_CACHED_CHAIN
+			       ? probe_chains(resolver, lookup->key)->stack_plus_one - 1
+			       : NO_INDEX;
+	return leaf->parent != NO_INDEX || !count ||
+	       add_callers(resolver, lookup, &leaf->parent, err);
+}
+
+static inline bool take_queued(struct stack_resolver *resolver, struct error *err)
+{
+	struct queued_sample *sample = &resolver->queue[resolver->taken++ % QUEUE_LENGTH];
+	return end_lookup(resolver, &sample->lookup, &sample->addition.leaf, err) &&
+	       summary_queue_row(resolver->index, &sample->addition, err);
+}
+
+bool stack_resolver_flush(struct stack_resolver *resolver, struct error *err)
+{
+	while (resolver->taken != resolver->queued)
+		if (!take_queued(resolver, err))
+			return false;
+	return true;
+}
+
+uint32_t stack_resolver_add(struct stack_resolver *resolver, const struct chain_origin *origin,
+			    struct words chain, const struct summary_row *row, struct error *err)
+{
+	struct lookup lookup = { 0 };
+	struct row_addition addition = { .row = *row };
+	begin_lookup(resolver, origin, chain, &lookup);
+	bool ok = stack_resolver_flush(resolver, err) &&
+		  end_lookup(resolver, &lookup, &addition.leaf, err);
+	return ok ? summary_add_row(resolver->index, &addition, err) : NO_INDEX;
+}
+
+bool stack_resolver_queue(struct stack_resolver *resolver, const struct chain_origin *origin,
+			  struct words chain, const struct summary_row *row, struct error *err)
+{
+	/* The next sample may end an exec, and so change the mappings without a record. */
+	if (UNLIKELY(chain.count > LONGEST_QUEUED_CHAIN || machine_is_in_exec(origin->thread)))
+		return stack_resolver_add(resolver, origin, chain, row, err) != NO_INDEX;
+	if (resolver->queued - resolver->taken == QUEUE_LENGTH && !take_queued(resolver, err))
+		return false;
+	struct queued_sample *sample = &resolver->queue[resolver->queued++ % QUEUE_LENGTH];
+	struct words *callers = &sample->lookup.callers;
+	begin_lookup(resolver, origin, chain, &sample->lookup);
+	callers->data = memcpy(sample->callers, callers->data, callers->count * 8);
+	sample->addition.row = *row;
+	return true;
 }

@@ -24,9 +24,17 @@ struct chain_origin {
 };
 
 /*
- * Adds the callers of a chain, which holds at least one address, and gives its leaf. There is a
- * node for each address.
+ * Adds a row, whose `stack` is NO_INDEX, under the stack of a chain that holds at least one
+ * address. Gives that stack, which has a node for each address; NO_INDEX on failure.
  */
-MUST_CHECK bool stack_resolver_add(struct stack_resolver *resolver,
-				   const struct chain_origin *origin, struct words chain,
-				   struct stack_node *leaf, struct error *err);
+uint32_t stack_resolver_add(struct stack_resolver *resolver, const struct chain_origin *origin,
+			    struct words chain, const struct summary_row *row, struct error *err);
+
+/*
+ * The same a few samples later, when the caches' memory has arrived. Flush before the machine takes
+ * a record or the slices widen; that passes the rows on to summary_queue_row().
+ */
+MUST_CHECK bool stack_resolver_queue(struct stack_resolver *resolver,
+				     const struct chain_origin *origin, struct words chain,
+				     const struct summary_row *row, struct error *err);
+MUST_CHECK bool stack_resolver_flush(struct stack_resolver *resolver, struct error *err);
