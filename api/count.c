@@ -215,7 +215,9 @@ static bool run_once(struct count_job *job, struct count_report *report, struct 
 {
 	struct run run = { job, report, out, .end_ns = NEVER, .next_report_ns = NEVER };
 	bool ok = prepare(&run, err) && observe(&run, err);
-	/* A command that is still running is ended by us, which is no failure of its own. */
+	/* Outlasting the duration or the target is no failure of a command; being killed is. */
+	if (ok && run.signals)
+		child_terminate(&run.child);
 	if (ok && run.child.ended && !job->command_status)
 		job->command_status = run.child.status;
 	*interrupted = run.signals;

@@ -204,6 +204,15 @@ def test_a_signal_reaches_the_command_and_counts_are_printed(toucher: Path, numb
         assert counter.wait() == 128 + number
 
 
+def test_a_command_that_has_to_be_killed_is_no_success() -> None:
+    script = "trap 'echo ignored' INT; echo ready; while :; do sleep 0.02; done"
+    with running("env", "--default-signal", PCONV, "stat", "sh", "-c", script) as counter:
+        for line in b"ready\n", b"ignored\n":
+            assert next_line(counter) == line
+            counter.send_signal(signal.SIGINT)
+        assert counter.wait(60) in (128 + signal.SIGTERM, 128 + signal.SIGKILL)
+
+
 def test_statuses(tmp_path: Path) -> None:
     pconv("stat", "sh", "-c", "exit 7", status=7)
     pconv("stat", "sh", "-c", "kill -KILL $$", status=137)
