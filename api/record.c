@@ -243,15 +243,14 @@ static void advise_on_loss(const struct recorder *recorder)
 		notify(recorder->notifier, NOTICE_WARNING,
 		       "lost %s%" PRIu64
 		       " samples (%.1f%%), as they came faster than they were read\n"
-		       "try larger rings (%s), %s%s",
+		       "try larger rings (%s)%s or %s",
 		       loss->may_be_more ? "at least " : "", loss->samples,
 		       100.0 * (double)loss->samples /
 			       (double)MAX(loss->samples + result->samples, 1),
 		       more_room,
-		       attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)",
-		       attr->sample_type & SAMPLE_STACK_USER
-			       ? ", or smaller samples (--call-graph fp)"
-			       : "");
+		       attr->sample_type & SAMPLE_STACK_USER ? ", smaller samples (--call-graph fp)"
+							     : "",
+		       attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)");
 	if (loss->side_band)
 		notify(recorder->notifier, NOTICE_WARNING,
 		       "lost %" PRIu64 " records of mappings and tasks, so names may be missing or "
