@@ -3,6 +3,7 @@
 import { hideTooltip, showStatus, showTooltip } from "./details.js";
 import { byId, clamp, dispatchKey, freshContext } from "./dom.js";
 import { findMatch } from "./frames.js";
+import { shortenName } from "./names.js";
 
 /**
  * @typedef {import("./frames.js").Frame} Frame
@@ -239,8 +240,7 @@ export class FlameGraph {
 
 		const room = Math.floor((width - 8) / letterWidth);
 		if (room < 3) return;
-		const { name } = frame;
-		const text = name.length > room ? `${name.slice(0, room - 1)}…` : name;
+		const text = shortenName(frame.name, room);
 		context.globalAlpha = faded ? 0.75 : 1;
 		context.fillStyle = this.#palette.text;
 		context.fillText(text, left + 4, y + ROW_HEIGHT / 2, width - 6);

@@ -1,6 +1,6 @@
 page_scripts = files(
-  'dom.js', 'format.js', 'profile.js', 'selection.js', 'search.js', 'frames.js', 'palette.js',
-  'details.js', 'flame.js', 'strip.js', 'table.js', 'header.js', 'main.js',
+  'dom.js', 'format.js', 'names.js', 'profile.js', 'selection.js', 'search.js', 'frames.js',
+  'palette.js', 'details.js', 'flame.js', 'strip.js', 'table.js', 'header.js', 'main.js',
 )
 
 generated_sources += custom_target('html-page',

@@ -285,6 +285,26 @@ def test_markup_stays_text(browser: Browser, stacks: NamedStacks) -> None:
 
 
 @slow
+def test_a_long_name_keeps_the_function_in_sight(browser: Browser, stacks: NamedStacks) -> None:
+    long = "x" * 400
+    drawn = {
+        f"ns::Map<{long}, std::less<int> >::find": "ns::Map<…>::find",
+        f"{long}::Stream<char>::operator<< <int>": "…Stream<…>::operator<< <…>",
+        f"<{long} as Future>::poll": "<…>::poll",
+        f"{long}::run::{{lambda(std::string)#1}}": "…run::{lambda(std::string)#1}",
+        "short<int>::name": "short<int>::name",
+    }
+    stacks.add([*drawn, f"<{long}>"], 1)
+    browser.open(write_page(stacks))
+    browser.evaluate("window.drawn = [];"
+                     "CanvasRenderingContext2D.prototype.fillText = text => drawn.push(text)")
+    browser.press("i")
+    texts = browser.evaluate("return drawn")
+    assert set(drawn.values()) <= set(texts)
+    assert any(re.fullmatch("<x+…", text) for text in texts)
+
+
+@slow
 def test_shows_what_is_missing(browser: Browser, stacks: NamedStacks) -> None:
     stacks.add("[app]", 1)
     stacks.data.lost(3)
