@@ -127,3 +127,11 @@ uint64_t cli_number(const struct cli_args *args, uint64_t least, uint64_t most)
 				args->option->name, least, most, args->value);
 	return number;
 }
+
+void cli_take_once(const struct cli_args *args, const char **value)
+{
+	if (*value && strcmp(*value, args->value) != 0)
+		cli_usage_error(args, "--%s takes one %s, not both '%s' and '%s'",
+				args->option->name, args->option->value, *value, args->value);
+	*value = args->value;
+}

@@ -51,3 +51,6 @@ uint64_t cli_number(const struct cli_args *args, uint64_t least, uint64_t most);
 /* Says what is wrong and where the help is, and exits. */
 _Noreturn void cli_usage_error(const struct cli_args *args, const char *format, ...)
 	PRINTF_LIKE(2, 3);
+
+/* Stores the latest option's value, where a second one would silently undo the first. */
+void cli_take_once(const struct cli_args *args, const char **value);

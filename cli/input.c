@@ -100,9 +100,10 @@ static bool parse_bound(char *text, struct time_bound *bound)
 		return true;
 	char *fraction = text + bound->relative;
 	const char *whole = strsep(&fraction, ".");
-	uint64_t seconds, part = 0;
+	uint64_t seconds = 0, part = 0;
 	size_t digits = fraction ? strlen(fraction) : 0;
-	if (!text_to_u64(whole, 10, &seconds) || seconds >= UINT64_MAX / 1000000000 || digits > 9 ||
+	if (((whole[0] || !digits) && !text_to_u64(whole, 10, &seconds)) ||
+	    seconds >= UINT64_MAX / 1000000000 || digits > 9 ||
 	    (digits && !text_to_u64(fraction, 10, &part)))
 		return false;
 	for (; digits < 9; digits++)
@@ -145,7 +146,7 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		need_memory(ARRAY_PUSH(&input->paths, args->value));
 		break;
 	case OPTION_MEMBER:
-		options->member = args->value;
+		cli_take_once(args, &options->member);
 		break;
 	case OPTION_QUIET:
 		cli_set_quiet();
@@ -169,7 +170,7 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		options->jobs = (unsigned)cli_number(args, 1, 4096);
 		break;
 	case OPTION_EVENT:
-		options->filter.event = args->value;
+		cli_take_once(args, &options->filter.event);
 		break;
 	case OPTION_PIDS:
 		parse_ids(args, input, &options->filter.pids);
@@ -202,8 +203,10 @@ static void check_paths(const struct cli_args *args, const struct cli_input *inp
 	size_t from_standard_input = 0;
 	for (size_t i = 0; i < input->paths.count + (extra != NULL); i++) {
 		const char *path = i < input->paths.count ? input->paths.items[i] : extra;
-		from_standard_input += !strcmp(path, "-");
-		if (input->output && file_is_same(path, input->output))
+		bool is_standard = !strcmp(path, "-");
+		from_standard_input += is_standard;
+		if (input->output && strcmp(input->output, "-") != 0 &&
+		    file_is_same(is_standard ? "/dev/stdin" : path, input->output))
 			cli_usage_error(args, "%s is an input: writing there would destroy it",
 					input->output);
 	}

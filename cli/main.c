@@ -27,11 +27,10 @@ static int print_version(void)
 
 static const struct cli_command *find_command(const char *name)
 {
-	static const char *const perf_equivalents[][2] = {
-		{ "report", "info" },
-		{ "script", "to-json" },
-		{ "archive", "pack" },
-		{ "flamegraph", "to-html" },
+	static const char *const equivalents[][2] = {
+		{ "report", "info" },	     { "script", "to-json" }, { "archive", "pack" },
+		{ "flamegraph", "to-html" }, { "to-svg", "to-html" }, { "-V", "--version" },
+		{ "-v", "--version" },
 	};
 	struct suggestion suggestion = { .typed = name };
 	for (const struct cli_command *const *command = cli_commands; *command; command++) {
@@ -41,9 +40,9 @@ static const struct cli_command *find_command(const char *name)
 	}
 	suggestion_offer(&suggestion, "--help");
 	suggestion_offer(&suggestion, "--version");
-	for (size_t i = 0; i < COUNT_OF(perf_equivalents); i++)
-		if (!strcmp(name, perf_equivalents[i][0]))
-			suggestion.best = perf_equivalents[i][1];
+	for (size_t i = 0; i < COUNT_OF(equivalents); i++)
+		if (!strcmp(name, equivalents[i][0]))
+			suggestion.best = equivalents[i][1];
 
 	if (suggestion.best)
 		cli_say("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
@@ -60,6 +59,11 @@ static void fill_standard_descriptors(void)
 			return;
 }
 
+static bool asks_for_help(const char *word)
+{
+	return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+}
+
 int main(int argc, char **argv)
 {
 	fill_standard_descriptors();
@@ -70,9 +74,8 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "version"))
 		return print_version();
 
-	bool help =
-		!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
-	if (help && argc == 2)
+	bool help = asks_for_help(argv[1]);
+	if (help && (argc == 2 || asks_for_help(argv[2])))
 		return cli_print_overview();
 	const struct cli_command *command = find_command(argv[help ? 2 : 1]);
 	if (!command)

@@ -66,9 +66,9 @@ static int run(struct cli_args *args)
 		style->addresses |= id == OPTION_ADDRS;
 		style->lines |= id == OPTION_SRCLINE || id == OPTION_CONTEXT;
 		if (id == OPTION_EVENT_FILTER) {
-			input.options.filter.event = args->value;
+			cli_take_once(args, &input.options.filter.event);
 		} else if (id == OPTION_BASE) {
-			job.base = args->value;
+			cli_take_once(args, &job.base);
 		} else if (id == OPTION_WEIGHT) {
 			job.folded.count_samples = !strcmp(args->value, "samples");
 			if (!job.folded.count_samples && strcmp(args->value, "period") != 0)
@@ -86,8 +86,8 @@ const struct cli_command command_to_folded = {
 	.operands = "[FILE...]",
 	.description =
 		"Writes a line for each distinct stack: comm;root;...;leaf WEIGHT. It takes the "
-		"place "
-		"of 'perf script | stackcollapse-perf.pl', and accepts that script's flags.\n"
+		"place of 'perf script | stackcollapse-perf.pl', and accepts that script's "
+		"flags.\n"
 		"The event is the first that has samples. Several recordings are merged.",
 	.examples = "pconv to-folded | flamegraph.pl > app.svg\n"
 		    "pconv to-folded --comms worker --time +1,+2 run.data\n"

@@ -36,7 +36,7 @@ static int run(struct cli_args *args)
 		if (id == OPTION_TITLE)
 			job.options.title = args->value;
 		else if (id == OPTION_BASE)
-			job.options.base = args->value;
+			cli_take_once(args, &job.options.base);
 		else
 			job.options.normalize = true;
 	}

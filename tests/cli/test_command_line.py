@@ -58,6 +58,10 @@ def test_help_shows_an_example(command: str) -> None:
         ("to-folded --time 5,4", "ends before it starts"),
         ("to-folded --label x", "KEY=VALUE"),
         ("to-folded --normalize", "needs --base"),
+        ("to-html --base a --base b", "not both 'a' and 'b'"),
+        ("to-pprof -e cycles -e instructions", "takes one NAME"),
+        ("to-folded --time +.,", "--time takes"),
+        ("to-folded --time +.5,+.25", "ends before it starts"),
         ("to-folded - -", "only once"),
         ("to-folded - --base -", "only once"),
         ("to-json --records --pids 1", "takes no filters"),
@@ -135,6 +139,8 @@ def test_a_fifo_or_link_is_written_through(recording: Path, tmp_path: Path) -> N
 
 def test_an_input_is_never_overwritten(recording: Path) -> None:
     assert b"is an input" in pconv("to-json", recording, "-o", recording, status=2).stderr
+    with recording.open("rb") as source:
+        pconv("to-json", "-", "-o", recording, stdin=source, status=2)
 
 
 def test_progress_on_a_terminal_and_no_output_after_ctrl_c(tmp_path: Path) -> None:
