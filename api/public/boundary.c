@@ -45,6 +45,11 @@ bool boundary_keep(struct arena *arena, const char **text, struct error *err)
 	return !*text || (*text = arena_text(arena, *text, strlen(*text))) || FAIL_MEMORY(err);
 }
 
+bool boundary_need(const void *argument, const char *name, struct error *err)
+{
+	return argument || FAIL(err, STATUS_USAGE, "the argument '%s' is NULL", name);
+}
+
 static void pass_notice(void *context, enum notice_level level, const char *text)
 {
 	const struct boundary_notifier *self = context;

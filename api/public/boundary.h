@@ -20,6 +20,9 @@ MUST_CHECK bool boundary_load_options(void *options, size_t size, const void *gi
 /* Replaces `*text`, unless it is NULL, with a copy in the arena. */
 MUST_CHECK bool boundary_keep(struct arena *arena, const char **text, struct error *err);
 
+/* Fails if the argument `name` is NULL. */
+MUST_CHECK bool boundary_need(const void *argument, const char *name, struct error *err);
+
 struct boundary_notifier {
 	struct notifier notifier;
 	pconv_notice_fn *notice;

@@ -13,7 +13,8 @@ static bool open_counters(struct pconv_counters *self, const char *events,
 			  const struct pconv_counters_options *given, struct error *err)
 {
 	struct pconv_counters_options options;
-	if (!boundary_load_options(&options, sizeof options, given, PCONV_COUNTERS_INHERIT, err))
+	if (!boundary_need(events, "events", err) ||
+	    !boundary_load_options(&options, sizeof options, given, PCONV_COUNTERS_INHERIT, err))
 		return false;
 	struct boundary_notifier notices;
 	struct counter_options counting = {

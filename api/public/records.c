@@ -20,7 +20,8 @@ static bool open_reader(struct pconv_reader *self, const char *path,
 			const struct pconv_reader_options *given, struct error *err)
 {
 	struct pconv_reader_options options;
-	if (!boundary_load_options(&options, sizeof options, given, PCONV_SALVAGE, err) ||
+	if (!boundary_need(path, "path", err) ||
+	    !boundary_load_options(&options, sizeof options, given, PCONV_SALVAGE, err) ||
 	    !boundary_keep(&self->text, &path, err) ||
 	    !boundary_keep(&self->text, &options.member, err))
 		return false;

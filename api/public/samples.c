@@ -71,7 +71,8 @@ static bool iterate(const char *path, const struct pconv_sample_options *given,
 		    struct iteration *iteration, struct error *err)
 {
 	struct pconv_sample_options options;
-	if (!boundary_load_options(&options, sizeof options, given, PCONV_SALVAGE | PCONV_NO_INLINE,
+	if (!boundary_need(path, "path", err) ||
+	    !boundary_load_options(&options, sizeof options, given, PCONV_SALVAGE | PCONV_NO_INLINE,
 				   err))
 		return false;
 	struct boundary_notifier notices;

@@ -1,8 +1,8 @@
 /*
  * What all of libpconv shares.
  *
- * The library never prints or exits, and has no global state. Different handles may be used by
- * different threads at once, one handle by one thread at a time.
+ * The library never prints or exits, and keeps all its state in handles. Different handles may be
+ * used by different threads at once, one handle by one thread at a time.
  *
  * Options start with their `size`: set it to the struct's sizeof and zero what you don't use. NULL
  * options are the defaults. Options and the structs that the library hands out grow only at the

@@ -38,8 +38,7 @@ struct pconv_counters_options {
 	void *notice_context;
 };
 
-/* `events` is a list in perf's syntax, such as "task-clock,{cycles,instructions}". Opens stopped.
- */
+/* Opens stopped. `events` is in perf's syntax, such as "task-clock,{cycles,instructions}". */
 enum pconv_status pconv_counters_open(const char *events,
 				      const struct pconv_counters_options *options,
 				      struct pconv_counters **counters, struct pconv_error *error);

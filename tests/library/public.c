@@ -182,3 +182,15 @@ Test(library, a_thread_samples_itself)
 	pconv_capture_close(&capture);
 	pconv_capture_close(&capture);
 }
+
+Test(library, a_missing_path_or_event_list_is_wrong_usage)
+{
+	struct pconv_reader *reader;
+	struct pconv_counters *counters;
+	struct pconv_error error;
+	cr_expect_eq(pconv_reader_open(NULL, NULL, &reader, &error), PCONV_USAGE);
+	cr_expect_not_null(strstr(error.message, "path"));
+	cr_expect_eq(pconv_for_each_sample(NULL, NULL, tally_sample, NULL, NULL), PCONV_USAGE);
+	cr_expect_eq(pconv_counters_open(NULL, NULL, &counters, NULL), PCONV_USAGE);
+	cr_expect(!reader && !counters);
+}
