@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
 	MOST_LISTED_MODULES = 8,
@@ -24,20 +25,19 @@ static void conclude(struct diagnosis *diagnosis, const char *name, enum notice_
 	diagnosis->text.size = 0;
 }
 
-static void append_share(struct buffer *text, uint64_t part, uint64_t whole)
+struct share share_of(uint64_t part, uint64_t whole)
 {
+	struct share share = { "<0.1%" };
 	double percent = 100.0 * (double)part / (double)MAX(whole, 1);
-	if (percent < 0.05)
-		buffer_append_text(text, "<0.1%");
-	else
-		buffer_printf(text, "%.1f%%", percent);
+	if (!part || percent >= 0.05)
+		snprintf(share.text, sizeof share.text, "%.1f%%", percent);
+	return share;
 }
 
 static void append_samples(struct buffer *text, uint64_t part, uint64_t whole)
 {
-	buffer_printf(text, "%" PRIu64 " of %" PRIu64 " samples (", part, whole);
-	append_share(text, part, whole);
-	buffer_append_text(text, ")");
+	buffer_printf(text, "%" PRIu64 " of %" PRIu64 " samples (%s)", part, whole,
+		      share_of(part, whole).text);
 }
 
 static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uint64_t samples)
@@ -158,9 +158,7 @@ static void check_names(struct diagnosis *diagnosis, const struct quality *quali
 		      count, count == 1 ? "" : "s");
 	for (size_t i = 0; i < listed; i++) {
 		const struct troubled_module *module = &quality->modules.items[i];
-		buffer_append_text(text, "\n");
-		append_share(text, module->samples, quality->samples);
-		buffer_append_text(text, " ");
+		buffer_printf(text, "\n%s ", share_of(module->samples, quality->samples).text);
 		text_append_printable(text, module->path, strnlen(module->path, 256));
 		buffer_append_text(text, ": ");
 		text_append_printable(text, module->problem.cause,

@@ -15,6 +15,13 @@ struct problem_sink {
 	void *context;
 };
 
+struct share {
+	char text[32];
+};
+
+/* A percentage. Only nothing at all is "0.0%". */
+struct share share_of(uint64_t part, uint64_t whole);
+
 MUST_CHECK bool diagnose(const struct pass *pass, struct problem_sink sink, struct error *err);
 
 /* Tells the input's notifier, naming the recording if it is one of several. */

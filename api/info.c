@@ -32,8 +32,19 @@ static struct event_facts *gather_events(const struct pass *pass)
 	return events;
 }
 
-bool info_write(const struct input_options *input, enum info_form form, struct output *out,
-		struct error *err)
+bool info_diagnose(const struct info_facts *facts, struct problem_sink sink, struct error *err)
+{
+	for (size_t i = 0; i < facts->log->notices.count; i++) {
+		struct logged_notice notice = facts->log->notices.items[i];
+		if (notice.level == NOTICE_WARNING)
+			sink.take(sink.context,
+				  &(struct problem){ "reading", notice.level, notice.text });
+	}
+	return diagnose(facts->pass, sink, err);
+}
+
+static bool describe(const struct input_options *input, struct notice_log *log, enum info_form form,
+		     struct output *out, struct error *err)
 {
 	static const char *const layouts[] = {
 		[LAYOUT_FILE] = "file",
@@ -44,12 +55,13 @@ bool info_write(const struct input_options *input, enum info_form form, struct o
 	if (!pass_open(&pass, input, 0, NULL, err) ||
 	    !pass_run(&pass, (struct summary_detail){ .pids = true }, (struct sample_sink){ 0 },
 		      err) ||
-	    !pass_has_chosen_event(&pass, err))
+	    !pass_has_chosen_event(&pass, err) || !notice_log_finish(log, err))
 		return false;
 
 	struct info_facts facts = {
 		.pass = &pass,
 		.profile = profile_facts(pass.profile),
+		.log = log,
 		.events = gather_events(&pass),
 		.layout = layouts[pass.recording->layout],
 		.is_compressed = census_count(&pass.census, RECORD_COMPRESSED) ||
@@ -62,5 +74,17 @@ bool info_write(const struct input_options *input, enum info_form form, struct o
 							&out->buffer, err));
 	hotspots_free(&facts.hotspots);
 	free(facts.events);
+	return ok;
+}
+
+bool info_write(const struct input_options *input, enum info_form form, struct output *out,
+		struct error *err)
+{
+	struct notice_log log;
+	notice_log_init(&log, input->notifier);
+	struct input_options logged = *input;
+	logged.notifier = &log.notifier;
+	bool ok = describe(&logged, &log, form, out, err);
+	notice_log_free(&log);
 	return ok;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/diagnosis.h"
+#include "base/notice_log.h"
 #include "convert/hotspots.h"
 
 struct event_facts {
@@ -14,6 +15,7 @@ struct event_facts {
 struct info_facts {
 	const struct pass *pass;
 	const struct profile_facts *profile;
+	const struct notice_log *log; /* what was said while reading */
 	struct hotspots hotspots;
 	struct event_facts *events; /* one for each of the recording's */
 	const char *layout;
@@ -22,6 +24,10 @@ struct info_facts {
 
 /* The type's name, or "UNKNOWN_N" in `scratch`. */
 const char *info_type_name(uint32_t type, char scratch[static 24]);
+
+/* The diagnosis, after the warnings of the reading itself, such as what salvaging dropped. */
+MUST_CHECK bool info_diagnose(const struct info_facts *facts, struct problem_sink sink,
+			      struct error *err);
 
 MUST_CHECK bool info_append_text(const struct info_facts *facts, bool in_full, struct buffer *out,
 				 struct error *err);

@@ -123,7 +123,7 @@ bool info_append_json(const struct info_facts *facts, struct buffer *out, struct
 	put_modules(&facts->profile->quality, out);
 
 	json_open_array(out, "problems");
-	if (!diagnose(facts->pass, (struct problem_sink){ put_problem, out }, err))
+	if (!info_diagnose(facts, (struct problem_sink){ put_problem, out }, err))
 		return false;
 	json_close_array(out);
 

@@ -26,11 +26,6 @@ static void append_value(struct page page, const char *text)
 	buffer_append_text(page.out, shown < length ? "...\n" : "\n");
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return 100.0 * (double)part / (double)MAX(whole, 1);
-}
-
 static void append_overview(const struct info_facts *facts, struct buffer *out)
 {
 	const struct pass *pass = facts->pass;
@@ -51,10 +46,10 @@ static void append_overview(const struct info_facts *facts, struct buffer *out)
 		buffer_printf(out, "  filtered   %" PRIu64 " by BPF\n", profile->loss.filtered);
 	buffer_printf(out, "  throttled  %" PRIu64 " times\n", profile->loss.throttles);
 	const struct quality *quality = &profile->quality;
-	buffer_printf(out, "  cut        %" PRIu64 " stacks (%.1f%%)\n", quality->cut,
-		      percent(quality->cut, quality->samples));
-	buffer_printf(out, "  unnamed    %" PRIu64 " stacks (%.1f%%) have a frame without a name\n",
-		      quality->unnamed, percent(quality->unnamed, quality->samples));
+	buffer_printf(out, "  cut        %" PRIu64 " stacks (%s)\n", quality->cut,
+		      share_of(quality->cut, quality->samples).text);
+	buffer_printf(out, "  unnamed    %" PRIu64 " stacks (%s) have a frame without a name\n",
+		      quality->unnamed, share_of(quality->unnamed, quality->samples).text);
 }
 
 static void append_events(const struct info_facts *facts, struct page page)
@@ -83,8 +78,8 @@ static void append_processes(const struct info_facts *facts, struct page page)
 			      "samples", "pid");
 	for (size_t i = 0; i < shown; i++) {
 		const struct hot_process *process = &facts->hotspots.processes.items[i];
-		buffer_printf(page.out, "  %9.1f%%  %7d  ",
-			      percent(process->samples, facts->profile->kept_samples),
+		buffer_printf(page.out, "  %10s  %7d  ",
+			      share_of(process->samples, facts->profile->kept_samples).text,
 			      process->pid);
 		append_value(page, process->comm);
 	}
@@ -100,9 +95,9 @@ static void append_functions(const struct info_facts *facts, struct page page)
 	buffer_printf(page.out, "  %10s  %7s  name\n", "self", "total");
 	for (size_t i = 0; i < facts->hotspots.functions.count; i++) {
 		const struct hot_function *function = &facts->hotspots.functions.items[i];
-		buffer_printf(page.out, "  %9.1f%%  %6.1f%%  ",
-			      percent(function->self, event->weight),
-			      percent(function->total, event->weight));
+		buffer_printf(page.out, "  %10s  %7s  ",
+			      share_of(function->self, event->weight).text,
+			      share_of(function->total, event->weight).text);
 		append_value(page, function->name);
 	}
 }
@@ -186,7 +181,7 @@ bool info_append_text(const struct info_facts *facts, bool in_full, struct buffe
 
 	buffer_append_text(out, "\nDiagnosis\n");
 	size_t without_problems = out->size;
-	if (!diagnose(facts->pass, (struct problem_sink){ append_problem, out }, err))
+	if (!info_diagnose(facts, (struct problem_sink){ append_problem, out }, err))
 		return false;
 	if (out->size == without_problems)
 		buffer_append_text(out, "  no problems found\n");

@@ -1,7 +1,7 @@
 /* html: writes a summary, or two to compare, as a page that needs nothing but a browser. */
 #pragma once
 
-#include "base/notice.h"
+#include "base/notice_log.h"
 #include "base/output.h"
 #include "convert/label.h"
 #include "profile/summary.h"
@@ -12,18 +12,13 @@ struct html_recordings {
 	size_t path_count;
 };
 
-struct html_notice {
-	enum notice_level level;
-	const char *text;
-};
-
 struct html_page {
 	const char *title;		   /* NULL for the files' names */
 	struct html_recordings main, base; /* the base's summary is NULL unless comparing */
 	bool normalize;
 	const struct label *labels;
 	size_t label_count;
-	const struct html_notice *notices;
+	const struct logged_notice *notices;
 	size_t notice_count;
 };
 

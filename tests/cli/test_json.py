@@ -1,6 +1,7 @@
 """The samples of to-json, and info."""
 
 import json
+import os
 from pathlib import Path
 
 import jsonschema
@@ -10,7 +11,8 @@ import perfdata as pd
 from harness import CORPUS, ROOT, json_lines, pconv
 from jit_names import NamedRecording
 
-SCHEMA = json.loads((ROOT / "docs" / "schema" / "samples.json").read_text())
+SCHEMAS = {path.name: json.loads(path.read_text()) for path in ROOT.glob("docs/schema/*.json")}
+SCHEMA = SCHEMAS["samples.json"]
 RECORDINGS = sorted(CORPUS.rglob("*.data"))
 
 
@@ -66,6 +68,39 @@ def test_the_schema_describes_the_corpus(recording: Path) -> None:
     document = json.loads(pconv("to-json", "--symfs", CORPUS / "symfs", recording).stdout)
     del document["samples"][20:]
     jsonschema.validate(document, SCHEMA)
+
+
+def test_the_schema_describes_a_line() -> None:
+    file, pointer = SCHEMAS["lines.json"]["$ref"].split("#")
+    schema = {"$ref": f"#{pointer}", "$defs": SCHEMAS[file]["$defs"]}
+    recording = CORPUS / "recordings" / "perf-cxx.data"
+    line = json_lines("to-json", "--lines", "--symfs", CORPUS / "symfs", recording)[0]
+    jsonschema.validate(line, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(line | {"callchain": []}, schema)
+
+
+@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
+def test_the_schema_describes_the_records(recording: Path) -> None:
+    validator = jsonschema.Draft202012Validator(SCHEMAS["records.json"])
+    last_of_type = {line["type"]: line for line in json_lines("to-json", "--records", recording)}
+    for line in last_of_type.values():
+        validator.validate(line)
+    assert not validator.is_valid(last_of_type["FILE_HEADER"] | {"type": "SAMPLE"})
+
+
+def test_info_tells_of_what_was_salvaged(tmp_path: Path) -> None:
+    data = NamedRecording()
+    for _ in range(20):
+        data.stack("main", "walk")
+    arguments = data.save(tmp_path)
+    recording = next(tmp_path.glob("*.data"))
+    facts = json_lines("to-json", "--records", recording)[0]
+    os.truncate(recording, facts["data_offset"] + facts["data_size"] - 8)
+
+    problem = json.loads(pconv("info", "--json", "--salvage", *arguments).stdout)["problems"][0]
+    assert problem["name"] == "reading" and "cut short" in problem["message"]
+    assert b"warning: salvaged" in pconv("info", "-q", "--salvage", *arguments).stdout
 
 
 def test_info_diagnoses_a_recording(tmp_path: Path) -> None:
