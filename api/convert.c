@@ -34,7 +34,7 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 
 static bool stream_samples(const struct input_options *input, size_t index,
 			   struct symbolizer *symbolizer, struct samples_json *json,
-			   struct error *err)
+			   size_t *lacking_event, struct error *err)
 {
 	SCOPED(pass) struct pass pass = { 0 };
 	if (!pass_open(&pass, input, index, symbolizer, err))
@@ -42,7 +42,7 @@ static bool stream_samples(const struct input_options *input, size_t index,
 	bool ok = samples_json_begin(json, pass.recording, err) &&
 		  pass_run(&pass, (struct summary_detail){ 0 },
 			   (struct sample_sink){ samples_json_add, json }, err) &&
-		  (input->path_count > 1 || pass_has_chosen_event(&pass, err)) &&
+		  (pass_has_chosen_event(&pass, err) || ++*lacking_event < input->path_count) &&
 		  diagnose_aloud(&pass, err);
 	samples_json_end(json);
 	return ok;
@@ -58,8 +58,8 @@ bool convert_to_json(const struct input_options *input, bool lines, struct outpu
 	struct symbolizer *symbolizer = symbolizer_new(&symbols, err);
 	struct samples_json *json = symbolizer ? samples_json_new(&options, out, err) : NULL;
 	bool ok = json;
-	for (size_t i = 0; ok && i < input->path_count; i++)
-		ok = stream_samples(input, i, symbolizer, json, err);
+	for (size_t i = 0, lacking_event = 0; ok && i < input->path_count; i++)
+		ok = stream_samples(input, i, symbolizer, json, &lacking_event, err);
 	if (ok)
 		samples_json_finish(json);
 	samples_json_free(json);

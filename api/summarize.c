@@ -7,6 +7,7 @@
 
 enum {
 	MOST_LISTED_EVENTS = 8,
+	PROGRESS_STEPS = 1000,
 };
 
 /* Whichever thread finishes first, recordings are merged, and spoken of, in the order given. */
@@ -19,7 +20,7 @@ struct fleet {
 
 	pthread_mutex_t lock;
 	pthread_cond_t turn_changed;
-	size_t turn;
+	_Atomic size_t turn;
 	size_t lacking_event;
 	struct error lacking_event_error;
 };
@@ -37,11 +38,52 @@ static bool summarize_one(const struct input_options *input, struct summary_deta
 	return true;
 }
 
+static bool merge_pass(struct fleet *fleet, struct pass *pass, struct error *err)
+{
+	const struct summary *merged = fleet->merged.summary;
+	if (!summary_align_events(&pass->summary, merged, err))
+		return false;
+	if (fleet->detail.one_event && merged->events.count && pass->summary.events.count &&
+	    summary_find_event(&pass->summary, merged->events.items[0].name) == NO_INDEX)
+		notify(fleet->notifier, NOTICE_WARNING,
+		       "%s is left out: it has samples of %s, but none of %s\n"
+		       "record all with the same event, or convert them apart",
+		       pass->name, pass->summary.events.items[0].name,
+		       merged->events.items[0].name);
+	return summary_merge(&fleet->merged, &pass->summary, err);
+}
+
+struct member {
+	struct fleet *fleet;
+	size_t index;
+};
+
+static void pass_on_notice(void *context, enum notice_level level, const char *text)
+{
+	const struct member *member = context;
+	notify(member->fleet->notifier, level, "%s", text);
+}
+
+/* The recording whose turn is next stands for how far all have come. */
+static void pass_on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
+{
+	const struct member *member = context;
+	if (member->fleet->turn == member->index)
+		notify_progress(member->fleet->notifier, stage,
+				member->index * PROGRESS_STEPS +
+					(total ? scale_u64(done, PROGRESS_STEPS, total) : 0),
+				member->fleet->input.path_count * PROGRESS_STEPS);
+}
+
 static bool merge_member(void *context, size_t index, struct error *err)
 {
 	struct fleet *fleet = context;
+	struct notifier notifier = { pass_on_notice, pass_on_progress,
+				     &(struct member){ fleet, index } };
+	struct input_options input = fleet->input;
+	input.notifier = &notifier;
 	SCOPED(pass) struct pass pass = { 0 };
-	bool ok = pass_open(&pass, &fleet->input, index, fleet->symbolizer, err) &&
+	bool ok = pass_open(&pass, &input, index, fleet->symbolizer, err) &&
 		  pass_run(&pass, fleet->detail, (struct sample_sink){ 0 }, err);
 
 	pthread_mutex_lock(&fleet->lock);
@@ -49,8 +91,8 @@ static bool merge_member(void *context, size_t index, struct error *err)
 		pthread_cond_wait(&fleet->turn_changed, &fleet->lock);
 	if (ok && !pass_has_chosen_event(&pass, &fleet->lacking_event_error))
 		fleet->lacking_event++;
-	ok = ok && diagnose_aloud(&pass, err) && summary_merge(&fleet->merged, &pass.summary, err);
-	notify_progress(fleet->notifier, "merging", ++fleet->turn, fleet->input.path_count);
+	ok = ok && diagnose_aloud(&pass, err) && merge_pass(fleet, &pass, err);
+	fleet->turn++;
 	pthread_cond_broadcast(&fleet->turn_changed);
 	pthread_mutex_unlock(&fleet->lock);
 	return ok;
@@ -66,10 +108,6 @@ static bool summarize_many(const struct input_options *input, struct summary_det
 			       .merged = { .summary = summary },
 			       .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .turn_changed = PTHREAD_COND_INITIALIZER };
-	struct notifier without_progress =
-		input->notifier ? *input->notifier : (struct notifier){ 0 };
-	without_progress.progress = NULL;
-	fleet.input.notifier = &without_progress;
 	unsigned jobs = input_jobs(input);
 	fleet.input.jobs = (unsigned)MAX(jobs / input->path_count, 1);
 
@@ -128,15 +166,16 @@ bool summarize_base(const struct input_options *input, const char *base,
 	base_input.paths = &base;
 	base_input.path_count = 1;
 	base_input.is_one_of_several = true;
-	if (!summarize_all_events(&base_input, detail, summary, err))
+	if (!summarize_all_events(&base_input, detail, summary, err) ||
+	    !summary_align_events(summary, compared, err))
 		return false;
 	if (!detail.one_event || !summary->events.count || !compared->events.count)
 		return !detail.one_event || keep_one_event(&base_input, 0, summary, err);
 
 	const char *wanted = compared->events.items[0].name;
-	for (uint32_t i = 0; i < summary->events.count; i++)
-		if (!strcmp(summary->events.items[i].name, wanted))
-			return summary_select_events(summary, &i, 1, err);
+	uint32_t same = summary_find_event(summary, wanted);
+	if (same != NO_INDEX)
+		return summary_select_events(summary, &same, 1, err);
 	notify(input->notifier, NOTICE_WARNING,
 	       "%s has no samples of %s, so that is compared with its %s\n"
 	       "the two columns may not be in the same unit",

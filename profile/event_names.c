@@ -42,12 +42,14 @@ const char *event_common_name(const struct event_list *events, const struct even
 	return event->name;
 }
 
+static const char modifier_letters[] = ":ukhGHIpPSDeWbR";
+
 static bool is_with_modifiers(const char *name, const char *bare)
 {
 	if (!bare[0] || !text_starts_with(name, bare))
 		return false;
 	const char *rest = name + strlen(bare);
-	return (rest[0] == ':' || rest[-1] == '/') && !rest[strspn(rest, ":ukhGHIpPSDeWbR")];
+	return (rest[0] == ':' || rest[-1] == '/') && !rest[strspn(rest, modifier_letters)];
 }
 
 bool event_answers_to(const struct event_list *events, const struct event *event,
@@ -89,4 +91,27 @@ bool event_counts_nanoseconds(const struct event *event)
 			  !(event->attr.flags & ATTR_FREQ);
 	return has_period && event->attr.type == EVENT_SOFTWARE &&
 	       event->attr.config <= SOFTWARE_TASK_CLOCK;
+}
+
+/* Gives the length before the modifiers, and those that choose what is counted, as a set. */
+static size_t split_modifiers(const char *name, unsigned *modes)
+{
+	static const char choosing[] = "ukhGI";
+	size_t length = strlen(name), stem = length;
+	while (stem && name[stem - 1] != ':' && name[stem - 1] != '/')
+		stem--;
+	*modes = 0;
+	if (!stem || name[stem + strspn(name + stem, modifier_letters)])
+		return length;
+	for (unsigned i = 0; choosing[i]; i++)
+		*modes |= strchr(name + stem, choosing[i]) ? 1U << i : 0;
+	return stem - (name[stem - 1] == ':');
+}
+
+bool event_names_agree(const char *name, const char *other)
+{
+	unsigned modes, other_modes;
+	size_t stem = split_modifiers(name, &modes);
+	return stem == split_modifiers(other, &other_modes) && !strncmp(name, other, stem) &&
+	       modes == other_modes;
 }

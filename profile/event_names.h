@@ -19,3 +19,9 @@ MUST_CHECK bool event_names_check(const struct event_list *events, const char *w
 				  struct error *err);
 
 bool event_counts_nanoseconds(const struct event *event);
+
+/*
+ * Whether events of two recordings measure the same: their names differ at most in how precise they
+ * are, and in the H that newer perf writes for its default.
+ */
+bool event_names_agree(const char *name, const char *other);

@@ -59,6 +59,16 @@ void summary_index_forget_rows(struct summary_index *index);
 MUST_CHECK bool summary_widen_slices(struct summary_index *index, uint64_t slice_ns,
 				     struct error *err);
 
+/*
+ * Renames the events of `summary` to those of `model` that measure the same, as perf's
+ * "cpu-clock:ppp" and another recorder's "cpu-clock" do.
+ */
+MUST_CHECK bool summary_align_events(struct summary *summary, const struct summary *model,
+				     struct error *err);
+
+/* The index of an event, or NO_INDEX. */
+uint32_t summary_find_event(const struct summary *summary, const char *name);
+
 /* Events are matched by name, and locations by module, offset and names. */
 MUST_CHECK bool summary_merge(struct summary_index *index, const struct summary *other,
 			      struct error *err);

@@ -1,6 +1,7 @@
 #include "profile/summary_index.h"
 
 #include "base/buffer.h"
+#include "profile/event_names.h"
 
 #include <stdlib.h>
 
@@ -108,6 +109,33 @@ static bool merge_rows(struct merge *merge)
 			return false;
 	}
 	return summary_flush_rows(merge->index, merge->err);
+}
+
+uint32_t summary_find_event(const struct summary *summary, const char *name)
+{
+	for (uint32_t i = 0; i < summary->events.count; i++)
+		if (!strcmp(summary->events.items[i].name, name))
+			return i;
+	return NO_INDEX;
+}
+
+bool summary_align_events(struct summary *summary, const struct summary *model, struct error *err)
+{
+	for (size_t i = 0; i < summary->events.count; i++) {
+		const char **name = &summary->events.items[i].name;
+		if (summary_find_event(model, *name) != NO_INDEX)
+			continue;
+		for (size_t j = 0; j < model->events.count; j++) {
+			const char *wanted = model->events.items[j].name;
+			if (!event_names_agree(*name, wanted) ||
+			    summary_find_event(summary, wanted) != NO_INDEX)
+				continue;
+			if (!(*name = intern_keep(&summary->text, wanted)))
+				return FAIL_MEMORY(err);
+			break;
+		}
+	}
+	return true;
 }
 
 bool summary_merge(struct summary_index *index, const struct summary *other, struct error *err)

@@ -123,3 +123,25 @@ def test_one_warning_gives_each_module_its_share(tmp_path: Path) -> None:
     assert message.count("symbols are missing") == 1
     assert "75.0% /first.so" in message and "25.0% /second.so" in message
     assert not pconv("to-folded", "-q", *data.save(tmp_path)).stderr
+
+
+@pytest.mark.parametrize(
+    "other, same",
+    [("cycles:pppH", True), ("cycles:P", True), ("cycles:u", False), ("cycles-t", False)],
+)
+def test_events_of_two_recordings_agree_up_to_precision(
+    tmp_path: Path, other: str, same: bool
+) -> None:
+    for name, period in ("cycles", 1), (other, 2):
+        data = pd.Recording()
+        data.event(name)
+        data.sample(period=period)
+        data.write(tmp_path / name)
+    merged = pconv("to-folded", "cycles", other, cwd=tmp_path)
+    assert merged.stdout == (b":1;[unknown] 3\n" if same else b":1;[unknown] 1\n")
+    assert (f"warning: {other} is left out".encode() in merged.stderr) != same
+    compared = pconv("to-folded", "--base", "cycles", other, cwd=tmp_path)
+    assert (b"same unit" in compared.stderr) != same
+    for command in "to-folded", "to-json":
+        pconv(command, "-e", other, "cycles", other, cwd=tmp_path)
+        pconv(command, "-e", "absent", "cycles", other, cwd=tmp_path, status=2)
