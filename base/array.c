@@ -11,7 +11,23 @@
 
 enum {
 	SMALLEST_POPULATED = 128 << 10,
+	SMALLEST_IN_HUGE_PAGES =
+		8 << 20, /* so that the unused part of the last one does not matter */
 };
+
+/* Where the kernel can't follow the advice, nothing is lost. */
+static void advise(void *memory, size_t size, int advice)
+{
+	size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
+	madvise((uint8_t *)memory - into_page, into_page + size, advice);
+}
+
+/* Lookups all over a large array otherwise spend most of their time on page tables. */
+static void prefer_huge_pages(void *memory, size_t size)
+{
+	if (size >= SMALLEST_IN_HUGE_PAGES)
+		advise(memory, size, MADV_HUGEPAGE);
+}
 
 bool array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size)
 {
@@ -23,6 +39,7 @@ bool array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t ite
 	items = realloc(items, size);
 	if (!items)
 		return false;
+	prefer_huge_pages(items, size);
 	memcpy(items_pointer, &items, sizeof items);
 	*capacity = grown;
 	return true;
@@ -30,14 +47,14 @@ bool array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t ite
 
 /*
  * A fresh page that is read before it is written faults twice, and the second time interrupts the
- * other threads. Asking for all pages at once avoids that; where the kernel can't, nothing is lost.
+ * other threads. Asking for all pages at once avoids that.
  */
 void *array_new_table(size_t count, size_t item_size)
 {
 	uint8_t *table = calloc(count, item_size);
 	if (table && count * item_size >= SMALLEST_POPULATED) {
-		size_t into_page = (uintptr_t)table % (size_t)getpagesize();
-		madvise(table - into_page, into_page + count * item_size, MADV_POPULATE_WRITE);
+		prefer_huge_pages(table, count * item_size);
+		advise(table, count * item_size, MADV_POPULATE_WRITE);
 	}
 	return table;
 }

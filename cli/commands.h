@@ -3,10 +3,18 @@
 
 #include "cli/command.h"
 
-#define CLI_COMMANDS(X)                                                                           \
-	X(record)                                                                                 \
-	X(stat) X(list) X(to_folded) X(to_json) X(to_pprof) X(to_html) X(info) X(check) X(repair) \
-		X(pack)
+#define CLI_COMMANDS(X) \
+	X(record)       \
+	X(stat)         \
+	X(list)         \
+	X(to_folded)    \
+	X(to_json)      \
+	X(to_pprof)     \
+	X(to_html)      \
+	X(info)         \
+	X(check)        \
+	X(repair)       \
+	X(pack)
 
 #define X(stem) extern const struct cli_command command_##stem;
 CLI_COMMANDS(X)

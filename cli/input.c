@@ -4,7 +4,9 @@
 #include "cli/output.h"
 #include "cli/report.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
 	OPTION_INPUT = OPTION_OUTPUT + 1,
@@ -76,6 +78,18 @@ static char *copy_value(const struct cli_args *args, struct cli_input *input)
 	char *copy = arena_text(&input->text, args->value, strlen(args->value));
 	need_memory(copy);
 	return copy;
+}
+
+/* These are opened only if a sample needs them, when a typing error would pass for missing names.
+ */
+static const char *existing_path(const struct cli_args *args)
+{
+	if (access(args->value, F_OK)) {
+		cli_say("%s, given with --%s: %s", args->value, args->option->name,
+			strerror(errno));
+		exit(STATUS_SYSTEM);
+	}
+	return args->value;
 }
 
 static void parse_ids(const struct cli_args *args, struct cli_input *input, id_ranges *ranges)
@@ -158,10 +172,10 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		options->symbols.symfs = args->value;
 		break;
 	case OPTION_KALLSYMS:
-		options->symbols.kallsyms = args->value;
+		options->symbols.kallsyms = existing_path(args);
 		break;
 	case OPTION_VMLINUX:
-		options->symbols.vmlinux = args->value;
+		options->symbols.vmlinux = existing_path(args);
 		break;
 	case OPTION_DEBUGINFOD:
 		options->symbols.debuginfod = true;

@@ -22,7 +22,7 @@ void call_tree_free(struct call_tree *tree)
 	free(tree->labels.items);
 	free(tree->nodes.items);
 	intern_free(&tree->label_keys);
-	map_free(&tree->children);
+	children_free(&tree->children);
 	*tree = (struct call_tree){ .style = tree->style };
 }
 
@@ -165,14 +165,13 @@ static bool label_location(struct labelling *labelling, uint32_t index)
 
 static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t label)
 {
-	uint64_t key = pair_key(parent, label);
-	uint32_t child = map_get(&tree->children, key);
+	uint32_t child = children_find(&tree->children, parent, label);
 	if (child != NO_INDEX)
 		return child;
 	child = (uint32_t)tree->nodes.count;
 	bool added = child < INT32_MAX &&
 		     ARRAY_PUSH(&tree->nodes, (struct call_node){ parent, label }) &&
-		     map_put(&tree->children, key, child);
+		     children_add(&tree->children, parent, label, child);
 	return added ? child : NO_INDEX;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/children.h"
 #include "profile/summary.h"
 
 enum frame_kind {
@@ -43,7 +44,7 @@ struct call_tree {
 	ARRAY(struct call_label) labels;
 	ARRAY(struct call_node) nodes;
 	struct intern label_keys;
-	struct map children;
+	struct children children;
 };
 
 void call_tree_free(struct call_tree *tree);

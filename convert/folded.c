@@ -209,7 +209,7 @@ bool folded_write(const struct summary *summary, const struct summary *base,
 	bool ok = add_summary(&folding, summary, COLUMN_MAIN, err) &&
 		  (!base || add_summary(&folding, base, COLUMN_BASE, err));
 	map_free(&folding.line_by_path);
-	map_free(&folding.tree.children);
+	children_free(&folding.tree.children);
 	ok = ok && (sort_lines(&folding) || FAIL_MEMORY(err)) &&
 	     write_lines(&folding, base, out, err);
 

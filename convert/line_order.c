@@ -34,6 +34,34 @@ static size_t parent_slot(const struct call_tree *tree, uint32_t node)
 	return MIN(tree->nodes.items[node].parent, tree->nodes.count);
 }
 
+static void prepend_item(const struct call_tree *tree, struct lists lists, uint32_t item)
+{
+	uint32_t *first = &lists.first_item[parent_slot(tree, item / 2)];
+	lists.next_item[item] = *first;
+	*first = item + 1;
+}
+
+/* Lists by their labels the nodes that have siblings. An only child is in order as it is. */
+static void gather_siblings(const struct call_tree *tree, struct lists lists)
+{
+	uint32_t *child_counts = lists.first_item;
+	for (uint32_t node = 0; node < tree->nodes.count; node++)
+		child_counts[parent_slot(tree, node)]++;
+	for (uint32_t node = 0; node < tree->nodes.count; node++) {
+		uint32_t *first = &lists.first_with_label[tree->nodes.items[node].label];
+		uint32_t *count = &child_counts[parent_slot(tree, node)];
+		bool is_only_child = *count == 1;
+		*count = 0;
+		if (is_only_child) {
+			prepend_item(tree, lists, 2 * node + 1);
+			prepend_item(tree, lists, 2 * node);
+		} else {
+			lists.next_with_label[node] = *first;
+			*first = node + 1;
+		}
+	}
+}
+
 /* Going through the labels from last to first leaves every node's items in order. */
 static void sort_siblings(const struct call_tree *tree, struct lists lists)
 {
@@ -43,20 +71,12 @@ static void sort_siblings(const struct call_tree *tree, struct lists lists)
 	qsort_r(lists.label_items, item_count, sizeof(uint32_t), compare_label_items,
 		tree->labels.items);
 
-	for (uint32_t node = 0; node < tree->nodes.count; node++) {
-		uint32_t *first = &lists.first_with_label[tree->nodes.items[node].label];
-		lists.next_with_label[node] = *first;
-		*first = node + 1;
-	}
+	gather_siblings(tree, lists);
 	while (item_count--) {
 		uint32_t label_item = lists.label_items[item_count];
 		for (uint32_t link = lists.first_with_label[label_item / 2]; link;
-		     link = lists.next_with_label[link - 1]) {
-			uint32_t item = 2 * (link - 1) + label_item % 2;
-			uint32_t *first = &lists.first_item[parent_slot(tree, link - 1)];
-			lists.next_item[item] = *first;
-			*first = item + 1;
-		}
+		     link = lists.next_with_label[link - 1])
+			prepend_item(tree, lists, 2 * (link - 1) + label_item % 2);
 	}
 }
 

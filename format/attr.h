@@ -8,14 +8,32 @@
 #include "base/error.h"
 
 /* Bits of sample_type, in the order that a sample holds their fields. */
-#define SAMPLE_FIELDS(X)                                                                           \
-	X(16, IDENTIFIER)                                                                          \
-	X(0, IP)                                                                                   \
-	X(1, TID) X(2, TIME) X(3, ADDR) X(6, ID) X(9, STREAM_ID) X(7, CPU) X(8, PERIOD) X(4, READ) \
-		X(5, CALLCHAIN) X(10, RAW) X(11, BRANCH_STACK) X(12, REGS_USER) X(13, STACK_USER)  \
-			X(14, WEIGHT) X(24, WEIGHT_STRUCT) X(15, DATA_SRC) X(17, TRANSACTION)      \
-				X(18, REGS_INTR) X(19, PHYS_ADDR) X(21, CGROUP)                    \
-					X(22, DATA_PAGE_SIZE) X(23, CODE_PAGE_SIZE) X(20, AUX)
+#define SAMPLE_FIELDS(X)      \
+	X(16, IDENTIFIER)     \
+	X(0, IP)              \
+	X(1, TID)             \
+	X(2, TIME)            \
+	X(3, ADDR)            \
+	X(6, ID)              \
+	X(9, STREAM_ID)       \
+	X(7, CPU)             \
+	X(8, PERIOD)          \
+	X(4, READ)            \
+	X(5, CALLCHAIN)       \
+	X(10, RAW)            \
+	X(11, BRANCH_STACK)   \
+	X(12, REGS_USER)      \
+	X(13, STACK_USER)     \
+	X(14, WEIGHT)         \
+	X(24, WEIGHT_STRUCT)  \
+	X(15, DATA_SRC)       \
+	X(17, TRANSACTION)    \
+	X(18, REGS_INTR)      \
+	X(19, PHYS_ADDR)      \
+	X(21, CGROUP)         \
+	X(22, DATA_PAGE_SIZE) \
+	X(23, CODE_PAGE_SIZE) \
+	X(20, AUX)
 
 enum sample_field {
 #define X(bit, NAME) SAMPLE_##NAME = 1 << (bit),

@@ -27,7 +27,7 @@ static void free_row_maps(struct summary_index *index)
 void summary_index_forget_rows(struct summary_index *index)
 {
 	free_row_maps(index);
-	map_free(&index->stacks);
+	children_free(&index->stacks);
 }
 
 void summary_index_free(struct summary_index *index)
@@ -123,9 +123,9 @@ uint32_t summary_add_stack(struct summary_index *index, uint32_t parent, uint32_
 			   struct error *err)
 {
 	struct stack_node node = { parent, location };
-	uint32_t stack = map_get(&index->stacks, node_key(node));
+	uint32_t stack = children_find(&index->stacks, parent, location);
 	if (stack == NO_INDEX && (stack = append_stack(index->summary, node, err)) != NO_INDEX &&
-	    !map_put(&index->stacks, node_key(node), stack))
+	    !children_add(&index->stacks, parent, location, stack))
 		return no_memory(err);
 	return stack;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/children.h"
 #include "profile/summary.h"
 
 enum {
@@ -21,7 +22,7 @@ struct row_addition {
 struct summary_index {
 	struct summary *summary;
 	struct intern events, threads, modules, locations; /* numbered as in the summary */
-	struct map stacks;
+	struct children stacks;
 	struct map contexts;	/* the event, thread and slice of a row */
 	ARRAY(struct map) rows; /* for each context, by leaf */
 	struct row_addition queue[SUMMARY_QUEUED_ROWS];

@@ -179,3 +179,8 @@ def test_text_from_a_recording_cannot_drive_the_terminal(tmp_path: Path) -> None
     for command in "to-folded", "info":
         done = pconv(command, data.write(tmp_path / "perf.data"))
         assert b"[2Jpath" in done.stdout and b"\x1b" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("flag", ["--kallsyms", "--vmlinux"])
+def test_a_missing_kernel_file_is_refused_even_if_unneeded(recording: Path, flag: str) -> None:
+    assert b"absent" in pconv("to-folded", flag, "absent", recording, status=1).stderr
