@@ -166,15 +166,6 @@ bool image_symbol_address(struct image *image, const char *name, uint64_t *addre
 	return found;
 }
 
-bool image_section_address(struct image *image, const char *name, uint64_t *address)
-{
-	pthread_mutex_lock(&image->lock);
-	struct elf_section section = elf_file_section(&image->files.of[ELF_BINARY], name);
-	pthread_mutex_unlock(&image->lock);
-	*address = section.header.sh_addr;
-	return section.handle;
-}
-
 static bool build_table(struct image *image, enum elf_symbol_choice choice,
 			struct symbol_table *table, struct error *err)
 {

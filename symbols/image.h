@@ -35,9 +35,8 @@ bool image_address_of(const struct image *image, uint64_t offset, uint64_t *addr
  */
 bool image_address_of_mapping(const struct image *image, uint64_t length, uint64_t *address);
 
-/* The address of the symbol or the section called `name`. These search linearly. */
+/* The address of the symbol called `name`. Searches linearly. */
 bool image_symbol_address(struct image *image, const char *name, uint64_t *address);
-bool image_section_address(struct image *image, const char *name, uint64_t *address);
 
 /*
  * Replaces `frames` with those at an ELF address, as module_symbolize() describes them.

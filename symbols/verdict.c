@@ -68,7 +68,7 @@ enum verdict verdict_from_word(const char *word)
 	return VERDICT_NOT_PACKED;
 }
 
-bool fits_architecture(const struct module_set *set, const struct elf_file *file)
+static bool fits_architecture(const struct module_set *set, const struct elf_file *file)
 {
 	/* A 32-bit recorder may run on a 64-bit kernel and the reverse, so these are families. */
 	static const struct {

@@ -36,6 +36,4 @@ enum verdict verdict_on(const struct module_set *set, const struct image_request
 bool is_mapped_file(const struct module_set *set, const struct image_request *request,
 		    const struct elf_file *file);
 
-bool fits_architecture(const struct module_set *set, const struct elf_file *file);
-
 #define DELETED_SUFFIX " (deleted)"
