@@ -110,8 +110,7 @@ static void leave_out(struct repair *r, uint32_t type)
 /* What these hold is written in the header, or as records of its own. */
 static bool is_absorbed(uint32_t type)
 {
-	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2 ||
-	       type == RECORD_SIMPLEPERF_SPLIT || type == RECORD_SIMPLEPERF_SPLIT_END ||
+	return record_is_compressed(type) || record_is_piece(type) ||
 	       (recording_is_changed_by(type) && type != RECORD_TIME_CONV &&
 		type != RECORD_EVENT_UPDATE);
 }

@@ -180,6 +180,17 @@ const char *cpu_mode_name(enum cpu_mode mode);
 /* Without "PERF_RECORD_". NULL for an unknown type. */
 const char *record_type_name(uint32_t type);
 
+static inline bool record_is_compressed(uint32_t type)
+{
+	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
+}
+
+/* Of a large record that simpleperf has split. */
+static inline bool record_is_piece(uint32_t type)
+{
+	return type == RECORD_SIMPLEPERF_SPLIT || type == RECORD_SIMPLEPERF_SPLIT_END;
+}
+
 /* simpleperf's own records keep the upper half of their size in `misc`. */
 static inline bool record_has_wide_size(uint32_t type)
 {

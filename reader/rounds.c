@@ -31,6 +31,7 @@ struct reach {
 		AT_MARK,
 		AT_END,
 	} stop;
+	bool shows_damage; /* in a place that the scanner will find too */
 };
 
 /* Records can't be followed through a damaged round, but its mark can be searched for. */
@@ -51,20 +52,26 @@ static struct reach search_for_mark(const struct rounds *rounds, struct window *
 static struct reach walk(const struct rounds *rounds, struct window *window)
 {
 	size_t at = 0;
+	bool is_plain = true; /* zstd decodes a damaged chunk to anything */
 	while (at < LIMIT_HELD_ROUND_BYTES) {
 		struct bytes rest = { window->data + window->start + at, window_left(window) - at };
 		uint64_t size;
 		enum frame frame = frame_measure(rest, rounds->big_endian, &size);
 		if (frame == FRAME_WHOLE && is_mark(rounds, rest.data))
 			return (struct reach){ at, AT_MARK };
-		if (frame == FRAME_WHOLE)
+		if (frame == FRAME_WHOLE) {
+			is_plain &= !record_is_compressed(load_u32(rest.data, rounds->big_endian));
 			at += size;
-		else if (at && !rounds->holds)
+		} else if (at && !rounds->holds) {
 			break;
-		else if (frame == FRAME_BAD || size > LIMIT_RECORD_BYTES ||
-			 !window_fill(window, at + size))
-			return rounds->holds ? search_for_mark(rounds, window)
-					     : (struct reach){ 0 };
+		} else if (frame == FRAME_BAD || size > LIMIT_RECORD_BYTES ||
+			   !window_fill(window, at + size)) {
+			if (!rounds->holds)
+				break;
+			struct reach reach = search_for_mark(rounds, window);
+			reach.shows_damage = frame == FRAME_BAD && is_plain;
+			return reach;
+		}
 	}
 	return (struct reach){ at, AT_RECORD };
 }
@@ -115,6 +122,10 @@ bool rounds_advance(struct rounds *rounds, struct window *window, struct data_sp
 
 	if (!damage_is_tolerated(damage, err))
 		return false;
+	if (reach.shows_damage) {
+		damage_record(damage, err, "the whole records in it are used, unverified");
+		return true;
+	}
 	damage_record(damage, err, "skipped %zu bytes, from byte %" PRIu64 " up to %" PRIu64,
 		      reach.size, offset, rounds->checked);
 	window->start += reach.size;

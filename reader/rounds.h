@@ -1,6 +1,7 @@
 /*
  * rounds: runs ahead of the scanner through a recording that has checksums, and verifies them.
- * When salvaging it holds a whole round in the window, so that a changed one can be dropped.
+ * When salvaging it holds a whole round in the window, so that a changed one can be dropped if
+ * nothing shows where the change is.
  */
 #pragma once
 

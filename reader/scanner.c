@@ -75,35 +75,25 @@ static bool join(struct scanner *s, const struct raw_record *raw, struct error *
 	return !joined->failed || FAIL_MEMORY(err);
 }
 
-static bool is_compressed(uint32_t type)
-{
-	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
-}
-
-static bool is_piece(uint32_t type)
-{
-	return type == RECORD_SIMPLEPERF_SPLIT || type == RECORD_SIMPLEPERF_SPLIT_END;
-}
-
 static bool examine(struct scanner *s, struct raw_record *raw, struct error *err)
 {
 	if (!record_locate(&s->recording->events, raw, err))
 		return false;
 	bool is_needed =
-		s->salvage || is_compressed(raw->type) || recording_is_changed_by(raw->type);
+		s->salvage || record_is_compressed(raw->type) || recording_is_changed_by(raw->type);
 	return !is_needed || record_decode(raw, is_big_endian(s), &s->decoded, err);
 }
 
 static bool act_on(struct scanner *s, const struct raw_record *raw, struct error *err)
 {
 	bool is_joined = raw->data == s->joined.data;
-	if ((is_compressed(raw->type) && (is_joined || s->current != s->file)) ||
-	    (is_piece(raw->type) && is_joined))
+	if ((record_is_compressed(raw->type) && (is_joined || s->current != s->file)) ||
+	    (record_is_piece(raw->type) && is_joined))
 		return FAIL_AT(err, STATUS_MALFORMED, raw->offset, "a %s record is inside another",
 			       record_type_name(raw->type));
-	if (is_piece(raw->type))
+	if (record_is_piece(raw->type))
 		return join(s, raw, err);
-	if (is_compressed(raw->type))
+	if (record_is_compressed(raw->type))
 		feed(s, s->decoded.compressed.data, raw->offset);
 	if (!recording_is_changed_by(raw->type) ||
 	    is_checksum_record((struct bytes){ raw->data, raw->size }))
@@ -176,8 +166,8 @@ static enum outcome skip_damage(struct scanner *s, size_t size, struct error *er
 		return FAILED;
 	struct window *window = s->file;
 	uint64_t start = window_offset(window);
-	bool may_be_chunk =
-		!size || is_compressed(load_u32(window_bytes(window).data, is_big_endian(s)));
+	bool may_be_chunk = !size || record_is_compressed(
+					     load_u32(window_bytes(window).data, is_big_endian(s)));
 	if (size)
 		window->start += size;
 	else
@@ -240,7 +230,7 @@ static enum outcome report_cut(struct scanner *s, uint64_t offset, const char *w
 static void feed_cut_chunk(struct scanner *s, struct bytes rest, uint64_t offset)
 {
 	uint32_t type = rest.size > RECORD_HEADER_SIZE ? load_u32(rest.data, is_big_endian(s)) : 0;
-	if (!is_compressed(type))
+	if (!record_is_compressed(type))
 		return;
 	struct cursor c = cursor_over(rest.data + RECORD_HEADER_SIZE,
 				      rest.size - RECORD_HEADER_SIZE, is_big_endian(s));

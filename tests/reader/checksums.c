@@ -77,7 +77,7 @@ Test(checksums, cover_a_pipe)
 	change_each_byte(true, 1);
 }
 
-Test(checksums, cost_a_salvager_one_round)
+Test(checksums, cost_a_salvager_the_round_of_a_changed_value)
 {
 	for (int pipe_layout = 0; pipe_layout < 2; pipe_layout++) {
 		SCOPED(buffer) struct buffer file = write_recording(pipe_layout, 0);
@@ -86,12 +86,31 @@ Test(checksums, cost_a_salvager_one_round)
 		cr_assert_eq(whole.status, STATUS_OK);
 		uint64_t start = whole.samples.items[SAMPLES_A_ROUND - 1].end + RECORD_HEADER_SIZE +
 				 ROUND_MARK_SIZE;
-		for (uint64_t at = start; at < whole.samples.items[SAMPLES_A_ROUND].end; at++) {
+		for (uint64_t at = start + RECORD_HEADER_SIZE;
+		     at < whole.samples.items[SAMPLES_A_ROUND].end; at++) {
 			file.data[at] ^= 0x28;
 			SCOPED(reading) struct reading rest = read_bytes(bytes, true);
 			file.data[at] ^= 0x28;
 			cr_expect_eq(rest.samples.count, (ROUNDS - 1) * SAMPLES_A_ROUND, "byte %zu",
 				     (size_t)at);
+		}
+	}
+}
+
+/* From the start of one sample to that of another, also across the mark between two rounds. */
+Test(checksums, cost_a_salvager_no_more_than_a_stretch_that_shows)
+{
+	for (int pipe_layout = 0; pipe_layout < 2; pipe_layout++) {
+		for (size_t lost = 1; lost <= SAMPLES_A_ROUND; lost++) {
+			SCOPED(buffer) struct buffer file = write_recording(pipe_layout, 0);
+			struct bytes bytes = { file.data, file.size };
+			SCOPED(reading) struct reading whole = read_bytes(bytes, false);
+			uint64_t start = whole.samples.items[SAMPLES_A_ROUND].end;
+			uint64_t end = whole.samples.items[SAMPLES_A_ROUND + lost].end;
+			memset(file.data + start, 0xaa, end - start);
+			SCOPED(reading) struct reading rest = read_bytes(bytes, true);
+			cr_expect_eq(rest.samples.count, whole.samples.count - lost);
+			cr_expect(is_subset(&rest, &whole));
 		}
 	}
 }
