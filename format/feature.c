@@ -284,6 +284,11 @@ static void walk_cmdline(struct walk *w, const char *key)
 	walk_items(w, key, read_command_line_length(w->c), walk_text);
 }
 
+static void walk_groups(struct walk *w, const char *key)
+{
+	walk_items(w, key, read_group_count(w->c), walk_group);
+}
+
 /* A section is one value, or a list of them. The rest are opaque. */
 static const struct {
 	walk_function *whole, *item;
@@ -304,7 +309,7 @@ static const struct {
 	[FEATURE_NUMA_TOPOLOGY] = { .item = walk_numa_node },
 	[FEATURE_BRANCH_STACK] = { walk_flag },
 	[FEATURE_PMU_MAPPINGS] = { .item = walk_pmu_mapping },
-	[FEATURE_GROUP_DESC] = { .item = walk_group },
+	[FEATURE_GROUP_DESC] = { walk_groups },
 	[FEATURE_AUXTRACE] = { walk_auxtrace },
 	[FEATURE_STAT] = { walk_flag },
 	[FEATURE_CACHE] = { walk_cache },

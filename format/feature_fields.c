@@ -1,6 +1,19 @@
 #include "format/feature_fields.h"
 
 #include "format/codec.h"
+#include "format/limits.h"
+
+uint32_t read_group_count(struct cursor *c)
+{
+	uint32_t stated = cursor_u32(c, "groups"), held = 0;
+	/* A pipe may add 7 bytes of padding. */
+	for (struct cursor rest = *c; held < stated && cursor_ok(&rest) && cursor_left(&rest) >= 8;
+	     held++) {
+		read_text(&rest, "name");
+		cursor_u64(&rest, "members");
+	}
+	return stated <= LIMIT_EVENTS ? held : stated;
+}
 
 uint32_t read_event_descriptions(struct cursor *c, uint32_t *attr_size)
 {

@@ -29,6 +29,9 @@ static inline uint32_t read_command_line_length(struct cursor *c)
 	return read_count(c, 4, "words");
 }
 
+/* How many entries GROUP_DESC has. perf also counts the weak groups that it had to break up. */
+uint32_t read_group_count(struct cursor *c);
+
 /* An entry of EVENT_DESC. */
 struct event_description {
 	struct attr attr;

@@ -70,7 +70,7 @@ static bool decode_command_line(struct recording *recording, struct cursor *c, s
 
 static bool decode_groups(struct recording *recording, struct cursor *c, struct error *err)
 {
-	uint32_t count = cursor_u32(c, "count");
+	uint32_t count = read_group_count(c);
 	if (!check_list_length(count, err))
 		return false;
 	recording->groups.count = 0;

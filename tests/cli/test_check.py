@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import perfdata as p
+import pytest
 from harness import json_lines, pconv
 from reading import numbered, patched, sample_spans, stored
 
@@ -97,3 +98,19 @@ def test_several_files(tmp_path: Path) -> None:
     paths = [stored(tmp_path, contents, "a"), stored(tmp_path, contents[:-1], "b"), tmp_path / "c"]
     verdicts = [line["verdict"] for line in json_lines("check", "--json", *paths, status=4)]
     assert verdicts == ["ok", "truncated", "unreadable"]
+
+
+@pytest.mark.parametrize("pipe", [False, True])
+@pytest.mark.parametrize("held", [0, 1])
+def test_weak_groups_that_perf_broke_up(tmp_path: Path, pipe: bool, held: int) -> None:
+    data = numbered()
+    entries = (data.string("kept") + data.pack("II", 0, 1)) * held
+    data.features[17] = data.pack("I", 2) + entries + bytes(4 * pipe)
+    path = data.write(tmp_path / "input", pipe)
+    pconv("check", path)
+    groups = json.loads(pconv("info", "--json", path).stdout)["features"]["group_desc"]
+    assert groups == [{"name": "kept", "leader": 0, "members": 1}] * held
+
+    for section in (data.pack("I", 1 << 31) + entries, data.pack("I", 2) + entries + b"A" * 8):
+        data.features[17] = section
+        assert b"group_desc" in pconv("check", data.write(path, pipe), status=3).stdout
