@@ -37,5 +37,5 @@ static inline const char *input_name(const struct input_options *input, size_t i
 
 static inline unsigned input_jobs(const struct input_options *input)
 {
-	return input->jobs ? input->jobs : parallel_available();
+	return parallel_affordable(input->jobs ? input->jobs : parallel_available());
 }

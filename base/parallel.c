@@ -2,10 +2,12 @@
 
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
 	MOST_THREADS = 64,
+	ADDRESS_SPACE_PER_JOB = 192 << 20,
 };
 
 unsigned parallel_available(void)
@@ -15,6 +17,14 @@ unsigned parallel_available(void)
 		return (unsigned)CPU_COUNT(&allowed);
 	long online = sysconf(_SC_NPROCESSORS_ONLN);
 	return (unsigned)MAX(online, 1);
+}
+
+unsigned parallel_affordable(unsigned jobs)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_AS, &limit))
+		return jobs;
+	return (unsigned)MIN(jobs, MAX(limit.rlim_cur / ADDRESS_SPACE_PER_JOB, 1));
 }
 
 bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument)

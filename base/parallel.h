@@ -8,6 +8,9 @@
 /* How many CPUs this process may run on. */
 unsigned parallel_available(void);
 
+/* `jobs`, or fewer under a limit on address space: each thread reserves far more than it uses. */
+unsigned parallel_affordable(unsigned jobs);
+
 /* Starts a thread with all signals blocked, so that they stay with the program's own threads. */
 MUST_CHECK bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument);
 

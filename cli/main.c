@@ -5,6 +5,8 @@
 #include "cli/report.h"
 
 #include <fcntl.h>
+#include <malloc.h>
+#include <sys/resource.h>
 
 static int print_version(void)
 {
@@ -64,9 +66,20 @@ static bool asks_for_help(const char *word)
 	return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
 }
 
+/* glibc reserves 64 MB of addresses for each thread's heap, which a limit on them can't spare. */
+static void share_one_heap_if_limited(void)
+{
+#ifdef M_ARENA_MAX
+	struct rlimit limit;
+	if (!getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
 int main(int argc, char **argv)
 {
 	fill_standard_descriptors();
+	share_one_heap_if_limited();
 	if (argc < 2) {
 		cli_say("name a command, such as record or to-folded\nsee 'pconv --help'");
 		return STATUS_USAGE;

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import perfdata as pd
-from harness import PCONV, pconv
+from harness import PCONV, is_sanitized, pconv
 
 CONVERTERS = ["to-folded", "to-json", "to-pprof", "to-html", "info"]
 COMMANDS = [*CONVERTERS, "record", "stat", "list", "check", "repair", "pack"]
@@ -184,3 +184,39 @@ def test_text_from_a_recording_cannot_drive_the_terminal(tmp_path: Path) -> None
 @pytest.mark.parametrize("flag", ["--kallsyms", "--vmlinux"])
 def test_a_missing_kernel_file_is_refused_even_if_unneeded(recording: Path, flag: str) -> None:
     assert b"absent" in pconv("to-folded", flag, "absent", recording, status=1).stderr
+
+
+def test_many_jobs_fit_under_a_memory_cap(recording: Path) -> None:
+    if is_sanitized():
+        pytest.skip("a sanitizer can't start under a cap on address space")
+
+    def cap() -> None:
+        resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+
+    done = pconv("to-folded", "--jobs", 64, *[recording] * 64, preexec_fn=cap)
+    assert done.stdout.count(b" 64\n") == 300
+
+
+@pytest.mark.parametrize("relay", ["cat", "splice"])
+def test_large_output_survives_a_slow_pipe(tmp_path: Path, relay: str) -> None:
+    """A reader that splices keeps pconv's very pages, long after pconv has written more."""
+    data = pd.Recording()
+    data.event(sample_type=pd.DEFAULT | pd.CALLCHAIN)
+    for index in range(4000):
+        data.sample(callchain=range(index << 12, (index << 12) + 100))
+    path = data.write(tmp_path / "perf.data")
+    pconv("to-json", path, "-o", tmp_path / "expected")
+    expected = (tmp_path / "expected").read_bytes()
+
+    kept, keeper = os.pipe()
+    command = [PCONV, "to-json", "-q", path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0) as child:
+        assert child.stdout
+        start = b""
+        while len(start) < 2 << 20:
+            start += child.stdout.read(1 << 16)
+        held = os.splice(child.stdout.fileno(), keeper, 4096) if relay == "splice" else 0
+        rest = child.stdout.read()
+    os.close(keeper)
+    assert len(expected) > 7 << 20 and start + os.read(kept, held) + rest == expected
+    os.close(kept)

@@ -173,10 +173,11 @@ def test_periods_add_up_in_64_bits_and_no_further(tmp_path: Path) -> None:
     assert b"64 bits" in pconv("to-folded", data.write(tmp_path / "perf.data"), status=5).stderr
 
 
-def test_counter_values_weigh_their_increase(tmp_path: Path) -> None:
+@pytest.mark.parametrize("ids", [pd.READ_ID, 0])
+def test_counter_values_weigh_their_increase(tmp_path: Path, ids: int) -> None:
     shape: dict[str, Any] = {
         "sample_type": pd.DEFAULT | pd.READ,
-        "read_format": pd.READ_ID | pd.READ_GROUP,
+        "read_format": ids | pd.READ_GROUP,
         "flags": pd.FLAG_SAMPLE_ID_ALL | pd.FLAG_INHERIT,
     }
     data = started(name="leader", **shape)
