@@ -41,30 +41,22 @@ libraries = [
 ]
 includes = include_directories('.', 'include')
 
-# Every C file in a folder belongs to it.
-list_sources = find_program('scripts/list-sources')
-core_sources = run_command(list_sources, 'base', 'format', 'writer', 'reader', 'symbols', 'unwind',
-                           'profile', 'convert', 'capture', 'api', check: true).stdout().split()
-cli_sources = run_command(list_sources, 'cli', check: true).stdout().split()
-
-generated_sources = []
-if import('fs').exists('convert/html/meson.build')
-  subdir('convert/html')
-endif
-
-core_library = static_library('pconv-core', core_sources, generated_sources,
+core_sources = []
+foreach layer : [
+  'base', 'format', 'writer', 'reader', 'symbols', 'unwind', 'profile', 'convert', 'capture', 'api',
+]
+  subdir(layer)
+endforeach
+core_library = static_library('pconv-core', core_sources,
                               include_directories: includes, dependencies: libraries, pic: true,
                               gnu_symbol_visibility: 'hidden')
 core = declare_dependency(link_with: core_library, include_directories: includes,
                           dependencies: libraries)
 
-pconv = executable('pconv', cli_sources, dependencies: core, install: true)
-
-subdir('api/public')
+subdir('cli')
+pconv = executable('pconv', cli_main, command_sources, dependencies: core, install: true)
 
 criterion = dependency('criterion', required: get_option('tests'))
-foreach folder : ['packaging', 'fuzz', 'bench', 'tests']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : ['api/public', 'packaging', 'fuzz', 'bench', 'tests']
+  subdir(folder)
 endforeach

@@ -3,19 +3,11 @@
 fs = import('fs')
 has_afl = cc.get_define('__AFL_COMPILER') != ''
 
-harness_sources = []
-shared_sources = []
-foreach source : run_command(list_sources, '.', check: true).stdout().split()
-  if source.endswith('_harness.c')
-    harness_sources += source
-  elif fs.name(source) != 'replay.c'
-    shared_sources += source
-  endif
-endforeach
-harness_library = static_library('harness', shared_sources, dependencies: core)
+harness_library = static_library('harness', 'harness.c', 'jit_check.c', 'pipeline.c',
+                                 dependencies: core)
 
-foreach source : harness_sources
-  name = fs.name(source).split('_harness.c')[0]
+foreach name : ['archive', 'file', 'jit_map', 'jitdump', 'kallsyms', 'pipe', 'unwind']
+  source = name + '_harness.c'
   inputs = []
   foreach folder : ['seeds' / name, 'regressions' / name]
     if fs.is_dir(folder)

@@ -3,13 +3,6 @@ if not meson.can_run_host_binaries()
   subdir_done()
 endif
 
-command_sources = []
-foreach source : cli_sources
-  if source != 'cli/main.c'
-    command_sources += source
-  endif
-endforeach
-
 generate = executable('generate', 'generate.c', 'man.c', 'completion.c',
                       objects: pconv.extract_objects(command_sources), dependencies: core)
 

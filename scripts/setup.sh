@@ -97,7 +97,7 @@ install_packages() {
     fi
 }
 
-# configure FOLDER [OPTION...]. Source files are listed at this point, so it is done every time.
+# configure FOLDER [OPTION...]. Done every time, in case libraries have come or gone.
 configure() {
     local again=() log
     if [[ -e $1/build.ninja ]]; then again=(--reconfigure); fi

@@ -3,7 +3,7 @@ page_scripts = files(
   'palette.js', 'details.js', 'flame.js', 'strip.js', 'table.js', 'header.js', 'main.js',
 )
 
-generated_sources += custom_target('html-page',
+core_sources += custom_target('html-page',
   input: [files('page.html', 'page.css'), page_scripts],
   output: 'html_page.c',
   command: [find_program('embed.py'), '@OUTPUT@', '@INPUT@'],

@@ -4,7 +4,6 @@ foreach name : wrapped
   wrap_arguments += '-Wl,--wrap=' + name
 endforeach
 
-api_sources = run_command(list_sources, '.', check: true).stdout().split()
-test('api', executable('test-api', api_sources, dependencies: [core, criterion],
+test('api', executable('test-api', 'allocations.c', dependencies: [core, criterion],
                        link_args: wrap_arguments),
      env: test_environment, timeout: 600)

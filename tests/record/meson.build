@@ -5,7 +5,7 @@ wrapped = [
   'read', 'realloc', 'realpath', 'rename', 'send', 'socketpair', 'stat64', 'syscall', 'uname',
   'write',
 ]
-record_sources = run_command(list_sources, '.', check: true).stdout().split()
+record_sources = files('count.c', 'failures.c', 'helpers.c', 'session.c', 'synthesize.c')
 wrap_flags = []
 foreach name : wrapped
   wrap_flags += '-Wl,--wrap=' + name

@@ -1,0 +1,18 @@
+core_sources += files(
+  'arena.c',
+  'array.c',
+  'buffer.c',
+  'children.c',
+  'error.c',
+  'file.c',
+  'hash.c',
+  'intern.c',
+  'json.c',
+  'map.c',
+  'notice.c',
+  'notice_log.c',
+  'output.c',
+  'page_gift.c',
+  'parallel.c',
+  'text.c',
+)

@@ -1,0 +1,21 @@
+core_sources += files(
+  'call_tree.c',
+  'features_json.c',
+  'folded.c',
+  'gzip.c',
+  'hotspots.c',
+  'html.c',
+  'label.c',
+  'line_order.c',
+  'pprof.c',
+  'protobuf.c',
+  'records_json.c',
+  'records_json_bodies.c',
+  'records_json_sample.c',
+  'samples_json.c',
+  'thread_tree.c',
+  'tracepoint.c',
+  'tracepoint_format.c',
+)
+
+subdir('html')

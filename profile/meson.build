@@ -1,0 +1,16 @@
+core_sources += files(
+  'chain.c',
+  'chain_rules.c',
+  'deferred.c',
+  'event_names.c',
+  'filter.c',
+  'machine.c',
+  'mapping_tree.c',
+  'naming.c',
+  'profile.c',
+  'quality.c',
+  'stack_resolver.c',
+  'summary.c',
+  'summary_merge.c',
+  'weights.c',
+)

@@ -1,0 +1,5 @@
+core_sources += files(
+  'arch.c',
+  'expression.c',
+  'unwind.c',
+)

@@ -1,0 +1,8 @@
+core_sources += files(
+  'compressor.c',
+  'features.c',
+  'layout.c',
+  'pack.c',
+  'stub_tracing.c',
+  'writer.c',
+)
