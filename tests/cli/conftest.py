@@ -1,6 +1,13 @@
 """Options of the command-line tests."""
 
+import signal
+
 import pytest
+
+# A shell's background jobs ignore these, and so would every program that a test starts.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -161,7 +161,7 @@ def test_progress_on_a_terminal_and_no_output_after_ctrl_c(tmp_path: Path) -> No
             except BlockingIOError:
                 pass
         child.send_signal(signal.SIGINT)
-        assert child.wait() == -signal.SIGINT
+        assert child.wait(60) == -signal.SIGINT
     os.close(terminal)
     os.close(seen_by_pconv)
     assert b"pconv: reading" in shown
