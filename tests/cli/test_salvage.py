@@ -54,7 +54,12 @@ def test_killed_perf(tmp_path: Path, flags: list[str]) -> None:
     path = tmp_path / "killed.data"
     command = ["perf", "record", "--no-buildid-cache", "-e", "cpu-clock:u", "-m", "1", *flags, "-o",
                str(path), "--", "sh", "-c", "while :; do :; done"]
-    with subprocess.Popen(command, start_new_session=True) as perf:
+
+    def stay_on_one_cpu() -> None:
+        """Else the name could be left in a ring that never fills."""
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    with subprocess.Popen(command, start_new_session=True, preexec_fn=stay_on_one_cpu) as perf:
         try:
             deadline = time.monotonic() + 60
             while time.monotonic() < deadline and perf.poll() is None:
