@@ -160,7 +160,7 @@ static bool move_path(struct path *path, const struct call_tree *tree, uint32_t 
 		if (!ARRAY_PUSH(&path->nodes, node))
 			return false;
 	}
-	return !path->text.failed;
+	return path->text.data && !path->text.failed;
 }
 
 static uint64_t base_weight(const struct folding *folding, const struct line *line)

@@ -139,7 +139,7 @@ static bool find_slice(struct profile *profile, uint64_t time, uint32_t *slice, 
 	if (needed > summary->slice_ns && !(stack_resolver_flush(profile->stacks, err) &&
 					    summary_widen_slices(&profile->index, needed, err)))
 		return false;
-	*slice = (uint32_t)(elapsed / summary->slice_ns);
+	*slice = (uint32_t)(elapsed / MAX(summary->slice_ns, needed));
 	return true;
 }
 

@@ -23,6 +23,7 @@ static bool is_refused(void)
 	return true;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists */
 #define WRAP(type, name, parameters, arguments)                       \
 	type *__real_##name parameters, *__wrap_##name parameters;    \
 	type *__wrap_##name parameters                                \
@@ -30,7 +31,6 @@ static bool is_refused(void)
 		return is_refused() ? NULL : __real_##name arguments; \
 	}
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 WRAP(void, malloc, (size_t size), (size))
 WRAP(void, calloc, (size_t count, size_t size), (count, size))
 WRAP(void, realloc, (void *old, size_t size), (old, size))
