@@ -12,7 +12,7 @@ static volatile size_t sink = 24;
 
 static void on_signal(int number)
 {
-	sink += (size_t)number + (size_t)atoi("1"); /* NOLINT(cert-err34-c): any call will do */
+	sink += (size_t)number + (size_t)atoi("1"); /* any call will do */
 }
 
 static int compare(const void *a, const void *b)
