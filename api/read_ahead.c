@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 
 enum {
-	MOST_QUEUED = 8,
+	MOST_QUEUED = 4,
 	SMALLEST_FOR_THREAD = 512 << 10,
 };
 

@@ -26,8 +26,8 @@ static inline struct map_slot *map_probe(const struct map *map, uint64_t key)
 	return &map->slots[at];
 }
 
-/* Starts to load the memory that a lookup of `key` will need. */
-static inline void map_prefetch(const struct map *map, uint64_t key)
+/* Starts to load what a lookup of `key` will need. Unless inlined early, gcc drops it as idle. */
+static inline __attribute__((always_inline)) void map_prefetch(const struct map *map, uint64_t key)
 {
 	if (map->slots)
 		__builtin_prefetch(&map->slots[hash_u64(key) & map->mask]);
