@@ -12,13 +12,6 @@ const char *counter_state_name(enum counter_state state)
 	return names[state];
 }
 
-uint64_t counter_scale(struct counter_reading reading)
-{
-	unsigned __int128 scaled =
-		(unsigned __int128)reading.value * reading.enabled_ns / reading.running_ns;
-	return scaled > UINT64_MAX ? UINT64_MAX : (uint64_t)scaled;
-}
-
 struct counter_total counter_total_of(struct counter_reading reading)
 {
 	struct counter_total total = { COUNTER_COMPLETE, NULL, reading.value, reading };
@@ -31,7 +24,7 @@ struct counter_total counter_total_of(struct counter_reading reading)
 		total.state = COUNTER_NOT_COUNTED;
 	} else if (reading.running_ns < reading.enabled_ns) {
 		total.state = COUNTER_MULTIPLEXED;
-		total.count = counter_scale(reading);
+		total.count = scale_u64(reading.value, reading.enabled_ns, reading.running_ns);
 	}
 	return total;
 }

@@ -36,9 +36,6 @@ static inline bool counter_has_count(enum counter_state state)
 	       state == COUNTER_UNKNOWN;
 }
 
-/* value * enabled / running, exact in 128 bits and saturating. `running_ns` is not 0. */
-uint64_t counter_scale(struct counter_reading reading);
-
 /* Labels and scales one reading. */
 struct counter_total counter_total_of(struct counter_reading reading);
 

@@ -75,15 +75,21 @@ static bool end_text(struct buffer *text)
 	return !text->failed || fail_with(ENOMEM);
 }
 
+static PRINTF_LIKE(2, 0) bool format_path(char path[static PATH_MAX], const char *format,
+					  va_list args)
+{
+	return vsnprintf(path, PATH_MAX, format, args) < PATH_MAX || fail_with(ENAMETOOLONG);
+}
+
 bool system_read_text(struct buffer *text, const char *path_format, ...)
 {
 	char path[PATH_MAX];
 	va_list args;
 	va_start(args, path_format);
-	int length = vsnprintf(path, sizeof path, path_format, args);
+	bool fits = format_path(path, path_format, args);
 	va_end(args);
-	if (length >= (int)sizeof path)
-		return fail_with(ENAMETOOLONG);
+	if (!fits)
+		return false;
 
 	text->size = 0;
 	if (!file_read_path(path, LONGEST_TEXT, text))
@@ -111,10 +117,10 @@ bool system_list_folder(struct folder *folder, const char *path_format, ...)
 	char path[PATH_MAX];
 	va_list args;
 	va_start(args, path_format);
-	int length = vsnprintf(path, sizeof path, path_format, args);
+	bool fits = format_path(path, path_format, args);
 	va_end(args);
-	if (length >= (int)sizeof path)
-		return fail_with(ENAMETOOLONG);
+	if (!fits)
+		return false;
 
 	drop_folder(folder);
 	SCOPED(dir) DIR *dir = opendir(path);

@@ -6,11 +6,9 @@
 
 /* In a call chain, values from CHAIN_FIRST_MARKER up say whose addresses follow. */
 #define CHAIN_FIRST_MARKER ((uint64_t)-4095)
-#define CHAIN_HYPERVISOR ((uint64_t)-32)
 #define CHAIN_KERNEL ((uint64_t)-128)
 #define CHAIN_USER ((uint64_t)-512)
 #define CHAIN_USER_DEFERRED ((uint64_t)-640) /* a cookie follows */
-#define CHAIN_GUEST ((uint64_t)-2048)
 #define CHAIN_GUEST_KERNEL ((uint64_t)-2176)
 #define CHAIN_GUEST_USER ((uint64_t)-2560)
 
