@@ -39,11 +39,12 @@ libraries = [
   dependency('libelf'), dependency('threads'), cc.find_library('dl'), cc.find_library('m'),
   libdw, libiberty, libtraceevent, debuginfod.partial_dependency(compile_args: true),
 ]
-includes = include_directories('.', 'include')
+includes = include_directories('.', 'lib/include')
 
 core_sources = []
 foreach layer : [
-  'base', 'format', 'writer', 'reader', 'symbols', 'unwind', 'profile', 'convert', 'capture', 'api',
+  'base', 'format', 'order', 'writer', 'reader', 'symbols', 'unwind', 'profile', 'capture',
+  'convert', 'jobs',
 ]
   subdir(layer)
 endforeach
@@ -57,6 +58,6 @@ subdir('cli')
 pconv = executable('pconv', cli_main, command_sources, dependencies: core, install: true)
 
 criterion = dependency('criterion', required: get_option('tests'))
-foreach folder : ['api/public', 'packaging', 'fuzz', 'bench', 'tests']
+foreach folder : ['lib', 'packaging', 'fuzz', 'bench', 'tests']
   subdir(folder)
 endforeach

@@ -1,4 +1,4 @@
-#include "api/check.h"
+#include "jobs/check.h"
 
 #include "base/scoped.h"
 #include "cli/commands.h"

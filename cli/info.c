@@ -1,4 +1,4 @@
-#include "api/info.h"
+#include "jobs/info.h"
 #include "base/scoped.h"
 #include "cli/commands.h"
 #include "cli/input.h"

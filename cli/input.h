@@ -1,8 +1,8 @@
 /* input: the flags that the reading commands share. */
 #pragma once
 
-#include "api/input.h"
 #include "cli/command.h"
+#include "jobs/input.h"
 
 extern const struct cli_option cli_source_options[];  /* -i, --member, -q */
 extern const struct cli_option cli_salvage_options[]; /* --salvage */

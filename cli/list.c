@@ -1,4 +1,4 @@
-#include "api/list.h"
+#include "jobs/list.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/report.h"

@@ -1,4 +1,4 @@
-#include "api/pack.h"
+#include "jobs/pack.h"
 #include "base/scoped.h"
 #include "base/text.h"
 #include "cli/commands.h"

@@ -1,4 +1,4 @@
-#include "api/record.h"
+#include "jobs/record/record.h"
 
 #include "base/text.h"
 #include "capture/ring.h"

@@ -1,4 +1,4 @@
-#include "api/repair.h"
+#include "jobs/repair.h"
 
 #include "base/scoped.h"
 #include "cli/commands.h"

@@ -1,8 +1,8 @@
-#include "api/count.h"
 #include "cli/commands.h"
 #include "cli/interrupt_pipe.h"
 #include "cli/report.h"
 #include "cli/target_options.h"
+#include "jobs/count.h"
 
 enum {
 	OPTION_REPEAT = 1,

@@ -1,8 +1,8 @@
-#include "api/convert.h"
 #include "base/scoped.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "jobs/convert.h"
 
 enum {
 	OPTION_WEIGHT = 1,

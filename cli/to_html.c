@@ -1,8 +1,8 @@
-#include "api/html.h"
 #include "base/scoped.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "jobs/html.h"
 
 enum {
 	OPTION_TITLE = 1,

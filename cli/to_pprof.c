@@ -1,8 +1,8 @@
-#include "api/pprof.h"
 #include "base/scoped.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "jobs/pprof.h"
 
 static bool write_profile(void *context, struct output *out, struct error *err)
 {

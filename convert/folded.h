@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/output.h"
-#include "convert/call_tree.h"
 #include "convert/label.h"
+#include "profile/call_tree.h"
 
 struct folded_options {
 	struct call_tree_style style;

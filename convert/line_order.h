@@ -1,7 +1,7 @@
 /* line_order: the bytewise order of the paths of a call tree, found without spelling them out. */
 #pragma once
 
-#include "convert/call_tree.h"
+#include "profile/call_tree.h"
 
 /*
  * For each node, the rank of its path, with labels joined by semicolons. The caller frees the

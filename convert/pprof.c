@@ -2,9 +2,9 @@
 
 #include "base/scoped.h"
 #include "base/text.h"
-#include "convert/call_tree.h"
 #include "convert/gzip.h"
 #include "convert/protobuf.h"
+#include "profile/call_tree.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "convert/call_tree.h"
+#include "profile/call_tree.h"
 
 /* A label is the number of a name, shifted, plus a frame_kind or THREAD_TREE_COMM. */
 enum {

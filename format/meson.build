@@ -1,13 +1,11 @@
 core_sources += files(
   'attr.c',
-  'batch.c',
   'checksum.c',
   'event.c',
   'event_names.c',
   'feature.c',
   'feature_fields.c',
   'kernel_layouts.c',
-  'order.c',
   'record.c',
   'recording.c',
   'sample.c',

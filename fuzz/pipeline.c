@@ -1,9 +1,9 @@
 /* pipeline: runs the reading commands on one input, and holds them to what they promise. */
-#include "api/check.h"
-#include "api/convert.h"
-#include "api/repair.h"
 #include "base/scoped.h"
 #include "fuzz/harness.h"
+#include "jobs/check.h"
+#include "jobs/convert.h"
+#include "jobs/repair.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,9 +1,12 @@
 core_sources += files(
+  'call_tree.c',
+  'census.c',
   'chain.c',
   'chain_rules.c',
   'deferred.c',
-  'event_names.c',
+  'event_match.c',
   'filter.c',
+  'hotspots.c',
   'machine.c',
   'mapping_tree.c',
   'naming.c',

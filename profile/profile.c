@@ -2,7 +2,7 @@
 
 #include "profile/chain.h"
 #include "profile/deferred.h"
-#include "profile/event_names.h"
+#include "profile/event_match.h"
 #include "profile/stack_resolver.h"
 #include "profile/weights.h"
 

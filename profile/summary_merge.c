@@ -1,7 +1,7 @@
 #include "profile/summary_index.h"
 
 #include "base/buffer.h"
-#include "profile/event_names.h"
+#include "profile/event_match.h"
 
 #include <stdlib.h>
 

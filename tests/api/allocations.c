@@ -2,10 +2,10 @@
  * Fails each of pconv's own allocations in turn. A job must then end with status 1, or else give
  * just what it gives with memory enough. Under AddressSanitizer this shows leaks as well.
  */
-#include "api/check.h"
-#include "api/convert.h"
-#include "api/repair.h"
 #include "base/scoped.h"
+#include "jobs/check.h"
+#include "jobs/convert.h"
+#include "jobs/repair.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -36,7 +36,7 @@ def test_the_leaves_example(library_folder: Path, tmp_path: Path) -> None:
     known = compile_program(tmp_path / "known", ROOT / "bench" / "workloads" / "known.c", "-O2",
                             "-fno-builtin", *FRAME_POINTERS)
     pconv("record", "-e", "cpu-clock:u", "--", known, 10, cwd=tmp_path)
-    leaves = build(ROOT / "examples" / "leaves.c", tmp_path / "leaves", library_folder)
+    leaves = build(ROOT / "lib/examples" / "leaves.c", tmp_path / "leaves", library_folder)
     weights = Counter[str]()
     for line in run(leaves, cwd=tmp_path).stdout.decode().splitlines():
         weights[line.split()[1]] += int(line.split()[0])
@@ -47,7 +47,7 @@ def test_the_leaves_example(library_folder: Path, tmp_path: Path) -> None:
 
 def test_the_region_example(library_folder: Path, tmp_path: Path) -> None:
     need_recording()
-    region = build(ROOT / "examples" / "region.c", tmp_path / "region", library_folder)
+    region = build(ROOT / "lib/examples" / "region.c", tmp_path / "region", library_folder)
     faults, name = run(region).stdout.decode().splitlines()[1].split()
     assert name.startswith("page-faults")
     assert abs(int(faults) - (1 << 20) // os.sysconf("SC_PAGESIZE")) < 10

@@ -1,4 +1,4 @@
-#include "format/order.h"
+#include "order/sorter.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "api/count.h"
+#include "jobs/count.h"
 
 #include "base/file.h"
 #include "tests/record/helpers.h"

@@ -1,5 +1,5 @@
 /* Fails each system call and allocation of a whole recording in turn. */
-#include "api/record.h"
+#include "jobs/record/record.h"
 #include "tests/record/helpers.h"
 
 #include <criterion/criterion.h>

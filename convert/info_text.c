@@ -1,0 +1,191 @@
+#include "convert/info_facts.h"
+
+#include "base/scoped.h"
+#include "base/text.h"
+#include "convert/features_json.h"
+
+#include <inttypes.h>
+
+enum {
+	MOST_ROWS = 10,
+	LONGEST_VALUE = 76,
+};
+
+struct page {
+	struct buffer *out;
+	bool in_full;
+};
+
+static void append_value(struct page page, const char *text)
+{
+	size_t length = strlen(text), shown = length;
+	if (!page.in_full && length > LONGEST_VALUE)
+		for (shown = LONGEST_VALUE - 3; shown && (text[shown] & 0xc0) == 0x80;)
+			shown--;
+	text_append_printable(page.out, text, shown);
+	buffer_append_text(page.out, shown < length ? "...\n" : "\n");
+}
+
+static void append_overview(const struct info_facts *facts, struct buffer *out)
+{
+	const struct pass *pass = facts->pass;
+	const struct profile_facts *profile = facts->profile;
+	text_append_printable(out, pass->name, strlen(pass->name));
+	buffer_printf(out, ": %s layout%s%s%s\n", facts->layout,
+		      pass->recording->big_endian ? ", big-endian" : "",
+		      facts->is_compressed ? ", compressed" : "",
+		      reader_pack(pass->reader) ? ", in a pack" : "");
+	if (profile->first_time)
+		buffer_printf(out, "  duration   %.3f s, from %" PRIu64 ".%06" PRIu64 "\n",
+			      (double)pass->summary.duration_ns / 1e9,
+			      profile->first_time / 1000000000,
+			      profile->first_time % 1000000000 / 1000);
+	buffer_printf(out, "  samples    %" PRIu64 "\n", profile->sample_records);
+	buffer_printf(out, "  lost       %" PRIu64 "\n", loss_total(&profile->loss));
+	if (profile->loss.filtered)
+		buffer_printf(out, "  filtered   %" PRIu64 " by BPF\n", profile->loss.filtered);
+	buffer_printf(out, "  throttled  %" PRIu64 " times\n", profile->loss.throttles);
+	const struct quality *quality = &profile->quality;
+	buffer_printf(out, "  cut        %" PRIu64 " stacks (%s)\n", quality->cut,
+		      share_of(quality->cut, quality->samples).text);
+	buffer_printf(out, "  unnamed    %" PRIu64 " stacks (%s) have a frame without a name\n",
+		      quality->unnamed, share_of(quality->unnamed, quality->samples).text);
+}
+
+static void append_events(const struct info_facts *facts, struct page page)
+{
+	bool counts = facts->pass->census.counters.count;
+	buffer_printf(page.out, "\nEvents\n  %10s  %16s  name\n", "samples",
+		      counts ? "count" : "weight");
+	for (size_t i = 0; i < facts->pass->recording->events.all.count; i++) {
+		const struct event_facts *event = &facts->events[i];
+		buffer_printf(page.out, "  %10" PRIu64, event->samples);
+		if (counts && !event->is_counted)
+			buffer_printf(page.out, "  %16s  ", "not counted");
+		else
+			buffer_printf(page.out, "  %16" PRIu64 "  ",
+				      counts ? event->count : event->weight);
+		append_value(page, event->event->name);
+	}
+}
+
+static void append_processes(const struct info_facts *facts, struct page page)
+{
+	size_t count = facts->hotspots.processes.count;
+	size_t shown = page.in_full ? count : MIN(count, MOST_ROWS);
+	if (count)
+		buffer_printf(page.out, "\nProcesses (%zu)\n  %10s  %7s  busiest thread\n", count,
+			      "samples", "pid");
+	for (size_t i = 0; i < shown; i++) {
+		const struct hot_process *process = &facts->hotspots.processes.items[i];
+		buffer_printf(page.out, "  %10s  %7d  ",
+			      share_of(process->samples, facts->profile->kept_samples).text,
+			      process->pid);
+		append_value(page, process->comm);
+	}
+}
+
+static void append_functions(const struct info_facts *facts, struct page page)
+{
+	if (!facts->hotspots.functions.count)
+		return;
+	const struct summary_event *event = &facts->pass->summary.events.items[0];
+	buffer_append_text(page.out, "\nHottest functions by ");
+	append_value(page, event->name);
+	buffer_printf(page.out, "  %10s  %7s  name\n", "self", "total");
+	for (size_t i = 0; i < facts->hotspots.functions.count; i++) {
+		const struct hot_function *function = &facts->hotspots.functions.items[i];
+		buffer_printf(page.out, "  %10s  %7s  ",
+			      share_of(function->self, event->weight).text,
+			      share_of(function->total, event->weight).text);
+		append_value(page, function->name);
+	}
+}
+
+static void append_lines(struct buffer *out, const char *first_prefix, const char *text)
+{
+	for (const char *prefix = first_prefix; *text; prefix = "    ") {
+		size_t length = strcspn(text, "\n");
+		buffer_append_text(out, prefix);
+		text_append_printable(out, text, length);
+		buffer_append_text(out, "\n");
+		text += length + (text[length] != 0);
+	}
+}
+
+static void append_problem(void *context, const struct problem *problem)
+{
+	append_lines(context,
+		     problem->level == NOTICE_WARNING ? "  warning: " : "  note: ", problem->text);
+	if (problem->remedy)
+		append_lines(context, "    ", problem->remedy);
+}
+
+static void append_records(const struct census *census, struct buffer *out)
+{
+	buffer_append_text(out, "\nRecords\n");
+	for (size_t i = 0; i < census->types.count; i++) {
+		char scratch[24];
+		buffer_printf(out, "  %10" PRIu64 "  %s\n", census->types.items[i].count,
+			      info_type_name(census->types.items[i].type, scratch));
+	}
+}
+
+/* Text and command lines stand as they are; anything with more structure is shown as JSON. */
+static bool append_feature(struct page page, const char *name, const json_t *value)
+{
+	SCOPED(buffer) struct buffer text = { 0 };
+	size_t words = 0;
+	while (json_is_string(json_array_get(value, words)))
+		words++;
+	if (json_is_string(value)) {
+		buffer_append_text(&text, json_string_value(value));
+	} else if (words && words == json_array_size(value)) {
+		for (size_t i = 0; i < words; i++)
+			buffer_printf(&text, "%s%s", i ? " " : "",
+				      json_string_value(json_array_get(value, i)));
+	} else {
+		size_t size = json_dumpb(value, NULL, 0, JSON_ENCODE_ANY);
+		char *room = (char *)buffer_reserve(&text, size);
+		if (!size || !room || json_dumpb(value, room, size, JSON_ENCODE_ANY) != size)
+			return false;
+		text.size = size;
+	}
+	buffer_printf(page.out, "  %-16s  ", name);
+	append_value(page, buffer_text(&text));
+	return !text.failed;
+}
+
+static bool append_features(const struct recording *recording, struct page page, struct error *err)
+{
+	json_t *features = features_json(recording, err);
+	if (!features)
+		return false;
+	buffer_append_text(page.out, json_object_size(features) ? "\nFeatures\n" : "");
+	bool ok = true;
+	for (void *at = json_object_iter(features); ok && at;
+	     at = json_object_iter_next(features, at))
+		ok = append_feature(page, json_object_iter_key(at), json_object_iter_value(at));
+	json_decref(features);
+	return ok || FAIL_MEMORY(err);
+}
+
+bool info_append_text(const struct info_facts *facts, bool in_full, struct buffer *out,
+		      struct error *err)
+{
+	struct page page = { out, in_full };
+	append_overview(facts, out);
+	append_events(facts, page);
+	append_processes(facts, page);
+	append_functions(facts, page);
+
+	buffer_append_text(out, "\nDiagnosis\n");
+	size_t without_problems = out->size;
+	if (!info_diagnose(facts, (struct problem_sink){ append_problem, out }, err))
+		return false;
+	if (out->size == without_problems)
+		buffer_append_text(out, "  no problems found\n");
+
+	append_records(&facts->pass->census, out);
+	return append_features(facts->pass->recording, page, err);
+}

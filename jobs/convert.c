@@ -1,0 +1,116 @@
+#include "jobs/convert.h"
+
+#include "base/scoped.h"
+#include "convert/diagnosis.h"
+#include "convert/records_json.h"
+#include "convert/samples_json.h"
+#include "jobs/summarize.h"
+
+enum {
+	RECORDS_BETWEEN_PROGRESS = 1024,
+};
+
+bool convert_to_folded(const struct input_options *input, struct folded_options options,
+		       const char *base, struct output *out, struct error *err)
+{
+	struct input_options main_input = *input;
+	main_input.symbols.lines = options.style.lines;
+	main_input.is_one_of_several = base;
+	options.labels = input->labels;
+	options.label_count = input->label_count;
+	struct summary_detail detail = { .pids = options.pids,
+					 .tids = options.tids,
+					 .addresses = options.style.addresses,
+					 .one_event = true };
+
+	struct summary after = { 0 }, before = { 0 };
+	bool ok = summarize(&main_input, detail, &after, err) &&
+		  (!base || summarize_base(&main_input, base, detail, &after, &before, err)) &&
+		  folded_write(&after, base ? &before : NULL, &options, out, err);
+	summary_free(&after);
+	summary_free(&before);
+	return ok;
+}
+
+static bool stream_samples(const struct input_options *input, size_t index,
+			   struct symbolizer *symbolizer, struct samples_json *json,
+			   size_t *lacking_event, struct error *err)
+{
+	SCOPED(pass) struct pass pass = { 0 };
+	if (!pass_open(&pass, input, index, symbolizer, err))
+		return false;
+	bool ok = samples_json_begin(json, pass.recording, err) &&
+		  pass_run(&pass, (struct summary_detail){ 0 },
+			   (struct sample_sink){ samples_json_add, json }, err) &&
+		  (pass_has_chosen_event(&pass, err) || ++*lacking_event < input->path_count) &&
+		  diagnose_aloud(&pass, err);
+	samples_json_end(json);
+	return ok;
+}
+
+bool convert_to_json(const struct input_options *input, bool lines, struct output *out,
+		     struct error *err)
+{
+	struct symbol_options symbols = input->symbols;
+	symbols.lines = symbols.inlines;
+	struct samples_json_options options = { lines, input->labels, input->label_count,
+						input->notifier };
+	struct symbolizer *symbolizer = symbolizer_new(&symbols, err);
+	struct samples_json *json = symbolizer ? samples_json_new(&options, out, err) : NULL;
+	bool ok = json;
+	for (size_t i = 0, lacking_event = 0; ok && i < input->path_count; i++)
+		ok = stream_samples(input, i, symbolizer, json, &lacking_event, err);
+	if (ok)
+		samples_json_finish(json);
+	samples_json_free(json);
+	symbolizer_free(symbolizer);
+	return ok;
+}
+
+static bool stream_records(struct reader *reader, struct records_json *json,
+			   const struct notifier *notifier, struct output *out, struct error *err)
+{
+	struct loss loss = { 0 };
+	uint64_t samples = 0;
+	struct raw_record raw;
+	struct record record;
+	enum reader_step step;
+	for (uint64_t count = 0; (step = reader_next(reader, &raw, err)) == READER_RECORD;
+	     count++) {
+		if (!record_decode(&raw, reader_recording(reader)->big_endian, &record, err)) {
+			reader_blame(reader, err);
+			return false;
+		}
+		if (!records_json_record(json, &record, &out->buffer, err) ||
+		    !output_drain(out, err))
+			return false;
+		loss_add(&loss, &record);
+		samples += raw.type == RECORD_SAMPLE;
+		if (count % RECORDS_BETWEEN_PROGRESS == 0) {
+			uint64_t done, total;
+			reader_position(reader, &done, &total);
+			notify_progress(notifier, "reading", done, total);
+		}
+	}
+	if (step == READER_END)
+		diagnose_loss_aloud(&loss, samples, notifier);
+	return step == READER_END;
+}
+
+bool convert_to_records(const struct input_options *input, struct output *out, struct error *err)
+{
+	bool ok = true;
+	for (size_t i = 0; ok && i < input->path_count; i++) {
+		struct reader_options options = input_reader_options(input, i);
+		struct reader *reader = reader_open(&options, err);
+		struct records_json *json =
+			reader ? records_json_new(reader_recording(reader), err) : NULL;
+		ok = json && records_json_header(json, &out->buffer, err) &&
+		     stream_records(reader, json, input->notifier, out, err);
+		if (!ok)
+			error_in_file(err, input_name(input, i));
+		records_json_free(json);
+		reader_free(reader);
+	}
+	return ok;
+}

@@ -1,0 +1,302 @@
+#include "jobs/record/record.h"
+
+#include "capture/control.h"
+#include "jobs/record/destination.h"
+#include "jobs/record/store.h"
+#include "unwind/arch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#define NEVER UINT64_MAX
+
+enum {
+	/* Unwinding holds a record for two ticks, and all must be on disk within 250 ms. */
+	TICK_NS = 50 * 1000 * 1000,
+};
+
+/* The first entries of `polled`; the session's follow. */
+enum {
+	POLL_STOP,
+	POLL_COMMAND,
+	POLL_CONTROL,
+	OWN_POLLS,
+};
+
+struct recorder {
+	const struct record_options *options;
+	const struct notifier *notifier;
+	const struct capture_system *system;
+	struct record_result *result;
+	struct control control;
+	struct record_file file;
+	struct session *session;
+	struct record_store *store;
+	ARRAY(struct pollfd) polled;
+	uint64_t start_ns, end_ns, next_tick_ns;
+	bool is_done;
+};
+
+enum call_graph_mode record_default_call_graph(void)
+{
+	struct utsname names;
+	bool can_unwind =
+		HAVE_LIBDW && !uname(&names) && unwind_arch_find(names.machine, REGS_ABI_64);
+	return can_unwind ? CALL_GRAPH_AUTO : CALL_GRAPH_FP;
+}
+
+static bool check_unwinding(const struct recorder *recorder, struct error *err)
+{
+	if (!record_store_needs_unwinding(recorder->session) ||
+	    record_default_call_graph() == CALL_GRAPH_AUTO)
+		return true;
+	error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "can't unwind while recording: %s",
+		  HAVE_LIBDW ? "pconv does not know this architecture's stacks"
+			     : "this pconv was built without libdw");
+	error_hint(err, "use --call-graph fp, or --call-graph dwarf and unwind elsewhere");
+	return false;
+}
+
+static bool make_pass(struct recorder *recorder, struct error *err)
+{
+	return session_drain(recorder->session, record_store_add, recorder->store, err) &&
+	       record_store_end_round(recorder->store, err);
+}
+
+static bool prepare(struct recorder *recorder, struct error *err)
+{
+	const struct record_options *options = recorder->options;
+	struct child *command = &recorder->result->command;
+	struct session_options session = options->session;
+	if (!control_open(&recorder->control, options->control, err) ||
+	    !record_file_open(&recorder->file, options->output, err))
+		return false;
+	if (session.target.command &&
+	    !child_spawn(command, session.target.command, options->origin,
+			 recorder->file.is_stdout ? STDERR_FILENO : -1, err))
+		return false;
+
+	session.command_pid = command->pid;
+	session.batch_side_band = true;
+	recorder->session = session_open(&session, err);
+	if (!recorder->session || !check_unwinding(recorder, err))
+		return false;
+	recorder->store = record_store_open(options, &recorder->file, recorder->session, err);
+	/* Describing what already runs can take a while, and no sample should wait for that. */
+	return recorder->store && make_pass(recorder, err);
+}
+
+static bool start(struct recorder *recorder, struct error *err)
+{
+	const struct target_request *request = &recorder->options->session.target;
+	struct child *command = &recorder->result->command;
+	if (!request->start_paused && !request->delay_ns && !session_start(recorder->session, err))
+		return false;
+	if (command->pid && !child_release(command, err)) {
+		recorder->result->could_not_run = true;
+		return false;
+	}
+	uint64_t sampling_from = add_saturating(system_now_ns(), request->delay_ns);
+	recorder->start_ns = request->delay_ns && !request->start_paused ? sampling_from : NEVER;
+	recorder->end_ns =
+		request->duration_ns ? add_saturating(sampling_from, request->duration_ns) : NEVER;
+	return record_file_install(&recorder->file, err);
+}
+
+static void end_with(struct recorder *recorder, enum record_end end)
+{
+	if (!recorder->is_done)
+		recorder->result->end = end;
+	recorder->is_done = true;
+}
+
+static void list_events(const struct recorder *recorder)
+{
+	const struct event_list *events = session_events(recorder->session);
+	for (size_t i = 0; i < events->all.count; i++)
+		notify(recorder->notifier, NOTICE_NOTE, "recording %s", events->all.items[i]->name);
+}
+
+static bool obey(struct recorder *recorder, struct control_command command, struct error *err)
+{
+	bool ok = true;
+	if (command.verb == CONTROL_UNKNOWN) {
+		notify(recorder->notifier, NOTICE_WARNING,
+		       "unknown control command '%s'; there are enable, disable, evlist, ping and "
+		       "stop",
+		       command.line);
+		return true;
+	}
+	if (command.verb == CONTROL_STOP)
+		end_with(recorder, RECORD_TOLD_TO_STOP);
+	else if (command.verb == CONTROL_ENABLE)
+		ok = session_enable(recorder->session, command.event, err);
+	else if (command.verb == CONTROL_DISABLE)
+		ok = session_disable(recorder->session, command.event, err);
+	else if (command.verb == CONTROL_EVLIST)
+		list_events(recorder);
+	else if (command.verb == CONTROL_SNAPSHOT)
+		ok = FAIL(err, STATUS_USAGE, "pconv records no hardware trace to take one of");
+
+	/* A request that makes no sense is no reason to end a recording. */
+	if (!ok && err->status != STATUS_USAGE)
+		return false;
+	if (!ok)
+		notify(recorder->notifier, NOTICE_WARNING, "%s: %s", command.line, err->message);
+	if (!control_acknowledge(&recorder->control))
+		notify(recorder->notifier, NOTICE_WARNING, "can't acknowledge '%s': %s",
+		       command.line, strerror(errno));
+	return true;
+}
+
+static bool serve_control(struct recorder *recorder, struct error *err)
+{
+	if (!control_receive(&recorder->control, err))
+		return false;
+	for (struct control_command command; (command = control_next(&recorder->control)).verb;)
+		if (!obey(recorder, command, err))
+			return false;
+	return true;
+}
+
+static bool wait_for_work(struct recorder *recorder, struct error *err)
+{
+	const struct child *command = &recorder->result->command;
+	const struct session_descriptor *descriptors;
+	size_t count = session_descriptors(recorder->session, &descriptors);
+	if (!ARRAY_RESERVE(&recorder->polled, OWN_POLLS + count))
+		return FAIL_MEMORY(err);
+	struct pollfd *polled = recorder->polled.items;
+	polled[POLL_STOP] = (struct pollfd){ recorder->options->stop_fd, POLLIN };
+	polled[POLL_COMMAND] = (struct pollfd){ command->pid ? command->exit_fd : -1, POLLIN };
+	polled[POLL_CONTROL] = (struct pollfd){ recorder->control.fd, POLLIN };
+	for (size_t i = 0; i < count; i++)
+		polled[OWN_POLLS + i] = (struct pollfd){ descriptors[i].fd, POLLIN };
+
+	uint64_t now = system_now_ns();
+	uint64_t until = MIN(recorder->next_tick_ns, MIN(recorder->start_ns, recorder->end_ns));
+	int timeout_ms = until > now ? (int)((until - now + 999999) / 1000000) : 0;
+	return poll(polled, OWN_POLLS + count, timeout_ms) >= 0 || errno == EINTR ||
+	       FAIL_OS(err, errno, "can't wait for samples");
+}
+
+static bool target_has_ended(struct recorder *recorder, bool is_tick)
+{
+	struct child *command = &recorder->result->command;
+	if (command->pid &&
+	    (command->exit_fd < 0 || recorder->polled.items[POLL_COMMAND].revents) &&
+	    child_has_ended(command))
+		return true;
+	const struct target *target = session_target(recorder->session);
+	return is_tick && !command->pid && target->kind == TARGET_TASKS &&
+	       !target_is_alive(target, recorder->system);
+}
+
+static bool take_turn(struct recorder *recorder, struct error *err)
+{
+	if (!wait_for_work(recorder, err))
+		return false;
+	uint64_t now = system_now_ns();
+	bool is_tick = now >= recorder->next_tick_ns;
+	if (is_tick)
+		recorder->next_tick_ns = now + TICK_NS;
+	if (now >= recorder->start_ns) {
+		recorder->start_ns = NEVER;
+		if (!session_start(recorder->session, err))
+			return false;
+	}
+	if (recorder->polled.items[POLL_CONTROL].revents && !serve_control(recorder, err))
+		return false;
+
+	if (target_has_ended(recorder, is_tick))
+		end_with(recorder, RECORD_TARGET_ENDED);
+	if (recorder->polled.items[POLL_STOP].revents)
+		end_with(recorder, RECORD_INTERRUPTED);
+	if (now >= recorder->end_ns)
+		end_with(recorder, RECORD_TOLD_TO_STOP);
+	return recorder->is_done || make_pass(recorder, err);
+}
+
+static bool sample_until_done(struct recorder *recorder, struct error *err)
+{
+	recorder->next_tick_ns = system_now_ns() + TICK_NS;
+	while (!recorder->is_done)
+		if (!take_turn(recorder, err))
+			return false;
+	return session_stop(recorder->session, err) && make_pass(recorder, err) &&
+	       session_count_loss(recorder->session, &recorder->result->loss, err);
+}
+
+static void advise_on_loss(const struct recorder *recorder)
+{
+	const struct record_result *result = recorder->result;
+	const struct session_loss *loss = &result->loss;
+	const struct attr *attr = &session_events(recorder->session)->all.items[0]->attr;
+	char more_room[64] = "raise 'ulimit -l', which limits them";
+	if (!session_rings_were_shrunk(recorder->session))
+		snprintf(more_room, sizeof more_room, "-m %zuK",
+			 4 * (session_ring_size(recorder->session) >> 10));
+	if (loss->samples || loss->may_be_more)
+		notify(recorder->notifier, NOTICE_WARNING,
+		       "lost %s%" PRIu64
+		       " samples (%.1f%%), as they came faster than they were read\n"
+		       "try larger rings (%s)%s or %s",
+		       loss->may_be_more ? "at least " : "", loss->samples,
+		       100.0 * (double)loss->samples /
+			       (double)MAX(loss->samples + result->samples, 1),
+		       more_room,
+		       attr->sample_type & SAMPLE_STACK_USER ? ", smaller samples (--call-graph fp)"
+							     : "",
+		       attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)");
+	if (loss->side_band)
+		notify(recorder->notifier, NOTICE_WARNING,
+		       "lost %" PRIu64 " records of mappings and tasks, so names may be missing or "
+		       "wrong\nrecord fewer tasks, or raise 'ulimit -l' if it is low",
+		       loss->side_band);
+	if (loss->throttles)
+		notify(recorder->notifier, NOTICE_WARNING,
+		       "the kernel throttled sampling %" PRIu64
+		       " times, leaving gaps that no count "
+		       "covers\ntry a lower rate (-F) or a longer period (-c)",
+		       loss->throttles);
+}
+
+static bool record_and_finish(struct recorder *recorder, struct error *err)
+{
+	struct error later;
+	bool ok = sample_until_done(recorder, err);
+	if (!record_store_finish(recorder->store, recorder->result, &later)) {
+		/* The same failure, with word of what became of the file. */
+		if (ok || later.os_error == err->os_error)
+			*err = later;
+		ok = false;
+	}
+	ok = record_file_commit(&recorder->file, ok ? err : &later) && ok;
+	if (ok)
+		advise_on_loss(recorder);
+	return ok;
+}
+
+bool record_run(const struct record_options *options, struct record_result *result,
+		struct error *err)
+{
+	*result = (struct record_result){ 0 };
+	struct recorder recorder = {
+		.options = options,
+		.notifier = options->session.notifier,
+		.system = options->session.system ? options->session.system : &real_system,
+		.result = result,
+		.file = { .fd = -1, .oldest_fd = -1 },
+	};
+	bool ok = prepare(&recorder, err) && start(&recorder, err) &&
+		  record_and_finish(&recorder, err);
+	record_store_free(recorder.store);
+	session_close(recorder.session);
+	record_file_close(&recorder.file);
+	control_close(&recorder.control);
+	free(recorder.polled.items);
+	return ok;
+}

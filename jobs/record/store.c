@@ -1,0 +1,187 @@
+#include "jobs/record/store.h"
+
+#include "capture/host.h"
+#include "jobs/record/build_ids.h"
+#include "jobs/record/unwinder.h"
+#include "writer/writer.h"
+
+struct record_store {
+	const struct notifier *notifier;
+	struct recording recording;
+	struct writer *writer;	   /* the unwinder's, while there is one */
+	struct unwinder *unwinder; /* or NULL */
+	struct build_ids build_ids;
+	struct buffer encoded;
+	uint64_t samples;
+	struct sample_times times;
+	bool round_has_records;
+};
+
+bool record_store_needs_unwinding(const struct session *session)
+{
+	const struct event_list *events = session_events(session);
+	for (size_t i = 0; i < events->all.count; i++)
+		if (unwinder_takes(&events->all.items[i]->attr))
+			return true;
+	return false;
+}
+
+static bool copy_events(struct recording *recording, const struct event_list *events,
+			struct error *err)
+{
+	for (size_t i = 0; i < events->all.count; i++) {
+		const struct event *opened = events->all.items[i];
+		struct attr attr = unwinder_output_attr(&opened->attr);
+		struct event *event =
+			event_list_add(&recording->events, &attr,
+				       words_of(opened->ids.items, opened->ids.count), err);
+		if (!event || !event_set_name(event, opened->name, err))
+			return false;
+	}
+	return true;
+}
+
+static bool describe(struct recording *recording, const struct record_options *options,
+		     const struct session *session, struct error *err)
+{
+	const struct capture_system *system = options->session.system;
+	recording->version = 2;
+	recording->big_endian = recording->events.big_endian = HOST_BIG_ENDIAN;
+	for (char *const *word = options->command_line; word && *word; word++)
+		if (!ARRAY_PUSH(&recording->command_line, *word))
+			return FAIL_MEMORY(err);
+	return copy_events(recording, session_events(session), err) &&
+	       host_describe(recording, session, system ? system : &real_system, err);
+}
+
+/* The file layout names its events at the end, which a killed recording lacks. */
+static bool write_event_names(struct record_store *store, struct error *err)
+{
+	const struct event_list *events = &store->recording.events;
+	store->encoded.size = 0;
+	for (size_t i = 0; i < events->all.count; i++) {
+		const struct event *event = events->all.items[i];
+		struct record update = {
+			.raw.type = RECORD_EVENT_UPDATE,
+			.event_update = { UPDATE_NAME, event->ids.items[0], event->name },
+		};
+		if (!record_encode(&update, &store->encoded, err))
+			return false;
+	}
+	store->round_has_records = true;
+	return writer_add(store->writer, (struct bytes){ store->encoded.data, store->encoded.size },
+			  err);
+}
+
+static bool start_writing(struct record_store *store, const struct record_options *options,
+			  const struct record_file *file, const struct session *session,
+			  struct error *err)
+{
+	struct writer_options layout = { .fd = file->fd,
+					 .name = file->name,
+					 .pipe_layout = file->is_stream,
+					 .zstd_level = options->zstd_level,
+					 .checksums = true };
+	store->writer = writer_open(&layout, &store->recording, err);
+	if (!store->writer || !write_event_names(store, err))
+		return false;
+	if (!record_store_needs_unwinding(session))
+		return true;
+	store->unwinder =
+		unwinder_start(session_events(session), &store->recording, store->writer, err);
+	return store->unwinder;
+}
+
+struct record_store *record_store_open(const struct record_options *options,
+				       const struct record_file *file,
+				       const struct session *session, struct error *err)
+{
+	struct record_store *store = calloc(1, sizeof *store);
+	if (!store) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	store->notifier = options->session.notifier;
+	store->encoded.big_endian = HOST_BIG_ENDIAN;
+	if (describe(&store->recording, options, session, err) &&
+	    start_writing(store, options, file, session, err))
+		return store;
+	record_store_free(store);
+	return NULL;
+}
+
+void record_store_free(struct record_store *store)
+{
+	if (!store)
+		return;
+	unwinder_free(store->unwinder);
+	writer_free(store->writer);
+	recording_free(&store->recording);
+	build_ids_free(&store->build_ids);
+	buffer_free(&store->encoded);
+	free(store);
+}
+
+static bool add_build_id(struct record_store *store, struct raw_record *raw, struct error *err)
+{
+	struct record record;
+	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err) ||
+	    !build_ids_complete(&store->build_ids, &record, err))
+		return false;
+	if (record.raw.misc == raw->misc)
+		return true;
+	store->encoded.size = 0;
+	if (!record_encode(&record, &store->encoded, err))
+		return false;
+	raw->data = store->encoded.data;
+	raw->size = (uint32_t)store->encoded.size;
+	raw->misc = record.raw.misc;
+	return true;
+}
+
+static void count_sample(struct record_store *store, uint64_t time)
+{
+	store->times.first = store->samples++ ? MIN(store->times.first, time) : time;
+	store->times.last = MAX(store->times.last, time);
+	store->times.present = true;
+}
+
+bool record_store_add(void *context, const struct raw_record *raw, struct error *err)
+{
+	struct record_store *store = context;
+	struct raw_record changed;
+	if (raw->type == RECORD_SAMPLE) {
+		count_sample(store, raw->time);
+	} else if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) {
+		changed = *raw;
+		if (!add_build_id(store, &changed, err))
+			return false;
+		raw = &changed;
+	}
+	store->round_has_records = true;
+	if (store->unwinder)
+		return unwinder_add(store->unwinder, raw, err);
+	return writer_add(store->writer, (struct bytes){ raw->data, raw->size }, err);
+}
+
+bool record_store_end_round(struct record_store *store, struct error *err)
+{
+	bool has_records = store->round_has_records;
+	store->round_has_records = false;
+	if (store->unwinder)
+		return unwinder_end_round(store->unwinder, err);
+	return !has_records || writer_end_round(store->writer, err);
+}
+
+bool record_store_finish(struct record_store *store, struct record_result *result,
+			 struct error *err)
+{
+	bool ok = !store->unwinder || unwinder_finish(store->unwinder, store->notifier, err);
+	ok = ok && build_ids_list(&store->build_ids, &store->recording, err);
+	if (ok)
+		store->recording.sample_times = store->times;
+	ok = writer_finish(store->writer, err) && ok;
+	result->samples = store->samples;
+	result->size = writer_size(store->writer);
+	return ok;
+}

@@ -1,0 +1,25 @@
+/* record_store: takes a session's records to the file, adding build ids and unwinding stacks. */
+#pragma once
+
+#include "jobs/record/destination.h"
+#include "jobs/record/record.h"
+
+struct record_store;
+
+bool record_store_needs_unwinding(const struct session *session);
+
+/* Writes the file's header. Borrows all three. */
+struct record_store *record_store_open(const struct record_options *options,
+				       const struct record_file *file,
+				       const struct session *session, struct error *err);
+void record_store_free(struct record_store *store); /* accepts NULL */
+
+/* A session_sink, whose context is the store. */
+MUST_CHECK bool record_store_add(void *context, const struct raw_record *raw, struct error *err);
+
+/* After each pass over the rings. */
+MUST_CHECK bool record_store_end_round(struct record_store *store, struct error *err);
+
+/* Completes the file, also after a failure, and sets the result's `samples` and `size`. */
+MUST_CHECK bool record_store_finish(struct record_store *store, struct record_result *result,
+				    struct error *err);

@@ -1,0 +1,17 @@
+/* summarize: reads recordings, side by side, into one summary, and warns of what it lacks. */
+#pragma once
+
+#include "jobs/input.h"
+#include "profile/summary.h"
+
+/* `summary` starts zeroed; free it also after a failure. */
+MUST_CHECK bool summarize(const struct input_options *input, struct summary_detail detail,
+			  struct summary *summary, struct error *err);
+
+/*
+ * The same for the recording `base`, to be compared with the summary of `input`: it is read with
+ * the same options, and the event is the same where it has that event.
+ */
+MUST_CHECK bool summarize_base(const struct input_options *input, const char *base,
+			       struct summary_detail detail, const struct summary *compared,
+			       struct summary *summary, struct error *err);

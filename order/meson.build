@@ -1,0 +1,6 @@
+core_sources += files(
+  'batch.c',
+  'sequencer.c',
+  'sorter.c',
+  'spill.c',
+)

@@ -1,0 +1,20 @@
+/* spill: sorted runs of records in a temporary file, read back as one sorted sequence. */
+#pragma once
+
+#include "order/sorter.h"
+
+struct spill;
+
+struct spill *spill_new(struct error *err);
+void spill_free(struct spill *spill); /* accepts NULL */
+
+/* Moves all that `order` holds into a run. */
+MUST_CHECK bool spill_take(struct spill *spill, struct order *order, struct error *err);
+
+/* The earliest record, or NULL; of equal times, the one spilled first. Valid until the next call.
+ */
+const struct raw_record *spill_peek(const struct spill *spill);
+MUST_CHECK bool spill_advance(struct spill *spill, struct error *err);
+
+/* Runs with records left. Each takes a small buffer. */
+size_t spill_run_count(const struct spill *spill);
