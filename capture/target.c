@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "capture/refusal.h"
+#include "capture/events/refusal.h"
 
 #include <errno.h>
 #include <fcntl.h>

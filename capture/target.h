@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notice.h"
-#include "capture/event_spec.h"
+#include "capture/events/event_spec.h"
 
 /* Borrows its strings. Lists are comma-separated, as typed; NULL when not given. */
 struct target_request {

@@ -1,7 +1,7 @@
 #include "jobs/record/record.h"
 
 #include "base/text.h"
-#include "capture/ring.h"
+#include "capture/sampling/ring.h"
 #include "cli/commands.h"
 #include "cli/interrupt_pipe.h"
 #include "cli/report.h"

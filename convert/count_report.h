@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "capture/counter.h"
+#include "capture/counting/counter.h"
 
 struct count_style {
 	bool json;	       /* one object a line */

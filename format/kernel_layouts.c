@@ -1,5 +1,5 @@
 /* kernel_layouts: the bodies of the records that the kernel writes. */
-#include "format/codec.h"
+#include "format/field_io.h"
 
 enum {
 	PROTECTION_EXECUTE = 4,

@@ -5,11 +5,11 @@ core_sources += files(
   'event_names.c',
   'feature.c',
   'feature_fields.c',
+  'hiperf_stacks.c',
   'kernel_layouts.c',
   'record.c',
   'recording.c',
   'sample.c',
-  'stack_table.c',
   'tool_layouts.c',
   'tracing_data.c',
 )

@@ -1,6 +1,6 @@
 #include "format/record.h"
 
-#include "format/codec.h"
+#include "format/field_io.h"
 
 #include <inttypes.h>
 

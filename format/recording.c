@@ -1,8 +1,8 @@
 #include "format/recording.h"
 
 #include "format/event_names.h"
+#include "format/hiperf_stacks.h"
 #include "format/limits.h"
-#include "format/stack_table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

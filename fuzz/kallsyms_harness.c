@@ -1,6 +1,6 @@
 /* A list of kernel symbols, which must give the same names once it has been through a pack. */
 #include "fuzz/harness.h"
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 enum {
 	LOOKUP_LIMIT = 64,

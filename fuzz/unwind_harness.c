@@ -7,7 +7,7 @@
 #include "base/cursor.h"
 #include "base/scoped.h"
 #include "fuzz/harness.h"
-#include "symbols/cfi.h"
+#include "symbols/cfi/cfi.h"
 #include "unwind/unwind.h"
 
 #include <elf.h>

@@ -1,8 +1,8 @@
 #include "jobs/list.h"
 
 #include "base/json.h"
-#include "capture/event_catalog.h"
-#include "capture/refusal.h"
+#include "capture/events/event_catalog.h"
+#include "capture/events/refusal.h"
 
 #include <fnmatch.h>
 

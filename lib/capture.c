@@ -1,4 +1,4 @@
-#include "capture/session.h"
+#include "capture/sampling/session.h"
 #include "lib/boundary.h"
 
 struct pconv_capture {

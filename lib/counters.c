@@ -1,4 +1,4 @@
-#include "capture/counter.h"
+#include "capture/counting/counter.h"
 #include "lib/boundary.h"
 
 struct pconv_counters {

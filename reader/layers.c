@@ -1,7 +1,7 @@
 #include "reader/layers.h"
 
 #include "reader/archive.h"
-#include "reader/codec.h"
+#include "reader/decompress.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 core_sources += files(
   'archive.c',
-  'codec.c',
   'damage.c',
+  'decompress.c',
   'extent.c',
   'frame.c',
   'header.c',

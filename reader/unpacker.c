@@ -1,6 +1,6 @@
 #include "reader/unpacker.h"
 
-#include "reader/codec.h"
+#include "reader/decompress.h"
 
 enum {
 	BLOCK_HEADER_SIZE = 3,

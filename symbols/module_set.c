@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "symbols/backend.h"
+#include "symbols/elf/image_cache.h"
 #include "symbols/embedded.h"
-#include "symbols/symbolizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

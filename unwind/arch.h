@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/sample.h"
-#include "symbols/unwind_rule.h"
+#include "symbols/cfi/unwind_rule.h"
 
 #define NO_REGISTER UINT8_MAX
 

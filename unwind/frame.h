@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "symbols/unwind_rule.h"
+#include "symbols/cfi/unwind_rule.h"
 
 struct registers {
 	uint64_t known; /* a bit for each of `values` */

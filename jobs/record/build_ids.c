@@ -2,8 +2,8 @@
 
 #include "base/scoped.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
-#include "symbols/provider.h"
+#include "symbols/elf/elf_file.h"
+#include "symbols/find/provider.h"
 
 static const char kernel_name[] = "[kernel.kallsyms]", vdso_name[] = "[vdso]";
 

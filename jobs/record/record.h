@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/child.h"
-#include "capture/session.h"
+#include "capture/sampling/session.h"
 
 struct record_options {
 	struct session_options session; /* but for command_pid and batch_side_band */

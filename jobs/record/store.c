@@ -1,6 +1,6 @@
 #include "jobs/record/store.h"
 
-#include "capture/host.h"
+#include "capture/sampling/host.h"
 #include "jobs/record/build_ids.h"
 #include "jobs/record/unwinder.h"
 #include "writer/writer.h"

@@ -1,7 +1,7 @@
 #include "jobs/record/unwinder.h"
 
 #include "base/parallel.h"
-#include "capture/sampling.h"
+#include "capture/sampling/sampling.h"
 #include "order/sorter.h"
 #include "profile/chain.h"
 

@@ -1,6 +1,6 @@
-#include "capture/counter.h"
+#include "capture/counting/counter.h"
 
-#include "capture/refusal.h"
+#include "capture/events/refusal.h"
 #include "tests/capture/fake_kernel.h"
 
 #include <criterion/criterion.h>

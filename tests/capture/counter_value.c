@@ -1,4 +1,4 @@
-#include "capture/counter_value.h"
+#include "capture/counting/counter_value.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "capture/refusal.h"
+#include "capture/events/refusal.h"
 #include "tests/capture/fake_kernel.h"
 
 #include <criterion/criterion.h>

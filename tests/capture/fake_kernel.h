@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/notice.h"
-#include "capture/counter_value.h"
+#include "capture/counting/counter_value.h"
 #include "capture/cpu_set.h"
 
 /* The types of the PMUs of fake_hybrid(). */

@@ -1,5 +1,5 @@
-#include "capture/ring.h"
-#include "capture/refusal.h"
+#include "capture/sampling/ring.h"
+#include "capture/events/refusal.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tests/record/helpers.h"
 
-#include "capture/ring.h"
+#include "capture/sampling/ring.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* helpers: what the tests that record their own process share. */
 #pragma once
 
-#include "capture/session.h"
+#include "capture/sampling/session.h"
 
 /* Skips the test where the kernel forbids events. */
 void need_events(void);

@@ -1,4 +1,4 @@
-#include "capture/ring.h"
+#include "capture/sampling/ring.h"
 #include "format/loss.h"
 #include "tests/record/helpers.h"
 

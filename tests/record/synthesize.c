@@ -1,4 +1,4 @@
-#include "capture/synthesize.h"
+#include "capture/sampling/synthesize.h"
 
 #include "tests/record/helpers.h"
 

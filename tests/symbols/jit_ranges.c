@@ -1,4 +1,4 @@
-#include "symbols/jit_ranges.h"
+#include "symbols/jit/jit_ranges.h"
 
 #include "base/hash.h"
 

@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "symbols/demangle.h"
-#include "symbols/ranges.h"
+#include "symbols/elf/ranges.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

@@ -1,0 +1,219 @@
+#include "capture/sampling/synthesize.h"
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/scoped.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+enum {
+	COMM_SIZE = 16,
+	LARGEST_PROC_FILE = 1 << 30,
+};
+
+struct pid_list {
+	ARRAY(pid_t);
+};
+
+static void drop_pid_list(struct pid_list *list)
+{
+	free(list->items);
+}
+
+bool synthesize_may_skip(const char *path, struct error *err)
+{
+	return (errno != ENOMEM && errno != EMFILE && errno != ENFILE) ||
+	       FAIL_OS(err, errno, "can't read %s", path);
+}
+
+char *synthesize_next_line(char **text)
+{
+	return *text && **text ? strsep(text, "\n") : NULL;
+}
+
+bool synthesize_record(const struct synthesis *synthesis, struct record *record, pid_t pid,
+		       pid_t tid, struct error *err)
+{
+	record->raw.event = synthesis->event;
+	record->raw.time = synthesis->time;
+	record->trailer = (struct record_trailer){ .pid = pid,
+						   .tid = tid,
+						   .time = synthesis->time,
+						   .id = synthesis->event->ids.items[0] };
+	return record_encode(record, synthesis->out, err);
+}
+
+/* The entries of a folder whose names are numbers. */
+static bool list_pids(const char *path, struct pid_list *list, struct error *err)
+{
+	SCOPED(dir) DIR *folder = opendir(path);
+	if (!folder)
+		return synthesize_may_skip(path, err);
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		uint64_t pid;
+		if (text_to_u64(entry->d_name, 10, &pid) && pid <= INT_MAX &&
+		    !ARRAY_PUSH(list, (pid_t)pid))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
+
+/* Leaves `text` empty, and errno set, if the file can't be had. */
+static bool read_task_file(const struct synthesis *synthesis, pid_t pid, pid_t tid,
+			   const char *name, struct buffer *text, struct error *err)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "%s/%d/task/%d/%s", synthesis->system->proc_root, pid, tid,
+		 name);
+	text->size = 0;
+	errno = 0;
+	if (!file_read_path(path, LARGEST_PROC_FILE, text) && !synthesize_may_skip(path, err))
+		return false;
+	buffer_text(text);
+	return !text->failed || FAIL_MEMORY(err);
+}
+
+static bool add_comm(const struct synthesis *synthesis, pid_t pid, pid_t tid, const char *name,
+		     struct error *err)
+{
+	char comm[COMM_SIZE];
+	snprintf(comm, sizeof comm, "%s", name);
+	struct record record = { .raw.type = RECORD_COMM, .comm = { pid, tid, comm } };
+	return synthesize_record(synthesis, &record, pid, tid, err);
+}
+
+bool synthesize_name(const struct synthesis *synthesis, pid_t pid, const char *name,
+		     struct error *err)
+{
+	return add_comm(synthesis, pid, pid, name, err);
+}
+
+/* `stat` starts "TID (NAME) STATE PARENT", and the name may hold any byte. */
+static bool add_thread(const struct synthesis *synthesis, pid_t pid, pid_t tid, struct buffer *text,
+		       struct error *err)
+{
+	if (!read_task_file(synthesis, pid, tid, "stat", text, err))
+		return false;
+	char *open = strchr((char *)text->data, '('), *close = strrchr((char *)text->data, ')');
+	if (!open || !close || close < open || strlen(close) < sizeof ") S ")
+		return true;
+	pid_t parent = tid == pid ? (pid_t)strtol(close + strlen(") S "), NULL, 10) : pid;
+	*close = 0;
+
+	/* Later on, a fork would make readers forget what they know of the task. */
+	struct record fork = {
+		.raw = { .type = RECORD_FORK, .misc = MISC_FORK_SYNTHESIZED },
+		.task = { .pid = pid, .ppid = parent, .tid = tid, .ptid = parent },
+	};
+	return (synthesis->time || synthesize_record(synthesis, &fork, pid, tid, err)) &&
+	       add_comm(synthesis, pid, tid, open + 1, err);
+}
+
+/* A number, and the one character that must follow it. */
+static bool take_number(char **text, int base, char separator, uint64_t *value)
+{
+	char *end;
+	*value = strtoull(*text, &end, base);
+	bool ok = end != *text && (*end == separator || !*end);
+	*text = end + (*end != 0);
+	return ok;
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
+static bool parse_mapping(char *line, struct rec_mmap *map)
+{
+	uint64_t end, major, minor;
+	if (!take_number(&line, 16, '-', &map->start) || !take_number(&line, 16, ' ', &end) ||
+	    strlen(line) < sizeof "rwxp " || end <= map->start)
+		return false;
+	map->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
+			  (line[2] == 'x' ? PROT_EXEC : 0);
+	map->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	line += strlen("rwxp ");
+	if (!take_number(&line, 16, ' ', &map->file_offset) ||
+	    !take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor) ||
+	    !take_number(&line, 10, ' ', &map->inode))
+		return false;
+	map->length = end - map->start;
+	map->major = (uint32_t)major;
+	map->minor = (uint32_t)minor;
+	map->executable = map->protection & PROT_EXEC;
+	map->path = line + strspn(line, " ");
+	if (!map->path[0] || text_starts_with(map->path, "[anon:"))
+		map->path = "//anon";
+	return strlen(map->path) < 2 * PATH_MAX;
+}
+
+static bool add_mappings(const struct synthesis *synthesis, pid_t pid, char *maps,
+			 struct error *err)
+{
+	for (char *line; (line = synthesize_next_line(&maps));) {
+		struct record record = { .raw.type = RECORD_MMAP2, .mmap = { pid, pid } };
+		if (!parse_mapping(line, &record.mmap) ||
+		    !(record.mmap.executable || (synthesis->data_maps && record.mmap.protection)))
+			continue;
+		record.raw.misc = MODE_USER | (record.mmap.executable ? 0 : MISC_MMAP_DATA);
+		if (!synthesize_record(synthesis, &record, pid, pid, err))
+			return false;
+	}
+	return true;
+}
+
+static bool add_process(const struct synthesis *synthesis, pid_t pid, size_t *hidden,
+			struct error *err)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof path, "%s/%d/task", synthesis->system->proc_root, pid);
+	SCOPED(pid_list) struct pid_list threads = { 0 };
+	SCOPED(buffer) struct buffer text = { 0 };
+	if (!list_pids(path, &threads, err) || !add_thread(synthesis, pid, pid, &text, err))
+		return false;
+	for (size_t i = 0; i < threads.count; i++)
+		if (threads.items[i] != pid &&
+		    !add_thread(synthesis, pid, threads.items[i], &text, err))
+			return false;
+
+	/* A thread that has ended shows no mappings, although the others may run on. */
+	for (size_t i = 0; i < threads.count; i++) {
+		if (!read_task_file(synthesis, pid, threads.items[i], "maps", &text, err))
+			return false;
+		if (text.size)
+			return add_mappings(synthesis, pid, (char *)text.data, err);
+		if (errno == EACCES || errno == EPERM) {
+			++*hidden;
+			break;
+		}
+	}
+	return true;
+}
+
+static bool add_processes(const struct synthesis *synthesis, const pid_t *pids, size_t count,
+			  struct error *err)
+{
+	size_t hidden = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!add_process(synthesis, pids[i], &hidden, err))
+			return false;
+	if (hidden && !synthesis->time)
+		notify(synthesis->notifier, NOTICE_WARNING,
+		       "may not read the mappings of %zu running %s, whose frames will lack names\n"
+		       "record as root, or with CAP_SYS_PTRACE",
+		       hidden, hidden == 1 ? "process" : "processes");
+	return true;
+}
+
+bool synthesize_process(const struct synthesis *synthesis, pid_t pid, struct error *err)
+{
+	return add_processes(synthesis, &pid, 1, err);
+}
+
+bool synthesize_all_processes(const struct synthesis *synthesis, struct error *err)
+{
+	SCOPED(pid_list) struct pid_list processes = { 0 };
+	return list_pids(synthesis->system->proc_root, &processes, err) &&
+	       add_processes(synthesis, processes.items, processes.count, err);
+}

@@ -1,0 +1,215 @@
+#include "symbols/cfi/cfi_stub.h"
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+#include <gelf.h>
+
+enum {
+	X86_AX = 0,
+	X86_SP = 7,
+	X86_PC = 16,
+	ARM64_LINK = 30,
+	ARM64_SP = 31,
+	S390_LINK = 14,
+	S390_SP = 15,
+	S390_SAVE_AREA = 160,
+	X86_STUB_SIZE = 16,
+};
+
+/* A place in a section of code. */
+struct place {
+	const char *section;
+	struct bytes code;
+	size_t at;
+};
+
+static bool find_place(Elf *binary, uint64_t address, struct place *place)
+{
+	size_t names, file_size;
+	const char *file = elf_rawfile(binary, &file_size);
+	if (!file || elf_getshdrstrndx(binary, &names) != 0)
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS ||
+		    !(header.sh_flags & SHF_EXECINSTR) ||
+		    address - header.sh_addr >= header.sh_size)
+			continue;
+		if (header.sh_offset > file_size || header.sh_size > file_size - header.sh_offset)
+			return false;
+		*place = (struct place){
+			.section = elf_strptr(binary, names, header.sh_name),
+			.code = { (const uint8_t *)file + header.sh_offset, header.sh_size },
+			.at = address - header.sh_addr,
+		};
+		return place->section != NULL;
+	}
+	return false;
+}
+
+static bool has_bytes(const struct place *place, size_t at, const char *bytes, size_t size)
+{
+	return at <= place->code.size && size <= place->code.size - at &&
+	       !memcmp(place->code.data + at, bytes, size);
+}
+
+#define HAS(place, at, literal) has_bytes(place, at, literal, sizeof(literal) - 1)
+
+static bool is_in_plt(const struct place *place)
+{
+	return text_starts_with(place->section, ".plt") || !strcmp(place->section, ".iplt");
+}
+
+static bool starts_init_or_fini(const struct place *place)
+{
+	return !place->at && (!strcmp(place->section, ".init") || !strcmp(place->section, ".fini"));
+}
+
+static void save(struct rule_draft *draft, struct unwind_value value)
+{
+	draft->saved[draft->rule.saved_count++] = value;
+}
+
+/* For code that has no frame but `depth` bytes, and calls nothing. */
+static bool frameless(struct rule_draft *draft, uint8_t sp, int32_t depth, uint8_t return_register)
+{
+	draft->rule.cfa = (struct unwind_value){ .base = sp, .offset = depth };
+	draft->rule.return_register = return_register;
+	draft->rule.not_at_a_call = true;
+	return true;
+}
+
+static bool x86_frameless(struct rule_draft *draft, int32_t pushes)
+{
+	save(draft, (struct unwind_value){
+			    .target = X86_PC, .base = BASE_CFA, .in_memory = true, .offset = -8 });
+	return frameless(draft, X86_SP, 8 + 8 * pushes, X86_PC);
+}
+
+/* Counts the pushes from the start of the stub, in the instructions that linkers put there. */
+static bool x86_plt_rule(const struct place *place, struct rule_draft *draft)
+{
+	static const struct {
+		const char *start;
+		uint8_t size, pushes;
+	} instructions[] = {
+		{ "\xf3\x0f\x1e\xfa", 4, 0 }, /* endbr64 */
+		{ "\xff\x25", 6, 0 },	      /* jmp *slot */
+		{ "\xf2\xff\x25", 7, 0 },     /* bnd jmp *slot */
+		{ "\x41\xbb", 6, 0 },	      /* mov $index, %r11d */
+		{ "\x68", 5, 1 },	      /* push $index */
+		{ "\x41\x53", 2, 1 },	      /* push %r11 */
+		{ "\xff\x35", 6, 1 },	      /* push slot */
+	};
+	if (strcmp(place->section, ".plt") != 0)
+		return x86_frameless(draft, 0);
+	size_t at = place->at - place->at % X86_STUB_SIZE;
+	/* The stub that calls the dynamic linker is entered with an index on the stack. */
+	int32_t pushes = HAS(place, at, "\xff\x35");
+	while (at < place->at) {
+		size_t i = 0;
+		while (!has_bytes(place, at, instructions[i].start, strlen(instructions[i].start)))
+			if (++i == COUNT_OF(instructions))
+				return false;
+		at += instructions[i].size;
+		pushes += instructions[i].pushes;
+	}
+	return at == place->at && x86_frameless(draft, pushes);
+}
+
+/*
+ * glibc leaves out rules from the system call in clone until parent and child have parted. The
+ * child is given 0 and has no caller; the parent has its return address on the stack.
+ */
+static bool x86_clone_rule(const struct place *place, struct rule_draft *draft)
+{
+	static const struct unwind_op return_address[] = {
+		{ OP_REGISTER, X86_AX }, { OP_CONSTANT },	  { OP_PICK, 1 }, { OP_EQUAL },
+		{ OP_JUMP_IF, 0, 7 },	 { OP_REGISTER, X86_SP }, { OP_LOAD },
+	};
+	for (size_t back = 2; back <= 9 && back <= place->at; back++) {
+		size_t call = place->at - back;
+		if (!HAS(place, call, "\x0f\x05\x48\x85\xc0\x7c") ||
+		    !HAS(place, call + 7, "\x74\x01\xc3"))
+			continue;
+		memcpy(draft->ops, return_address, sizeof return_address);
+		draft->op_count = COUNT_OF(return_address);
+		save(draft, (struct unwind_value){ .target = X86_PC,
+						   .base = BASE_EXPRESSION,
+						   .op_count = COUNT_OF(return_address) });
+		return frameless(draft, X86_SP, 8, X86_PC);
+	}
+	return HAS(place, place->at, "\x0f\x05\x48\x85\xc0\x7c") && x86_frameless(draft, 0);
+}
+
+/* For C libraries, such as musl, whose return from a signal handler has no rules. */
+static bool x86_signal_rule(const struct place *place, struct rule_draft *draft)
+{
+	static const uint8_t context_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5,
+						 4, 6, 3,  1,  0,  2,  7,  16 };
+	enum {
+		CONTEXT_OFFSET = 40
+	};
+	/* As a return address it is looked up one byte early; the system call ends at 9. */
+	for (size_t ahead = 0; ahead <= 10 && ahead <= place->at + 1; ahead++) {
+		if (!HAS(place, place->at + 1 - ahead, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"))
+			continue;
+		for (size_t i = 0; i < COUNT_OF(context_order); i++)
+			save(draft,
+			     (struct unwind_value){ .target = context_order[i],
+						    .base = X86_SP,
+						    .in_memory = true,
+						    .offset = CONTEXT_OFFSET + 8 * (int32_t)i });
+		draft->rule.cfa.base = X86_SP;
+		draft->rule.return_register = X86_PC;
+		draft->rule.signal_frame = true;
+		return true;
+	}
+	return false;
+}
+
+static bool x86_rule(const struct place *place, struct rule_draft *draft)
+{
+	if (is_in_plt(place))
+		return x86_plt_rule(place, draft);
+	if (x86_signal_rule(place, draft) || x86_clone_rule(place, draft))
+		return true;
+	/* Page faults stop at the first instruction of the C runtime's helpers. */
+	bool has_no_frame = starts_init_or_fini(place) || HAS(place, place->at, "\xc3") ||
+			    HAS(place, place->at, "\xf3\x0f\x1e\xfa");
+	return has_no_frame && x86_frameless(draft, 0);
+}
+
+static bool arm64_rule(const struct place *place, struct rule_draft *draft)
+{
+	if (!is_in_plt(place))
+		return starts_init_or_fini(place) && frameless(draft, ARM64_SP, 0, ARM64_LINK);
+	/* The stub that calls the dynamic linker begins with stp x16, x30, [sp, #-16]! */
+	enum {
+		HEADER_SIZE = 32
+	};
+	int32_t depth = 0;
+	for (size_t at = 0; place->at < HEADER_SIZE && at < place->at; at += 4)
+		if (HAS(place, at, "\xf0\x7b\xbf\xa9"))
+			depth = 16;
+	return frameless(draft, ARM64_SP, depth, ARM64_LINK);
+}
+
+bool cfi_stub_rule(Elf *binary, uint64_t address, struct rule_draft *draft)
+{
+	GElf_Ehdr header;
+	struct place place;
+	if (!gelf_getehdr(binary, &header) || !find_place(binary, address, &place))
+		return false;
+	switch (header.e_machine) {
+	case EM_X86_64:
+		return x86_rule(&place, draft);
+	case EM_AARCH64:
+		return arm64_rule(&place, draft);
+	case EM_S390:
+		return is_in_plt(&place) && frameless(draft, S390_SP, S390_SAVE_AREA, S390_LINK);
+	default:
+		return false;
+	}
+}

@@ -1,0 +1,31 @@
+/* elf_symbols: the symbol tables of ELF files, in sections or behind the dynamic segment. */
+#pragma once
+
+#include "symbols/elf/elf_file.h"
+#include "symbols/symbol_table.h"
+
+struct elf_symbols {
+	Elf_Data *entries; /* NULL when there are none */
+	struct bytes names;
+};
+
+struct elf_symbols elf_symbols_in(const struct elf_file *file, struct elf_section section);
+
+/* `type` is SHT_SYMTAB or SHT_DYNSYM. */
+struct elf_symbols elf_symbols_of(const struct elf_file *file, uint32_t type);
+
+/* The name of the symbol, or NULL past the last one. */
+const char *elf_symbols_at(struct elf_symbols symbols, size_t index, GElf_Sym *symbol);
+
+enum elf_symbol_choice {
+	ELF_ALL_CODE,
+	ELF_INDIRECT_FUNCTIONS,
+};
+
+/* Adds from both kinds of table. The names are borrowed from `file`. */
+MUST_CHECK bool elf_symbols_add(const struct elf_file *file, enum elf_symbol_choice choice,
+				struct symbol_table *table, struct error *err);
+
+/* Opens the symbols that MiniDebugInfo keeps compressed in `file`, if it has them. */
+MUST_CHECK bool elf_symbols_open_mini(const struct elf_file *file, struct elf_file *mini,
+				      struct error *err);

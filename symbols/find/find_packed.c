@@ -1,0 +1,145 @@
+/*
+ * A pack has one small entry for each module, "modules/KEY". Its first line is the verdict, and the
+ * next name the entries with the binary, the debug file and the dwz file, or are empty.
+ */
+#include "base/scoped.h"
+#include "base/text.h"
+#include "symbols/find/finder.h"
+#include "symbols/find/provider.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+enum {
+	NAME_SIZE = 128,
+	MANIFEST_LIMIT = 4096,
+};
+
+static void name_manifest(const struct image_request *request, char name[NAME_SIZE])
+{
+	char id[BUILD_ID_TEXT_SIZE], identity[NAME_SIZE];
+	build_id_to_text(&request->build_id, id);
+	snprintf(identity, sizeof identity, "%s %u %u %" PRIu64 " %" PRIu64, id, request->major,
+		 request->minor, request->inode, request->generation);
+	uint64_t key =
+		XXH64(request->path, strlen(request->path), XXH64(identity, strlen(identity), 0));
+	snprintf(name, NAME_SIZE, "modules/%016" PRIx64, key);
+}
+
+static const char *next_line(char **rest)
+{
+	const char *line = strsep(rest, "\n");
+	return line ? line : "";
+}
+
+static bool read_manifest(const struct module_set *set, const struct image_request *request,
+			  struct buffer *manifest, struct error *err)
+{
+	char name[NAME_SIZE];
+	name_manifest(request, name);
+	SCOPED(fd) int fd = -1;
+	if (!provider_open_packed(set, name, &fd, err))
+		return false;
+	if (fd >= 0 && !file_read_rest(fd, MANIFEST_LIMIT, manifest) && errno != EFBIG)
+		return FAIL_OS(err, errno, "can't read %s from the pack", name);
+	buffer_append_zeros(manifest, 1);
+	return !manifest->failed || FAIL_MEMORY(err);
+}
+
+bool find_packed_files(const struct module_set *set, const struct image_request *request,
+		       struct elf_files *files, struct error *err)
+{
+	SCOPED(buffer) struct buffer manifest = { 0 };
+	if (!read_manifest(set, request, &manifest, err))
+		return false;
+	char *rest = (char *)manifest.data;
+	files->packed = true;
+	files->verdict = verdict_from_word(next_line(&rest));
+	if (files->verdict < VERDICT_UNVERIFIED)
+		return true;
+	for (size_t role = 0; role < ELF_ROLES; role++) {
+		const char *name = next_line(&rest);
+		int fd;
+		if (name[0] && !(provider_open_packed(set, name, &fd, err) &&
+				 elf_file_open(&files->of[role], fd, err)))
+			return false;
+	}
+
+	const struct elf_file *binary = &files->of[ELF_BINARY];
+	if (!binary->elf)
+		files->verdict = VERDICT_NOT_PACKED;
+	else if (request->build_id.size && !build_id_matches(&request->build_id, &binary->build_id))
+		files->verdict = VERDICT_OTHER_BUILD_ID;
+	if (files->verdict < VERDICT_UNVERIFIED)
+		drop_elf_files(files);
+	return true;
+}
+
+bool module_set_export_once(struct module_set *set, const struct file_sink *sink, const char *name,
+			    int fd, struct bytes contents, struct error *err)
+{
+	pthread_mutex_lock(&set->lock);
+	size_t earlier = set->exported.entries.count;
+	uint32_t number = intern_add_text(&set->exported, name);
+	pthread_mutex_unlock(&set->lock);
+	if (number == NO_INDEX)
+		return FAIL_MEMORY(err);
+	return number < earlier || sink->add(sink->context, name, fd, contents, err);
+}
+
+#define DOUBT_NAME "%s.unverified"
+
+bool module_set_export_doubt(struct module_set *set, const struct file_sink *sink, const char *name,
+			     struct error *err)
+{
+	char marker[PATH_MAX];
+	snprintf(marker, sizeof marker, DOUBT_NAME, name);
+	return module_set_export_once(set, sink, marker, -1, (struct bytes){ 0 }, err);
+}
+
+bool module_set_has_doubt(const struct module_set *set, const char *name, bool *verdict,
+			  struct error *err)
+{
+	char marker[PATH_MAX];
+	snprintf(marker, sizeof marker, DOUBT_NAME, name);
+	SCOPED(fd) int fd = -1;
+	bool ok = !set->pack || provider_open_packed(set, marker, &fd, err);
+	*verdict = fd >= 0;
+	return ok;
+}
+
+/* Named by content, so that modules share it and nothing of a recorded path is in the name. */
+static void name_file(const struct elf_file *file, char name[NAME_SIZE])
+{
+	struct bytes contents = elf_file_contents(file);
+	XXH128_hash_t hash = XXH3_128bits(contents.data, contents.size);
+	snprintf(name, NAME_SIZE, "elf/%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+}
+
+bool pack_files(struct module_set *set, const struct image_request *request,
+		const struct elf_files *files, const struct file_sink *sink, struct error *err)
+{
+	SCOPED(buffer) struct buffer manifest = { 0 };
+	char name[NAME_SIZE];
+	buffer_printf(&manifest, "%s\n", verdict_word(files->verdict));
+	for (size_t role = 0; role < ELF_ROLES; role++) {
+		const struct elf_file *file = &files->of[role];
+		name[0] = '\0';
+		if (file->elf) {
+			name_file(file, name);
+			if (!module_set_export_once(set, sink, name, file->fd, (struct bytes){ 0 },
+						    err))
+				return false;
+		}
+		buffer_printf(&manifest, "%s\n", name);
+	}
+	buffer_printf(&manifest, "%.1024s\n", request->path); /* for people who look inside */
+	if (manifest.failed)
+		return FAIL_MEMORY(err);
+	name_manifest(request, name);
+	return module_set_export_once(set, sink, name, -1,
+				      (struct bytes){ manifest.data, manifest.size }, err);
+}

@@ -1,0 +1,57 @@
+#include "symbols/find/finder.h"
+
+#include "base/scoped.h"
+#include "symbols/backend.h"
+#include "symbols/elf/dwarf.h"
+#include "symbols/elf/image_cache.h"
+
+void drop_elf_files(struct elf_files *files)
+{
+	for (size_t role = 0; role < ELF_ROLES; role++)
+		elf_file_close(&files->of[role]);
+}
+
+struct elf_file *elf_files_with_dwarf(struct elf_files *files)
+{
+	if (elf_file_has_dwarf(&files->of[ELF_BINARY]))
+		return &files->of[ELF_BINARY];
+	return elf_file_has_dwarf(&files->of[ELF_DEBUG]) ? &files->of[ELF_DEBUG] : NULL;
+}
+
+static bool find_files(const struct module_set *set, const struct image_request *request,
+		       bool with_alt, struct elf_files *files, struct error *err)
+{
+	if (set->pack)
+		return find_packed_files(set, request, files, err);
+	return find_binary(set, request, files, err) && find_debug_file(set, request, files, err) &&
+	       (!with_alt || find_alt_file(set, request, files, err));
+}
+
+bool image_find(struct module_set *set, const struct image_request *request, struct image **image,
+		struct module_problem *problem, struct error *err)
+{
+	SCOPED(elf_files) struct elf_files files = { 0 };
+	*image = NULL;
+	if (!find_files(set, request, set->options->inlines || set->options->lines, &files, err))
+		return false;
+	*problem = verdict_problem(files.verdict);
+	if (!files.of[ELF_BINARY].elf)
+		return true;
+	*image = symbolizer_share(set->symbolizer, &files, request->path, err);
+	return *image;
+}
+
+bool image_export(struct module_set *set, const struct image_request *request,
+		  const struct file_sink *sink, struct error *err)
+{
+	SCOPED(elf_files) struct elf_files files = { 0 };
+	if (!find_files(set, request, true, &files, err))
+		return false;
+	if (!files.packed && dwarf_is_split(&files))
+		notify(set->options->notifier, NOTICE_WARNING,
+		       "%s keeps its DWARF in .dwo files, which a pack does not hold\n"
+		       "the pack will lack its inlined frames; build without -gsplit-dwarf to keep "
+		       "them",
+		       request->path);
+	return pack_files(set, request, &files, sink, err);
+}

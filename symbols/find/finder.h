@@ -1,0 +1,38 @@
+/* finder: where a binary and its debug files are. docs/symbols.md lists the places in order. */
+#pragma once
+
+#include "symbols/find/verdict.h"
+
+enum elf_role {
+	ELF_BINARY,
+	ELF_DEBUG, /* has the symbols or the DWARF that the binary lacks */
+	ELF_ALT,   /* has the DWARF that dwz moved out of either */
+	ELF_ROLES,
+};
+
+/* Zeroed is empty. */
+struct elf_files {
+	struct elf_file of[ELF_ROLES];
+	enum verdict verdict; /* on the binary, which is closed unless it may be used */
+	bool packed;
+};
+
+void drop_elf_files(struct elf_files *files);
+
+/* The one that has DWARF, if either has. */
+struct elf_file *elf_files_with_dwarf(struct elf_files *files);
+
+/* On disk. The caller drops `files`, also after a failure. */
+MUST_CHECK bool find_binary(const struct module_set *set, const struct image_request *request,
+			    struct elf_files *files, struct error *err);
+MUST_CHECK bool find_debug_file(const struct module_set *set, const struct image_request *request,
+				struct elf_files *files, struct error *err);
+MUST_CHECK bool find_alt_file(const struct module_set *set, const struct image_request *request,
+			      struct elf_files *files, struct error *err);
+
+/* In the set's pack, with the verdict that the search on disk gave. */
+MUST_CHECK bool find_packed_files(const struct module_set *set, const struct image_request *request,
+				  struct elf_files *files, struct error *err);
+MUST_CHECK bool pack_files(struct module_set *set, const struct image_request *request,
+			   const struct elf_files *files, const struct file_sink *sink,
+			   struct error *err);

@@ -1,0 +1,133 @@
+#include "symbols/find/remote.h"
+
+#include "symbols/backend.h"
+#include "symbols/elf/image_cache.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#if HAVE_DEBUGINFOD
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+
+#define LIBRARY "libdebuginfod.so.1"
+
+struct remote_client {
+	debuginfod_client *handle;
+	__typeof__(debuginfod_find_executable) *find[2];
+	__typeof__(debuginfod_end) *end;
+};
+
+/* Sets `obstacle` if there can be no client. */
+static bool start(struct remote *remote, const char **obstacle, struct error *err)
+{
+	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	if (!urls || !urls[0]) {
+		*obstacle = DEBUGINFOD_URLS_ENV_VAR " names no server";
+		return true;
+	}
+	/* Never closed: what it loads in turn registers handlers for the process's exit. */
+	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
+	*obstacle = LIBRARY " can't be loaded";
+	if (!library)
+		return true;
+	__typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+	struct remote_client client = {
+		.find[REMOTE_BINARY] = dlsym(library, "debuginfod_find_executable"),
+		.find[REMOTE_DEBUG] = dlsym(library, "debuginfod_find_debuginfo"),
+		.end = dlsym(library, "debuginfod_end"),
+	};
+	if (!begin || !client.find[REMOTE_BINARY] || !client.find[REMOTE_DEBUG] || !client.end)
+		return true;
+	*obstacle = NULL;
+	remote->client = malloc(sizeof client);
+	if (!remote->client)
+		return FAIL_MEMORY(err);
+	client.handle = begin();
+	*remote->client = client;
+	return client.handle || FAIL_MEMORY(err);
+}
+
+/* A descriptor, or a negated errno. */
+static int download(struct remote_client *client, enum remote_file kind, const struct build_id *id)
+{
+	return client->handle ? client->find[kind](client->handle, id->bytes, id->size, NULL)
+			      : -ENOMEM;
+}
+
+static void stop(struct remote_client *client)
+{
+	if (client && client->handle)
+		client->end(client->handle);
+	free(client);
+}
+
+#else
+
+static bool start(struct remote *remote, const char **obstacle, struct error *err)
+{
+	(void)remote, (void)err;
+	*obstacle = "this pconv was built without libdebuginfod";
+	return true;
+}
+
+static int download(struct remote_client *client, enum remote_file kind, const struct build_id *id)
+{
+	(void)client, (void)kind, (void)id;
+	return -ENOENT;
+}
+
+static void stop(struct remote_client *client)
+{
+	(void)client;
+}
+
+#endif
+
+void remote_free(struct remote *remote)
+{
+	stop(remote->client);
+	pthread_mutex_destroy(&remote->lock);
+}
+
+static bool fetch(struct remote *remote, const struct notifier *notifier, enum remote_file kind,
+		  const struct build_id *id, int *fd, struct error *err)
+{
+	if (!remote->started) {
+		const char *obstacle = NULL;
+		remote->started = true;
+		if (!start(remote, &obstacle, err))
+			return false;
+		if (obstacle)
+			notify(notifier, NOTICE_WARNING, "--debuginfod has no effect: %s",
+			       obstacle);
+	}
+	if (!remote->client)
+		return true;
+	struct build_id exact = build_id_without_padding(id);
+	int result = download(remote->client, kind, &exact);
+	*fd = MAX(result, -1);
+	if (result == -ENOMEM || result == -EMFILE)
+		return FAIL_OS(err, -result, "can't ask debuginfod");
+	if (result < 0 && result != -ENOENT && !remote->warned) {
+		remote->warned = true;
+		notify(notifier, NOTICE_WARNING,
+		       "debuginfod failed, so names may be missing: %s\ncheck DEBUGINFOD_URLS",
+		       strerror(-result));
+	}
+	return true;
+}
+
+bool remote_fetch(const struct module_set *set, enum remote_file kind, const struct build_id *id,
+		  int *fd, struct error *err)
+{
+	*fd = -1;
+	if (!set->options->debuginfod || !id->size)
+		return true;
+	struct remote *remote = symbolizer_remote(set->symbolizer);
+	pthread_mutex_lock(&remote->lock);
+	bool ok = fetch(remote, set->options->notifier, kind, id, fd, err);
+	pthread_mutex_unlock(&remote->lock);
+	return ok;
+}

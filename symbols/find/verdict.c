@@ -1,0 +1,175 @@
+#include "symbols/find/verdict.h"
+
+#include "base/text.h"
+#include "symbols/find/provider.h"
+
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+
+#define USE_SYMFS "give a folder that holds the recorded file with --symfs"
+#define RECORD_AGAIN USE_SYMFS ", or record again"
+
+static const struct {
+	const char *word;
+	struct module_problem problem;
+} verdicts[] = {
+	[VERDICT_MISSING] = { "missing",
+			      { "the file was not found",
+				USE_SYMFS ", or use `pconv pack` on the machine that recorded" } },
+	[VERDICT_NO_FILE] = { "no-file",
+			      { "the code has no file", "nothing can name it after the fact" } },
+	[VERDICT_OTHER_VDSO] = { "other-vdso",
+				 { "this kernel's vdso is not known to be the recorded one",
+				   "use `pconv pack` on the machine that recorded" } },
+	[VERDICT_NOT_PACKED] = { "not-packed",
+				 { "the file is not in the pack",
+				   "pack again on a machine that has it" } },
+	[VERDICT_NOT_REGULAR] = { "not-regular", { "the path is not a regular file", USE_SYMFS } },
+	[VERDICT_UNREADABLE] = { "unreadable",
+				 { "the file can't be read", "run as a user who may read it" } },
+	[VERDICT_NOT_ELF] = { "not-elf", { "the file is not an ELF file", USE_SYMFS } },
+	[VERDICT_DELETED] = { "deleted", { "the file was deleted while it ran", RECORD_AGAIN } },
+	[VERDICT_OTHER_ARCHITECTURE] = { "other-architecture",
+					 { "the file is for another architecture", USE_SYMFS } },
+	[VERDICT_OTHER_LAYOUT] = { "other-layout",
+				   { "the file's code does not fit the recorded mapping",
+				     RECORD_AGAIN } },
+	[VERDICT_REPLACED] = { "replaced",
+			       { "the file was rebuilt or replaced since it was recorded",
+				 "record again, or use --symfs / if it is a copy of the same "
+				 "file" } },
+	[VERDICT_OTHER_BUILD_ID] = { "other-build-id",
+				     { "the file was rebuilt or replaced: its build id differs",
+				       RECORD_AGAIN } },
+	[VERDICT_CUT] = { "cut", { "the file is truncated", USE_SYMFS } },
+	[VERDICT_UNVERIFIED] = { "unverified",
+				 { "no recorded build id shows that this is the file that ran",
+				   "record with `pconv record` or `perf record --buildid-mmap`",
+				   true } },
+	[VERDICT_SAME] = { "same" },
+};
+
+struct module_problem verdict_problem(enum verdict verdict)
+{
+	return verdicts[verdict].problem;
+}
+
+const char *verdict_word(enum verdict verdict)
+{
+	return verdicts[verdict].word;
+}
+
+enum verdict verdict_from_word(const char *word)
+{
+	for (size_t i = 0; i < COUNT_OF(verdicts); i++)
+		if (!strcmp(word, verdicts[i].word))
+			return (enum verdict)i;
+	return VERDICT_NOT_PACKED;
+}
+
+static bool fits_architecture(const struct module_set *set, const struct elf_file *file)
+{
+	/* A 32-bit recorder may run on a 64-bit kernel and the reverse, so these are families. */
+	static const struct {
+		const char *prefix;
+		uint16_t machine, sibling;
+	} families[] = {
+		{ "x86", EM_X86_64, EM_386 },	 { "i386", EM_X86_64, EM_386 },
+		{ "i686", EM_X86_64, EM_386 },	 { "aarch64", EM_AARCH64, EM_ARM },
+		{ "arm", EM_AARCH64, EM_ARM },	 { "s390", EM_S390, EM_S390 },
+		{ "ppc", EM_PPC64, EM_PPC },	 { "powerpc", EM_PPC64, EM_PPC },
+		{ "riscv", EM_RISCV, EM_RISCV }, { "mips", EM_MIPS, EM_MIPS },
+	};
+	const char *arch = set->recording->arch;
+	uint16_t machine = file->header.e_machine;
+	for (size_t i = 0; arch && i < COUNT_OF(families); i++)
+		if (text_starts_with(arch, families[i].prefix))
+			return machine == families[i].machine || machine == families[i].sibling;
+	return true;
+}
+
+/* A loader maps a file's start, to reserve room for all of it, or else pages of one segment. */
+static bool fits_mapping(const struct image_request *request, const struct elf_file *file)
+{
+	GElf_Phdr segment;
+	for (size_t i = 0; elf_file_next_segment(file, &i, PT_LOAD, &segment);) {
+		uint64_t page = segment.p_align > 4096 ? 65536 : 4096;
+		uint64_t end = align_up(segment.p_offset + segment.p_memsz, page);
+		if ((segment.p_flags & PF_X) &&
+		    request->file_offset >= (segment.p_offset & -page) &&
+		    add_saturating(request->file_offset, request->length) <= end)
+			return true;
+	}
+	return !request->file_offset;
+}
+
+static bool is_after_recording(const struct module_set *set, struct timespec time)
+{
+	/* tar and zip round a recording's time down, to one second and to two. */
+	uint64_t end = add_saturating(set->written_ns, set->written_ns % SECOND ? 0 : 2 * SECOND);
+	return set->written_ns && time.tv_sec > 0 &&
+	       (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec > end;
+}
+
+/* A modification time may be set to the future, but every write moves the change time. */
+static bool is_newer_than_recording(const struct module_set *set, const struct elf_file *file)
+{
+	return is_after_recording(set, file->status.st_mtim) &&
+	       is_after_recording(set, file->status.st_ctim);
+}
+
+/* File systems reuse inode numbers at once, but with another generation. */
+static bool has_other_generation(const struct image_request *request, const struct elf_file *file)
+{
+	uint32_t generation[2] = { 0 }; /* declared as a long, written as an int */
+	return request->generation && !ioctl(file->fd, FS_IOC_GETVERSION, generation) &&
+	       generation[0] && generation[0] != (uint32_t)request->generation;
+}
+
+/* Devices are not compared: overlayfs and btrfs tell stat() one, and perf events another. */
+bool is_mapped_file(const struct module_set *set, const struct image_request *request,
+		    const struct elf_file *file)
+{
+	return request->inode && request->inode == file->status.st_ino &&
+	       !has_other_generation(request, file) && !is_newer_than_recording(set, file);
+}
+
+static enum verdict verdict_without_build_id(const struct module_set *set,
+					     const struct image_request *request,
+					     const struct elf_file *file)
+{
+	if (!fits_architecture(set, file))
+		return VERDICT_OTHER_ARCHITECTURE;
+	/* `cp -p` over a file leaves the same traces as chmod or a new link does. */
+	if (is_mapped_file(set, request, file))
+		return is_after_recording(set, file->status.st_ctim) ? VERDICT_UNVERIFIED
+								     : VERDICT_SAME;
+	if (set->options->symfs || request->given_path)
+		return VERDICT_UNVERIFIED;
+	if (text_ends_with(request->path, DELETED_SUFFIX))
+		return VERDICT_DELETED;
+
+	bool same_host = provider_is_same_host(set);
+	bool same_device = request->inode && major(file->status.st_dev) == request->major &&
+			   minor(file->status.st_dev) == request->minor;
+	if (same_device && (same_host || !set->recording->hostname))
+		return VERDICT_REPLACED;
+	if (same_host && is_newer_than_recording(set, file))
+		return VERDICT_REPLACED;
+	return fits_mapping(request, file) ? VERDICT_UNVERIFIED : VERDICT_OTHER_LAYOUT;
+}
+
+enum verdict verdict_on(const struct module_set *set, const struct image_request *request,
+			const struct elf_file *file)
+{
+	if (!file->elf)
+		return VERDICT_NOT_ELF;
+	if (elf_file_is_cut(file))
+		return VERDICT_CUT;
+	if (request->build_id.size && !build_id_matches(&request->build_id, &file->build_id))
+		return VERDICT_OTHER_BUILD_ID;
+	if (request->build_id.size && !request->path_is_reused)
+		return VERDICT_SAME;
+	return verdict_without_build_id(set, request, file);
+}

@@ -1,0 +1,39 @@
+/* verdict: whether a file is the one that was recorded, and what to tell the user if not. */
+#pragma once
+
+#include "symbols/elf/elf_file.h"
+#include "symbols/elf/image.h"
+
+/* In rising order of what they tell: a search reports the highest that it came across. */
+enum verdict {
+	VERDICT_MISSING,
+	VERDICT_NO_FILE,
+	VERDICT_OTHER_VDSO,
+	VERDICT_NOT_PACKED,
+	VERDICT_NOT_REGULAR,
+	VERDICT_UNREADABLE,
+	VERDICT_NOT_ELF,
+	VERDICT_DELETED,
+	VERDICT_OTHER_ARCHITECTURE,
+	VERDICT_OTHER_LAYOUT,
+	VERDICT_REPLACED,
+	VERDICT_OTHER_BUILD_ID,
+	VERDICT_CUT,
+	VERDICT_UNVERIFIED, /* this and the next let the file be used */
+	VERDICT_SAME,
+};
+
+struct module_problem verdict_problem(enum verdict verdict);
+
+/* One stable word, for packs. An unknown word is VERDICT_NOT_PACKED. */
+const char *verdict_word(enum verdict verdict);
+enum verdict verdict_from_word(const char *word);
+
+enum verdict verdict_on(const struct module_set *set, const struct image_request *request,
+			const struct elf_file *file);
+
+/* Whether the file has the inode that was mapped, and has not changed since. */
+bool is_mapped_file(const struct module_set *set, const struct image_request *request,
+		    const struct elf_file *file);
+
+#define DELETED_SUFFIX " (deleted)"

@@ -1,0 +1,65 @@
+/*
+ * jit_code: the functions that a runtime says it generated, read from a perf map or a jitdump.
+ *
+ * Both formats are taken in pieces, because the files can be huge and may still be growing. A
+ * parser is given what it has not consumed so far, and consumes whole entries only.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "symbols/jit/jit_ranges.h"
+#include "symbols/module.h"
+
+struct jit_function {
+	const char *name;
+	uint32_t first_line, line_count;
+};
+
+struct jit_line {
+	uint32_t offset, line;
+	const char *file;
+};
+
+/* Zeroed is empty. The caller may set the first two members. */
+struct jit_code {
+	bool keeps_lines;
+	const struct time_conversion *cycles_to_time;
+
+	struct jit_ranges ranges; /* to `functions`, or NO_INDEX where code was moved away */
+	ARRAY(struct jit_function) functions;
+	ARRAY(struct jit_line) lines;
+	struct arena names;
+	struct intern files;
+	bool is_damaged; /* something was skipped */
+
+	/* Of a perf map: the entry in a last line without a newline. Its name may be cut. */
+	struct jit_unfinished {
+		uint64_t start, end;
+		const char *name;
+	} unfinished;
+
+	/* Of a jitdump. */
+	struct jitdump_state {
+		bool has_header, big_endian, counts_cycles;
+		bool has_ended; /* it makes no sense from here on */
+		uint32_t line_bias;
+		struct map function_by_id;
+		uint64_t lines_address; /* the code that the lines from `first_line` on are for */
+		uint32_t first_line;
+	} dump;
+};
+
+void jit_code_free(struct jit_code *code);
+
+/* Adds a function at the addresses and from the time of `range`. */
+MUST_CHECK bool jit_code_add(struct jit_code *code, struct jit_range range, const char *name,
+			     size_t name_size, struct error *err);
+
+/* The function of a range that holds `address`. False if the range has none. */
+bool jit_code_describe(const struct jit_code *code, const struct jit_range *range, uint64_t address,
+		       struct source_frame *frame);
+
+/* `is_all` says that the file has nothing after `bytes` for now. They fail only without memory. */
+typedef bool jit_parser(struct jit_code *code, struct bytes bytes, bool is_all, size_t *consumed,
+			struct error *err);
+MUST_CHECK jit_parser perf_map_parse, jitdump_parse;

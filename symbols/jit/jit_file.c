@@ -1,0 +1,135 @@
+#include "symbols/jit/jit_file.h"
+
+#include "base/scoped.h"
+#include "symbols/find/provider.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+enum {
+	PIECE_SIZE = 1 << 20,
+	ENTRY_SIZE_LIMIT = 256 << 20,
+	STATUS_SIZE_LIMIT = 1 << 20,
+};
+
+/* The pid that a running process has in its own namespace, or 0 if that is the same. */
+static bool find_own_pid(int32_t pid, long *own, struct error *err)
+{
+	*own = 0;
+	SCOPED(fd) int fd = -1;
+	SCOPED(buffer) struct buffer status = { 0 };
+	if (!provider_open_path(&fd, err, "/proc/%d/status", pid))
+		return false;
+	if (fd >= 0 && file_read_rest(fd, STATUS_SIZE_LIMIT, &status)) {
+		static const char key[] = "\nNSpid:";
+		char *at = strstr(buffer_text(&status), key);
+		for (at = at ? at + strlen(key) : NULL; at && *at == '\t';)
+			*own = strtol(at + 1, &at, 10);
+	}
+	if (*own == pid)
+		*own = 0;
+	return !status.failed || FAIL_MEMORY(err);
+}
+
+static bool open_file(const struct jit_file *file, const struct module_set *set, int *fd,
+		      struct error *err)
+{
+	bool may_run = !set->pack && !set->options->symfs && provider_is_same_host(set);
+	long own_pid = 0;
+	if (may_run && !file->is_dump && !find_own_pid(file->pid, &own_pid, err))
+		return false;
+	if (own_pid &&
+	    !provider_open_path(fd, err, "/proc/%d/root/tmp/perf-%ld.map", file->pid, own_pid))
+		return false;
+	return *fd >= 0 ||
+	       provider_open(set, file->path, may_run ? file->pid : -1, file->packed_name, fd, err);
+}
+
+static bool parse_rest(struct jit_file *file, int fd, struct error *err)
+{
+	jit_parser *parse = file->is_dump ? jitdump_parse : perf_map_parse;
+	SCOPED(buffer) struct buffer piece = { 0 };
+	for (size_t wanted = PIECE_SIZE; file->consumed < file->size;) {
+		wanted = MIN(wanted, file->size - file->consumed);
+		if (!buffer_reserve(&piece, wanted))
+			return FAIL_MEMORY(err);
+		ssize_t got = file_read_at(fd, piece.data, wanted, file->consumed);
+		if (got < 0)
+			return FAIL_OS(err, errno, "can't read %s", file->path);
+		bool is_all = (size_t)got < wanted || file->consumed + wanted == file->size;
+		size_t consumed;
+		if (!parse(&file->code, (struct bytes){ piece.data, (size_t)got }, is_all,
+			   &consumed, err))
+			return false;
+		file->consumed += consumed;
+		if (is_all || file->code.dump.has_ended)
+			break;
+		if (!consumed && wanted >= ENTRY_SIZE_LIMIT) {
+			file->code.is_damaged = true;
+			break;
+		}
+		wanted *= consumed ? 1 : 2;
+	}
+	return true;
+}
+
+bool jit_file_read(struct jit_file *file, const struct module_set *set, struct error *err)
+{
+	SCOPED(fd) int fd = -1;
+	if (!open_file(file, set, &fd, err))
+		return false;
+	file->was_sought = true;
+	if (fd < 0) {
+		file->open_error = errno;
+		return true;
+	}
+	struct stat status;
+	if (fstat(fd, &status) != 0)
+		return FAIL_OS(err, errno, "can't read %s", file->path);
+	file->was_found = true;
+	if (!module_set_has_doubt(set, file->packed_name, &file->was_packed_stale, err))
+		return false;
+	file->modified_ns =
+		(uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+	if ((uint64_t)status.st_size <= file->size)
+		return true;
+	file->size = (uint64_t)status.st_size;
+	file->code.keeps_lines = set->options->lines;
+	file->code.cycles_to_time = &set->recording->time_conversion;
+	return parse_rest(file, fd, err);
+}
+
+bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set)
+{
+	const struct recording *recording = set->recording;
+	const struct clock_data *clock = &recording->clock;
+	if (!file->was_found || set->pack || set->options->symfs)
+		return file->was_packed_stale;
+	/* A JVM can be asked for its map after the recording, but hardly much later. */
+	if (set->written_ns && file->modified_ns > set->written_ns + 3600 * SECOND)
+		return true;
+	if (!file->first_use)
+		return false;
+	if (clock->present)
+		return file->modified_ns + 2 * SECOND <
+		       clock->wall_ns + (file->first_use - clock->clock_ns);
+	/* The recording was finished some time after its last sample. */
+	if (!set->written_ns || !recording->sample_times.present)
+		return false;
+	uint64_t age =
+		recording->sample_times.last - MIN(recording->sample_times.last, file->first_use);
+	return add_saturating(file->modified_ns + 60 * SECOND, age) < set->written_ns;
+}
+
+bool jit_file_export(const struct jit_file *file, struct module_set *set,
+		     const struct file_sink *sink, struct error *err)
+{
+	SCOPED(fd) int fd = -1;
+	if (!open_file(file, set, &fd, err))
+		return false;
+	if (fd < 0)
+		return true;
+	bool is_doubted = !file->is_dump && jit_file_looks_stale(file, set);
+	return module_set_export_once(set, sink, file->packed_name, fd, (struct bytes){ 0 }, err) &&
+	       (!is_doubted || module_set_export_doubt(set, sink, file->packed_name, err));
+}

@@ -1,0 +1,30 @@
+/* jit_file: a perf map or a jitdump, wherever it is now. No descriptor stays open between calls. */
+#pragma once
+
+#include "symbols/backend.h"
+#include "symbols/jit/jit_code.h"
+
+/* The caller sets the first five members, and zeroes the rest. */
+struct jit_file {
+	const char *path;
+	const char *packed_name;
+	int32_t pid;
+	bool is_dump;
+	uint64_t first_use; /* the event time before which no code was generated, or 0 */
+
+	struct jit_code code;
+	bool was_sought, was_found, was_packed_stale;
+	int open_error;
+	uint64_t size, consumed;
+	uint64_t modified_ns;
+};
+
+/* Reads what is new. A file that is absent is no failure. */
+MUST_CHECK bool jit_file_read(struct jit_file *file, const struct module_set *set,
+			      struct error *err);
+
+/* Whether the times show that some other process of that pid may have written it. */
+bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set);
+
+MUST_CHECK bool jit_file_export(const struct jit_file *file, struct module_set *set,
+				const struct file_sink *sink, struct error *err);

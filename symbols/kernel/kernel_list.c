@@ -1,0 +1,281 @@
+#include "symbols/kernel/kernel_list.h"
+
+#include "base/scoped.h"
+#include "symbols/elf/notes.h"
+#include "symbols/find/provider.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/utsname.h>
+
+enum {
+	LIST_SIZE_LIMIT = 512 << 20,
+	USUAL_LIST_SIZE = 8 << 20,
+	READ_SIZE = 64 << 10,
+	NOTES_SIZE_LIMIT = 1 << 20,
+	KERNEL_SIZE_LIMIT = 256 << 20,
+	PAGE = 4096,
+};
+
+static const char running_list[] = "/proc/kallsyms";
+static const char give_a_list[] =
+	"give a copy of that machine's /proc/kallsyms with --kallsyms, or its vmlinux with "
+	"--vmlinux; or run pconv pack there";
+
+static void refuse(struct kernel_list *list, const char *cause, const char *remedy)
+{
+	kernel_list_close(list);
+	list->problem = (struct module_problem){ cause, remedy };
+}
+
+static void doubt(struct kernel_list *list, const char *cause)
+{
+	list->problem = (struct module_problem){ cause, give_a_list, .unverified = true };
+}
+
+void kernel_list_close(struct kernel_list *list)
+{
+	kallsyms_free(&list->table);
+	buffer_free(&list->rest);
+	drop_fd(&list->rest_fd);
+	*list = (struct kernel_list){ .rest_fd = -1 };
+}
+
+static bool read_lines(struct kallsyms *table, int fd, const char *name, struct buffer *text,
+		       struct error *err)
+{
+	if (!file_read_rest(fd, LIST_SIZE_LIMIT, text))
+		return FAIL_OS(err, errno, "can't read %s", name);
+	return kallsyms_add(table, text, err);
+}
+
+bool kallsyms_read(struct kallsyms *table, int fd, const char *name, struct error *err)
+{
+	SCOPED(buffer) struct buffer text = { 0 };
+	return read_lines(table, fd, name, &text, err);
+}
+
+bool kernel_list_reach(struct kernel_list *list, uint64_t address, struct error *err)
+{
+	if (list->rest_fd < 0 || address < list->complete_below)
+		return true;
+	SCOPED(fd) int fd = take_fd(&list->rest_fd);
+	return read_lines(&list->table, fd, running_list, &list->rest, err);
+}
+
+/* Reads the running kernel's list to the end of its code, or until it is clearly hidden. */
+static bool read_code_part(struct kernel_list *list, struct error *err)
+{
+	static const char last[] = " _etext\n", hidden[] = "00000000 T _stext\n";
+	SCOPED(buffer) struct buffer text = { 0 };
+	const uint8_t *end = NULL;
+	ssize_t got = 1;
+	buffer_reserve(&text, USUAL_LIST_SIZE);
+	while (got && !end && text.size < LIST_SIZE_LIMIT) {
+		uint8_t *room = buffer_reserve(&text, READ_SIZE);
+		if (!room)
+			return FAIL_MEMORY(err);
+		got = read(list->rest_fd, room, READ_SIZE);
+		if (got < 0 && errno != EINTR)
+			return FAIL_OS(err, errno, "can't read %s", running_list);
+		bool is_first = !text.size;
+		text.size += (size_t)MAX(got, 0);
+		const uint8_t *from = room - MIN(sizeof last, (size_t)(room - text.data));
+		end = memmem(from, (size_t)(text.data + text.size - from), last, sizeof last - 1);
+		if (is_first && !memcmp(text.data, hidden, MIN(text.size, 8)) &&
+		    memmem(text.data, text.size, hidden, sizeof hidden - 1))
+			break;
+	}
+	if (end) {
+		size_t size = (size_t)(end - text.data) + sizeof last - 1;
+		buffer_append(&list->rest, text.data + size, text.size - size);
+		text.size = size;
+	} else {
+		drop_fd(&list->rest_fd);
+	}
+	if (!kallsyms_add(&list->table, &text, err))
+		return false;
+	if (list->table.symbols.count)
+		list->complete_below =
+			list->table.symbols.items[list->table.symbols.count - 1].address;
+	return !list->rest.failed || FAIL_MEMORY(err);
+}
+
+/* Reads ELF notes as the running kernel shows them. `id` stays empty if they have none. */
+static bool read_build_id(int fd, struct build_id *id, struct error *err)
+{
+	SCOPED(buffer) struct buffer notes = { 0 };
+	if (fd < 0 || !file_read_rest(fd, NOTES_SIZE_LIMIT, &notes))
+		return !notes.failed || FAIL_MEMORY(err);
+	build_id_from_notes((struct bytes){ notes.data, notes.size }, id);
+	return true;
+}
+
+static bool find_slide(struct kernel_list *list, const struct kernel_identity *kernel)
+{
+	uint64_t listed = kallsyms_address_of(&list->table, kernel->reference);
+	if (!listed || !kernel->reference_address)
+		return false;
+	list->slide = kernel->reference_address - listed;
+	return true;
+}
+
+enum evidence {
+	EVIDENCE_NONE,
+	EVIDENCE_FOR,
+	EVIDENCE_AGAINST,
+};
+
+/* Recent recorders end the kernel's mapping at a symbol, which tells builds apart. */
+static bool compare_size(struct kernel_list *list, const struct kernel_identity *kernel,
+			 enum evidence *evidence, struct error *err)
+{
+	static const char *const ends[] = { "_etext", "_edata", "_end" };
+	*evidence = EVIDENCE_NONE;
+	if (kernel->end - kernel->reference_address > KERNEL_SIZE_LIMIT)
+		return true;
+	for (size_t i = 0; i < COUNT_OF(ends) && *evidence != EVIDENCE_FOR; i++) {
+		if (i && !kernel_list_reach(list, UINT64_MAX, err))
+			return false;
+		uint64_t end = kallsyms_address_of(&list->table, ends[i]);
+		if (end)
+			*evidence =
+				end + list->slide == kernel->end ? EVIDENCE_FOR : EVIDENCE_AGAINST;
+	}
+	return true;
+}
+
+static bool open_given(struct kernel_list *list, const char *path,
+		       const struct kernel_identity *kernel, struct error *err)
+{
+	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return FAIL_OS(err, errno, "can't open %s, given with --kallsyms", path);
+	if (!kallsyms_read(&list->table, fd, path, err))
+		return false;
+	if (!list->table.symbols.count) {
+		refuse(list,
+		       list->table.has_hidden ? "all addresses in the --kallsyms file are zero"
+					      : "the --kallsyms file lists no symbols",
+		       "copy /proc/kallsyms as root on the recorded machine");
+		return true;
+	}
+	list->origin = LIST_GIVEN;
+	enum evidence size = EVIDENCE_NONE;
+	if (!find_slide(list, kernel))
+		doubt(list, "nothing shows that the --kallsyms file is from the recorded boot");
+	else if (!compare_size(list, kernel, &size, err))
+		return false;
+	if (size == EVIDENCE_AGAINST)
+		doubt(list, "the --kallsyms file describes a kernel of another size");
+	return true;
+}
+
+/* Compressed recordings and streams have no build ids. */
+static bool judge_without_id(struct kernel_list *list, const struct module_set *set,
+			     const struct kernel_identity *kernel, struct error *err)
+{
+	enum evidence size;
+	if (!compare_size(list, kernel, &size, err))
+		return false;
+	bool same_place = !list->slide, same_size = size == EVIDENCE_FOR;
+	if (same_place && same_size)
+		return true;
+	if (size != EVIDENCE_AGAINST && (same_place || same_size) && provider_is_same_host(set))
+		doubt(list, "the recording has no build id to prove that this kernel is the same");
+	else
+		refuse(list, "the running kernel is not the recorded one", give_a_list);
+	return true;
+}
+
+static bool may_be_running(const struct module_set *set, const struct kernel_identity *kernel,
+			   bool *verdict, bool *is_proven, struct error *err)
+{
+	struct build_id running = { 0 };
+	SCOPED(fd) int fd = -1;
+	if (!provider_open_path(&fd, err, "/sys/kernel/notes") || !read_build_id(fd, &running, err))
+		return false;
+	struct utsname host;
+	const char *release = set->recording->os_release;
+	*is_proven = set->options->live || build_id_matches(&running, &kernel->build_id);
+	*verdict = *is_proven || (!(running.size && kernel->build_id.size) && !uname(&host) &&
+				  (!release || !strcmp(release, host.release)));
+	return true;
+}
+
+static bool open_running(struct kernel_list *list, const struct module_set *set,
+			 const struct kernel_identity *kernel, struct error *err)
+{
+	bool is_candidate, is_proven;
+	if (!may_be_running(set, kernel, &is_candidate, &is_proven, err))
+		return false;
+	if (!is_candidate) {
+		refuse(list, "the running kernel is not the recorded one", give_a_list);
+		return true;
+	}
+	if (!provider_open_path(&list->rest_fd, err, "%s", running_list) ||
+	    (list->rest_fd >= 0 && !read_code_part(list, err)))
+		return false;
+	if (!find_slide(list, kernel)) {
+		refuse(list, "/proc/kallsyms hides the kernel's addresses from this user",
+		       "convert as root, or give a copy that root made with --kallsyms");
+		return true;
+	}
+	list->origin = LIST_RUNNING;
+	return is_proven || judge_without_id(list, set, kernel, err);
+}
+
+static bool open_cached(struct kernel_list *list, const struct module_set *set,
+			const struct kernel_identity *kernel, struct error *err)
+{
+	SCOPED(fd) int fd = -1;
+	if (!provider_open_cached(set, &kernel->build_id, "kallsyms", &fd, err) ||
+	    (fd >= 0 && !kallsyms_read(&list->table, fd, "the cached kallsyms", err)))
+		return false;
+	if (find_slide(list, kernel)) {
+		list->origin = LIST_CACHED;
+		list->problem = (struct module_problem){ 0 };
+	}
+	return true;
+}
+
+bool kernel_list_open(struct kernel_list *list, const struct module_set *set,
+		      const struct kernel_identity *kernel, struct error *err)
+{
+	*list = (struct kernel_list){ .rest_fd = -1 };
+	if (set->options->kallsyms)
+		return open_given(list, set->options->kallsyms, kernel, err);
+	if (set->pack) {
+		refuse(list, "the pack has no symbols for it", give_a_list);
+		return true;
+	}
+	if (!kernel->reference_address) {
+		refuse(list, "the recording does not say where the kernel was loaded",
+		       "record as root, or give /proc/kallsyms of that boot with --kallsyms");
+		return true;
+	}
+	return open_running(list, set, kernel, err) &&
+	       (list->origin != LIST_NONE || open_cached(list, set, kernel, err));
+}
+
+bool kernel_list_has_module(struct kernel_list *list, const char *module, uint64_t start,
+			    const struct build_id *id, bool *verdict, struct error *err)
+{
+	*verdict = false;
+	if (list->origin == LIST_NONE || list->slide)
+		return true;
+	if (!kernel_list_reach(list, UINT64_MAX, err))
+		return false;
+	uint64_t listed = kallsyms_module_start(&list->table, module);
+	/* It may have been loaded anew since, elsewhere or in another version. */
+	*verdict = listed && (list->origin == LIST_GIVEN || listed - start < PAGE);
+	if (!*verdict || list->origin != LIST_RUNNING || !id->size)
+		return true;
+	struct build_id running = { 0 };
+	SCOPED(fd) int fd = -1;
+	if (!provider_open_path(&fd, err, "/sys/module/%s/notes/.note.gnu.build-id", module) ||
+	    !read_build_id(fd, &running, err))
+		return false;
+	*verdict = !running.size || build_id_matches(&running, id);
+	return true;
+}
