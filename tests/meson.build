@@ -8,16 +8,18 @@ support = static_library('support', 'support/record_cases.c', 'support/spelled.c
 
 foreach layer, sources : {
   'base': ['base/containers.c', 'base/text.c'],
-  'format': ['format/order.c', 'format/record.c', 'format/recording.c', 'format/sample.c'],
+  'format': ['format/record.c', 'format/recording.c', 'format/sample.c'],
+  'order': ['order/sorter.c'],
   'writer': ['writer/writer.c'],
-  'reader': ['reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'reader/reading.c'],
-  'symbols': ['symbols/jit_ranges.c', 'symbols/symbol_table_test.c'],
+  'reader': ['reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'support/reading.c'],
+  'symbols': ['symbols/jit/jit_ranges.c', 'symbols/symbol_table.c'],
   'unwind': ['unwind/expression.c'],
   'profile': ['profile/mapping_tree.c'],
   'convert': ['convert/records_json.c'],
   'capture': [
-    'capture/control.c', 'capture/counter.c', 'capture/counter_value.c', 'capture/cpu_set.c',
-    'capture/event_open.c', 'capture/event_syntax.c', 'capture/fake_kernel.c', 'capture/ring.c',
+    'capture/control.c', 'capture/cpu_set.c', 'capture/counting/counter.c',
+    'capture/counting/counter_value.c', 'capture/events/event_open.c',
+    'capture/events/event_syntax.c', 'capture/sampling/ring.c', 'support/fake_kernel.c',
   ],
 }
   program = executable('test-' + layer, sources, link_with: support,
@@ -26,6 +28,6 @@ foreach layer, sources : {
 endforeach
 
 # These are linked in ways of their own.
-foreach folder : ['api', 'record', 'library']
+foreach folder : ['jobs', 'jobs/record', 'lib']
   subdir(folder)
 endforeach

@@ -1,6 +1,6 @@
 /* No changed byte of a recording with checksums goes unnoticed, or into a salvaged sample. */
 #include "base/scoped.h"
-#include "tests/reader/reading.h"
+#include "tests/support/reading.h"
 #include "writer/writer.h"
 
 #include <criterion/criterion.h>

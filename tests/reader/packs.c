@@ -1,6 +1,6 @@
 /* What the reader offers beside records: the entries of a pack, and the recording's own files. */
 #include "base/scoped.h"
-#include "tests/reader/reading.h"
+#include "tests/support/reading.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* Every prefix of a valid recording is refused, and salvaged up to the cut. */
 #include "base/scoped.h"
-#include "tests/reader/reading.h"
+#include "tests/support/reading.h"
 
 #include <criterion/criterion.h>
 

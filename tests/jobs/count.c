@@ -1,7 +1,7 @@
 #include "jobs/count.h"
 
 #include "base/file.h"
-#include "tests/record/helpers.h"
+#include "tests/support/live_kernel.h"
 
 #include <criterion/criterion.h>
 #include <pthread.h>

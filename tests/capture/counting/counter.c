@@ -1,7 +1,7 @@
 #include "capture/counting/counter.h"
 
 #include "capture/events/refusal.h"
-#include "tests/capture/fake_kernel.h"
+#include "tests/support/fake_kernel.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

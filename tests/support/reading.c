@@ -1,4 +1,4 @@
-#include "tests/reader/reading.h"
+#include "tests/support/reading.h"
 
 #include "base/hash.h"
 #include "base/scoped.h"

@@ -1,4 +1,4 @@
-#include "tests/record/helpers.h"
+#include "tests/support/live_kernel.h"
 
 #include "capture/sampling/ring.h"
 

@@ -1,4 +1,4 @@
-#include "tests/capture/fake_kernel.h"
+#include "tests/support/fake_kernel.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

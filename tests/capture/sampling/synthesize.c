@@ -1,6 +1,6 @@
 #include "capture/sampling/synthesize.h"
 
-#include "tests/record/helpers.h"
+#include "tests/support/live_kernel.h"
 
 #include <criterion/criterion.h>
 #include <inttypes.h>

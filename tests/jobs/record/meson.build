@@ -5,7 +5,10 @@ wrapped = [
   'read', 'realloc', 'realpath', 'rename', 'send', 'socketpair', 'stat64', 'syscall', 'uname',
   'write',
 ]
-record_sources = files('count.c', 'failures.c', 'helpers.c', 'session.c', 'synthesize.c')
+record_sources = files(
+  'failures.c', '../count.c', '../../capture/sampling/session.c',
+  '../../capture/sampling/synthesize.c', '../../support/live_kernel.c',
+)
 wrap_flags = []
 foreach name : wrapped
   wrap_flags += '-Wl,--wrap=' + name

@@ -1,6 +1,6 @@
 /* Fails each system call and allocation of a whole recording in turn. */
 #include "jobs/record/record.h"
-#include "tests/record/helpers.h"
+#include "tests/support/live_kernel.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "capture/events/refusal.h"
-#include "tests/capture/fake_kernel.h"
+#include "tests/support/fake_kernel.h"
 
 #include <criterion/criterion.h>
 #include <inttypes.h>
