@@ -15,4 +15,5 @@ core_sources += files(
   'page_gift.c',
   'parallel.c',
   'text.c',
+  'work_queue.c',
 )

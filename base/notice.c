@@ -2,17 +2,34 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+bool notice_is(const struct notice *notice, const char *name)
+{
+	return notice->name && !strcmp(notice->name, name);
+}
+
+void notice_describe(const struct notice *notice, char text[static NOTICE_TEXT_SIZE])
+{
+	snprintf(text, NOTICE_TEXT_SIZE, "%s%s%s%s%s", notice->file ? notice->file : "",
+		 notice->file ? ": " : "", notice->text, notice->remedy ? "\n" : "",
+		 notice->remedy ? notice->remedy : "");
+}
+
+void notify_of(const struct notifier *notifier, const struct notice *notice)
+{
+	if (notifier && notifier->notice)
+		notifier->notice(notifier->context, notice);
+}
 
 void notify(const struct notifier *notifier, enum notice_level level, const char *format, ...)
 {
-	if (!notifier || !notifier->notice)
-		return;
-	char text[8192];
+	char text[NOTICE_TEXT_SIZE];
 	va_list args;
 	va_start(args, format);
 	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
-	notifier->notice(notifier->context, level, text);
+	notify_of(notifier, &(struct notice){ .text = text, .level = level });
 }
 
 void notify_progress(const struct notifier *notifier, const char *stage, uint64_t done,

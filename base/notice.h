@@ -1,23 +1,41 @@
-/* notice: how the layers that may not print tell the user something short of an error. */
+/* notice: all that pconv tells the user short of failing, and how lower layers get it told. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/error.h"
 
 enum notice_level {
 	NOTICE_NOTE,	/* worth knowing; the output is right */
 	NOTICE_WARNING, /* the output lacks something, or rests on something unverified */
 };
 
+/* It borrows its text. Without `text` there is nothing to tell. */
+struct notice {
+	const char *text;   /* no final newline; further lines give detail */
+	const char *remedy; /* or NULL */
+	const char *name;   /* a static, stable word for programs, such as "lost"; or NULL */
+	enum notice_level level;
+	const char *file; /* the recording that it is about, or NULL where that is plain */
+};
+
+enum {
+	NOTICE_TEXT_SIZE = 8192,
+};
+
+bool notice_is(const struct notice *notice, const char *name);
+
+/* "FILE: TEXT", with the remedy on a line of its own. */
+void notice_describe(const struct notice *notice, char text[static NOTICE_TEXT_SIZE]);
+
 /* Callbacks may be NULL, and may be called from any thread. */
 struct notifier {
-	/* `text` has no final newline; further lines give detail and the remedy. */
-	void (*notice)(void *context, enum notice_level level, const char *text);
+	void (*notice)(void *context, const struct notice *notice);
 	/* `total` is 0 when unknown. */
 	void (*progress)(void *context, const char *stage, uint64_t done, uint64_t total);
 	void *context;
 };
 
-/* Both accept a NULL notifier. */
+/* All accept a NULL notifier. */
+void notify_of(const struct notifier *notifier, const struct notice *notice);
 void notify(const struct notifier *notifier, enum notice_level level, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 void notify_progress(const struct notifier *notifier, const char *stage, uint64_t done,

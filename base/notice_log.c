@@ -3,17 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void keep_notice(void *context, enum notice_level level, const char *text)
+static void keep_notice(void *context, const struct notice *notice)
 {
 	struct notice_log *log = context;
+	char text[NOTICE_TEXT_SIZE];
+	notice_describe(notice, text);
 	pthread_mutex_lock(&log->lock);
 	if (intern_find(&log->texts, text, strlen(text)) == NO_INDEX) {
-		struct logged_notice notice = { level, intern_keep(&log->texts, text) };
-		log->failed |= !notice.text || !ARRAY_PUSH(&log->notices, notice);
+		struct notice kept = { .text = intern_keep(&log->texts, text),
+				       .name = notice->name,
+				       .level = notice->level };
+		log->failed |= !kept.text || !ARRAY_PUSH(&log->notices, kept);
 	}
 	pthread_mutex_unlock(&log->lock);
-	if (log->next && log->next->notice)
-		log->next->notice(log->next->context, level, text);
+	notify_of(log->next, notice);
 }
 
 static void pass_progress(void *context, const char *stage, uint64_t done, uint64_t total)
@@ -30,7 +33,7 @@ void notice_log_init(struct notice_log *log, const struct notifier *next)
 
 static int compare_notices(const void *left, const void *right)
 {
-	const struct logged_notice *a = left, *b = right;
+	const struct notice *a = left, *b = right;
 	return a->level != b->level ? (int)b->level - (int)a->level : strcmp(a->text, b->text);
 }
 

@@ -8,16 +8,11 @@
 
 #include <pthread.h>
 
-struct logged_notice {
-	enum notice_level level;
-	const char *text;
-};
-
 struct notice_log {
 	struct notifier notifier; /* the one to hand out */
 	const struct notifier *next;
 	pthread_mutex_t lock;
-	ARRAY(struct logged_notice) notices; /* each text once */
+	ARRAY(struct notice) notices; /* each once, all in its `text` */
 	struct intern texts;
 	bool failed;
 };

@@ -1,12 +1,15 @@
 #include "base/parallel.h"
 
+#include "base/work_queue.h"
+
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-	MOST_THREADS = 64,
 	ADDRESS_SPACE_PER_JOB = 192 << 20,
 };
 
@@ -37,49 +40,60 @@ bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument)
 	return started;
 }
 
-struct shared_work {
-	pthread_mutex_t lock;
-	size_t next, end;
-	size_t first_failed;
-	bool (*task)(void *context, size_t index, struct error *err);
+struct loop {
+	bool (*body)(void *context, size_t index, struct error *err);
 	void *context;
-	struct error *err;
+	size_t count;
+	atomic_size_t next;
 };
 
-static void *work(void *argument)
+/* One thread's share of a loop. */
+struct loop_share {
+	struct task task;
+	struct loop *loop;
+	size_t index; /* the last that it began */
+};
+
+static bool run_share(struct task *task, unsigned worker, struct error *err)
 {
-	struct shared_work *shared = argument;
-	struct error err;
-	pthread_mutex_lock(&shared->lock);
-	while (shared->next < MIN(shared->end, shared->first_failed)) {
-		size_t index = shared->next++;
-		pthread_mutex_unlock(&shared->lock);
-		bool ok = shared->task(shared->context, index, &err);
-		pthread_mutex_lock(&shared->lock);
-		if (!ok && index < shared->first_failed) {
-			shared->first_failed = index;
-			*shared->err = err;
+	(void)worker;
+	struct loop_share *share = (struct loop_share *)task;
+	struct loop *loop = share->loop;
+	while ((share->index = loop->next++) < loop->count) {
+		if (!loop->body(loop->context, share->index, err)) {
+			loop->next = loop->count;
+			return false;
 		}
 	}
-	pthread_mutex_unlock(&shared->lock);
-	return NULL;
+	return true;
 }
 
 bool parallel_for(unsigned jobs, size_t count,
-		  bool (*task)(void *context, size_t index, struct error *err), void *context,
+		  bool (*body)(void *context, size_t index, struct error *err), void *context,
 		  struct error *err)
 {
-	struct shared_work shared = {
-		PTHREAD_MUTEX_INITIALIZER, 0, count, SIZE_MAX, task, context, err
-	};
-	pthread_t threads[MOST_THREADS];
-	size_t started = 0;
-	while (started + 1 < MIN(MIN(jobs, count), MOST_THREADS) &&
-	       parallel_start(&threads[started], work, &shared))
-		started++;
-	work(&shared);
-	while (started)
-		pthread_join(threads[--started], NULL);
-	pthread_mutex_destroy(&shared.lock);
-	return shared.first_failed == SIZE_MAX;
+	struct loop loop = { body, context, count };
+	jobs = (unsigned)MIN(MIN(jobs, count), MOST_JOBS);
+	if (jobs < 2)
+		return run_share(&(struct loop_share){ .loop = &loop }.task, 0, err);
+
+	struct loop_share *shares = calloc(jobs, sizeof *shares);
+	struct work_queue *queue = shares ? work_queue_new(jobs, err) : NULL;
+	bool ok = queue || FAIL_MEMORY(err);
+	for (unsigned i = 0; queue && i < jobs; i++) {
+		shares[i].task.run = run_share;
+		shares[i].loop = &loop;
+		work_queue_add(queue, &shares[i].task);
+	}
+	size_t first_failed = SIZE_MAX;
+	for (unsigned i = 0; queue && i < jobs; i++) {
+		if (!work_queue_take(queue)->ok && shares[i].index < first_failed) {
+			first_failed = shares[i].index;
+			*err = shares[i].task.error;
+			ok = false;
+		}
+	}
+	work_queue_free(queue);
+	free(shares);
+	return ok;
 }

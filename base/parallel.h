@@ -5,6 +5,10 @@
 
 #include <pthread.h>
 
+enum {
+	MOST_JOBS = 64,
+};
+
 /* How many CPUs this process may run on. */
 unsigned parallel_available(void);
 
@@ -15,10 +19,10 @@ unsigned parallel_affordable(unsigned jobs);
 MUST_CHECK bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /*
- * Calls `task` for each index below `count` on up to `jobs` threads, the caller's among them.
- * Tasks start in order and none starts after a failure. The error is that of the lowest index,
+ * Calls `body` for each index below `count` on up to `jobs` threads, the caller's among them.
+ * Calls start in order and none starts after a failure. The error is that of the lowest index,
  * so it does not depend on timing. Threads that can't be started are done without.
  */
 MUST_CHECK bool parallel_for(unsigned jobs, size_t count,
-			     bool (*task)(void *context, size_t index, struct error *err),
+			     bool (*body)(void *context, size_t index, struct error *err),
 			     void *context, struct error *err);

@@ -86,12 +86,14 @@ void cli_release_notices(bool print)
 	is_holding = false;
 }
 
-static void print_notice(void *context, enum notice_level level, const char *text)
+static void print_notice(void *context, const struct notice *notice)
 {
 	(void)context;
 	if (quiet)
 		return;
-	const char *prefix = level == NOTICE_WARNING ? "warning: " : "note: ";
+	char text[NOTICE_TEXT_SIZE];
+	notice_describe(notice, text);
+	const char *prefix = notice->level == NOTICE_WARNING ? "warning: " : "note: ";
 	pthread_mutex_lock(&held_lock);
 	if (is_holding && held.size < MOST_HELD_BYTES &&
 	    buffer_reserve(&held, strlen(prefix) + strlen(text) + 1)) {

@@ -81,10 +81,10 @@ static int take_stop(int stop_fd)
 }
 
 /* Notes would get between the lines that a program is to parse. */
-static void pass_warnings(void *context, enum notice_level level, const char *text)
+static void pass_warnings(void *context, const struct notice *notice)
 {
-	if (level == NOTICE_WARNING)
-		cli_notifier.notice(context, level, text);
+	if (notice->level == NOTICE_WARNING)
+		cli_notifier.notice(context, notice);
 }
 
 static int count(struct count_job job, const char *path)

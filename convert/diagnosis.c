@@ -11,7 +11,7 @@ enum {
 };
 
 struct diagnosis {
-	struct problem_sink sink;
+	struct notifier sink;
 	struct buffer text;
 };
 
@@ -19,9 +19,9 @@ struct diagnosis {
 static void conclude(struct diagnosis *diagnosis, const char *name, enum notice_level level,
 		     const char *remedy)
 {
-	struct problem problem = { name, level, buffer_text(&diagnosis->text), remedy };
+	struct notice notice = { buffer_text(&diagnosis->text), remedy, name, level };
 	if (!diagnosis->text.failed)
-		diagnosis->sink.take(diagnosis->sink.context, &problem);
+		notify_of(&diagnosis->sink, &notice);
 	diagnosis->text.size = 0;
 }
 
@@ -161,8 +161,8 @@ static void check_names(struct diagnosis *diagnosis, const struct quality *quali
 		buffer_printf(text, "\n%s ", share_of(module->samples, quality->samples).text);
 		text_append_printable(text, module->path, strnlen(module->path, 256));
 		buffer_append_text(text, ": ");
-		text_append_printable(text, module->problem.cause,
-				      strnlen(module->problem.cause, 512));
+		text_append_printable(text, module->problem.text,
+				      strnlen(module->problem.text, 512));
 		const char *remedy = module->problem.remedy;
 		if (remedy && !(i + 1 < listed && same_text(remedy, module[1].problem.remedy))) {
 			buffer_append_text(text, "\n  to fix: ");
@@ -175,7 +175,7 @@ static void check_names(struct diagnosis *diagnosis, const struct quality *quali
 	conclude(diagnosis, "unnamed", NOTICE_WARNING, NULL);
 }
 
-bool diagnose(const struct pass *pass, struct problem_sink sink, struct error *err)
+bool diagnose(const struct pass *pass, struct notifier sink, struct error *err)
 {
 	const struct profile_facts *facts = profile_facts(pass->profile);
 	struct diagnosis diagnosis = { .sink = sink };
@@ -196,7 +196,7 @@ struct speaker {
 	const char *file; /* or NULL */
 };
 
-static void speak(void *context, const struct problem *problem)
+static void speak(void *context, const struct notice *problem)
 {
 	const struct speaker *speaker = context;
 	notify(speaker->notifier, problem->level, "%s%s%s%s%s", speaker->file ? speaker->file : "",
@@ -208,12 +208,13 @@ bool diagnose_aloud(const struct pass *pass, struct error *err)
 {
 	bool named = pass->input->path_count > 1 || pass->input->is_one_of_several;
 	struct speaker speaker = { pass->input->notifier, named ? pass->name : NULL };
-	return diagnose(pass, (struct problem_sink){ speak, &speaker }, err);
+	return diagnose(pass, (struct notifier){ speak, NULL, &speaker }, err);
 }
 
 void diagnose_loss_aloud(const struct loss *loss, uint64_t samples, const struct notifier *notifier)
 {
-	struct diagnosis diagnosis = { .sink = { speak, &(struct speaker){ notifier, NULL } } };
+	struct diagnosis diagnosis = { .sink = { speak, NULL,
+						 &(struct speaker){ notifier, NULL } } };
 	check_loss(&diagnosis, loss, samples);
 	buffer_free(&diagnosis.text);
 }

@@ -3,18 +3,6 @@
 
 #include "jobs/pass.h"
 
-struct problem {
-	const char *name; /* a stable word, such as "lost" */
-	enum notice_level level;
-	const char *text;   /* may run to several lines */
-	const char *remedy; /* or NULL */
-};
-
-struct problem_sink {
-	void (*take)(void *context, const struct problem *problem);
-	void *context;
-};
-
 struct share {
 	char text[32];
 };
@@ -22,7 +10,7 @@ struct share {
 /* A percentage. Only nothing at all is "0.0%". */
 struct share share_of(uint64_t part, uint64_t whole);
 
-MUST_CHECK bool diagnose(const struct pass *pass, struct problem_sink sink, struct error *err);
+MUST_CHECK bool diagnose(const struct pass *pass, struct notifier sink, struct error *err);
 
 /* Tells the input's notifier, naming the recording if it is one of several. */
 MUST_CHECK bool diagnose_aloud(const struct pass *pass, struct error *err);

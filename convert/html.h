@@ -18,7 +18,7 @@ struct html_page {
 	bool normalize;
 	const struct label *labels;
 	size_t label_count;
-	const struct logged_notice *notices;
+	const struct notice *notices;
 	size_t notice_count;
 };
 

@@ -26,7 +26,7 @@ struct info_facts {
 const char *info_type_name(uint32_t type, char scratch[static 24]);
 
 /* The diagnosis, after the warnings of the reading itself, such as what salvaging dropped. */
-MUST_CHECK bool info_diagnose(const struct info_facts *facts, struct problem_sink sink,
+MUST_CHECK bool info_diagnose(const struct info_facts *facts, struct notifier sink,
 			      struct error *err);
 
 MUST_CHECK bool info_append_text(const struct info_facts *facts, bool in_full, struct buffer *out,

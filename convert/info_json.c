@@ -96,14 +96,14 @@ static void put_modules(const struct quality *quality, struct buffer *out)
 		json_open_object(out, NULL);
 		json_put_text(out, "path", module->path);
 		json_put_uint(out, "samples", module->samples);
-		json_put_bool(out, "unverified", module->problem.unverified);
-		put_advice(out, module->problem.cause, module->problem.remedy);
+		json_put_bool(out, "unverified", notice_is(&module->problem, PROBLEM_UNVERIFIED));
+		put_advice(out, module->problem.text, module->problem.remedy);
 		json_close_object(out);
 	}
 	json_close_array(out);
 }
 
-static void put_problem(void *context, const struct problem *problem)
+static void put_problem(void *context, const struct notice *problem)
 {
 	struct buffer *out = context;
 	json_open_object(out, NULL);
@@ -123,7 +123,7 @@ bool info_append_json(const struct info_facts *facts, struct buffer *out, struct
 	put_modules(&facts->profile->quality, out);
 
 	json_open_array(out, "problems");
-	if (!info_diagnose(facts, (struct problem_sink){ put_problem, out }, err))
+	if (!info_diagnose(facts, (struct notifier){ put_problem, NULL, out }, err))
 		return false;
 	json_close_array(out);
 

@@ -113,7 +113,7 @@ static void append_lines(struct buffer *out, const char *first_prefix, const cha
 	}
 }
 
-static void append_problem(void *context, const struct problem *problem)
+static void append_problem(void *context, const struct notice *problem)
 {
 	append_lines(context,
 		     problem->level == NOTICE_WARNING ? "  warning: " : "  note: ", problem->text);
@@ -181,7 +181,7 @@ bool info_append_text(const struct info_facts *facts, bool in_full, struct buffe
 
 	buffer_append_text(out, "\nDiagnosis\n");
 	size_t without_problems = out->size;
-	if (!info_diagnose(facts, (struct problem_sink){ append_problem, out }, err))
+	if (!info_diagnose(facts, (struct notifier){ append_problem, NULL, out }, err))
 		return false;
 	if (out->size == without_problems)
 		buffer_append_text(out, "  no problems found\n");

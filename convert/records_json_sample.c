@@ -111,12 +111,20 @@ static void put_memory_fields(struct buffer *out, uint64_t type, const struct sa
 		json_put_uint(out, "code_page_size", s->code_page_size);
 }
 
+static void put_stored_chain(struct buffer *out, const struct recording *recording,
+			     const struct sample *sample)
+{
+	uint64_t chain[LIMIT_STORED_CHAIN_DEPTH + 1];
+	size_t count = recording_stored_chain(recording, sample, chain);
+	if (count)
+		put_addresses(out, "stored_callchain", words_of(chain, count));
+}
+
 void put_sample(const struct record_line *line, const struct record *r)
 {
 	struct buffer *out = line->out;
 	const struct sample *s = &r->sample;
 	uint64_t type = r->raw.event->attr.sample_type;
-	struct words stored;
 
 	json_put_text(out, "event", r->raw.event->name);
 	put_leading_fields(out, type, s);
@@ -124,8 +132,8 @@ void put_sample(const struct record_line *line, const struct record *r)
 		put_read_values(out, "read", &s->read);
 	if (type & SAMPLE_CALLCHAIN)
 		put_addresses(out, "callchain", s->callchain);
-	if (recording_stored_chain(line->recording, s, &stored))
-		put_addresses(out, "stored_callchain", stored);
+	if (line->recording->hiperf_stacks)
+		put_stored_chain(out, line->recording, s);
 	if (type & SAMPLE_RAW)
 		json_put_hex(out, "raw", s->raw);
 	if (type & SAMPLE_BRANCH_STACK)

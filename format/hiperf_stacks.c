@@ -12,21 +12,20 @@ enum {
 	ENTRY_SIZE = 12,
 };
 
-struct stack_table {
+struct hiperf_stacks {
 	const uint8_t *section;
 	bool big_endian;
 	struct map nodes; /* from pid and index to a position in the section */
-	uint64_t chain[LIMIT_STORED_CHAIN_DEPTH + 1];
 };
 
-void stack_table_free(struct stack_table *table)
+void hiperf_stacks_free(struct hiperf_stacks *table)
 {
 	if (table)
 		map_free(&table->nodes);
 	free(table);
 }
 
-static bool read_process(struct stack_table *table, struct cursor *c, struct error *err)
+static bool read_process(struct hiperf_stacks *table, struct cursor *c, struct error *err)
 {
 	uint32_t pid = cursor_u32(c, "pid");
 	cursor_u32(c, "table_size");
@@ -44,9 +43,9 @@ static bool read_process(struct stack_table *table, struct cursor *c, struct err
 	return cursor_ok(c);
 }
 
-struct stack_table *stack_table_read(struct cursor *c, struct error *err)
+struct hiperf_stacks *hiperf_stacks_read(struct cursor *c, struct error *err)
 {
-	struct stack_table *table = calloc(1, sizeof *table);
+	struct hiperf_stacks *table = calloc(1, sizeof *table);
 	if (!table) {
 		error_set_no_memory(err);
 		return NULL;
@@ -59,19 +58,20 @@ struct stack_table *stack_table_read(struct cursor *c, struct error *err)
 		ok = read_process(table, c, err);
 	if (ok && cursor_ok(c))
 		return table;
-	stack_table_free(table);
+	hiperf_stacks_free(table);
 	return NULL;
 }
 
-bool stack_table_expand(struct stack_table *table, const struct sample *sample, struct words *chain)
+size_t hiperf_stacks_expand(const struct hiperf_stacks *table, const struct sample *sample,
+			    uint64_t *chain)
 {
 	if (sample->callchain.count || sample->excess.size != 8)
-		return false;
+		return 0;
 	uint64_t reference = load_u64(sample->excess.data, table->big_endian);
 	uint32_t index = reference & (BIT(INDEX_BITS) - 1);
 	uint64_t depth = reference >> INDEX_BITS;
 	if (!index || !depth)
-		return false;
+		return 0;
 
 	size_t count = 0;
 	while (index && count < MIN(depth, LIMIT_STORED_CHAIN_DEPTH)) {
@@ -80,13 +80,10 @@ bool stack_table_expand(struct stack_table *table, const struct sample *sample, 
 			break;
 		uint64_t node = load_u64(table->section + position, table->big_endian);
 		uint64_t low_bits = BIT(ADDRESS_BITS) - 1;
-		table->chain[count++] = node >> 63 ? node | ~low_bits : node & low_bits;
+		chain[count++] = node >> 63 ? node | ~low_bits : node & low_bits;
 		index = node >> ADDRESS_BITS & (BIT(INDEX_BITS) - 1);
 	}
-	if (!count)
-		return false;
-	if (index)
-		table->chain[count++] = CHAIN_TRUNCATED;
-	*chain = words_of(table->chain, count);
-	return true;
+	if (count && index)
+		chain[count++] = CHAIN_TRUNCATED;
+	return count;
 }

@@ -14,7 +14,7 @@ void recording_free(struct recording *recording)
 	free(recording->build_ids.items);
 	free(recording->groups.items);
 	event_names_free(recording->event_names);
-	stack_table_free(recording->stack_table);
+	hiperf_stacks_free(recording->hiperf_stacks);
 	arena_free(&recording->arena);
 	memset(recording, 0, sizeof *recording);
 }
@@ -103,13 +103,13 @@ static bool decode_build_ids(struct recording *recording, struct cursor *c, stru
 	return true;
 }
 
-static bool decode_stack_table(struct recording *recording, struct cursor *c, struct error *err)
+static bool decode_hiperf_stacks(struct recording *recording, struct cursor *c, struct error *err)
 {
-	struct stack_table *table = stack_table_read(c, err);
+	struct hiperf_stacks *table = hiperf_stacks_read(c, err);
 	if (!table)
 		return false;
-	stack_table_free(recording->stack_table);
-	recording->stack_table = table;
+	hiperf_stacks_free(recording->hiperf_stacks);
+	recording->hiperf_stacks = table;
 	return true;
 }
 
@@ -171,7 +171,7 @@ static bool decode_feature(struct recording *r, unsigned feature, struct cursor 
 	case FEATURE_SIMPLEPERF_META_INFO:
 		return event_names_from_simpleperf(r, c, err);
 	case FEATURE_HIPERF_STACK_TABLE:
-		return decode_stack_table(r, c, err);
+		return decode_hiperf_stacks(r, c, err);
 	default:
 		decode_numbers(r, feature, c);
 		return true;
@@ -320,8 +320,10 @@ bool recording_apply(struct recording *recording, const struct record *record, s
 	return false;
 }
 
-bool recording_stored_chain(const struct recording *recording, const struct sample *sample,
-			    struct words *chain)
+size_t recording_stored_chain(const struct recording *recording, const struct sample *sample,
+			      uint64_t *chain)
 {
-	return recording->stack_table && stack_table_expand(recording->stack_table, sample, chain);
+	return recording->hiperf_stacks
+		       ? hiperf_stacks_expand(recording->hiperf_stacks, sample, chain)
+		       : 0;
 }

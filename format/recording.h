@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "format/feature.h"
+#include "format/limits.h"
 #include "format/record.h"
 
 enum layout {
@@ -71,7 +72,7 @@ struct recording {
 	struct compression compression;
 	struct event_names *event_names; /* what the recording has said about names so far */
 	size_t feature_bytes;
-	struct stack_table *stack_table; /* hiperf's, or NULL */
+	struct hiperf_stacks *hiperf_stacks; /* hiperf's, or NULL */
 
 	struct arena arena;
 };
@@ -97,7 +98,7 @@ MUST_CHECK bool recording_apply(struct recording *recording, const struct record
 
 /*
  * The chain, leaf first, of a sample whose stack is stored apart from it (hiperf's stack table);
- * false if there is none. It is valid until the next call, so one thread at a time may call this.
+ * `chain` has room for LIMIT_STORED_CHAIN_DEPTH + 1 words. Gives their number; 0 if there is none.
  */
-bool recording_stored_chain(const struct recording *recording, const struct sample *sample,
-			    struct words *chain);
+size_t recording_stored_chain(const struct recording *recording, const struct sample *sample,
+			      uint64_t *chain);

@@ -33,11 +33,11 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 }
 
 static bool stream_samples(const struct input_options *input, size_t index,
-			   struct symbolizer *symbolizer, struct samples_json *json,
+			   struct image_cache *images, struct samples_json *json,
 			   size_t *lacking_event, struct error *err)
 {
 	SCOPED(pass) struct pass pass = { 0 };
-	if (!pass_open(&pass, input, index, symbolizer, err))
+	if (!pass_open(&pass, input, index, images, err))
 		return false;
 	bool ok = samples_json_begin(json, pass.recording, err) &&
 		  pass_run(&pass, (struct summary_detail){ 0 },
@@ -55,15 +55,15 @@ bool convert_to_json(const struct input_options *input, bool lines, struct outpu
 	symbols.lines = symbols.inlines;
 	struct samples_json_options options = { lines, input->labels, input->label_count,
 						input->notifier };
-	struct symbolizer *symbolizer = symbolizer_new(&symbols, err);
-	struct samples_json *json = symbolizer ? samples_json_new(&options, out, err) : NULL;
+	struct image_cache *images = image_cache_new(&symbols, err);
+	struct samples_json *json = images ? samples_json_new(&options, out, err) : NULL;
 	bool ok = json;
 	for (size_t i = 0, lacking_event = 0; ok && i < input->path_count; i++)
-		ok = stream_samples(input, i, symbolizer, json, &lacking_event, err);
+		ok = stream_samples(input, i, images, json, &lacking_event, err);
 	if (ok)
 		samples_json_finish(json);
 	samples_json_free(json);
-	symbolizer_free(symbolizer);
+	image_cache_free(images);
 	return ok;
 }
 

@@ -32,13 +32,13 @@ static struct event_facts *gather_events(const struct pass *pass)
 	return events;
 }
 
-bool info_diagnose(const struct info_facts *facts, struct problem_sink sink, struct error *err)
+bool info_diagnose(const struct info_facts *facts, struct notifier sink, struct error *err)
 {
 	for (size_t i = 0; i < facts->log->notices.count; i++) {
-		struct logged_notice notice = facts->log->notices.items[i];
+		struct notice notice = facts->log->notices.items[i];
 		if (notice.level == NOTICE_WARNING)
-			sink.take(sink.context,
-				  &(struct problem){ "reading", notice.level, notice.text });
+			notify_of(&sink,
+				  &(struct notice){ notice.text, NULL, "reading", notice.level });
 	}
 	return diagnose(facts->pass, sink, err);
 }

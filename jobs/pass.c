@@ -19,7 +19,7 @@ static void tell_time_of_writing(struct module_set *modules, const char *path)
 }
 
 bool pass_open(struct pass *pass, const struct input_options *input, size_t index,
-	       struct symbolizer *symbolizer, struct error *err)
+	       struct image_cache *images, struct error *err)
 {
 	pass->input = input;
 	if (!pass->reader_options.path)
@@ -28,10 +28,9 @@ bool pass_open(struct pass *pass, const struct input_options *input, size_t inde
 	if (!(pass->reader = reader_open(&pass->reader_options, err)))
 		return false;
 	pass->recording = reader_recording(pass->reader);
-	if (!symbolizer &&
-	    !(symbolizer = pass->own_symbolizer = symbolizer_new(&input->symbols, err)))
+	if (!images && !(images = pass->own_images = image_cache_new(&input->symbols, err)))
 		return false;
-	pass->modules = module_set_new(symbolizer, pass->recording, reader_pack(pass->reader), err);
+	pass->modules = module_set_new(images, pass->recording, reader_pack(pass->reader), err);
 	if (pass->modules)
 		tell_time_of_writing(pass->modules, pass->reader_options.path);
 	return pass->modules;
@@ -43,7 +42,7 @@ void drop_pass(struct pass *pass)
 	summary_free(&pass->summary);
 	census_free(&pass->census);
 	module_set_free(pass->modules);
-	symbolizer_free(pass->own_symbolizer);
+	image_cache_free(pass->own_images);
 	reader_free(pass->reader);
 }
 

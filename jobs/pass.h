@@ -19,15 +19,15 @@ struct pass {
 	struct summary summary;
 	struct census census;
 
-	struct symbolizer *own_symbolizer;
+	struct image_cache *own_images;
 };
 
 /*
- * Opens the input with that index. With a NULL `symbolizer` the pass makes its own. A caller that
+ * Opens the input with that index. With a NULL `images` the pass makes its own. A caller that
  * needs other reader options sets `reader_options` first.
  */
 MUST_CHECK bool pass_open(struct pass *pass, const struct input_options *input, size_t index,
-			  struct symbolizer *symbolizer, struct error *err);
+			  struct image_cache *images, struct error *err);
 
 /* `sink` may be zeroed. The modules that samples touch are those of the profile's locations. */
 MUST_CHECK bool pass_run(struct pass *pass, struct summary_detail detail, struct sample_sink sink,

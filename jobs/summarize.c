@@ -15,7 +15,7 @@ struct fleet {
 	struct input_options input; /* as each pass sees it */
 	const struct notifier *notifier;
 	struct summary_detail detail;
-	struct symbolizer *symbolizer;
+	struct image_cache *images;
 	struct summary_index merged;
 
 	pthread_mutex_t lock;
@@ -58,10 +58,10 @@ struct member {
 	size_t index;
 };
 
-static void pass_on_notice(void *context, enum notice_level level, const char *text)
+static void pass_on_notice(void *context, const struct notice *notice)
 {
 	const struct member *member = context;
-	notify(member->fleet->notifier, level, "%s", text);
+	notify_of(member->fleet->notifier, notice);
 }
 
 /* The recording whose turn is next stands for how far all have come. */
@@ -83,7 +83,7 @@ static bool merge_member(void *context, size_t index, struct error *err)
 	struct input_options input = fleet->input;
 	input.notifier = &notifier;
 	SCOPED(pass) struct pass pass = { 0 };
-	bool ok = pass_open(&pass, &input, index, fleet->symbolizer, err) &&
+	bool ok = pass_open(&pass, &input, index, fleet->images, err) &&
 		  pass_run(&pass, fleet->detail, (struct sample_sink){ 0 }, err);
 
 	pthread_mutex_lock(&fleet->lock);
@@ -104,21 +104,20 @@ static bool summarize_many(const struct input_options *input, struct summary_det
 	struct fleet fleet = { .input = *input,
 			       .notifier = input->notifier,
 			       .detail = detail,
-			       .symbolizer = symbolizer_new(&input->symbols, err),
+			       .images = image_cache_new(&input->symbols, err),
 			       .merged = { .summary = summary },
 			       .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .turn_changed = PTHREAD_COND_INITIALIZER };
 	unsigned jobs = input_jobs(input);
 	fleet.input.jobs = (unsigned)MAX(jobs / input->path_count, 1);
 
-	bool ok = fleet.symbolizer &&
-		  parallel_for(jobs, input->path_count, merge_member, &fleet, err);
+	bool ok = fleet.images && parallel_for(jobs, input->path_count, merge_member, &fleet, err);
 	if (ok && fleet.lacking_event == input->path_count) {
 		*err = fleet.lacking_event_error;
 		ok = false;
 	}
 	summary_index_free(&fleet.merged);
-	symbolizer_free(fleet.symbolizer);
+	image_cache_free(fleet.images);
 	pthread_cond_destroy(&fleet.turn_changed);
 	pthread_mutex_destroy(&fleet.lock);
 	return ok;

@@ -50,10 +50,12 @@ bool boundary_need(const void *argument, const char *name, struct error *err)
 	return argument || FAIL(err, STATUS_USAGE, "the argument '%s' is NULL", name);
 }
 
-static void pass_notice(void *context, enum notice_level level, const char *text)
+static void pass_notice(void *context, const struct notice *notice)
 {
 	const struct boundary_notifier *self = context;
-	self->notice(self->context, level == NOTICE_WARNING, text);
+	char text[NOTICE_TEXT_SIZE];
+	notice_describe(notice, text);
+	self->notice(self->context, notice->level == NOTICE_WARNING, text);
 }
 
 const struct notifier *boundary_notifier(struct boundary_notifier *self, pconv_notice_fn *notice,

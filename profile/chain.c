@@ -406,9 +406,13 @@ bool chain_build(struct chain_builder *builder, const struct thread *thread,
 		builder->cuts[CUT_WHEN_RECORDED]++;
 		return true;
 	}
-	if (!chain->count && recording_stored_chain(builder->recording, fields, chain))
+	size_t stored =
+		chain->count ? 0
+			     : recording_stored_chain(builder->recording, fields, builder->entries);
+	if (stored) {
+		*chain = words_of(builder->entries, stored);
 		return true;
-	*chain = fields->callchain;
+	}
 	if (LIKELY(!fields->user_regs.values.count && !fields->branches.entries.count &&
 		   chain->count < depth_limit(&sample->raw.event->attr)))
 		return true;

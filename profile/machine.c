@@ -26,7 +26,7 @@ struct address_space {
 	size_t ended_as; /* its number among the ended processes */
 };
 
-struct task {
+struct known_thread {
 	struct thread thread;
 	bool named, running;
 };
@@ -36,10 +36,10 @@ struct machine {
 	struct arena arena;
 	struct mapping_pool pool;
 	struct intern names;
-	ARRAY(struct task *) tasks;
+	ARRAY(struct known_thread *) tasks;
 	ARRAY(struct address_space *) spaces;
 	struct map task_by_ids, space_by_pid;
-	struct task *recent[RECENT_TASKS]; /* by tid */
+	struct known_thread *recent[RECENT_TASKS]; /* by tid */
 	struct address_space kernel;
 	uint64_t last_version;
 	struct address_space *ended[ENDED_KEPT];
@@ -84,14 +84,14 @@ static struct address_space *find_space(struct machine *machine, int32_t pid)
 	return added ? space : NULL;
 }
 
-static void set_running(struct task *task, bool running)
+static void set_running(struct known_thread *task, bool running)
 {
 	task->thread.space->running_threads += (size_t)running - (size_t)task->running;
 	task->running = running;
 }
 
 /* What perf calls a thread whose name it does not know. */
-static bool forget_name(struct machine *machine, struct task *task)
+static bool forget_name(struct machine *machine, struct known_thread *task)
 {
 	char name[16];
 	snprintf(name, sizeof name, ":%d", task->thread.tid);
@@ -100,15 +100,16 @@ static bool forget_name(struct machine *machine, struct task *task)
 	return task->thread.comm;
 }
 
-static struct task *add_task(struct machine *machine, int32_t pid, int32_t tid, struct error *err)
+static struct known_thread *add_task(struct machine *machine, int32_t pid, int32_t tid,
+				     struct error *err)
 {
 	if (machine->tasks.count == MOST_THREADS) {
 		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "more than %d threads, the limit",
 			  MOST_THREADS);
 		return NULL;
 	}
-	struct task fresh = { .thread = { pid, tid, NULL, find_space(machine, pid) } };
-	struct task *task = arena_copy(&machine->arena, &fresh, sizeof fresh);
+	struct known_thread fresh = { .thread = { pid, tid, NULL, find_space(machine, pid) } };
+	struct known_thread *task = arena_copy(&machine->arena, &fresh, sizeof fresh);
 	if (!task || !task->thread.space || !forget_name(machine, task) ||
 	    !ARRAY_PUSH(&machine->tasks, task) ||
 	    !map_put(&machine->task_by_ids, pair_key(pid, tid), machine->tasks.count - 1)) {
@@ -119,10 +120,10 @@ static struct task *add_task(struct machine *machine, int32_t pid, int32_t tid, 
 	return task;
 }
 
-static inline struct task *find_task(struct machine *machine, int32_t pid, int32_t tid,
-				     struct error *err)
+static inline struct known_thread *find_task(struct machine *machine, int32_t pid, int32_t tid,
+					     struct error *err)
 {
-	struct task **recent = &machine->recent[(uint32_t)tid % RECENT_TASKS];
+	struct known_thread **recent = &machine->recent[(uint32_t)tid % RECENT_TASKS];
 	if (LIKELY(*recent && (*recent)->thread.tid == tid && (*recent)->thread.pid == pid))
 		return *recent;
 	uint32_t index = map_get(&machine->task_by_ids, pair_key(pid, tid));
@@ -133,7 +134,7 @@ static inline struct task *find_task(struct machine *machine, int32_t pid, int32
 const struct thread *machine_thread(struct machine *machine, int32_t pid, int32_t tid,
 				    struct error *err)
 {
-	struct task *task = find_task(machine, pid, tid, err);
+	struct known_thread *task = find_task(machine, pid, tid, err);
 	return task ? &task->thread : NULL;
 }
 
@@ -156,7 +157,7 @@ static void clear_space(struct machine *machine, struct address_space *space)
 const struct thread *machine_sampled_thread(struct machine *machine, const struct record *sample,
 					    struct error *err)
 {
-	struct task *task = find_task(machine, sample->sample.pid, sample->sample.tid, err);
+	struct known_thread *task = find_task(machine, sample->sample.pid, sample->sample.tid, err);
 	if (!task)
 		return NULL;
 	if (UNLIKELY(task->thread.space->before_exec) &&
@@ -167,7 +168,7 @@ const struct thread *machine_sampled_thread(struct machine *machine, const struc
 
 static bool apply_comm(struct machine *machine, const struct record *record, struct error *err)
 {
-	struct task *task = find_task(machine, record->comm.pid, record->comm.tid, err);
+	struct known_thread *task = find_task(machine, record->comm.pid, record->comm.tid, err);
 	if (!task)
 		return false;
 	const char *name = intern_keep(&machine->names, record->comm.name);
@@ -203,8 +204,8 @@ static bool inherit_space(struct machine *machine, const struct thread *child,
 static bool apply_fork(struct machine *machine, const struct record *record, struct error *err)
 {
 	const struct rec_task *fork = &record->task;
-	struct task *parent = find_task(machine, fork->ppid, fork->ptid, err);
-	struct task *child = parent ? find_task(machine, fork->pid, fork->tid, err) : NULL;
+	struct known_thread *parent = find_task(machine, fork->ppid, fork->ptid, err);
+	struct known_thread *child = parent ? find_task(machine, fork->pid, fork->tid, err) : NULL;
 	if (!child)
 		return false;
 	set_running(child, true);
@@ -226,7 +227,7 @@ static bool apply_fork(struct machine *machine, const struct record *record, str
 static void apply_exit(struct machine *machine, const struct rec_task *exit)
 {
 	uint32_t index = map_get(&machine->task_by_ids, pair_key(exit->pid, exit->tid));
-	struct task *task = index == NO_INDEX ? NULL : machine->tasks.items[index];
+	struct known_thread *task = index == NO_INDEX ? NULL : machine->tasks.items[index];
 	if (!task || !task->running)
 		return;
 	set_running(task, false);
@@ -268,7 +269,8 @@ static bool apply_mmap(struct machine *machine, const struct record *record, str
 	if (kind == MODULE_KERNEL)
 		return place(machine, &machine->kernel, &mapping, err);
 
-	const struct task *task = find_task(machine, record->mmap.pid, record->mmap.pid, err);
+	const struct known_thread *task =
+		find_task(machine, record->mmap.pid, record->mmap.pid, err);
 	if (!task)
 		return false;
 	struct address_space *space = task->thread.space;

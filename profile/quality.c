@@ -37,12 +37,11 @@ void quality_free(struct quality *quality)
 	free(quality->modules.items);
 }
 
-static uint32_t add_trouble(struct assessment *assessment, const char *path,
-			    struct module_problem problem)
+static uint32_t add_trouble(struct assessment *assessment, const char *path, struct notice problem)
 {
 	struct quality *quality = assessment->quality;
 	uint64_t key[] = { hash_bytes(path, strlen(path), 0),
-			   hash_bytes(problem.cause, strlen(problem.cause), 0) };
+			   hash_bytes(problem.text, strlen(problem.text), 0) };
 	uint32_t trouble = intern_add(&assessment->troubles, key, sizeof key);
 	if (trouble == quality->modules.count &&
 	    !ARRAY_PUSH(&quality->modules, (struct troubled_module){ path, problem, 0 }))
@@ -61,15 +60,14 @@ static bool assess_location(struct assessment *assessment, const struct summary_
 	if (!module && location->kind == LOCATION_USER)
 		found.flaws |= FLAW_UNMAPPED;
 
-	struct module_problem problem =
-		module ? module_problem(module) : (struct module_problem){ 0 };
+	struct notice problem = module ? module_problem(module) : (struct notice){ 0 };
 	const char *path = module ? module_info(module)->path : "[kernel]";
 	if (!module && location->kind == LOCATION_KERNEL)
-		problem = (struct module_problem){
-			.cause = "the recording maps no kernel code at these addresses",
+		problem = (struct notice){
+			.text = "the recording maps no kernel code at these addresses",
 			.remedy = "record with the right to see kernel addresses (kptr_restrict)",
 		};
-	if (problem.cause && (problem.unverified || !location->frame_count) &&
+	if (problem.text && (notice_is(&problem, PROBLEM_UNVERIFIED) || !location->frame_count) &&
 	    (found.trouble = add_trouble(assessment, path, problem)) == NO_INDEX)
 		return false;
 	return ARRAY_PUSH(&assessment->locations, found);
@@ -125,7 +123,7 @@ static int most_samples_first(const void *left, const void *right)
 	if (a->samples != b->samples)
 		return a->samples > b->samples ? -1 : 1;
 	int by_path = strcmp(a->path, b->path);
-	return by_path ? by_path : strcmp(a->problem.cause, b->problem.cause);
+	return by_path ? by_path : strcmp(a->problem.text, b->problem.text);
 }
 
 bool quality_assess(const struct naming *naming, struct quality *quality, struct error *err)

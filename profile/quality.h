@@ -6,7 +6,7 @@
 /* Modules with the same path and problem count as one. */
 struct troubled_module {
 	const char *path;
-	struct module_problem problem;
+	struct notice problem;
 	uint64_t samples; /* with a frame in it that has no name, or a doubtful one */
 };
 

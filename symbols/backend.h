@@ -25,11 +25,11 @@ struct module {
 	const struct module_ops *ops;
 	struct module_set *set;
 	struct module_info info;
-	struct module_problem problem; /* its text is static, or from module_set_keep() */
+	struct notice problem; /* its text is static, or from module_set_keep() */
 };
 
 struct module_set {
-	struct symbolizer *symbolizer;
+	struct image_cache *images;
 	const struct symbol_options *options;
 	const struct recording *recording;
 	const struct file_source *pack; /* or NULL */

@@ -27,7 +27,7 @@ bool module_unwind_rule(struct module *module, uint64_t offset, const struct unw
 	return !module->ops->unwind_rule || module->ops->unwind_rule(module, offset, rule, err);
 }
 
-struct module_problem module_problem(const struct module *module)
+struct notice module_problem(const struct module *module)
 {
 	return module->problem;
 }

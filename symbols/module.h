@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/notice.h"
 #include "format/recording.h"
 
 struct module;
@@ -37,7 +38,7 @@ const struct module_info *module_info(const struct module *module);
 MUST_CHECK bool module_pin(struct module *module, uint64_t *offset, uint64_t time,
 			   uint64_t *valid_until, struct error *err);
 
-/* Text lives as long as the symbolizer and the module's set both do. It may hold any bytes. */
+/* Text lives as long as the image cache and the module's set both do. It may hold any bytes. */
 struct source_frame {
 	const char *function; /* demangled, without its parameter list */
 	const char *file;     /* NULL when unknown */
@@ -56,14 +57,11 @@ MUST_CHECK bool module_symbolize(struct module *module, uint64_t offset,
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 				   const struct unwind_rule **rule, struct error *err);
 
-struct module_problem {
-	const char *cause; /* NULL if there is no problem; else such as "the file was rebuilt" */
-	const char *remedy;
-	bool unverified; /* it has names, but from a file that may not be the recorded one */
-};
+/* The name of a problem with names that come from a file which may not be the recorded one. */
+#define PROBLEM_UNVERIFIED "unverified"
 
 /* Why names are missing or doubtful. Meaningful after module_symbolize(). */
-struct module_problem module_problem(const struct module *module);
+struct notice module_problem(const struct module *module);
 
 /* Takes the files of a pack. Each has either an `fd`, borrowed, or -1 and `contents`. */
 struct file_sink {

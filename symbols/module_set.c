@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct module_set *module_set_new(struct symbolizer *symbolizer, const struct recording *recording,
+struct module_set *module_set_new(struct image_cache *images, const struct recording *recording,
 				  const struct file_source *pack, struct error *err)
 {
 	struct module_set *set = malloc(sizeof *set);
@@ -15,8 +15,8 @@ struct module_set *module_set_new(struct symbolizer *symbolizer, const struct re
 		return NULL;
 	}
 	*set = (struct module_set){
-		.symbolizer = symbolizer,
-		.options = symbolizer_options(symbolizer),
+		.images = images,
+		.options = image_cache_options(images),
 		.recording = recording,
 		.pack = pack,
 		.lock = PTHREAD_MUTEX_INITIALIZER,

@@ -1,4 +1,4 @@
-/* module_set: the modules of one recording, and the symbolizer that recordings share. */
+/* module_set: the modules of one recording, and the image cache that recordings share. */
 #pragma once
 
 #include "base/notice.h"
@@ -15,15 +15,15 @@ struct symbol_options {
 };
 
 /* Holds loaded files, shared by build id. Safe to use from several threads. */
-struct symbolizer;
+struct image_cache;
 
-struct symbolizer *symbolizer_new(const struct symbol_options *options, struct error *err);
-void symbolizer_free(struct symbolizer *symbolizer); /* accepts NULL */
+struct image_cache *image_cache_new(const struct symbol_options *options, struct error *err);
+void image_cache_free(struct image_cache *images); /* accepts NULL */
 
 struct module_set;
 
 /* Borrows all three. With a `pack`, files come from it alone. */
-struct module_set *module_set_new(struct symbolizer *symbolizer, const struct recording *recording,
+struct module_set *module_set_new(struct image_cache *images, const struct recording *recording,
 				  const struct file_source *pack, struct error *err);
 void module_set_free(struct module_set *set); /* accepts NULL */
 

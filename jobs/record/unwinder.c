@@ -31,7 +31,7 @@ struct unwinder {
 	const struct recording *recording;
 	struct writer *writer;
 	struct symbol_options symbol_options;
-	struct symbolizer *symbolizer;
+	struct image_cache *images;
 	struct module_set *modules;
 	struct machine *machine;
 	struct chain_builder *chains;
@@ -201,8 +201,8 @@ struct unwinder *unwinder_start(const struct event_list *opened, const struct re
 	};
 	unwinder->round = unwinder->waiting = unwinder->taken = empty;
 	unwinder->encoded = unwinder->shortened = empty;
-	if ((unwinder->symbolizer = symbolizer_new(&unwinder->symbol_options, err)) &&
-	    (unwinder->modules = module_set_new(unwinder->symbolizer, recording, NULL, err)) &&
+	if ((unwinder->images = image_cache_new(&unwinder->symbol_options, err)) &&
+	    (unwinder->modules = module_set_new(unwinder->images, recording, NULL, err)) &&
 	    (unwinder->machine = machine_new(unwinder->modules, err)) &&
 	    (unwinder->chains = chain_builder_new(unwinder->machine, recording, err)) &&
 	    (unwinder->order = order_new(err))) {
@@ -237,7 +237,7 @@ void unwinder_free(struct unwinder *unwinder)
 	chain_builder_free(unwinder->chains);
 	machine_free(unwinder->machine);
 	module_set_free(unwinder->modules);
-	symbolizer_free(unwinder->symbolizer);
+	image_cache_free(unwinder->images);
 	buffer_free(&unwinder->round);
 	buffer_free(&unwinder->waiting);
 	buffer_free(&unwinder->taken);

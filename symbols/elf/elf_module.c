@@ -97,9 +97,9 @@ static bool load(struct elf_module *self, struct error *err)
 		return false;
 	self->loaded = true;
 	/* What the recorder saved is a fact, unlike a file that only has the right path. */
-	if (self->embedded.table.symbols.count && module->problem.unverified) {
+	if (self->embedded.table.symbols.count && notice_is(&module->problem, PROBLEM_UNVERIFIED)) {
 		self->image = NULL;
-		module->problem = (struct module_problem){ 0 };
+		module->problem = (struct notice){ 0 };
 	}
 	if (!self->image)
 		return true;
@@ -117,16 +117,16 @@ static bool address_of(const struct elf_module *self, uint64_t offset, uint64_t 
 
 static void explain_missing_name(struct elf_module *self)
 {
-	struct module_problem *problem = &self->module.problem;
-	if (problem->cause)
+	struct notice *problem = &self->module.problem;
+	if (problem->text)
 		return;
 	if (image_is_stripped(self->image))
-		*problem = (struct module_problem){
+		*problem = (struct notice){
 			"the file is stripped",
 			"install its debug symbols, or try --debuginfod",
 		};
 	else if (image_is_debug_only(self->image) && !self->has_bias)
-		*problem = (struct module_problem){
+		*problem = (struct notice){
 			"only its debug file was found",
 			"give a folder that holds the recorded file with --symfs",
 		};

@@ -1,7 +1,7 @@
 /*
  * image: one ELF binary with its debug files, and what its addresses mean.
  *
- * Images belong to the symbolizer, which shares them between recordings. Any thread may use one.
+ * Images belong to the image cache, which shares them between recordings. Any thread may use one.
  * Each table is built when it is first needed.
  */
 #pragma once
@@ -67,7 +67,7 @@ struct image_request {
  * `problem`, whose text is static, then says why. It also tells of a file that is unverified.
  */
 MUST_CHECK bool image_find(struct module_set *set, const struct image_request *request,
-			   struct image **image, struct module_problem *problem, struct error *err);
+			   struct image **image, struct notice *problem, struct error *err);
 
 /* Offers what image_find() needs to give the same result from a pack. */
 MUST_CHECK bool image_export(struct module_set *set, const struct image_request *request,

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-struct symbolizer {
+struct image_cache {
 	struct symbol_options options;
 	struct remote remote;
 	pthread_mutex_t lock;
@@ -15,43 +15,43 @@ struct symbolizer {
 	images; /* by the number of their key; NULL if one could not be made */
 };
 
-struct symbolizer *symbolizer_new(const struct symbol_options *options, struct error *err)
+struct image_cache *image_cache_new(const struct symbol_options *options, struct error *err)
 {
-	struct symbolizer *symbolizer = malloc(sizeof *symbolizer);
-	if (!symbolizer) {
+	struct image_cache *cache = malloc(sizeof *cache);
+	if (!cache) {
 		error_set_no_memory(err);
 		return NULL;
 	}
-	*symbolizer = (struct symbolizer){
+	*cache = (struct image_cache){
 		.options = *options,
 		.remote.lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	elf_version(EV_CURRENT);
-	return symbolizer;
+	return cache;
 }
 
-void symbolizer_free(struct symbolizer *symbolizer)
+void image_cache_free(struct image_cache *cache)
 {
-	if (!symbolizer)
+	if (!cache)
 		return;
-	for (size_t i = 0; i < symbolizer->images.count; i++)
-		image_free(symbolizer->images.items[i]);
-	free(symbolizer->images.items);
-	intern_free(&symbolizer->keys);
-	remote_free(&symbolizer->remote);
-	pthread_mutex_destroy(&symbolizer->lock);
-	free(symbolizer);
+	for (size_t i = 0; i < cache->images.count; i++)
+		image_free(cache->images.items[i]);
+	free(cache->images.items);
+	intern_free(&cache->keys);
+	remote_free(&cache->remote);
+	pthread_mutex_destroy(&cache->lock);
+	free(cache);
 }
 
-const struct symbol_options *symbolizer_options(const struct symbolizer *symbolizer)
+const struct symbol_options *image_cache_options(const struct image_cache *cache)
 {
-	return &symbolizer->options;
+	return &cache->options;
 }
 
-struct remote *symbolizer_remote(struct symbolizer *symbolizer)
+struct remote *image_cache_remote(struct image_cache *cache)
 {
-	return &symbolizer->remote;
+	return &cache->remote;
 }
 
 /*
@@ -88,30 +88,30 @@ static struct image_key key_of(const struct elf_files *files)
 	return key;
 }
 
-static struct image *share(struct symbolizer *symbolizer, const struct image_key *key,
+static struct image *share(struct image_cache *cache, const struct image_key *key,
 			   struct elf_files *files, const char *path, struct error *err)
 {
 	uint32_t number = NO_INDEX;
-	if (ARRAY_RESERVE(&symbolizer->images, symbolizer->images.count + 1))
-		number = intern_add(&symbolizer->keys, key, sizeof *key);
+	if (ARRAY_RESERVE(&cache->images, cache->images.count + 1))
+		number = intern_add(&cache->keys, key, sizeof *key);
 	if (number == NO_INDEX) {
 		error_set_no_memory(err);
 		return NULL;
 	}
-	if (number == symbolizer->images.count)
-		symbolizer->images.items[symbolizer->images.count++] = NULL;
-	struct image **image = &symbolizer->images.items[number];
+	if (number == cache->images.count)
+		cache->images.items[cache->images.count++] = NULL;
+	struct image **image = &cache->images.items[number];
 	if (!*image)
-		*image = image_new(files, path, &symbolizer->options, err);
+		*image = image_new(files, path, &cache->options, err);
 	return *image;
 }
 
-struct image *symbolizer_share(struct symbolizer *symbolizer, struct elf_files *files,
-			       const char *path, struct error *err)
+struct image *image_cache_share(struct image_cache *cache, struct elf_files *files,
+				const char *path, struct error *err)
 {
 	struct image_key key = key_of(files);
-	pthread_mutex_lock(&symbolizer->lock);
-	struct image *image = share(symbolizer, &key, files, path, err);
-	pthread_mutex_unlock(&symbolizer->lock);
+	pthread_mutex_lock(&cache->lock);
+	struct image *image = share(cache, &key, files, path, err);
+	pthread_mutex_unlock(&cache->lock);
 	return image;
 }

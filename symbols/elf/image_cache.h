@@ -1,4 +1,5 @@
-/* symbolizer: what recordings share, as the rest of symbols/ sees it. Any thread may call these. */
+/* image_cache: what recordings share, as the rest of symbols/ sees it. Any thread may call these.
+ */
 #pragma once
 
 #include "symbols/module_set.h"
@@ -6,10 +7,10 @@
 struct elf_files;
 struct image;
 
-const struct symbol_options *symbolizer_options(const struct symbolizer *symbolizer);
+const struct symbol_options *image_cache_options(const struct image_cache *cache);
 
 /* The image of these files, which is an earlier one if they were seen before. May take them. */
-struct image *symbolizer_share(struct symbolizer *symbolizer, struct elf_files *files,
-			       const char *path, struct error *err);
+struct image *image_cache_share(struct image_cache *cache, struct elf_files *files,
+				const char *path, struct error *err);
 
-struct remote *symbolizer_remote(struct symbolizer *symbolizer);
+struct remote *image_cache_remote(struct image_cache *cache);

@@ -28,7 +28,7 @@ static bool find_files(const struct module_set *set, const struct image_request 
 }
 
 bool image_find(struct module_set *set, const struct image_request *request, struct image **image,
-		struct module_problem *problem, struct error *err)
+		struct notice *problem, struct error *err)
 {
 	SCOPED(elf_files) struct elf_files files = { 0 };
 	*image = NULL;
@@ -37,7 +37,7 @@ bool image_find(struct module_set *set, const struct image_request *request, str
 	*problem = verdict_problem(files.verdict);
 	if (!files.of[ELF_BINARY].elf)
 		return true;
-	*image = symbolizer_share(set->symbolizer, &files, request->path, err);
+	*image = image_cache_share(set->images, &files, request->path, err);
 	return *image;
 }
 

@@ -125,7 +125,7 @@ bool remote_fetch(const struct module_set *set, enum remote_file kind, const str
 	*fd = -1;
 	if (!set->options->debuginfod || !id->size)
 		return true;
-	struct remote *remote = symbolizer_remote(set->symbolizer);
+	struct remote *remote = image_cache_remote(set->images);
 	pthread_mutex_lock(&remote->lock);
 	bool ok = fetch(remote, set->options->notifier, kind, id, fd, err);
 	pthread_mutex_unlock(&remote->lock);

@@ -12,7 +12,7 @@
 
 static const struct {
 	const char *word;
-	struct module_problem problem;
+	struct notice problem;
 } verdicts[] = {
 	[VERDICT_MISSING] = { "missing",
 			      { "the file was not found",
@@ -46,11 +46,11 @@ static const struct {
 	[VERDICT_UNVERIFIED] = { "unverified",
 				 { "no recorded build id shows that this is the file that ran",
 				   "record with `pconv record` or `perf record --buildid-mmap`",
-				   true } },
+				   PROBLEM_UNVERIFIED } },
 	[VERDICT_SAME] = { "same" },
 };
 
-struct module_problem verdict_problem(enum verdict verdict)
+struct notice verdict_problem(enum verdict verdict)
 {
 	return verdicts[verdict].problem;
 }

@@ -23,7 +23,7 @@ enum verdict {
 	VERDICT_SAME,
 };
 
-struct module_problem verdict_problem(enum verdict verdict);
+struct notice verdict_problem(enum verdict verdict);
 
 /* One stable word, for packs. An unknown word is VERDICT_NOT_PACKED. */
 const char *verdict_word(enum verdict verdict);

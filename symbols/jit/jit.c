@@ -177,12 +177,14 @@ static bool report(struct search *search, const char *before, const struct jit_f
 		   const char *after, const char *remedy, struct error *err)
 {
 	struct module *module = &search->asker->module;
-	if (module->problem.cause && (module->problem.unverified || !search->found))
+	if (module->problem.text &&
+	    (notice_is(&module->problem, PROBLEM_UNVERIFIED) || !search->found))
 		return true;
 	SCOPED(buffer) struct buffer cause = { 0 };
 	buffer_printf(&cause, "%s%s%s", before, file->path, after);
 	const char *kept = module_set_keep(module->set, buffer_text(&cause), err);
-	module->problem = (struct module_problem){ kept, remedy, .unverified = search->found };
+	module->problem =
+		(struct notice){ kept, remedy, search->found ? PROBLEM_UNVERIFIED : NULL };
 	return (kept && !cause.failed) || FAIL_MEMORY(err);
 }
 

@@ -115,10 +115,10 @@ static bool load_packed(struct kernel_module *self, struct error *err)
 	if (!module_set_has_doubt(set, name, &is_doubted, err))
 		return false;
 	if (is_doubted)
-		self->module.problem = (struct module_problem){
+		self->module.problem = (struct notice){
 			"the packed symbols were not shown to be those of the recorded kernel",
 			"give /proc/kallsyms of the recorded boot with --kallsyms",
-			.unverified = true
+			PROBLEM_UNVERIFIED
 		};
 	return provider_open_packed(set, name, &fd, err) &&
 	       (fd < 0 || kallsyms_read(&self->packed, fd, name, err));
@@ -157,7 +157,7 @@ static bool load_list(struct kernel_module *self, struct error *err)
 	if (is_listed)
 		self->list = list;
 	else
-		self->module.problem = (struct module_problem){
+		self->module.problem = (struct notice){
 			"the kernel's symbols are from another boot, or lack this module as it was",
 			"give a copy of /proc/kallsyms from the time of recording with --kallsyms",
 		};
@@ -178,27 +178,27 @@ static bool load_vmlinux(struct kernel_module *self, struct error *err)
 	self->request = (struct image_request){ .path = module_set_keep(set, path, err),
 						.build_id = identity->build_id,
 						.given_path = given };
-	struct module_problem problem = { 0 };
+	struct notice problem = { 0 };
 	if (!self->request.path || !image_find(set, &self->request, &self->image, &problem, err))
 		return false;
 
 	uint64_t linked = 0;
 	if (self->image && !image_symbol_address(self->image, identity->reference, &linked)) {
 		self->image = NULL;
-		problem = (struct module_problem){ "it has no kernel's symbols" };
+		problem = (struct notice){ "it has no kernel's symbols" };
 	}
 	if (!self->image) {
 		if (given)
 			notify(set->options->notifier, NOTICE_WARNING,
 			       "%s, given with --vmlinux, is not used: %s", given,
-			       problem.cause ? problem.cause : "it can't be read");
+			       problem.text ? problem.text : "it can't be read");
 		return true;
 	}
 	self->slide = identity->reference_address ? identity->reference_address - linked : 0;
 	if (!is_provable)
-		self->module.problem = (struct module_problem){
+		self->module.problem = (struct notice){
 			"the recording lacks the build id or the address to check vmlinux against",
-			"record as root and with build ids", .unverified = true
+			"record as root and with build ids", PROBLEM_UNVERIFIED
 		};
 	return true;
 }
@@ -210,7 +210,7 @@ static bool load_module_file(struct kernel_module *self, struct error *err)
 	if (!info->build_id.size)
 		return true;
 	self->request = (struct image_request){ .path = info->path, .build_id = info->build_id };
-	struct module_problem problem = { 0 };
+	struct notice problem = { 0 };
 	if (!image_find(self->module.set, &self->request, &self->image, &problem, err))
 		return false;
 	if (self->image) {
@@ -308,7 +308,7 @@ static bool export(struct module *module, const struct file_sink *sink, struct e
 		return true;
 	return module_set_export_once(module->set, sink, name, -1,
 				      (struct bytes){ text.data, text.size }, err) &&
-	       (!module->problem.unverified ||
+	       (!notice_is(&module->problem, PROBLEM_UNVERIFIED) ||
 		module_set_export_doubt(module->set, sink, name, err));
 }
 

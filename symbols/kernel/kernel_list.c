@@ -25,12 +25,12 @@ static const char give_a_list[] =
 static void refuse(struct kernel_list *list, const char *cause, const char *remedy)
 {
 	kernel_list_close(list);
-	list->problem = (struct module_problem){ cause, remedy };
+	list->problem = (struct notice){ cause, remedy };
 }
 
 static void doubt(struct kernel_list *list, const char *cause)
 {
-	list->problem = (struct module_problem){ cause, give_a_list, .unverified = true };
+	list->problem = (struct notice){ cause, give_a_list, PROBLEM_UNVERIFIED };
 }
 
 void kernel_list_close(struct kernel_list *list)
@@ -234,7 +234,7 @@ static bool open_cached(struct kernel_list *list, const struct module_set *set,
 		return false;
 	if (find_slide(list, kernel)) {
 		list->origin = LIST_CACHED;
-		list->problem = (struct module_problem){ 0 };
+		list->problem = (struct notice){ 0 };
 	}
 	return true;
 }

@@ -28,7 +28,7 @@ struct kernel_list {
 	enum list_origin origin;
 	struct kallsyms table;
 	uint64_t slide; /* a recorded address less the list's */
-	struct module_problem problem;
+	struct notice problem;
 
 	/* The running kernel takes long to print its list, so what follows its code can wait. */
 	int rest_fd;

@@ -135,11 +135,11 @@ static struct words stored_chain(int32_t pid, uint64_t leaf, uint64_t depth)
 	uint8_t reference[8];
 	store_uint(reference, depth << 23 | leaf, 8, false);
 	struct sample sample = { .pid = pid, .excess = { reference, 8 } };
-	struct words chain;
-	return recording_stored_chain(&recording, &sample, &chain) ? chain : (struct words){ 0 };
+	static uint64_t chain[LIMIT_STORED_CHAIN_DEPTH + 1];
+	return words_of(chain, recording_stored_chain(&recording, &sample, chain));
 }
 
-Test(recording, stacks_come_from_the_stack_table)
+Test(recording, stacks_come_from_the_table_of_hiperf)
 {
 	cr_assert(add_feature(FEATURE_HIPERF_STACK_TABLE,
 			      "4:1 4:42 4:64 4:4 4:1 8:0x1000 4:2 8:0x8000010000002000 "

@@ -263,9 +263,10 @@ static void fake_unmap(void *context, void *address, size_t size)
 	cr_assert(!munmap(address, size));
 }
 
-static void keep_notice(void *context, enum notice_level level, const char *text)
+static void keep_notice(void *context, const struct notice *notice)
 {
-	(void)level;
+	char text[NOTICE_TEXT_SIZE];
+	notice_describe(notice, text);
 	buffer_printf(&((struct fake_kernel *)context)->notices, "%s\n", text);
 }
 
