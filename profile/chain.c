@@ -230,15 +230,14 @@ static bool name_caller(struct chain_builder *builder, uint64_t return_address, 
 			struct error *err)
 {
 	uint64_t offset;
-	const struct source_frame *frames = NULL;
-	size_t count = 0;
+	struct source_frames frames = { 0 };
 	struct module *module = machine_locate_user(builder->rules.machine, builder->rules.thread,
 						    return_address - 1, &offset);
-	if (module && module_info(module)->kind == MODULE_ELF &&
-	    !module_symbolize(module, offset, &frames, &count, err))
-		return false;
-	*name = count ? frames[count - 1].function : "";
-	return true;
+	bool ok = !module || module_info(module)->kind != MODULE_ELF ||
+		  module_symbolize(module, offset, &frames, err);
+	*name = frames.count ? frames.items[frames.count - 1].function : "";
+	free(frames.items);
+	return ok;
 }
 
 /* The C library has no frame pointers, so a walk by them ends just short of the thread's start. */

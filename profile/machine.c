@@ -188,14 +188,14 @@ static bool apply_comm(struct machine *machine, const struct record *record, str
 }
 
 static bool inherit_space(struct machine *machine, const struct thread *child,
-			  const struct address_space *parent, struct error *err)
+			  const struct address_space *parent, uint64_t time, struct error *err)
 {
 	struct address_space *space = child->space;
 	clear_space(machine, space);
 	space->mappings = mapping_tree_share(parent->mappings);
 	if (parent->jit)
 		return (space->jit = module_set_fork_jit(machine->modules, parent->jit, child->pid,
-							 err));
+							 time, err));
 	if (!parent->before_exec)
 		space->version = parent->version;
 	return true;
@@ -221,7 +221,7 @@ static bool apply_fork(struct machine *machine, const struct record *record, str
 	}
 	if (fork->pid == fork->ppid || made_up || (maybe_made_up && child->thread.space->mappings))
 		return true;
-	return inherit_space(machine, &child->thread, parent->thread.space, err);
+	return inherit_space(machine, &child->thread, parent->thread.space, record->raw.time, err);
 }
 
 static void apply_exit(struct machine *machine, const struct rec_task *exit)

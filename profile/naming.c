@@ -8,7 +8,7 @@
 struct module_task {
 	struct module *module;
 	ARRAY(uint32_t) locations;
-	ARRAY(struct source_frame) frames;
+	struct source_frames frames;
 };
 
 struct naming_round {
@@ -21,10 +21,10 @@ struct naming_round {
 static void *load_module(void *context)
 {
 	struct naming *naming = context;
-	const struct source_frame *frames;
-	size_t count;
+	struct source_frames frames = { 0 };
 	naming->load_failed = !module_symbolize(naming->loaded_module, naming->loaded_offset,
-						&frames, &count, &naming->load_error);
+						&frames, &naming->load_error);
+	free(frames.items);
 	return NULL;
 }
 
@@ -90,15 +90,10 @@ static bool symbolize_module(void *context, size_t index, struct error *err)
 	for (size_t i = 0; i < task->locations.count; i++) {
 		struct summary_location *location =
 			&round->summary->locations.items[task->locations.items[i]];
-		const struct source_frame *frames;
-		size_t count;
-		if (!module_symbolize(task->module, location->offset, &frames, &count, err))
-			return false;
 		location->first_frame = (uint32_t)task->frames.count;
-		location->frame_count = (uint32_t)count;
-		for (size_t j = 0; j < count; j++)
-			if (!ARRAY_PUSH(&task->frames, frames[j]))
-				return FAIL_MEMORY(err);
+		if (!module_symbolize(task->module, location->offset, &task->frames, err))
+			return false;
+		location->frame_count = (uint32_t)task->frames.count - location->first_frame;
 	}
 	return true;
 }
@@ -123,9 +118,11 @@ static bool collect(struct naming *naming, const struct module_task *task, struc
 	const struct module_info *info = module_info(task->module);
 	uint32_t module = map_get(&naming->summary_modules, info->index);
 	if (module == NO_INDEX) {
-		module = summary_add_module(
-			naming->index,
-			(struct summary_module){ info->path, info->name, info->build_id }, err);
+		module =
+			summary_add_module(naming->index,
+					   (struct summary_module){ info->path, info->name,
+								    module_build_id(task->module) },
+					   err);
 		if (module == NO_INDEX || !map_put(&naming->summary_modules, info->index, module))
 			return FAIL_MEMORY(err);
 	}

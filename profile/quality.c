@@ -50,7 +50,7 @@ static uint32_t add_trouble(struct assessment *assessment, const char *path, str
 }
 
 static bool assess_location(struct assessment *assessment, const struct summary_location *location,
-			    const struct module *module)
+			    struct module *module)
 {
 	struct location_flaws found = { 0, NO_INDEX };
 	if (location->kind == LOCATION_TRUNCATED)

@@ -138,7 +138,7 @@ static uint32_t resolve(struct stack_resolver *resolver, const struct lookup *lo
 					     .module = NO_INDEX,
 					     .offset = frame.address - frame.is_caller,
 					     .address = frame.address };
-	uint64_t valid_until = UINT64_MAX;
+	*is_lasting = true;
 	struct module *module = NULL;
 	if (frame.address == CHAIN_TRUNCATED) {
 		location =
@@ -151,13 +151,12 @@ static uint32_t resolve(struct stack_resolver *resolver, const struct lookup *lo
 				: info->kind == MODULE_JIT  ? LOCATION_JIT
 							    : LOCATION_USER;
 		if (info->kind == MODULE_JIT &&
-		    !module_pin(module, &location.offset, lookup->time, &valid_until, err))
+		    !module_pin(module, &location.offset, lookup->time, is_lasting, err))
 			return NO_INDEX;
 	} else if (!resolver->keep_unmapped_addresses) {
 		location = (struct summary_location){ .kind = location.kind, .module = NO_INDEX };
 	}
 
-	*is_lasting = valid_until == UINT64_MAX;
 	uint32_t number = intern_location(resolver, location);
 	if (number == NO_INDEX)
 		error_set_no_memory(err);

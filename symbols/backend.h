@@ -8,12 +8,16 @@
 
 #define SECOND UINT64_C(1000000000)
 
-/* Each does what the call of its name in module.h says. `pin` and `unwind_rule` may be NULL. */
+/* Each does what the call of its name in module.h says. Only `symbolize` and `export` are needed.
+ */
 struct module_ops {
-	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, uint64_t *valid_until,
+	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 		    struct error *err);
-	bool (*symbolize)(struct module *module, uint64_t offset,
-			  const struct source_frame **frames, size_t *count, struct error *err);
+	bool (*symbolize)(struct module *module, uint64_t offset, struct source_frames *frames,
+			  struct error *err);
+	bool (*symbolize_all)(struct module *module, const uint64_t *offsets, size_t count,
+			      unsigned jobs, struct source_frames *frames, uint32_t *ends,
+			      struct error *err);
 	bool (*unwind_rule)(struct module *module, uint64_t offset, const struct unwind_rule **rule,
 			    struct error *err);
 	bool (*export)(struct module *module, const struct file_sink *sink, struct error *err);
@@ -25,6 +29,9 @@ struct module {
 	const struct module_ops *ops;
 	struct module_set *set;
 	struct module_info info;
+
+	pthread_mutex_t lock; /* for the members below, and whatever the backend adds to them */
+	struct build_id build_id;
 	struct notice problem; /* its text is static, or from module_set_keep() */
 };
 
@@ -34,7 +41,7 @@ struct module_set {
 	const struct recording *recording;
 	const struct file_source *pack; /* or NULL */
 	uint64_t written_ns;		/* see module_set_written_at(); 0 when unknown */
-	ARRAY(struct module *) modules;
+	ARRAY(struct module *) modules; /* only the thread that maps may use it */
 
 	/* Each backend's own state, NULL until it makes it. */
 	struct elf_modules *elf;
@@ -89,17 +96,20 @@ void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
 
 /*
  * module_set_map() hands each record to one backend, with `mapping` zeroed for a KSYMBOL record,
- * and otherwise holding the record's range and file offset.
+ * and otherwise holding the record's range and file offset. Each `revises` function answers
+ * module_set_map_revises() for the records of the function before it.
  */
 
 /* Executable mappings of files and of the vdso. */
 MUST_CHECK bool elf_map(struct module_set *set, const struct record *record,
 			struct mapping *mapping, struct error *err);
+bool elf_map_revises(const struct module_set *set, const struct record *record);
 void elf_modules_free(struct elf_modules *elf); /* accepts NULL */
 
 /* MMAP and MMAP2 records of a kernel, the host's or a guest's, and KSYMBOL records. */
 MUST_CHECK bool kernel_map(struct module_set *set, const struct record *record,
 			   struct mapping *mapping, struct error *err);
+bool kernel_map_revises(const struct module_set *set, const struct record *record);
 void kernel_modules_free(struct kernel_modules *kernel); /* accepts NULL */
 
 /* Executable mappings without a file: //anon, [heap], [stack], /dev/zero, memfd and the like. */
@@ -109,8 +119,9 @@ MUST_CHECK bool jit_map(struct module_set *set, const struct record *record,
 /* A mapping of a file named jit-PID.dump, by which a runtime says where its jitdump is. */
 MUST_CHECK bool jit_announce_dump(struct module_set *set, const struct record *record,
 				  struct error *err);
+bool jit_dump_revises(const struct module_set *set, const struct record *record);
 
 /* As module_set_fork_jit(). */
 struct module *jit_fork(struct module_set *set, struct module *inherited, int32_t child_pid,
-			struct error *err);
+			uint64_t time, struct error *err);
 void jit_modules_free(struct jit_modules *jit); /* accepts NULL */

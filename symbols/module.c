@@ -5,19 +5,51 @@ const struct module_info *module_info(const struct module *module)
 	return &module->info;
 }
 
-bool module_pin(struct module *module, uint64_t *offset, uint64_t time, uint64_t *valid_until,
-		struct error *err)
+struct build_id module_build_id(struct module *module)
 {
-	*valid_until = UINT64_MAX;
-	return !module->ops->pin || module->ops->pin(module, offset, time, valid_until, err);
+	pthread_mutex_lock(&module->lock);
+	struct build_id id = module->build_id;
+	pthread_mutex_unlock(&module->lock);
+	return id;
 }
 
-bool module_symbolize(struct module *module, uint64_t offset, const struct source_frame **frames,
-		      size_t *count, struct error *err)
+bool module_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
+		struct error *err)
 {
-	*frames = NULL;
-	*count = 0;
-	return module->ops->symbolize(module, offset, frames, count, err);
+	*is_lasting = true;
+	return !module->ops->pin || module->ops->pin(module, offset, time, is_lasting, err);
+}
+
+bool module_symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
+		      struct error *err)
+{
+	return module->ops->symbolize(module, offset, frames, err);
+}
+
+static bool symbolize_each(struct module *module, const uint64_t *offsets, size_t count,
+			   struct source_frames *frames, uint32_t *ends, struct error *err)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!module_symbolize(module, offsets[i], frames, err))
+			return false;
+		ends[i] = (uint32_t)frames->count;
+	}
+	return true;
+}
+
+bool module_symbolize_all(struct module *module, const uint64_t *offsets, size_t count,
+			  unsigned jobs, struct source_frames *frames, uint32_t *ends,
+			  struct error *err)
+{
+	const struct module_ops *ops = module->ops;
+	if (!count)
+		return true;
+	if (!(ops->symbolize_all
+		      ? ops->symbolize_all(module, offsets, count, jobs, frames, ends, err)
+		      : symbolize_each(module, offsets, count, frames, ends, err)))
+		return false;
+	return frames->count <= UINT32_MAX ||
+	       FAIL(err, STATUS_UNSUPPORTED, "a profile has over four billion frames");
 }
 
 bool module_unwind_rule(struct module *module, uint64_t offset, const struct unwind_rule **rule,
@@ -27,9 +59,12 @@ bool module_unwind_rule(struct module *module, uint64_t offset, const struct unw
 	return !module->ops->unwind_rule || module->ops->unwind_rule(module, offset, rule, err);
 }
 
-struct notice module_problem(const struct module *module)
+struct notice module_problem(struct module *module)
 {
-	return module->problem;
+	pthread_mutex_lock(&module->lock);
+	struct notice problem = module->problem;
+	pthread_mutex_unlock(&module->lock);
+	return problem;
 }
 
 bool module_export(struct module *module, const struct file_sink *sink, struct error *err)

@@ -3,10 +3,11 @@
  *
  * Nothing is loaded until an offset is asked about. A missing or unusable file is no failure: the
  * offset just has no name, and module_problem() says why. Calls fail only when the system does.
- * Different modules may be used by different threads at once, one module by one at a time.
+ * Any number of threads may use a module at once, also while one more adds mappings to its set.
  */
 #pragma once
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "format/recording.h"
@@ -20,23 +21,27 @@ enum module_kind {
 	MODULE_JIT,    /* the anonymous code of one process */
 };
 
+/* Never changes. */
 struct module_info {
 	enum module_kind kind;
 	uint32_t index;	  /* dense, in order of first mapping within its set */
 	const char *path; /* as recorded */
 	const char *name; /* what perf calls the dso: "libc.so.6", "[kernel.kallsyms]", "[vdso]" */
-	struct build_id build_id; /* as recorded, or that of the file once it is loaded */
 };
 
 const struct module_info *module_info(const struct module *module);
 
+/* As recorded, or that of the file once it is loaded. */
+struct build_id module_build_id(struct module *module);
+
 /*
  * JIT code is replaced over time, so for MODULE_JIT an offset alone does not say which function
- * ran. This turns an offset and a time into the offset to use for the calls below, and gives the
- * last time for which that holds. Other modules leave the offset as it is, for ever.
+ * ran. This turns an offset and a time into the offset to use for the calls below; the same code
+ * at the same address always gives the same one. Other modules leave the offset as it is.
+ * `is_lasting` is set only if every other time gives the same result.
  */
-MUST_CHECK bool module_pin(struct module *module, uint64_t *offset, uint64_t time,
-			   uint64_t *valid_until, struct error *err);
+MUST_CHECK bool module_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
+			   struct error *err);
 
 /* Text lives as long as the image cache and the module's set both do. It may hold any bytes. */
 struct source_frame {
@@ -45,13 +50,25 @@ struct source_frame {
 	uint32_t line;	      /* 0 when unknown */
 };
 
+/* Zeroed is empty; release it with free(frames.items). */
+struct source_frames {
+	ARRAY(struct source_frame);
+};
+
 /*
- * The frames at an offset, innermost first: all but the last are inlined. None if it has no name.
- * The array is valid until the next call on the module. The caller takes 1 off a return address.
+ * Appends the frames at an offset, innermost first: all but the last are inlined. Appends nothing
+ * if the offset has no name. The caller takes 1 off a return address.
  */
 MUST_CHECK bool module_symbolize(struct module *module, uint64_t offset,
-				 const struct source_frame **frames, size_t *count,
-				 struct error *err);
+				 struct source_frames *frames, struct error *err);
+
+/*
+ * The same for `count` offsets in any order, on up to `jobs` threads. `ends[i]` is what
+ * `frames->count` was after the frames of `offsets[i]`.
+ */
+MUST_CHECK bool module_symbolize_all(struct module *module, const uint64_t *offsets, size_t count,
+				     unsigned jobs, struct source_frames *frames, uint32_t *ends,
+				     struct error *err);
 
 /* The rule for unwinding from an offset, or NULL. Cached; it lives as long as the module. */
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
@@ -60,8 +77,8 @@ MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 /* The name of a problem with names that come from a file which may not be the recorded one. */
 #define PROBLEM_UNVERIFIED "unverified"
 
-/* Why names are missing or doubtful. Meaningful after module_symbolize(). */
-struct notice module_problem(const struct module *module);
+/* Why names are missing or doubtful, for the offsets named so far, whatever their order. */
+struct notice module_problem(struct module *module);
 
 /* Takes the files of a pack. Each has either an `fd`, borrowed, or -1 and `contents`. */
 struct file_sink {

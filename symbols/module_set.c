@@ -32,13 +32,12 @@ void module_set_free(struct module_set *set)
 		struct module *module = set->modules.items[i];
 		if (module->ops->release)
 			module->ops->release(module);
+		pthread_mutex_destroy(&module->lock);
 		free(module);
 	}
 	elf_modules_free(set->elf);
-	if (set->kernel)
-		kernel_modules_free(set->kernel);
-	if (set->jit)
-		jit_modules_free(set->jit);
+	kernel_modules_free(set->kernel);
+	jit_modules_free(set->jit);
 	free(set->modules.items);
 	intern_free(&set->texts);
 	intern_free(&set->exported);
@@ -90,7 +89,9 @@ struct module *module_set_add(struct module_set *set, size_t size, const struct 
 		error_set_no_memory(err);
 		return NULL;
 	}
-	*module = (struct module){ .ops = ops, .set = set, .info = info };
+	*module = (struct module){
+		.ops = ops, .set = set, .info = info, .lock = PTHREAD_MUTEX_INITIALIZER
+	};
 	return module;
 }
 
@@ -180,6 +181,27 @@ static bool is_jitdump(const char *path)
 	return text_starts_with(name, "jit-") && text_ends_with(name, ".dump");
 }
 
+enum mapped_thing {
+	MAPPED_DATA,
+	MAPPED_FILE,
+	MAPPED_KERNEL,
+	MAPPED_JIT_CODE,
+	MAPPED_JITDUMP,
+};
+
+static enum mapped_thing classify(const struct module_set *set, const struct record *record)
+{
+	const struct rec_mmap *mmap = &record->mmap;
+	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
+	if (mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL)
+		return MAPPED_KERNEL;
+	if (is_jitdump(mmap->path))
+		return MAPPED_JITDUMP;
+	if (!mmap->executable) /* Android's interpreted frames point into mapped data */
+		return embedded_symbols_present(set) ? MAPPED_FILE : MAPPED_DATA;
+	return is_anonymous(mmap->path) ? MAPPED_JIT_CODE : MAPPED_FILE;
+}
+
 bool module_set_map(struct module_set *set, const struct record *record, struct mapping *mapping,
 		    struct error *err)
 {
@@ -192,20 +214,38 @@ bool module_set_map(struct module_set *set, const struct record *record, struct 
 	mapping->end = add_saturating(mmap->start, mmap->length);
 	mapping->offset = mmap->file_offset;
 
-	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
-	if (mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL)
+	switch (classify(set, record)) {
+	case MAPPED_FILE:
+		return elf_map(set, record, mapping, err);
+	case MAPPED_KERNEL:
 		return kernel_map(set, record, mapping, err);
-	if (is_jitdump(mmap->path))
-		return jit_announce_dump(set, record, err);
-	if (!mmap->executable) /* Android's interpreted frames point into mapped data */
-		return !embedded_symbols_present(set) || elf_map(set, record, mapping, err);
-	if (is_anonymous(mmap->path))
+	case MAPPED_JIT_CODE:
 		return jit_map(set, record, mapping, err);
-	return elf_map(set, record, mapping, err);
+	case MAPPED_JITDUMP:
+		return jit_announce_dump(set, record, err);
+	default:
+		return true;
+	}
+}
+
+bool module_set_map_revises(const struct module_set *set, const struct record *record)
+{
+	if (record->raw.type != RECORD_MMAP && record->raw.type != RECORD_MMAP2)
+		return false;
+	switch (classify(set, record)) {
+	case MAPPED_FILE:
+		return elf_map_revises(set, record);
+	case MAPPED_KERNEL:
+		return kernel_map_revises(set, record);
+	case MAPPED_JITDUMP:
+		return jit_dump_revises(set, record);
+	default:
+		return false;
+	}
 }
 
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
-				   int32_t child_pid, struct error *err)
+				   int32_t child_pid, uint64_t time, struct error *err)
 {
-	return jit_fork(set, inherited, child_pid, err);
+	return jit_fork(set, inherited, child_pid, time, err);
 }

@@ -20,6 +20,7 @@ struct image_cache;
 struct image_cache *image_cache_new(const struct symbol_options *options, struct error *err);
 void image_cache_free(struct image_cache *images); /* accepts NULL */
 
+/* One thread calls the functions below, in time order. Others may use the modules meanwhile. */
 struct module_set;
 
 /* Borrows all three. With a `pack`, files come from it alone. */
@@ -46,9 +47,16 @@ struct mapping {
 MUST_CHECK bool module_set_map(struct module_set *set, const struct record *record,
 			       struct mapping *mapping, struct error *err);
 
+/*
+ * Whether mapping this record would change what an existing module means, as when it shows that a
+ * path was reused or announces a jitdump. That is rare. No other thread may use the set's modules
+ * while such a record is mapped, and results that were cached before it are void.
+ */
+bool module_set_map_revises(const struct module_set *set, const struct record *record);
+
 /* The MODULE_JIT of a forked child that inherited mappings of its parent's `inherited`. */
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
-				   int32_t child_pid, struct error *err);
+				   int32_t child_pid, uint64_t time, struct error *err);
 
 size_t module_set_count(const struct module_set *set);
 struct module *module_set_at(const struct module_set *set, size_t index);

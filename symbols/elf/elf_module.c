@@ -5,6 +5,8 @@
 #include "symbols/elf/image.h"
 #include "symbols/embedded.h"
 
+#include <stdatomic.h>
+
 enum {
 	BUILD_IDS_PER_PATH = 16,
 	SIMPLEPERF_JIT_SYMBOLS = 0x4000, /* in a mapping's protection */
@@ -18,15 +20,22 @@ struct path_use {
 
 struct elf_module {
 	struct module module;
+
+	/* Mapping sets these. Only a record that revises the module changes them later. */
 	struct image_request request;
 	const struct path_use *path_use;
-	bool loaded, loaded_as_reused;
+	bool is_mapped_as_code;
+	bool holds_addresses; /* it describes JIT code, so offsets are addresses */
+	unsigned revision;
+
+	_Atomic int32_t latest_pid; /* of those that mapped it, the likeliest to be running still */
+
+	/* Loading sets these, under the module's lock. They are read without it afterwards. */
+	atomic_uint loaded_version; /* see version_of(); 0 until it is loaded */
 	struct image *image;
 	bool has_bias; /* for a debug file without its binary */
 	uint64_t bias;
-	bool holds_addresses; /* it describes JIT code, so offsets are addresses */
-	struct embedded_symbols embedded;
-	struct source_frames frames;
+	struct embedded_symbols embedded; /* lookups write to it, so they take the lock */
 };
 
 struct elf_modules {
@@ -66,9 +75,10 @@ static bool list_requests(const struct elf_module *self, struct requests *reques
 	if (count && !module_set_build_ids(self->module.set, self->request.path, ids, &count, err))
 		return false;
 	requests->items[0] = self->request;
+	requests->items[0].pid = self->latest_pid;
 	requests->count = MAX(count, 1);
 	for (size_t i = 0; i < count; i++) {
-		requests->items[i] = self->request;
+		requests->items[i] = requests->items[0];
 		requests->items[i].build_id = ids[i];
 		requests->items[i].path_is_reused =
 			self->request.inode && (count > 1 || self->path_use->reused);
@@ -76,26 +86,21 @@ static bool list_requests(const struct elf_module *self, struct requests *reques
 	return true;
 }
 
-static bool load(struct elf_module *self, struct error *err)
+static bool find_image(struct elf_module *self, struct error *err)
 {
 	struct module *module = &self->module;
 	struct requests requests;
-	/* Unwinding loads early, and a later mapping may cast doubt on the header's build id. */
-	if (self->loaded && self->loaded_as_reused == self->path_use->reused)
-		return true;
-	self->loaded_as_reused = self->path_use->reused;
-	self->loaded = self->has_bias = false;
+	self->has_bias = false;
 	self->image = NULL;
 	if (!list_requests(self, &requests, err))
 		return false;
-	module->info.build_id = requests.items[0].build_id;
+	module->build_id = requests.items[0].build_id;
 	for (size_t i = 0; i < requests.count && !self->image; i++)
 		if (!image_find(module->set, &requests.items[i], &self->image, &module->problem,
 				err))
 			return false;
 	if (!embedded_symbols_load(module->set, module->info.path, &self->embedded, err))
 		return false;
-	self->loaded = true;
 	/* What the recorder saved is a fact, unlike a file that only has the right path. */
 	if (self->embedded.table.symbols.count && notice_is(&module->problem, PROBLEM_UNVERIFIED)) {
 		self->image = NULL;
@@ -103,10 +108,29 @@ static bool load(struct elf_module *self, struct error *err)
 	}
 	if (!self->image)
 		return true;
-	module->info.build_id = *image_build_id(self->image);
+	module->build_id = *image_build_id(self->image);
 	self->has_bias = image_address_of_mapping(self->image, self->request.length, &self->bias);
 	self->bias -= self->request.file_offset;
 	return true;
+}
+
+/* Changes whenever a mapping revises the module, which then has to be loaded again. */
+static unsigned version_of(const struct elf_module *self)
+{
+	return 1 + self->revision + self->path_use->reused;
+}
+
+static bool load(struct elf_module *self, struct error *err)
+{
+	unsigned version = version_of(self);
+	if (self->loaded_version == version)
+		return true;
+	pthread_mutex_lock(&self->module.lock);
+	bool ok = self->loaded_version == version || find_image(self, err);
+	if (ok)
+		self->loaded_version = version;
+	pthread_mutex_unlock(&self->module.lock);
+	return ok;
 }
 
 static bool address_of(const struct elf_module *self, uint64_t offset, uint64_t *address)
@@ -132,7 +156,8 @@ static void explain_missing_name(struct elf_module *self)
 		};
 }
 
-static bool find_embedded_name(struct elf_module *self, uint64_t offset, struct error *err)
+static bool find_embedded_name(struct elf_module *self, uint64_t offset,
+			       struct source_frames *frames, struct error *err)
 {
 	struct source_frame frame = { 0 };
 	if (!(self->holds_addresses
@@ -140,27 +165,30 @@ static bool find_embedded_name(struct elf_module *self, uint64_t offset, struct 
 		      : embedded_symbols_find(&self->embedded, offset, self->request.file_offset,
 					      &frame.function, err)))
 		return false;
-	return !frame.function || ARRAY_PUSH(&self->frames, frame) || FAIL_MEMORY(err);
+	if (frame.function)
+		return ARRAY_PUSH(frames, frame) || FAIL_MEMORY(err);
+	if (self->image)
+		explain_missing_name(self);
+	return true;
 }
 
-static bool symbolize(struct module *module, uint64_t offset, const struct source_frame **frames,
-		      size_t *count, struct error *err)
+static bool symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
+		      struct error *err)
 {
 	struct elf_module *self = (struct elf_module *)module;
+	size_t before = frames->count;
 	uint64_t address;
 	if (!load(self, err))
 		return false;
-	self->frames.count = 0;
 	if (address_of(self, offset, &address) &&
-	    !image_symbolize(self->image, address, &self->frames, err))
+	    !image_symbolize(self->image, address, frames, err))
 		return false;
-	if (!self->frames.count && !find_embedded_name(self, offset, err))
-		return false;
-	*frames = self->frames.items;
-	*count = self->frames.count;
-	if (self->image && !*count)
-		explain_missing_name(self);
-	return true;
+	if (frames->count > before)
+		return true;
+	pthread_mutex_lock(&module->lock);
+	bool ok = find_embedded_name(self, offset, frames, err);
+	pthread_mutex_unlock(&module->lock);
+	return ok;
 }
 
 static bool unwind_rule(struct module *module, uint64_t offset, const struct unwind_rule **rule,
@@ -189,7 +217,6 @@ static void release(struct module *module)
 {
 	struct elf_module *self = (struct elf_module *)module;
 	symbol_table_free(&self->embedded.table);
-	free(self->frames.items);
 }
 
 static const struct module_ops elf_ops = {
@@ -213,17 +240,52 @@ static uint32_t number_path(struct elf_modules *elf, const char *path)
 	return number;
 }
 
-/* Records that perf makes up for running processes have no generation. */
+/* Records that perf synthesizes for running processes have no generation. */
+static bool shows_reuse(const struct path_use *use, const struct rec_mmap *mmap)
+{
+	return !use->reused && mmap->inode &&
+	       ((use->inode && use->inode != mmap->inode) ||
+		(use->generation && mmap->generation && use->generation != mmap->generation));
+}
+
 static void note_use(struct path_use *use, const struct rec_mmap *mmap)
 {
 	if (!mmap->inode)
 		return;
-	if ((use->inode && use->inode != mmap->inode) ||
-	    (use->generation && mmap->generation && use->generation != mmap->generation))
+	if (shows_reuse(use, mmap))
 		use->reused = true;
 	use->inode = mmap->inode;
 	if (mmap->generation)
 		use->generation = mmap->generation;
+}
+
+static bool describes_jit_code(const struct rec_mmap *mmap)
+{
+	return mmap->protection & SIMPLEPERF_JIT_SYMBOLS;
+}
+
+static uint64_t mapped_offset(const struct rec_mmap *mmap)
+{
+	if (describes_jit_code(mmap))
+		return mmap->start;
+	/* Some kernels give the vdso's address as its offset. */
+	return strcmp(mmap->path, "[vdso]") ? mmap->file_offset : 0;
+}
+
+/* A module goes by its first mapping of code, so later ones can't race with loading. */
+static bool tells_more(const struct elf_module *self, const struct rec_mmap *mmap)
+{
+	return (mmap->executable && !self->is_mapped_as_code) ||
+	       (describes_jit_code(mmap) && !self->holds_addresses);
+}
+
+static void adopt_mapping(struct elf_module *self, const struct rec_mmap *mmap)
+{
+	self->is_mapped_as_code |= mmap->executable;
+	self->holds_addresses |= describes_jit_code(mmap);
+	self->request.file_offset = mapped_offset(mmap);
+	self->request.length = mmap->length;
+	self->revision++;
 }
 
 static struct elf_module *add_module(struct module_set *set, const struct rec_mmap *mmap,
@@ -237,7 +299,7 @@ static struct elf_module *add_module(struct module_set *set, const struct rec_mm
 		return NULL;
 	note_use(use, mmap);
 	self->path_use = use;
-	self->module.info.build_id = mmap->build_id;
+	self->module.build_id = mmap->build_id;
 	self->request = (struct image_request){
 		.path = path,
 		.build_id = mmap->build_id,
@@ -246,6 +308,7 @@ static struct elf_module *add_module(struct module_set *set, const struct rec_mm
 		.inode = mmap->inode,
 		.generation = mmap->generation,
 	};
+	adopt_mapping(self, mmap);
 	return self;
 }
 
@@ -265,16 +328,20 @@ struct identity {
 	uint8_t build_id[20];
 };
 
+static struct identity identity_of(const struct rec_mmap *mmap, uint32_t path)
+{
+	struct identity identity = { mmap->inode, mmap->generation, path, mmap->major,
+				     mmap->minor };
+	memcpy(identity.build_id, mmap->build_id.bytes,
+	       MIN(mmap->build_id.size, sizeof identity.build_id));
+	return identity;
+}
+
 static struct elf_module *module_for(struct module_set *set, const struct rec_mmap *mmap,
 				     struct error *err)
 {
 	struct elf_modules *elf = set->elf;
-	struct identity identity = {
-		mmap->inode, mmap->generation, number_path(elf, path_to_seek(set, mmap)),
-		mmap->major, mmap->minor,
-	};
-	memcpy(identity.build_id, mmap->build_id.bytes,
-	       MIN(mmap->build_id.size, sizeof identity.build_id));
+	struct identity identity = identity_of(mmap, number_path(elf, path_to_seek(set, mmap)));
 	uint32_t number = NO_INDEX;
 	if (identity.path != NO_INDEX &&
 	    ARRAY_RESERVE(&elf->by_identity, elf->by_identity.count + 1))
@@ -300,18 +367,24 @@ bool elf_map(struct module_set *set, const struct record *record, struct mapping
 	struct elf_module *self = module_for(set, &record->mmap, err);
 	if (!self)
 		return false;
-	if (!strcmp(record->mmap.path, "[vdso]"))
-		mapping->offset = 0; /* some kernels give its address there */
-	if (record->mmap.protection & SIMPLEPERF_JIT_SYMBOLS) {
-		mapping->offset = mapping->start;
-		self->holds_addresses = true;
-	}
-	if (!self->loaded) {
-		/* The latest process is the likeliest to be running still. */
-		self->request.pid = record->mmap.pid;
-		self->request.file_offset = mapping->offset;
-		self->request.length = record->mmap.length;
-	}
+	if (tells_more(self, &record->mmap))
+		adopt_mapping(self, &record->mmap);
+	self->latest_pid = record->mmap.pid;
+	mapping->offset = mapped_offset(&record->mmap);
 	mapping->module = &self->module;
 	return true;
+}
+
+bool elf_map_revises(const struct module_set *set, const struct record *record)
+{
+	const struct elf_modules *elf = set->elf;
+	const struct rec_mmap *mmap = &record->mmap;
+	const char *text = path_to_seek(set, mmap);
+	uint32_t path = elf ? intern_find(&elf->paths, text, strlen(text)) : NO_INDEX;
+	if (path == NO_INDEX)
+		return false;
+	struct identity identity = identity_of(mmap, path);
+	uint32_t number = intern_find(&elf->identities, &identity, sizeof identity);
+	const struct elf_module *self = number == NO_INDEX ? NULL : elf->by_identity.items[number];
+	return self ? tells_more(self, mmap) : shows_reuse(elf->by_path.items[path], mmap);
 }

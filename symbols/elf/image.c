@@ -28,6 +28,7 @@ struct image {
 	bool has_symbols, has_stubs, tried_dwarf;
 	struct dwarf *dwarf;
 	struct cfi *cfi;
+	struct source_frames found; /* at the address being named */
 };
 
 static bool read_layout(struct image *image, const struct elf_file *binary)
@@ -85,6 +86,7 @@ void image_free(struct image *image)
 	drop_elf_files(&image->files);
 	free(image->segments.items);
 	free(image->stub_sections.items);
+	free(image->found.items);
 	free(image->path);
 	pthread_mutex_destroy(&image->lock);
 	free(image);
@@ -246,9 +248,11 @@ static bool symbolize(struct image *image, uint64_t address, struct source_frame
 bool image_symbolize(struct image *image, uint64_t address, struct source_frames *frames,
 		     struct error *err)
 {
-	frames->count = 0;
 	pthread_mutex_lock(&image->lock);
-	bool ok = symbolize(image, address, frames, err);
+	image->found.count = 0;
+	bool ok = symbolize(image, address, &image->found, err);
+	for (size_t i = 0; ok && i < image->found.count; i++)
+		ok = ARRAY_PUSH(frames, image->found.items[i]) || FAIL_MEMORY(err);
 	pthread_mutex_unlock(&image->lock);
 	return ok;
 }

@@ -12,11 +12,6 @@
 struct elf_files;
 struct image;
 
-/* Zeroed is empty; release it with free(frames.items). */
-struct source_frames {
-	ARRAY(struct source_frame);
-};
-
 /* Takes the files. `path` is for messages; `options` is borrowed. */
 struct image *image_new(struct elf_files *files, const char *path,
 			const struct symbol_options *options, struct error *err);
@@ -39,7 +34,7 @@ bool image_address_of_mapping(const struct image *image, uint64_t length, uint64
 bool image_symbol_address(struct image *image, const char *name, uint64_t *address);
 
 /*
- * Replaces `frames` with those at an ELF address, as module_symbolize() describes them.
+ * Appends the frames at an ELF address, as module_symbolize() describes them.
  * In a relocatable file, such as a kernel module, an address is an offset in .text.
  */
 MUST_CHECK bool image_symbolize(struct image *image, uint64_t address, struct source_frames *frames,

@@ -33,7 +33,7 @@ struct jit_module {
 	/* A forked process runs its parent's code wherever it has mapped none itself. */
 	struct jit_module *parent;
 	struct jit_ranges own_mappings;
-	uint64_t forked_by;
+	uint64_t forked_at;
 
 	struct intern epochs; /* an address and the time since which its code has been there */
 	ARRAY(struct moment) moments;
@@ -131,8 +131,8 @@ static bool find_epoch(struct jit_module *self, struct moment moment, struct epo
 	return true;
 }
 
-static bool pin_moment(struct jit_module *self, uint64_t *offset, uint64_t time,
-		       uint64_t *valid_until, struct error *err)
+static bool pin_moment(struct jit_module *self, uint64_t *offset, uint64_t time, bool *is_lasting,
+		       struct error *err)
 {
 	if (!self->dumps.count && !self->parent && !(*offset & PINNED))
 		return true;
@@ -140,7 +140,6 @@ static bool pin_moment(struct jit_module *self, uint64_t *offset, uint64_t time,
 	struct epoch epoch;
 	if (!find_epoch(self, moment, &epoch, err))
 		return false;
-	self->forked_by = MIN(self->forked_by, time);
 
 	const uint64_t key[] = { moment.address, epoch.since };
 	uint32_t number = ARRAY_RESERVE(&self->moments, self->moments.count + 1)
@@ -151,15 +150,15 @@ static bool pin_moment(struct jit_module *self, uint64_t *offset, uint64_t time,
 	if (number == self->moments.count)
 		self->moments.items[self->moments.count++] = moment;
 	*offset = PINNED | number;
-	*valid_until = epoch.until;
+	*is_lasting = !epoch.since && epoch.until == UINT64_MAX && !self->parent;
 	return true;
 }
 
-static bool pin(struct module *module, uint64_t *offset, uint64_t time, uint64_t *valid_until,
+static bool pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 		struct error *err)
 {
 	pthread_mutex_lock(&module->set->jit->lock);
-	bool ok = pin_moment((struct jit_module *)module, offset, time, valid_until, err);
+	bool ok = pin_moment((struct jit_module *)module, offset, time, is_lasting, err);
 	pthread_mutex_unlock(&module->set->jit->lock);
 	return ok;
 }
@@ -172,20 +171,25 @@ struct search {
 	bool found;
 };
 
-/* The first problem stands, except that a doubtful name matters more than a missing one. */
+/* A doubtful name matters more than a missing one. The text settles a tie, not the order. */
 static bool report(struct search *search, const char *before, const struct jit_file *file,
 		   const char *after, const char *remedy, struct error *err)
 {
 	struct module *module = &search->asker->module;
-	if (module->problem.text &&
-	    (notice_is(&module->problem, PROBLEM_UNVERIFIED) || !search->found))
-		return true;
 	SCOPED(buffer) struct buffer cause = { 0 };
 	buffer_printf(&cause, "%s%s%s", before, file->path, after);
 	const char *kept = module_set_keep(module->set, buffer_text(&cause), err);
-	module->problem =
-		(struct notice){ kept, remedy, search->found ? PROBLEM_UNVERIFIED : NULL };
-	return (kept && !cause.failed) || FAIL_MEMORY(err);
+	if (!kept || cause.failed)
+		return FAIL_MEMORY(err);
+	pthread_mutex_lock(&module->lock);
+	struct notice *problem = &module->problem;
+	bool was_doubt = notice_is(problem, PROBLEM_UNVERIFIED);
+	if (!problem->text ||
+	    (was_doubt == search->found ? strcmp(kept, problem->text) < 0 : search->found))
+		*problem =
+			(struct notice){ kept, remedy, search->found ? PROBLEM_UNVERIFIED : NULL };
+	pthread_mutex_unlock(&module->lock);
+	return true;
 }
 
 static bool search_dump(struct search *search, struct jit_file *dump, struct error *err)
@@ -258,7 +262,7 @@ static bool search_family(struct search *search, struct error *err)
 			return false;
 		if (!jit_ranges_find(&owner->own_mappings, moment->address, moment->time, &mapped))
 			return FAIL_MEMORY(err);
-		moment->time = MIN(moment->time, owner->forked_by);
+		moment->time = MIN(moment->time, owner->forked_at);
 		owner = mapped.current ? NULL : owner->parent;
 	}
 	return true;
@@ -306,8 +310,8 @@ static bool name_moment(struct jit_module *self, struct moment moment, bool *fou
 	return search.found || explain_miss(&search, err);
 }
 
-static bool symbolize(struct module *module, uint64_t offset, const struct source_frame **frames,
-		      size_t *count, struct error *err)
+static bool symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
+		      struct error *err)
 {
 	struct jit_module *self = (struct jit_module *)module;
 	pthread_mutex_lock(&module->set->jit->lock);
@@ -315,10 +319,9 @@ static bool symbolize(struct module *module, uint64_t offset, const struct sourc
 	if (offset & PINNED && offset - PINNED < self->moments.count)
 		moment = self->moments.items[offset - PINNED];
 	bool found = false;
-	bool ok = name_moment(self, moment, &found, err);
+	bool ok = name_moment(self, moment, &found, err) &&
+		  (!found || ARRAY_PUSH(frames, self->frame) || FAIL_MEMORY(err));
 	pthread_mutex_unlock(&module->set->jit->lock);
-	*frames = &self->frame;
-	*count = found;
 	return ok;
 }
 
@@ -371,7 +374,6 @@ static struct jit_module *add_module(struct module_set *set, int32_t pid, struct
 	self->map = (struct jit_file){ .path = self->module.info.path,
 				       .packed_name = module_set_keep(set, packed_name, err),
 				       .pid = pid };
-	self->forked_by = UINT64_MAX;
 	if (self->map.packed_name &&
 	    map_put(&set->jit->by_pid, (uint32_t)pid, self->module.info.index))
 		return self;
@@ -416,12 +418,25 @@ bool jit_map(struct module_set *set, const struct record *record, struct mapping
 	return ok || FAIL_MEMORY(err);
 }
 
-static bool add_dump(struct jit_module *self, const char *path, struct error *err)
+static bool takes_dump(const struct jit_module *self, const char *path)
 {
 	for (size_t i = 0; i < self->dumps.count; i++)
 		if (!strcmp(self->dumps.items[i].path, path))
-			return true;
-	if (self->dumps.count == DUMP_LIMIT)
+			return false;
+	return self->dumps.count < DUMP_LIMIT;
+}
+
+bool jit_dump_revises(const struct module_set *set, const struct record *record)
+{
+	uint32_t index =
+		set->jit ? map_get(&set->jit->by_pid, (uint32_t)record->mmap.pid) : NO_INDEX;
+	return index != NO_INDEX &&
+	       takes_dump((const struct jit_module *)set->modules.items[index], record->mmap.path);
+}
+
+static bool add_dump(struct jit_module *self, const char *path, struct error *err)
+{
+	if (!takes_dump(self, path))
 		return true;
 	char packed_name[64];
 	snprintf(packed_name, sizeof packed_name, "jit/%d/%zu.dump", self->map.pid,
@@ -447,11 +462,12 @@ bool jit_announce_dump(struct module_set *set, const struct record *record, stru
 }
 
 struct module *jit_fork(struct module_set *set, struct module *inherited, int32_t child_pid,
-			struct error *err)
+			uint64_t time, struct error *err)
 {
 	struct jit_module *self = add_module(set, child_pid, err);
 	if (!self)
 		return NULL;
 	self->parent = (struct jit_module *)inherited;
+	self->forked_at = time;
 	return &self->module;
 }

@@ -32,7 +32,6 @@ struct kernel_module {
 	struct kernel_list *list; /* unless one of the three above has the names */
 	uint64_t slide;		  /* a recorded address less that in the image or the list */
 
-	struct source_frames frames;
 	struct arena names;
 };
 
@@ -91,8 +90,8 @@ static bool find_build_ids(struct kernel_module *self, struct error *err)
 			*kernel_id = entry->id;
 	}
 	if (is_core(self))
-		self->module.info.build_id = *kernel_id;
-	return find_header_id(set, self->module.info.path, &self->module.info.build_id, err);
+		self->module.build_id = *kernel_id;
+	return find_header_id(set, self->module.info.path, &self->module.build_id, err);
 }
 
 static void name_in_pack(const struct kernel_module *self, char name[2 * NAME_LIMIT])
@@ -151,7 +150,7 @@ static bool load_list(struct kernel_module *self, struct error *err)
 	if (is_core(self))
 		self->slide =
 			list->slide + self->identity.reference_address - kernel->list_reference;
-	else if (!kernel_list_has_module(list, self->tag, self->start, &self->module.info.build_id,
+	else if (!kernel_list_has_module(list, self->tag, self->start, &self->module.build_id,
 					 &is_listed, err))
 		return false;
 	if (is_listed)
@@ -206,10 +205,11 @@ static bool load_vmlinux(struct kernel_module *self, struct error *err)
 /* A module's own file names its main section, wherever that was loaded. */
 static bool load_module_file(struct kernel_module *self, struct error *err)
 {
-	const struct module_info *info = &self->module.info;
-	if (!info->build_id.size)
+	const struct module *module = &self->module;
+	if (!module->build_id.size)
 		return true;
-	self->request = (struct image_request){ .path = info->path, .build_id = info->build_id };
+	self->request =
+		(struct image_request){ .path = module->info.path, .build_id = module->build_id };
 	struct notice problem = { 0 };
 	if (!image_find(self->module.set, &self->request, &self->image, &problem, err))
 		return false;
@@ -230,53 +230,53 @@ static bool load(struct kernel_module *self, struct error *err)
 {
 	if (self->is_loaded)
 		return true;
+	pthread_mutex_lock(&self->module.lock);
 	self->is_loaded = find_build_ids(self, err) &&
 			  (!is_core(self) || load_vmlinux(self, err)) &&
 			  (has_names(self) || load_packed(self, err)) &&
 			  (has_names(self) || load_embedded(self, err)) &&
 			  (has_names(self) || load_list(self, err)) &&
 			  (has_names(self) || is_core(self) || load_module_file(self, err));
+	pthread_mutex_unlock(&self->module.lock);
 	return self->is_loaded;
 }
 
 /* The calls on a module. */
 
-static bool give_name(struct kernel_module *self, const char *name, struct error *err)
+static bool give_name(struct source_frames *frames, const char *name, struct error *err)
 {
-	return (name && ARRAY_PUSH(&self->frames, (struct source_frame){ .function = name })) ||
+	return (name && ARRAY_PUSH(frames, (struct source_frame){ .function = name })) ||
 	       FAIL_MEMORY(err);
 }
 
-static bool find_frames(struct kernel_module *self, uint64_t offset, struct error *err)
+static bool find_frames(struct kernel_module *self, uint64_t offset, struct source_frames *frames,
+			struct error *err)
 {
 	if (!load(self, err))
 		return false;
 	uint64_t address = offset - self->slide;
 	if (self->image)
-		return image_symbolize(self->image, address, &self->frames, err);
+		return image_symbolize(self->image, address, frames, err);
 	if (self->embedded.table.symbols.count) {
 		const char *name;
 		/* hiperf takes Arm's mapping symbols, such as $a, for functions. */
 		return symbol_table_find(&self->embedded.table, address, &name, err) &&
-		       (!name || name[0] == '$' || give_name(self, name, err));
+		       (!name || name[0] == '$' || give_name(frames, name, err));
 	}
 	if (self->list && !kernel_list_reach(self->list, address, err))
 		return false;
 	const struct kallsyms *table = self->list ? &self->list->table : &self->packed;
 	const struct kernel_symbol *symbol = kallsyms_find(table, self->tag, address);
-	return !symbol || give_name(self, demangle(symbol->name, &self->names), err);
+	return !symbol || give_name(frames, demangle(symbol->name, &self->names), err);
 }
 
-static bool symbolize(struct module *module, uint64_t offset, const struct source_frame **frames,
-		      size_t *count, struct error *err)
+static bool symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
+		      struct error *err)
 {
 	struct kernel_module *self = (struct kernel_module *)module;
-	self->frames.count = 0;
 	pthread_mutex_lock(&module->set->kernel->lock);
-	bool ok = find_frames(self, offset, err);
+	bool ok = find_frames(self, offset, frames, err);
 	pthread_mutex_unlock(&module->set->kernel->lock);
-	*frames = self->frames.items;
-	*count = self->frames.count;
 	return ok;
 }
 
@@ -317,7 +317,6 @@ static void release(struct module *module)
 	struct kernel_module *self = (struct kernel_module *)module;
 	kallsyms_free(&self->packed);
 	symbol_table_free(&self->embedded.table);
-	free(self->frames.items);
 	arena_free(&self->names);
 }
 
@@ -329,16 +328,10 @@ static const struct module_ops kernel_ops = {
 
 /* A KSYMBOL record holds all that there is to know. */
 static bool symbolize_announced(struct module *module, uint64_t offset,
-				const struct source_frame **frames, size_t *count,
-				struct error *err)
+				struct source_frames *frames, struct error *err)
 {
 	(void)offset;
-	struct kernel_module *self = (struct kernel_module *)module;
-	if (!self->frames.count && module->info.name[0] && !give_name(self, module->info.name, err))
-		return false;
-	*frames = self->frames.items;
-	*count = self->frames.count;
-	return true;
+	return !module->info.name[0] || give_name(frames, module->info.name, err);
 }
 
 static bool export_nothing(struct module *module, const struct file_sink *sink, struct error *err)
@@ -419,7 +412,7 @@ static bool map_core(struct module_set *set, const struct rec_mmap *mmap, struct
 	const char *reference = module_set_keep(set, symbol[0] ? symbol : "_text", err);
 	if (!reference)
 		return false;
-	self->module.info.build_id = mmap->build_id;
+	self->module.build_id = mmap->build_id;
 	self->identity = (struct kernel_identity){ mmap->build_id, reference, mmap->file_offset,
 						   mapping->end };
 	set->kernel->core = self;
@@ -457,8 +450,24 @@ static bool map_module(struct module_set *set, const struct rec_mmap *mmap, stru
 		return false;
 	self->tag = kept_tag;
 	self->start = mmap->start;
-	self->module.info.build_id = mmap->build_id;
+	self->module.build_id = mmap->build_id;
 	return true;
+}
+
+static bool is_core_path(const char *path)
+{
+	return text_starts_with(path, "[kernel") ||
+	       text_starts_with(text_base_name(path), "vmlinu");
+}
+
+/* Loadable modules are checked against the latest kernel. */
+bool kernel_map_revises(const struct module_set *set, const struct record *record)
+{
+	if (!set->kernel || (record->raw.misc & MISC_CPU_MODE) != MODE_KERNEL ||
+	    !is_core_path(record->mmap.path))
+		return false;
+	const struct kernel_module *core = set->kernel->core;
+	return !core || core->identity.reference_address != record->mmap.file_offset;
 }
 
 bool kernel_map(struct module_set *set, const struct record *record, struct mapping *mapping,
@@ -483,8 +492,7 @@ bool kernel_map(struct module_set *set, const struct record *record, struct mapp
 		return true;
 	}
 	mapping->offset = mapping->start;
-	if (text_starts_with(mmap->path, "[kernel") ||
-	    text_starts_with(text_base_name(mmap->path), "vmlinu"))
+	if (is_core_path(mmap->path))
 		return map_core(set, mmap, mapping, err);
 	return map_module(set, mmap, mapping, err);
 }
