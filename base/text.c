@@ -39,8 +39,16 @@ static size_t plain_prefix(const uint8_t *at, size_t left)
 	return count;
 }
 
-static void append_cleaned(struct buffer *out, const uint8_t *at, size_t left, bool json)
+enum controls {
+	CONTROLS_REPLACED,
+	CONTROLS_KEPT,
+	CONTROLS_ESCAPED, /* as in JSON, and quotes and backslashes too */
+};
+
+static void append_cleaned(struct buffer *out, const uint8_t *at, size_t left,
+			   enum controls controls)
 {
+	bool json = controls == CONTROLS_ESCAPED;
 	while (left) {
 		size_t length = plain_prefix(at, left);
 		uint32_t code = at[0];
@@ -49,7 +57,7 @@ static void append_cleaned(struct buffer *out, const uint8_t *at, size_t left, b
 		} else if (!(length = code < 0x80 ? 1 : utf8_sequence(at, left, &code))) {
 			buffer_append_text(out, replacement);
 			length = 1;
-		} else if (!is_control(code)) {
+		} else if (!is_control(code) || controls == CONTROLS_KEPT) {
 			if (json && code < 0x80)
 				buffer_append(out, "\\", 1);
 			buffer_append(out, at, length);
@@ -65,13 +73,18 @@ static void append_cleaned(struct buffer *out, const uint8_t *at, size_t left, b
 
 void text_append_printable(struct buffer *out, const char *text, size_t length)
 {
-	append_cleaned(out, (const uint8_t *)text, length, false);
+	append_cleaned(out, (const uint8_t *)text, length, CONTROLS_REPLACED);
+}
+
+void text_append_valid(struct buffer *out, const char *text, size_t length)
+{
+	append_cleaned(out, (const uint8_t *)text, length, CONTROLS_KEPT);
 }
 
 void text_append_json(struct buffer *out, const char *text, size_t length)
 {
 	buffer_append(out, "\"", 1);
-	append_cleaned(out, (const uint8_t *)text, length, true);
+	append_cleaned(out, (const uint8_t *)text, length, CONTROLS_ESCAPED);
 	buffer_append(out, "\"", 1);
 }
 

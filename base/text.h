@@ -6,6 +6,9 @@
 /* Appends valid UTF-8: each control character and each invalid byte becomes U+FFFD. */
 void text_append_printable(struct buffer *out, const char *text, size_t length);
 
+/* The same, but control characters stay. */
+void text_append_valid(struct buffer *out, const char *text, size_t length);
+
 /* Appends a quoted JSON string. Control characters are escaped; invalid bytes become U+FFFD. */
 void text_append_json(struct buffer *out, const char *text, size_t length);
 

@@ -1,9 +1,9 @@
 #include "convert/features_json.h"
 
-#include "base/json.h"
-#include "base/scoped.h"
+#include "base/array.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 static const char *const sample_field_names[64] = {
 #define X(bit, NAME) [bit] = #NAME,
@@ -59,138 +59,169 @@ static const char *const flag_names[64] = {
 	"defer_output",
 };
 
-/* jansson, like many readers, refuses larger integers. */
-static void put_number(void *out, const char *key, uint64_t value)
+/* Many readers refuse larger integers. */
+static json_t *number_json(uint64_t value)
 {
-	(value <= INT64_MAX ? json_put_uint : json_put_address)(out, key, value);
+	return value <= INT64_MAX ? document_uint(value) : document_address(value);
 }
 
-static void put_bits(struct buffer *out, const char *key, uint64_t bits,
-		     const char *const names[64])
+static json_t *bits_json(uint64_t bits, const char *const names[64])
 {
-	json_open_array(out, key);
+	json_t *array = json_array();
 	for (; bits; bits &= bits - 1) {
 		int bit = __builtin_ctzll(bits);
 		char unknown[16];
 		snprintf(unknown, sizeof unknown, "bit_%d", bit);
-		json_put_text(out, NULL, names[bit] ? names[bit] : unknown);
+		document_push(&array, json_string(names[bit] ? names[bit] : unknown));
 	}
-	json_close_array(out);
+	return array;
 }
 
-static void put_rare_members(struct buffer *out, const struct attr *attr)
+static void set_rare_members(json_t **object, const struct attr *attr)
 {
 	const struct {
 		const char *key;
 		uint64_t value;
-		void (*put)(struct buffer *out, const char *key, uint64_t value);
+		json_t *(*as_json)(uint64_t value);
 	} members[] = {
-		{ "precise_ip", attr->flags >> ATTR_PRECISE_SHIFT & 3, json_put_uint },
-		{ "wakeup", attr->wakeup, json_put_uint },
-		{ "bp_type", attr->bp_type, json_put_uint },
-		{ "config1", attr->config1, json_put_address },
-		{ "config2", attr->config2, json_put_address },
-		{ "config3", attr->config3, json_put_address },
-		{ "config4", attr->config4, json_put_address },
-		{ "branch_sample_type", attr->branch_sample_type, json_put_address },
-		{ "sample_regs_user", attr->regs_user, json_put_address },
-		{ "sample_stack_user", attr->stack_user, json_put_uint },
-		{ "sample_regs_intr", attr->regs_intr, json_put_address },
-		{ "aux_watermark", attr->aux_watermark, json_put_uint },
-		{ "sample_max_stack", attr->max_stack, json_put_uint },
-		{ "aux_sample_size", attr->aux_sample_size, json_put_uint },
-		{ "aux_action", attr->aux_action, json_put_uint },
-		{ "sig_data", attr->sig_data, json_put_address },
+		{ "precise_ip", attr->flags >> ATTR_PRECISE_SHIFT & 3, document_uint },
+		{ "wakeup", attr->wakeup, document_uint },
+		{ "bp_type", attr->bp_type, document_uint },
+		{ "config1", attr->config1, document_address },
+		{ "config2", attr->config2, document_address },
+		{ "config3", attr->config3, document_address },
+		{ "config4", attr->config4, document_address },
+		{ "branch_sample_type", attr->branch_sample_type, document_address },
+		{ "sample_regs_user", attr->regs_user, document_address },
+		{ "sample_stack_user", attr->stack_user, document_uint },
+		{ "sample_regs_intr", attr->regs_intr, document_address },
+		{ "aux_watermark", attr->aux_watermark, document_uint },
+		{ "sample_max_stack", attr->max_stack, document_uint },
+		{ "aux_sample_size", attr->aux_sample_size, document_uint },
+		{ "aux_action", attr->aux_action, document_uint },
+		{ "sig_data", attr->sig_data, document_address },
 	};
 	for (size_t i = 0; i < COUNT_OF(members); i++)
 		if (members[i].value)
-			members[i].put(out, members[i].key, members[i].value);
+			document_set(object, members[i].key, members[i].as_json(members[i].value));
 	if (attr->clockid || attr->flags & ATTR_USE_CLOCKID)
-		json_put_int(out, "clockid", attr->clockid);
+		document_set(object, "clockid", json_integer(attr->clockid));
 }
 
-void json_put_attr(struct buffer *out, const char *key, const struct attr *attr)
+json_t *attr_json(const struct attr *attr)
 {
-	json_open_object(out, key);
-	json_put_uint(out, "type", attr->type);
-	json_put_uint(out, "size", attr->size);
-	json_put_address(out, "config", attr->config);
-	put_number(out, attr->flags & ATTR_FREQ ? "sample_freq" : "sample_period", attr->period);
-	put_bits(out, "sample_type", attr->sample_type, sample_field_names);
-	put_bits(out, "read_format", attr->read_format, read_format_names);
-	put_bits(out, "flags", attr->flags & ~(UINT64_C(3) << ATTR_PRECISE_SHIFT), flag_names);
-	put_rare_members(out, attr);
-	json_close_object(out);
+	json_t *object = json_object();
+	document_set(&object, "type", document_uint(attr->type));
+	document_set(&object, "size", document_uint(attr->size));
+	document_set(&object, "config", document_address(attr->config));
+	document_set(&object, attr->flags & ATTR_FREQ ? "sample_freq" : "sample_period",
+		     number_json(attr->period));
+	document_set(&object, "sample_type", bits_json(attr->sample_type, sample_field_names));
+	document_set(&object, "read_format", bits_json(attr->read_format, read_format_names));
+	document_set(&object, "flags",
+		     bits_json(attr->flags & ~(UINT64_C(3) << ATTR_PRECISE_SHIFT), flag_names));
+	set_rare_members(&object, attr);
+	return object;
 }
 
-static void open_value(void *out, const char *key, bool is_list)
+/* A container that is still being filled, and its key in the one around it. */
+struct level {
+	json_t *container;
+	const char *key;
+};
+
+/* Builds the value that a feature's visitor is told of. */
+struct builder {
+	ARRAY(struct level) open;
+	json_t *result;
+	bool failed; /* to open a level; nothing is added after that */
+};
+
+static void add(struct builder *builder, const char *key, json_t *value)
 {
-	(is_list ? json_open_array : json_open_object)(out, key);
+	if (builder->failed)
+		json_decref(value);
+	else if (!builder->open.count)
+		builder->result = value;
+	else if (key)
+		document_set(&builder->open.items[builder->open.count - 1].container, key, value);
+	else
+		document_push(&builder->open.items[builder->open.count - 1].container, value);
 }
 
-static void close_value(void *out, bool is_list)
+static void open_level(void *context, const char *key, bool is_list)
 {
-	(is_list ? json_close_array : json_close_object)(out);
+	struct builder *builder = context;
+	if (builder->failed || !ARRAY_RESERVE(&builder->open, builder->open.count + 1))
+		builder->failed = true;
+	else
+		builder->open.items[builder->open.count++] =
+			(struct level){ is_list ? json_array() : json_object(), key };
 }
 
-static void put_integer(void *out, const char *key, int64_t value)
+/* After a failure there are more calls than levels, so every level is still freed. */
+static void close_level(void *context)
 {
-	json_put_int(out, key, value);
+	struct builder *builder = context;
+	if (builder->open.count) {
+		struct level level = builder->open.items[--builder->open.count];
+		add(builder, level.key, level.container);
+	}
 }
 
-static void put_flag(void *out, const char *key)
+static void add_number(void *builder, const char *key, uint64_t value)
 {
-	json_put_bool(out, key, true);
+	add(builder, key, number_json(value));
 }
 
-static void put_text(void *out, const char *key, struct bytes text)
+static void add_integer(void *builder, const char *key, int64_t value)
 {
-	json_put_sized_text(out, key, text.size ? (const char *)text.data : "", text.size);
+	add(builder, key, json_integer(value));
 }
 
-static void put_hex(void *out, const char *key, struct bytes bytes)
+static void add_flag(void *builder, const char *key)
 {
-	json_put_hex(out, key, bytes);
+	add(builder, key, json_true());
 }
 
-static void put_attr(void *out, const char *key, const struct attr *attr)
+static void add_text(void *builder, const char *key, struct bytes text)
 {
-	json_put_attr(out, key, attr);
+	add(builder, key, document_sized_text(text));
 }
 
-void json_put_feature(struct buffer *out, const char *key, const struct recording *recording,
-		      unsigned number, struct bytes section)
+static void add_hex(void *builder, const char *key, struct bytes bytes)
 {
+	add(builder, key, document_hex(bytes));
+}
+
+static void add_attr(void *builder, const char *key, const struct attr *attr)
+{
+	add(builder, key, attr_json(attr));
+}
+
+json_t *feature_json(const struct recording *recording, unsigned number, struct bytes section)
+{
+	struct builder builder = { 0 };
 	const struct feature_visitor visitor = {
-		open_value, close_value, put_number, put_integer, put_flag,
-		put_text,   put_hex,	 put_attr,   out,
+		open_level, close_level, add_number, add_integer, add_flag,
+		add_text,   add_hex,	 add_attr,   &builder,
 	};
-	feature_visit(recording, number, section, key, &visitor);
+	feature_visit(recording, number, section, &visitor);
+	free(builder.open.items);
+	return builder.result;
 }
 
-void json_put_features(struct buffer *out, const char *key, const struct recording *recording)
+json_t *features_json(const struct recording *recording)
 {
-	json_open_object(out, key);
+	json_t *object = json_object();
 	for (unsigned number = 0; number < FEATURE_LIMIT; number++) {
 		if (!recording->features[number].data)
 			continue;
 		char unknown[16];
 		snprintf(unknown, sizeof unknown, "feature_%u", number);
 		const char *name = feature_name(number);
-		json_put_feature(out, name ? name : unknown, recording, number,
-				 recording->features[number]);
+		document_set(&object, name ? name : unknown,
+			     feature_json(recording, number, recording->features[number]));
 	}
-	json_close_object(out);
-}
-
-json_t *features_json(const struct recording *recording, struct error *err)
-{
-	SCOPED(buffer) struct buffer text = { 0 };
-	json_put_features(&text, NULL, recording);
-	json_t *features = NULL;
-	if (!text.failed)
-		features = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
-	if (!features)
-		error_set_no_memory(err);
-	return features;
+	return object;
 }

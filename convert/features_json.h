@@ -1,21 +1,13 @@
-/* features_json: what a recording says about itself, as JSON. */
+/* features_json: what a recording says about itself, as the documents of convert/document.h. */
 #pragma once
 
+#include "convert/document.h"
 #include "format/recording.h"
 
-#include <jansson.h>
-
-/*
- * An object with a member for each feature, keyed by its lower-case name, or by "feature_N" for an
- * unknown one. The caller owns it; NULL on failure.
- */
-json_t *features_json(const struct recording *recording, struct error *err);
-
-/* The same, streamed as by base/json.h. */
-void json_put_features(struct buffer *out, const char *key, const struct recording *recording);
+/* A member for each feature, keyed by its lower-case name, or by "feature_N" for an unknown one. */
+json_t *features_json(const struct recording *recording);
 
 /* The value of one section of the feature `number`. */
-void json_put_feature(struct buffer *out, const char *key, const struct recording *recording,
-		      unsigned number, struct bytes section);
+json_t *feature_json(const struct recording *recording, unsigned number, struct bytes section);
 
-void json_put_attr(struct buffer *out, const char *key, const struct attr *attr);
+json_t *attr_json(const struct attr *attr);

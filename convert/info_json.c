@@ -1,140 +1,156 @@
 #include "convert/info_facts.h"
 
-#include "base/json.h"
 #include "base/scoped.h"
 #include "convert/features_json.h"
 #include "profile/event_match.h"
 
-static void put_overview(const struct info_facts *facts, struct buffer *out)
+static json_t *overview_json(const struct info_facts *facts)
 {
 	const struct pass *pass = facts->pass;
 	const struct profile_facts *profile = facts->profile;
-	json_put_text(out, "file", pass->name);
-	json_put_text(out, "layout", facts->layout);
-	json_put_uint(out, "version", pass->recording->version);
-	json_put_bool(out, "big_endian", pass->recording->big_endian);
-	json_put_bool(out, "compressed", facts->is_compressed);
-	json_put_bool(out, "pack", reader_pack(pass->reader));
-	json_put_uint(out, "samples", profile->sample_records);
-	json_put_uint(out, "lost_samples", loss_total(&profile->loss));
-	json_put_uint(out, "filtered_samples", profile->loss.filtered);
-	json_put_uint(out, "throttles", profile->loss.throttles);
-	json_put_uint(out, "cut_samples", profile->quality.cut);
-	json_put_uint(out, "unnamed_samples", profile->quality.unnamed);
-	json_put_uint(out, "aux_trace_bytes", pass->census.trace_bytes);
-	if (profile->first_time) {
-		json_put_uint(out, "first_time", profile->first_time);
-		json_put_uint(out, "duration_ns", pass->summary.duration_ns);
-	} else {
-		json_put_null(out, "first_time");
-		json_put_null(out, "duration_ns");
-	}
-	json_open_object(out, "labels");
-	labels_put_json(out, pass->input->labels, pass->input->label_count);
-	json_close_object(out);
+	json_t *object = json_object();
+	document_set(&object, "file", document_text(pass->name));
+	document_set(&object, "layout", document_text(facts->layout));
+	document_set(&object, "version", document_uint(pass->recording->version));
+	document_set(&object, "big_endian", json_boolean(pass->recording->big_endian));
+	document_set(&object, "compressed", json_boolean(facts->is_compressed));
+	document_set(&object, "pack", json_boolean(reader_pack(pass->reader)));
+	document_set(&object, "samples", document_uint(profile->sample_records));
+	document_set(&object, "lost_samples", document_uint(loss_total(&profile->loss)));
+	document_set(&object, "filtered_samples", document_uint(profile->loss.filtered));
+	document_set(&object, "throttles", document_uint(profile->loss.throttles));
+	document_set(&object, "cut_samples", document_uint(profile->quality.cut));
+	document_set(&object, "unnamed_samples", document_uint(profile->quality.unnamed));
+	document_set(&object, "aux_trace_bytes", document_uint(pass->census.trace_bytes));
+	document_set(&object, "first_time",
+		     profile->first_time ? document_uint(profile->first_time) : json_null());
+	document_set(&object, "duration_ns",
+		     profile->first_time ? document_uint(pass->summary.duration_ns) : json_null());
+	return object;
 }
 
-static void put_events(const struct info_facts *facts, struct buffer *out)
+static json_t *labels_json(const struct label *labels, size_t count)
+{
+	json_t *object = json_object();
+	for (size_t i = 0; i < count; i++)
+		document_set(&object, labels[i].key, document_text(labels[i].value));
+	return object;
+}
+
+static json_t *event_json(const struct event_list *events, const struct event_facts *event)
+{
+	SCOPED(buffer) struct buffer scratch = { 0 };
+	const char *common_name = event_common_name(events, event->event, &scratch);
+	json_t *object = scratch.failed ? NULL : json_object();
+	document_set(&object, "name", document_text(event->event->name));
+	document_set(&object, "common_name", document_text(common_name));
+	document_set(&object, "samples", document_uint(event->samples));
+	document_set(&object, "weight", document_uint(event->weight));
+	if (event->is_counted)
+		document_set(&object, "count", document_uint(event->count));
+	document_set(&object, "attr", attr_json(&event->event->attr));
+	return object;
+}
+
+static json_t *events_json(const struct info_facts *facts)
 {
 	const struct event_list *events = &facts->pass->recording->events;
-	SCOPED(buffer) struct buffer scratch = { 0 };
-	json_open_array(out, "events");
-	for (size_t i = 0; i < events->all.count; i++) {
-		const struct event_facts *event = &facts->events[i];
-		json_open_object(out, NULL);
-		json_put_text(out, "name", event->event->name);
-		json_put_text(out, "common_name",
-			      event_common_name(events, event->event, &scratch));
-		out->failed |= scratch.failed;
-		json_put_uint(out, "samples", event->samples);
-		json_put_uint(out, "weight", event->weight);
-		if (event->is_counted)
-			json_put_uint(out, "count", event->count);
-		json_put_attr(out, "attr", &event->event->attr);
-		json_close_object(out);
-	}
-	json_close_array(out);
+	json_t *array = json_array();
+	for (size_t i = 0; i < events->all.count; i++)
+		document_push(&array, event_json(events, &facts->events[i]));
+	return array;
 }
 
-static void put_hotspots(const struct hotspots *hotspots, struct buffer *out)
+static json_t *processes_json(const struct hotspots *hotspots)
 {
-	json_open_array(out, "processes");
+	json_t *array = json_array();
 	for (size_t i = 0; i < hotspots->processes.count; i++) {
 		const struct hot_process *process = &hotspots->processes.items[i];
-		json_open_object(out, NULL);
-		json_put_int(out, "pid", process->pid);
-		json_put_text(out, "comm", process->comm);
-		json_put_uint(out, "samples", process->samples);
-		json_close_object(out);
+		json_t *object = json_object();
+		document_set(&object, "pid", json_integer(process->pid));
+		document_set(&object, "comm", document_text(process->comm));
+		document_set(&object, "samples", document_uint(process->samples));
+		document_push(&array, object);
 	}
-	json_close_array(out);
+	return array;
+}
 
-	json_open_array(out, "hottest_functions");
+static json_t *functions_json(const struct hotspots *hotspots)
+{
+	json_t *array = json_array();
 	for (size_t i = 0; i < hotspots->functions.count; i++) {
 		const struct hot_function *function = &hotspots->functions.items[i];
-		json_open_object(out, NULL);
-		json_put_text(out, "name", function->name);
-		json_put_uint(out, "self", function->self);
-		json_put_uint(out, "total", function->total);
-		json_close_object(out);
+		json_t *object = json_object();
+		document_set(&object, "name", document_text(function->name));
+		document_set(&object, "self", document_uint(function->self));
+		document_set(&object, "total", document_uint(function->total));
+		document_push(&array, object);
 	}
-	json_close_array(out);
+	return array;
 }
 
-static void put_advice(struct buffer *out, const char *text, const char *remedy)
+static void set_advice(json_t **object, const struct notice *notice)
 {
-	json_put_text(out, "message", text);
-	if (remedy)
-		json_put_text(out, "remedy", remedy);
+	document_set(object, "message", document_text(notice->text));
+	if (notice->remedy)
+		document_set(object, "remedy", document_text(notice->remedy));
 }
 
-static void put_modules(const struct quality *quality, struct buffer *out)
+static json_t *modules_json(const struct quality *quality)
 {
-	json_open_array(out, "modules_without_symbols");
+	json_t *array = json_array();
 	for (size_t i = 0; i < quality->modules.count; i++) {
 		const struct troubled_module *module = &quality->modules.items[i];
-		json_open_object(out, NULL);
-		json_put_text(out, "path", module->path);
-		json_put_uint(out, "samples", module->samples);
-		json_put_bool(out, "unverified", notice_is(&module->problem, PROBLEM_UNVERIFIED));
-		put_advice(out, module->problem.text, module->problem.remedy);
-		json_close_object(out);
+		json_t *object = json_object();
+		document_set(&object, "path", document_text(module->path));
+		document_set(&object, "samples", document_uint(module->samples));
+		document_set(&object, "unverified",
+			     json_boolean(notice_is(&module->problem, PROBLEM_UNVERIFIED)));
+		set_advice(&object, &module->problem);
+		document_push(&array, object);
 	}
-	json_close_array(out);
+	return array;
 }
 
-static void put_problem(void *context, const struct notice *problem)
+static void push_problem(void *array, const struct notice *problem)
 {
-	struct buffer *out = context;
-	json_open_object(out, NULL);
-	json_put_text(out, "name", problem->name);
-	json_put_text(out, "level", problem->level == NOTICE_WARNING ? "warning" : "note");
-	put_advice(out, problem->text, problem->remedy);
-	json_close_object(out);
+	json_t *object = json_object();
+	document_set(&object, "name", document_text(problem->name));
+	document_set(&object, "level",
+		     json_string(problem->level == NOTICE_WARNING ? "warning" : "note"));
+	set_advice(&object, problem);
+	document_push(array, object);
+}
+
+static json_t *census_json(const struct census *census)
+{
+	json_t *object = json_object();
+	for (size_t i = 0; i < census->types.count; i++) {
+		char scratch[24];
+		document_set(&object, info_type_name(census->types.items[i].type, scratch),
+			     document_uint(census->types.items[i].count));
+	}
+	return object;
 }
 
 bool info_append_json(const struct info_facts *facts, struct buffer *out, struct error *err)
 {
-	const struct census *census = &facts->pass->census;
-	json_open_object(out, NULL);
-	put_overview(facts, out);
-	put_events(facts, out);
-	put_hotspots(&facts->hotspots, out);
-	put_modules(&facts->profile->quality, out);
-
-	json_open_array(out, "problems");
-	if (!info_diagnose(facts, (struct notifier){ put_problem, NULL, out }, err))
+	json_t *problems = json_array();
+	if (!info_diagnose(facts, (struct notifier){ push_problem, NULL, &problems }, err)) {
+		json_decref(problems);
 		return false;
-	json_close_array(out);
-
-	json_open_object(out, "records");
-	for (size_t i = 0; i < census->types.count; i++) {
-		char scratch[24];
-		json_put_uint(out, info_type_name(census->types.items[i].type, scratch),
-			      census->types.items[i].count);
 	}
-	json_close_object(out);
-	json_put_features(out, "features", facts->pass->recording);
-	buffer_append_text(out, "}\n");
-	return true;
+	const struct pass *pass = facts->pass;
+	json_t *info = overview_json(facts);
+	document_set(&info, "labels", labels_json(pass->input->labels, pass->input->label_count));
+	document_set(&info, "events", events_json(facts));
+	document_set(&info, "processes", processes_json(&facts->hotspots));
+	document_set(&info, "hottest_functions", functions_json(&facts->hotspots));
+	document_set(&info, "modules_without_symbols", modules_json(&facts->profile->quality));
+	document_set(&info, "problems", problems);
+	document_set(&info, "records", census_json(&pass->census));
+	document_set(&info, "features", features_json(pass->recording));
+	document_append(out, NULL, info);
+	buffer_append_text(out, "\n");
+	return !out->failed || FAIL_MEMORY(err);
 }

@@ -158,9 +158,9 @@ static bool append_feature(struct page page, const char *name, const json_t *val
 
 static bool append_features(const struct recording *recording, struct page page, struct error *err)
 {
-	json_t *features = features_json(recording, err);
+	json_t *features = features_json(recording);
 	if (!features)
-		return false;
+		return FAIL_MEMORY(err);
 	buffer_append_text(page.out, json_object_size(features) ? "\nFeatures\n" : "");
 	bool ok = true;
 	for (void *at = json_object_iter(features); ok && at;

@@ -2,6 +2,7 @@ core_sources += files(
   'check_report.c',
   'count_report.c',
   'diagnosis.c',
+  'document.c',
   'features_json.c',
   'folded.c',
   'gzip.c',

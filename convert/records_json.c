@@ -59,12 +59,12 @@ bool records_json_header(struct records_json *json, struct buffer *out, struct e
 		const struct event *event = recording->events.all.items[i];
 		json_open_object(out, NULL);
 		json_put_text(out, "name", event->name);
-		json_put_attr(out, "attr", &event->attr);
+		document_append(out, "attr", attr_json(&event->attr));
 		put_numbers(out, "ids", words_of(event->ids.items, event->ids.count));
 		json_close_object(out);
 	}
 	json_close_array(out);
-	json_put_features(out, "features", recording);
+	document_append(out, "features", features_json(recording));
 	return end_line(out, err);
 }
 

@@ -196,7 +196,7 @@ BODY(callchain_deferred)
 
 BODY(attr)
 {
-	json_put_attr(line->out, "attr", &r->attr.attr);
+	document_append(line->out, "attr", attr_json(&r->attr.attr));
 	put_numbers(line->out, "ids", r->attr.ids);
 }
 
@@ -215,8 +215,8 @@ BODY(event_type)
 BODY(tracing_data)
 {
 	json_put_uint(line->out, "size", r->tracing_data.size);
-	json_put_feature(line->out, "value", line->recording, FEATURE_TRACING_DATA,
-			 r->tracing_data.data);
+	document_append(line->out, "value",
+			feature_json(line->recording, FEATURE_TRACING_DATA, r->tracing_data.data));
 }
 
 BODY(build_id)
@@ -386,7 +386,8 @@ BODY(feature)
 		return;
 	if (feature_name(number))
 		json_put_text(line->out, "name", feature_name(number));
-	json_put_feature(line->out, "value", line->recording, number, r->feature.section);
+	document_append(line->out, "value",
+			feature_json(line->recording, number, r->feature.section));
 }
 
 BODY(compressed)
@@ -429,8 +430,8 @@ BODY(blob)
 BODY(sized_blob)
 {
 	if (r->raw.type == RECORD_SIMPLEPERF_TRACING_DATA)
-		json_put_feature(line->out, "value", line->recording, FEATURE_TRACING_DATA,
-				 r->blob.data);
+		document_append(line->out, "value",
+				feature_json(line->recording, FEATURE_TRACING_DATA, r->blob.data));
 	else
 		put_bytes_as_text(line->out, "text", r->blob.data);
 }

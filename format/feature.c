@@ -15,6 +15,12 @@ typedef void walk_function(struct walk *w, const char *key);
 #define TELL(w, what, ...) \
 	((w)->visitor ? (w)->visitor->what((w)->visitor->context, __VA_ARGS__) : (void)0)
 
+static void close_value(struct walk *w)
+{
+	if (w->visitor)
+		w->visitor->close(w->visitor->context);
+}
+
 /* Errors name a list's items, which have no key, by this. */
 static const char *field_of(const char *key)
 {
@@ -56,7 +62,7 @@ static void walk_items(struct walk *w, const char *key, uint64_t count, walk_fun
 	TELL(w, open, key, true);
 	for (; count && cursor_ok(w->c); count--)
 		item(w, NULL);
-	TELL(w, close, true);
+	close_value(w);
 }
 
 static void walk_list(struct walk *w, const char *key, walk_function *item)
@@ -70,7 +76,7 @@ static void walk_list(struct walk *w, const char *key, walk_function *item)
 	{                                                 \
 		TELL(w, open, key, false);                \
 		__VA_ARGS__;                              \
-		TELL(w, close, false);                    \
+		close_value(w);                           \
 	}
 
 OBJECT(walk_opaque, TELL(w, number, "size", w->c->size))
@@ -118,10 +124,10 @@ static void walk_tracing_data(struct walk *w, const char *key)
 		TELL(w, text, "name", format.name);
 		TELL(w, number, "id", format.id);
 		TELL(w, text, "format", format.text);
-		TELL(w, close, false);
+		close_value(w);
 	}
-	TELL(w, close, true);
-	TELL(w, close, false);
+	close_value(w);
+	close_value(w);
 	*w->c = data.cursor;
 }
 
@@ -134,9 +140,9 @@ static void walk_build_ids(struct walk *w, const char *key)
 		tell_string(w, "path", entry.path);
 		TELL(w, integer, "pid", entry.pid);
 		tell_string(w, "mode", cpu_mode_name(entry.mode));
-		TELL(w, close, false);
+		close_value(w);
 	}
-	TELL(w, close, true);
+	close_value(w);
 }
 
 static void walk_event_desc(struct walk *w, const char *key)
@@ -153,10 +159,10 @@ static void walk_event_desc(struct walk *w, const char *key)
 		TELL(w, open, "ids", true);
 		for (size_t i = 0; i < entry.ids.count; i++)
 			TELL(w, number, NULL, words_at(entry.ids, i));
-		TELL(w, close, true);
-		TELL(w, close, false);
+		close_value(w);
+		close_value(w);
 	}
-	TELL(w, close, true);
+	close_value(w);
 }
 
 /* Each perf wrote more here, and only the size tells how much. A pipe may add 7 bytes of padding.
@@ -174,7 +180,7 @@ static void walk_cpu_topology(struct walk *w, const char *key)
 			walk_items(w, "die_of_cpu", cpus, walk_i32);
 		}
 	}
-	TELL(w, close, false);
+	close_value(w);
 }
 
 static void walk_cache(struct walk *w, const char *key)
@@ -182,7 +188,7 @@ static void walk_cache(struct walk *w, const char *key)
 	TELL(w, open, key, false);
 	if (walk_u32(w, "version") == 1)
 		walk_list(w, "levels", walk_cache_level);
-	TELL(w, close, false);
+	close_value(w);
 }
 
 static void walk_memory_node(struct walk *w, const char *key)
@@ -202,12 +208,12 @@ static void walk_memory_node(struct walk *w, const char *key)
 			TELL(w, open, NULL, true);
 			TELL(w, number, NULL, first);
 			TELL(w, number, NULL, bit - 1);
-			TELL(w, close, true);
+			close_value(w);
 		}
 		was_set = is_set;
 	}
-	TELL(w, close, true);
-	TELL(w, close, false);
+	close_value(w);
+	close_value(w);
 }
 
 static void walk_mem_topology(struct walk *w, const char *key)
@@ -219,7 +225,7 @@ static void walk_mem_topology(struct walk *w, const char *key)
 		walk_u64(w, "block_size");
 		walk_items(w, "nodes", cursor_u64(w->c, "nodes"), walk_memory_node);
 	}
-	TELL(w, close, false);
+	close_value(w);
 }
 
 /* The kernel's struct bpf_prog_info, then the arrays that it points to. */
@@ -245,7 +251,7 @@ static void walk_bpf_program(struct walk *w, const char *key)
 		TELL(w, text, "name", fixed_text(info.data + NAME_AT, NAME_SIZE));
 	}
 	TELL(w, number, "size", info.size + data_size);
-	TELL(w, close, false);
+	close_value(w);
 }
 
 OBJECT(walk_btf, walk_u32(w, "id"), cursor_bytes(w->c, walk_u32(w, "size"), "btf"))
@@ -258,7 +264,7 @@ static void walk_clock_data(struct walk *w, const char *key)
 		walk_u64(w, "wall_ns");
 		walk_u64(w, "clock_ns");
 	}
-	TELL(w, close, false);
+	close_value(w);
 }
 
 static void walk_meta_info(struct walk *w, const char *key)
@@ -266,7 +272,7 @@ static void walk_meta_info(struct walk *w, const char *key)
 	TELL(w, open, key, true);
 	while (cursor_left(w->c) && w->c->data[w->c->position])
 		walk_meta_entry(w, NULL);
-	TELL(w, close, true);
+	close_value(w);
 }
 
 OBJECT(walk_stack_process, walk_u32(w, "pid"), walk_u32(w, "table_size"),
@@ -371,8 +377,9 @@ bool feature_check(const struct recording *recording, unsigned feature, struct b
 }
 
 void feature_visit(const struct recording *recording, unsigned feature, struct bytes section,
-		   const char *key, const struct feature_visitor *visitor)
+		   const struct feature_visitor *visitor)
 {
-	struct cursor trial = walk_section(recording, feature, section, key, NULL);
-	walk_section(recording, cursor_ok(&trial) ? feature : FEATURE_LIMIT, section, key, visitor);
+	struct cursor trial = walk_section(recording, feature, section, NULL, NULL);
+	walk_section(recording, cursor_ok(&trial) ? feature : FEATURE_LIMIT, section, NULL,
+		     visitor);
 }

@@ -72,10 +72,10 @@ static inline bool feature_is_flag(unsigned feature)
 struct attr;
 struct recording;
 
-/* Hears a section's contents as a tree. `key` is a static string, or NULL inside a list. */
+/* Hears a section's contents as a tree. `key` is a static string, or NULL outside an object. */
 struct feature_visitor {
 	void (*open)(void *context, const char *key, bool is_list);
-	void (*close)(void *context, bool is_list);
+	void (*close)(void *context);
 	void (*number)(void *context, const char *key, uint64_t value);
 	void (*integer)(void *context, const char *key, int64_t value);
 	void (*flag)(void *context, const char *key);
@@ -94,4 +94,4 @@ MUST_CHECK bool feature_check(const struct recording *recording, unsigned featur
 
 /* Gives `visitor` one value. A section that can't be decoded is an object with its size. */
 void feature_visit(const struct recording *recording, unsigned feature, struct bytes section,
-		   const char *key, const struct feature_visitor *visitor);
+		   const struct feature_visitor *visitor);

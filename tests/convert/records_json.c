@@ -202,7 +202,7 @@ Test(records_json, features_in_both_byte_orders)
 						(struct bytes){ section.data, section.size }, 0,
 						&err),
 			  "%s", err.message);
-		expect_members(features_json(&recording, &err), feature_cases[i / 2].members);
+		expect_members(features_json(&recording), feature_cases[i / 2].members);
 	}
 }
 
