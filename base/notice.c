@@ -9,6 +9,20 @@ bool notice_is(const struct notice *notice, const char *name)
 	return notice->name && !strcmp(notice->name, name);
 }
 
+struct notice notice_of_error(const struct error *err)
+{
+	return (struct notice){
+		.text = err->message,
+		.remedy = err->hint[0] ? err->hint : NULL,
+		.name = err->name,
+		.level = NOTICE_WARNING,
+		.file = err->file[0] ? err->file : NULL,
+		.has_offset = err->offset != NO_OFFSET,
+		.offset = err->offset,
+		.status = err->status,
+	};
+}
+
 void notice_describe(const struct notice *notice, char text[static NOTICE_TEXT_SIZE])
 {
 	snprintf(text, NOTICE_TEXT_SIZE, "%s%s%s%s%s", notice->file ? notice->file : "",

@@ -15,6 +15,9 @@ struct notice {
 	const char *name;   /* a static, stable word for programs, such as "lost"; or NULL */
 	enum notice_level level;
 	const char *file; /* the recording that it is about, or NULL where that is plain */
+	bool has_offset;
+	uint64_t offset;    /* in `file` */
+	enum status status; /* of a fault that the work went on after; else STATUS_OK */
 };
 
 enum {
@@ -22,6 +25,9 @@ enum {
 };
 
 bool notice_is(const struct notice *notice, const char *name);
+
+/* Tells of a fault that the work goes on after. Borrows from `err`. */
+struct notice notice_of_error(const struct error *err);
 
 /* "FILE: TEXT", with the remedy on a line of its own. */
 void notice_describe(const struct notice *notice, char text[static NOTICE_TEXT_SIZE]);

@@ -1,9 +1,16 @@
-#include "jobs/check.h"
+#include "convert/check_report.h"
 
-#include "base/json.h"
 #include "base/text.h"
+#include "convert/document.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+void check_report_free(struct check_report *report)
+{
+	free(report->findings.items);
+	arena_free(&report->text);
+}
 
 static const char *status_word(enum status status)
 {
@@ -18,7 +25,7 @@ static const char *status_word(enum status status)
 	return words[status];
 }
 
-static const char *severity(const struct finding *finding)
+static const char *severity(const struct notice *finding)
 {
 	return finding->status ? "error" : "note";
 }
@@ -42,12 +49,12 @@ static void append_count(struct buffer *out, uint64_t count, const char *noun)
 void check_report_text(const struct check_report *report, const char *path, struct buffer *out)
 {
 	for (size_t i = 0; i < report->findings.count; i++) {
-		const struct finding *finding = &report->findings.items[i];
+		const struct notice *finding = &report->findings.items[i];
 		append_one_line(out, finding->file);
-		if (finding->offset != NO_OFFSET)
+		if (finding->has_offset)
 			buffer_printf(out, ": at byte %" PRIu64, finding->offset);
 		buffer_printf(out, ": %s: ", severity(finding));
-		append_one_line(out, finding->message);
+		append_one_line(out, finding->text);
 		buffer_append_text(out, "\n");
 	}
 	uint64_t unlisted = report->error_count + report->note_count - report->findings.count;
@@ -68,33 +75,36 @@ void check_report_text(const struct check_report *report, const char *path, stru
 	buffer_append_text(out, "\n");
 }
 
+static json_t *findings_json(const struct check_report *report)
+{
+	json_t *array = json_array();
+	for (size_t i = 0; i < report->findings.count; i++) {
+		const struct notice *finding = &report->findings.items[i];
+		json_t *object = json_object();
+		document_set(&object, "severity", json_string(severity(finding)));
+		document_set(&object, "status", json_integer(finding->status));
+		document_set(&object, "file", document_text(finding->file));
+		document_set(&object, "offset",
+			     finding->has_offset ? document_uint(finding->offset) : json_null());
+		document_set(&object, "message", document_text(finding->text));
+		document_push(&array, object);
+	}
+	return array;
+}
+
 void check_report_json(const struct check_report *report, const char *path, struct buffer *out)
 {
-	json_open_object(out, NULL);
-	json_put_text(out, "file", path);
-	json_put_bool(out, "ok", !report->error_count);
-	json_put_text(out, "verdict", status_word(report->first_error.status));
-	json_put_uint(out, "status", report->first_error.status);
-	json_put_uint(out, "records", report->record_count);
-	json_put_uint(out, "samples", report->sample_count);
-	json_put_bool(out, "checksums", report->checksums == CHECKSUM_SEALED);
-	json_put_uint(out, "errors", report->error_count);
-	json_put_uint(out, "notes", report->note_count);
-	json_open_array(out, "findings");
-	for (size_t i = 0; i < report->findings.count; i++) {
-		const struct finding *finding = &report->findings.items[i];
-		json_open_object(out, NULL);
-		json_put_text(out, "severity", severity(finding));
-		json_put_uint(out, "status", finding->status);
-		json_put_text(out, "file", finding->file);
-		if (finding->offset == NO_OFFSET)
-			json_put_null(out, "offset");
-		else
-			json_put_uint(out, "offset", finding->offset);
-		json_put_text(out, "message", finding->message);
-		json_close_object(out);
-	}
-	json_close_array(out);
-	json_close_object(out);
+	json_t *object = json_object();
+	document_set(&object, "file", document_text(path));
+	document_set(&object, "ok", json_boolean(!report->error_count));
+	document_set(&object, "verdict", json_string(status_word(report->first_error.status)));
+	document_set(&object, "status", json_integer(report->first_error.status));
+	document_set(&object, "records", document_uint(report->record_count));
+	document_set(&object, "samples", document_uint(report->sample_count));
+	document_set(&object, "checksums", json_boolean(report->checksums == CHECKSUM_SEALED));
+	document_set(&object, "errors", document_uint(report->error_count));
+	document_set(&object, "notes", document_uint(report->note_count));
+	document_set(&object, "findings", findings_json(report));
+	document_append(out, NULL, object);
 	buffer_append_text(out, "\n");
 }

@@ -2,18 +2,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
 	PROGRESS_EVERY = 1 << 14, /* records */
 	MOST_UNKNOWN_TYPES = 32,
+	MOST_FINDINGS = 1000, /* further ones are only counted */
 };
 
 /* A quirk that may be in every record, and so is told once. */
 struct tally {
 	uint64_t count;
-	struct error first;
+	struct notice first;
 };
 
 struct check {
@@ -26,33 +27,65 @@ struct check {
 		uint64_t count, offset;
 	} unknown[MOST_UNKNOWN_TYPES];
 	uint64_t listed_id; /* the latest that was found */
+	bool is_out_of_memory;
 };
 
-void check_report_free(struct check_report *report)
+static const char *keep_text(struct check *check, const char *text)
 {
-	free(report->findings.items);
-	arena_free(&report->text);
+	const char *kept = text ? arena_text(&check->report->text, text, strlen(text)) : "";
+	check->is_out_of_memory |= !kept;
+	return kept;
 }
 
-static void add_finding(void *context, const struct error *found)
+/* The command ends as converting would: with the first fault. */
+static void set_verdict(struct error *verdict, const struct notice *fault)
 {
-	struct check_report *report = context;
-	if (!found->status) {
-		report->note_count++;
-	} else if (!report->error_count++) {
-		report->first_error = *found;
-	}
-	if (report->findings.count >= CHECK_MOST_FINDINGS &&
-	    !(found->status && report->error_count == 1))
+	error_set(verdict, fault->status, fault->has_offset ? fault->offset : NO_OFFSET, "%s",
+		  fault->text);
+	verdict->name = fault->name;
+	if (fault->remedy)
+		error_hint(verdict, "%s", fault->remedy);
+	if (fault->file)
+		error_in_file(verdict, fault->file);
+}
+
+static void add_finding(void *context, const struct notice *found)
+{
+	struct check *check = context;
+	struct check_report *report = check->report;
+	bool is_first_error = found->status && !report->error_count;
+	if (is_first_error)
+		set_verdict(&report->first_error, found);
+	++*(found->status ? &report->error_count : &report->note_count);
+	if (report->findings.count >= MOST_FINDINGS && !is_first_error)
 		return;
-	struct finding finding = {
-		found->status,
-		found->offset,
-		arena_text(&report->text, found->file, strlen(found->file)),
-		arena_text(&report->text, found->message, strlen(found->message)),
+	struct notice kept = *found;
+	kept.text = keep_text(check, found->text);
+	kept.file = keep_text(check, found->file);
+	kept.remedy = NULL;
+	check->is_out_of_memory |= !ARRAY_PUSH(&report->findings, kept);
+}
+
+static struct notice note_at(const struct check *check, uint64_t offset, const char *text)
+{
+	return (struct notice){
+		.text = text,
+		.file = reader_current_file(check->reader),
+		.has_offset = offset != NO_OFFSET,
+		.offset = offset,
 	};
-	if (!finding.file || !finding.message || !ARRAY_PUSH(&report->findings, finding))
-		report->is_out_of_memory = true;
+}
+
+PRINTF_LIKE(3, 4)
+static void add_note(struct check *check, uint64_t offset, const char *format, ...)
+{
+	char text[NOTICE_TEXT_SIZE];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(text, sizeof text, format, args);
+	va_end(args);
+	struct notice note = note_at(check, offset, text);
+	add_finding(check, &note);
 }
 
 static void tally(struct check *check, struct tally *tally, const struct raw_record *raw,
@@ -60,19 +93,22 @@ static void tally(struct check *check, struct tally *tally, const struct raw_rec
 {
 	if (tally->count++)
 		return;
-	error_set(&tally->first, STATUS_OK, raw->offset, "%s", quirk);
-	reader_blame(check->reader, &tally->first);
+	tally->first = note_at(check, raw->offset, quirk);
+	tally->first.file = keep_text(check, tally->first.file);
 }
 
-static void tell_tally(struct check *check, struct tally *tally)
+static void tell_tally(struct check *check, const struct tally *tally)
 {
 	if (!tally->count)
 		return;
-	size_t length = strlen(tally->first.message);
-	if (tally->count > 1)
-		snprintf(tally->first.message + length, sizeof tally->first.message - length,
-			 ", here and %" PRIu64 " more times", tally->count - 1);
-	add_finding(check->report, &tally->first);
+	struct notice note = tally->first;
+	char text[NOTICE_TEXT_SIZE];
+	if (tally->count > 1) {
+		snprintf(text, sizeof text, "%s, here and %" PRIu64 " more times", note.text,
+			 tally->count - 1);
+		note.text = text;
+	}
+	add_finding(check, &note);
 }
 
 static void count_unknown(struct check *check, const struct raw_record *raw)
@@ -112,12 +148,6 @@ static void check_record(struct check *check, const struct record *record)
 		check_id(check, raw, id);
 }
 
-static void add_note(struct check *check, struct error *note)
-{
-	reader_blame(check->reader, note);
-	add_finding(check->report, note);
-}
-
 static void check_shared_ids(struct check *check)
 {
 	for (size_t i = 0; i < check->events->all.count; i++) {
@@ -127,12 +157,10 @@ static void check_shared_ids(struct check *check)
 				event_list_find(check->events, event->ids.items[j]);
 			if (owner == event || !owner)
 				continue;
-			struct error note;
-			error_set(&note, STATUS_OK, NO_OFFSET,
-				  "%s and %s both list the id %" PRIu64
-				  ", which counts for the first",
-				  owner->name, event->name, event->ids.items[j]);
-			add_note(check, &note);
+			add_note(check, NO_OFFSET,
+				 "%s and %s both list the id %" PRIu64
+				 ", which counts for the first",
+				 owner->name, event->name, event->ids.items[j]);
 			break;
 		}
 	}
@@ -144,21 +172,17 @@ static void tell_quirks(struct check *check)
 	tell_tally(check, &check->unaligned);
 	tell_tally(check, &check->unlisted_ids);
 	check_shared_ids(check);
-	struct error note;
 	for (size_t i = 0; i < MOST_UNKNOWN_TYPES && check->unknown[i].count; i++) {
 		const struct unknown_type *row = &check->unknown[i];
-		error_set(&note, STATUS_OK, row->offset,
-			  "skipped %" PRIu64 " record%s of the unknown type %u%s", row->count,
-			  row->count == 1 ? "" : "s", row->type,
-			  i == MOST_UNKNOWN_TYPES - 1 ? " or others" : "");
-		add_note(check, &note);
+		add_note(check, row->offset,
+			 "skipped %" PRIu64 " record%s of the unknown type %u%s", row->count,
+			 row->count == 1 ? "" : "s", row->type,
+			 i == MOST_UNKNOWN_TYPES - 1 ? " or others" : "");
 	}
-	if (check->report->checksums == CHECKSUM_UNSEALED) {
-		error_set(&note, STATUS_OK, NO_OFFSET,
-			  "another tool has rewritten this recording, so its checksums no longer "
-			  "apply");
-		add_note(check, &note);
-	}
+	if (check->report->checksums == CHECKSUM_UNSEALED)
+		add_note(check, NO_OFFSET,
+			 "another tool has rewritten this recording, so its checksums no longer "
+			 "apply");
 }
 
 static bool read_all(struct check *check, const struct notifier *notifier, struct error *err)
@@ -187,10 +211,10 @@ static bool read_all(struct check *check, const struct notifier *notifier, struc
 
 bool check_recording(struct reader_options options, struct check_report *report, struct error *err)
 {
-	struct reader_observer observer = { add_finding, report };
+	struct check check = { .report = report };
 	options.salvage = true;
-	options.observer = &observer;
-	struct check check = { .report = report, .reader = reader_open(&options, err) };
+	options.findings = &(struct notifier){ .notice = add_finding, .context = &check };
+	check.reader = reader_open(&options, err);
 	if (check.reader)
 		check.events = &reader_recording(check.reader)->events;
 	bool is_read = check.reader && read_all(&check, options.notifier, err);
@@ -199,7 +223,9 @@ bool check_recording(struct reader_options options, struct check_report *report,
 	report->first_error.salvageable = is_read;
 	if (!is_read && err->os_error == ENOMEM)
 		return false;
-	if (!is_read)
-		add_finding(report, err);
-	return !report->is_out_of_memory || FAIL_MEMORY(err);
+	if (!is_read) {
+		struct notice fault = notice_of_error(err);
+		add_finding(&check, &fault);
+	}
+	return !check.is_out_of_memory || FAIL_MEMORY(err);
 }

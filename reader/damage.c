@@ -25,10 +25,10 @@ void damage_record(struct damage *damage, struct error *err, const char *outcome
 		vsnprintf(err->message + length, sizeof err->message - length, outcome, args);
 		va_end(args);
 	}
-	const struct reader_observer *observer = damage->options->observer;
 	damage->count++;
-	if (observer) {
-		observer->found(observer->context, err);
+	if (damage->options->findings) {
+		struct notice fault = notice_of_error(err);
+		notify_of(damage->options->findings, &fault);
 	} else if (damage->count <= MOST_LISTED) {
 		char line[1024];
 		error_describe(err, line, sizeof line);
@@ -38,21 +38,23 @@ void damage_record(struct damage *damage, struct error *err, const char *outcome
 
 void damage_note(const struct damage *damage, uint64_t offset, const char *format, ...)
 {
-	const struct reader_observer *observer = damage->options->observer;
-	if (!observer)
-		return;
-	struct error note = { .status = STATUS_OK, .offset = offset };
+	char text[NOTICE_TEXT_SIZE];
 	va_list args;
 	va_start(args, format);
-	vsnprintf(note.message, sizeof note.message, format, args);
+	vsnprintf(text, sizeof text, format, args);
 	va_end(args);
-	error_in_file(&note, damage->file);
-	observer->found(observer->context, &note);
+	struct notice note = {
+		.text = text,
+		.file = damage->file,
+		.has_offset = offset != NO_OFFSET,
+		.offset = offset,
+	};
+	notify_of(damage->options->findings, &note);
 }
 
 bool damage_summarize(struct damage *damage, struct error *err)
 {
-	if (!damage->count || damage->options->observer)
+	if (!damage->count || damage->options->findings)
 		return true;
 	if (damage->count > MOST_LISTED)
 		buffer_printf(&damage->summary, "\nand %" PRIu64 " more, which `pconv check` lists",

@@ -31,7 +31,7 @@ MUST_CHECK static inline bool damage_pass(struct damage *damage, struct error *e
 	return true;
 }
 
-/* A harmless quirk, which only an observer hears of. */
+/* A harmless quirk, which only a check hears of. */
 void damage_note(const struct damage *damage, uint64_t offset, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
@@ -39,7 +39,7 @@ void damage_note(const struct damage *damage, uint64_t offset, const char *forma
  */
 static inline bool damage_drops_suspects(const struct damage *damage)
 {
-	return damage->options->salvage && !damage->options->observer;
+	return damage->options->salvage && !damage->options->findings;
 }
 
 /* The one warning about all that was dropped. */

@@ -191,6 +191,11 @@ enum checksum_state reader_checksums(const struct reader *reader)
 	return verifier_state(reader->scanner.rounds.verifier);
 }
 
+const char *reader_current_file(const struct reader *reader)
+{
+	return reader->damage.file;
+}
+
 void reader_blame(const struct reader *reader, struct error *err)
 {
 	if (err->status == STATUS_SYSTEM || err->status == STATUS_USAGE)

@@ -11,20 +11,14 @@
 
 struct reader;
 
-/* Is told of each thing that is wrong with a recording. */
-struct reader_observer {
-	/* A status of STATUS_OK marks a harmless quirk; any other, damage that was skipped. */
-	void (*found)(void *context, const struct error *finding);
-	void *context;
-};
-
 struct reader_options {
 	const char *path;   /* "-" is standard input */
 	const char *member; /* which recording of an archive, or NULL */
 	bool salvage;	    /* give every whole record, and warn of what is dropped */
 	bool spool;	    /* copy even a stream to a temporary file, for reader_open_file() */
 	const struct notifier *notifier;
-	const struct reader_observer *observer; /* with `salvage`, in place of the warning */
+	/* With `salvage`, hears of each fault and harmless quirk, in place of the one warning. */
+	const struct notifier *findings;
 };
 
 /* Reads the header, attrs and features. Borrows what `options` points to. */
@@ -59,6 +53,9 @@ const struct record *reader_decoded(const struct reader *reader);
 
 /* Final once all is read. */
 enum checksum_state reader_checksums(const struct reader *reader);
+
+/* The name of the file being read, until the next reader_next(). A directory has several. */
+const char *reader_current_file(const struct reader *reader);
 
 /* Completes an error about a record of this reader: the file, and whether salvaging helps. */
 void reader_blame(const struct reader *reader, struct error *err);
