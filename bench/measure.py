@@ -31,6 +31,7 @@ class Job:
     # A program for the command to run. The job's cost is then the program's wall time, and the CPU
     # time that the command adds to the program's.
     workload: Sequence[object] = ()
+    unavailable: str | None = None  # why it can't run here
 
     @property
     def is_peer(self) -> bool:

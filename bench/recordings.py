@@ -3,15 +3,16 @@ recordings name their binaries by path and build id."""
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from release import ROOT
 from repeat import repeat
 
-ROOT = Path(__file__).resolve().parents[1]
 WORKLOADS = ROOT / "bench" / "workloads"
 
 FP = ["-fno-omit-frame-pointer"]
@@ -92,6 +93,7 @@ class Recordings:
             print(f"making {path}", file=sys.stderr)
             self.folder.mkdir(parents=True, exist_ok=True)
             partial = path.with_name(name + ".part")
+            shutil.rmtree(partial, ignore_errors=True)
             partial.unlink(missing_ok=True)
             make(partial)
             partial.rename(path)

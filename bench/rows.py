@@ -1,10 +1,10 @@
 """What the benchmark runs, and the targets that it holds the results against."""
 
-import os
+import platform
 import shlex
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from recordings import DWARF, PERF_ACCESS, Recordings
 FOLDED = "to-folded --no-inline"
 INLINED = "to-folded"
 JSON = "to-json --no-inline"
+PPROF = "to-pprof"
 ONE_THREAD = " --jobs 1"
 REPORT = "perf report"
 SCRIPT = "perf script --no-inline"
@@ -22,6 +23,8 @@ PIPELINE = "perf script | stackcollapse-perf.pl"
 SAMPLY = "samply import"
 CONVERT = "perf data convert --to-json"
 TO_FILE = ["-o", "perf.data"]  # else perf record would write to standard output, as it is a pipe
+RELEASE = "release "  # starts the label of a job that the release runs
+NOISE = 1.05  # between the medians of two programs that are equally fast
 
 
 class Target(NamedTuple):
@@ -44,6 +47,25 @@ def within(times: float, job: str, other: str, metric: str = "wall") -> Target:
     return Target(job, other, 1 / times, metric)
 
 
+def beats_release(factor: float, job: str, metric: str = "wall") -> Target:
+    return Target(job, RELEASE + job, factor, metric)
+
+
+def near_release(times: float, job: str, metric: str = "wall") -> Target:
+    return within(times, job, RELEASE + job, metric)
+
+
+def add_release(row: Row, release: Path | str) -> None:
+    """Have the release run the first job, and those that a target holds against it.
+
+    `release` is its program, or else why there is none."""
+    labels = {row.jobs[0].label} | {t.job for t in row.targets if t.other == RELEASE + t.job}
+    for job in [job for job in row.jobs if job.label in labels]:
+        row.jobs.insert(row.jobs.index(job) + 1, replace(
+            job, label=RELEASE + job.label, command=[release, *job.command[1:]],
+            unavailable=release if isinstance(release, str) else None))
+
+
 @dataclass
 class Rows:
     """Each row is built when it is asked for, because building it makes its recordings."""
@@ -54,25 +76,32 @@ class Rows:
     cleanup: ExitStack
 
     def by_name(self) -> dict[str, Callable[[], Row]]:
-        return {
+        rows: dict[str, Callable[[], Row]] = {
             "fp": self.fp,
-            "zstd": lambda: self.folding("zstd", "the same, compressed", 15),
-            "build": lambda: self.folding("build", "a parallel build, 300 processes", 10),
+            "zstd": lambda: self.folding("zstd", "the same, compressed", 15, 1.35),
+            "build": lambda: self.folding("build", "a parallel build, 300 processes", 10, 2.3),
             "dwarf": self.dwarf,
             "json": self.json,
             "check": self.check,
             "long": self.long,
-            "distinct": lambda: self.folding("distinct", "each sample has its own stack"),
+            "distinct": lambda: self.folding("distinct", "each sample has its own stack", 1, 5.5),
             "large": self.large,
             "tiny": self.tiny,
             "processes": lambda: self.scaling("processes", 10_000, self.many_processes),
             "mappings": lambda: self.scaling("mappings", 100_000, self.many_mappings),
-            "jit-map": lambda: self.scaling("JIT map entries", 1_000_000, self.long_jit_map),
-            "jitdump": lambda: self.scaling("jitdump entries", 1_000_000, self.long_jitdump),
+            "binaries": self.binaries,
+            "jit-map": lambda: self.jit("JIT map entries", self.long_jit_map),
+            "jitdump": lambda: self.jit("jitdump entries", self.long_jitdump),
+            "cfi-rows": lambda: self.scaling("CFI rows in a function", 30_000, self.many_cfi_rows),
+            "inlines": lambda: self.scaling("inlined calls", 30_000, self.many_inlines, INLINED),
+            "events": lambda: self.scaling("events", 30_000, self.many_events, PPROF),
             "record-true": self.record_true,
             "record-fp": lambda: self.overhead("fp", ["--call-graph", "fp"], "demo-fp", 9973),
-            "record-auto": lambda: self.overhead("auto", DWARF, "demo-nofp", 999),
+            "record-auto": self.record_auto,
         }
+        if platform.machine() != "x86_64":
+            del rows["cfi-rows"]
+        return rows
 
     # Jobs
 
@@ -99,22 +128,24 @@ class Rows:
 
     # Converting
 
-    def folding(self, name: str, title: str, factor: float = 1) -> Row:
+    def folding(self, name: str, title: str, over_perf: float, over_release: float) -> Row:
         recording = self.files.recording(name)
         ours = [self.pconv(FOLDED, recording), self.pconv(FOLDED + ONE_THREAD, recording)]
         peers = self.folding_peers(recording)
-        targets = [Target(FOLDED, REPORT, factor)]
+        targets = [Target(FOLDED, REPORT, over_perf), beats_release(over_release, FOLDED),
+                   near_release(1.6, FOLDED, "memory")]
         targets += [Target(FOLDED + ONE_THREAD, peer.label, 1) for peer in peers]
         return Row(f"{recording.name}: {title}", [*ours, self.floor(recording), *peers], targets)
 
     def fp(self) -> Row:
-        row = self.folding("fp", "deep C++ stacks by frame pointers", 20)
+        row = self.folding("fp", "deep C++ stacks by frame pointers", 20, 1.5)
         row.jobs.insert(2, self.pconv(INLINED, self.files.recording("fp")))
-        row.targets += [Target(INLINED, REPORT, 5), Target(FOLDED, REPORT, 4, "memory")]
+        row.targets += [Target(INLINED, REPORT, 5), Target(FOLDED, REPORT, 4, "memory"),
+                        beats_release(1.3, INLINED), near_release(1.6, INLINED, "memory")]
         return row
 
     def dwarf(self) -> Row:
-        row = self.folding("dwarf", "stack copies to unwind", 15)
+        row = self.folding("dwarf", "stack copies to unwind", 15, 1.1)
         recording = self.files.recording("dwarf")
         row.jobs.insert(2, self.pconv(INLINED, recording))
         row.jobs.append(Job("perf script", ["perf", "script", "-i", recording], slow=True))
@@ -122,38 +153,45 @@ class Rows:
         return row
 
     def large(self) -> Row:
-        row = self.folding("large", "few samples of a large program with debug information")
+        row = self.folding("large", "few samples of a large program with debug information", 1, 1)
         recording = self.files.recording("large")
         row.jobs.insert(2, self.pconv(INLINED, recording))
         row.jobs.append(Job("perf script", ["perf", "script", "-i", recording], slow=True))
-        row.targets.append(Target(INLINED, "perf script", 1))
+        row.targets += [Target(INLINED, "perf script", 1), beats_release(1.3, INLINED),
+                        near_release(1.6, INLINED, "memory")]
         return row
 
     def json(self) -> Row:
         recording = self.files.recording("fp")
         jobs = [self.pconv(JSON, recording), self.pconv(JSON + ONE_THREAD, recording)]
         jobs.append(Job(CONVERT, [*CONVERT.split(), self.pipe, "-f", "-i", recording], slow=True))
-        targets = [Target(JSON, CONVERT, 10), Target(JSON + ONE_THREAD, CONVERT, 1)]
+        targets = [Target(JSON, CONVERT, 10), Target(JSON + ONE_THREAD, CONVERT, 1),
+                   near_release(NOISE, JSON), near_release(1.6, JSON, "memory")]
         return Row("fp.data as JSON", jobs, targets)
 
     def check(self) -> Row:
         recording = self.files.recording("fp")
         jobs = [self.pconv("check", recording), self.floor(recording)]
-        return Row("fp.data validated", jobs, [within(2, "check", "floor")])
+        targets = [within(2, "check", "floor"), near_release(NOISE, "check")]
+        return Row("fp.data validated", jobs, targets)
 
     def long(self) -> Row:
         recording = self.files.recording("long")
         once = self.pconv(FOLDED, self.files.recording("fp"), ", fp.data")
-        jobs = [self.pconv(FOLDED, recording), once, self.floor(recording), self.report(recording)]
+        jobs = [self.pconv(FOLDED, recording), self.pconv(FOLDED + ONE_THREAD, recording), once,
+                self.floor(recording), self.report(recording)]
         jobs[-1].slow = True
-        targets = [within(11, FOLDED, once.label), within(1.5, FOLDED, once.label, "memory")]
+        targets = [within(11, FOLDED, once.label), within(1.5, FOLDED, once.label, "memory"),
+                   beats_release(3, FOLDED), near_release(1.6, FOLDED, "memory"),
+                   Target(FOLDED, FOLDED + ONE_THREAD, 1.5)]
         return Row("long.data: fp.data ten times over", jobs, targets)
 
     def tiny(self) -> Row:
         recording = self.files.recording("tiny")
         jobs = [self.pconv(INLINED, recording), self.pconv(FOLDED, recording)]
         jobs += [Job("perf script", ["perf", "script", "-i", recording]), self.report(recording)]
-        return Row("tiny.data: 100 user-space samples", jobs, [Target(INLINED, "perf script", 5)])
+        targets = [Target(INLINED, "perf script", 5), beats_release(1.4, FOLDED)]
+        return Row("tiny.data: 100 user-space samples", jobs, targets)
 
     # Scaling
 
@@ -168,12 +206,7 @@ class Rows:
         return self.files.file(name, lambda path: synthetic.mappings(path, count, program))
 
     def long_jit_map(self, count: int) -> Path:
-        pid = synthetic.JIT_PID + count
-        where_tools_look = Path(f"/tmp/perf-{pid}.map")
-        where_tools_look.unlink(missing_ok=True)
-        os.close(os.open(where_tools_look, os.O_CREAT | os.O_EXCL, 0o644))
-        self.cleanup.callback(where_tools_look.unlink)
-        synthetic.jit_map(where_tools_look, count)
+        pid = self.cleanup.enter_context(synthetic.jit_map_in_place(count))
         name = f"jit-map-{count}.data"
         return self.files.file(name, lambda path: synthetic.jit_samples(path, count, pid))
 
@@ -183,16 +216,48 @@ class Rows:
         name = f"jitdump-{count}.data"
         return self.files.file(name, lambda path: synthetic.jit_samples(path, count, pid, dump))
 
-    def scaling(self, things: str, count: int, make: Callable[[int], Path]) -> Row:
+    def many_binaries(self, count: int) -> Path:
+        folder = self.files.file(f"binaries-{count}", lambda path: synthetic.libraries(path, count))
+        name = f"binaries-{count}.data"
+        return self.files.file(name, lambda path: synthetic.binaries(path, count, folder))
+
+    def long_function(self, name: str, count: int, make: Callable[[Path, int], None]) -> Path:
+        library = self.files.file(f"{name}-{count}.so", lambda path: make(path, count))
+        return self.files.file(f"{name}-{count}.data", lambda path: synthetic.function_samples(
+            path, count, library, copy_stack=make == synthetic.cfi_function))
+
+    def many_cfi_rows(self, count: int) -> Path:
+        return self.long_function("cfi-rows", count, synthetic.cfi_function)
+
+    def many_inlines(self, count: int) -> Path:
+        return self.long_function("inlines", count, synthetic.inlining_function)
+
+    def many_events(self, count: int) -> Path:
+        program = self.files.program("maze")
+        name = f"events-{count}.data"
+        return self.files.file(name, lambda path: synthetic.events(path, count, program))
+
+    def scaling(self, things: str, count: int, make: Callable[[int], Path],
+                command: str = FOLDED) -> Row:
         """Quadratic work would take a hundred times as long as for a tenth; caches add a little."""
         count = self.files.scaled(count)
         recording = make(count)
-        tenth = self.pconv(FOLDED, make(count // 10), ", a tenth")
-        jobs = [self.pconv(FOLDED, recording), tenth]
-        if make != self.long_jitdump:  # perf reads none without first writing a file for each entry
+        tenth = self.pconv(command, make(count // 10), ", a tenth")
+        jobs = [self.pconv(command, recording), tenth]
+        # perf reads no jitdump without first writing a file for each entry.
+        if command == FOLDED and make != self.long_jitdump:
             jobs.append(self.report(recording))
             jobs[-1].slow = True
-        return Row(f"{count:,} {things}", jobs, [within(20, FOLDED, tenth.label)])
+        return Row(f"{count:,} {things}", jobs, [within(20, command, tenth.label)])
+
+    def binaries(self) -> Row:
+        """More than the 65,530 mappings that Linux allows a process by default."""
+        return self.scaling("distinct binaries", 70_000, self.many_binaries)
+
+    def jit(self, things: str, make: Callable[[int], Path]) -> Row:
+        row = self.scaling(things, 1_000_000, make)
+        row.targets.append(beats_release(6, FOLDED))
+        return row
 
     # Recording
 
@@ -202,6 +267,11 @@ class Rows:
         for perf in "perf record", lean:
             jobs.append(Job(perf, [*perf.split(), *TO_FILE, "--", "true"]))
         return Row("recording `true`", jobs, [Target("record", "perf record", 10)])
+
+    def record_auto(self) -> Row:
+        row = self.overhead("auto", DWARF, "demo-nofp", 999)
+        row.targets.append(beats_release(2, row.jobs[0].label, "cpu"))
+        return row
 
     def overhead(self, mode: str, perf_mode: list[str], program: str, rate: int) -> Row:
         workload = [self.files.program(program), self.files.scaled(300)]
