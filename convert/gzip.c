@@ -1,73 +1,72 @@
 #include "convert/gzip.h"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include <limits.h>
 
-/* Only gathers, so that the output's failures are reported by the output. */
-static la_ssize_t gather(struct archive *archive, void *context, const void *data, size_t size)
-{
-	(void)archive;
-	struct gzip *gzip = context;
-	if (gzip->out)
-		buffer_append(&gzip->out->buffer, data, size);
-	return (la_ssize_t)size;
-}
+enum {
+	LEVEL = 2,
+	GZIP_WRAPPER = 16, /* added to the window's bits */
+	MEMORY_LEVEL = 8,  /* zlib's default */
+	OUTPUT_STEP = 64 << 10,
+};
 
-static bool fail_gzip(struct gzip *gzip, struct error *err)
+static bool fail_gzip(int result, struct error *err)
 {
-	const char *cause = archive_error_string(gzip->archive);
-	return FAIL(err, STATUS_SYSTEM, "can't compress: %s", cause ? cause : "out of memory");
-}
-
-static bool start_only_entry(struct archive *archive)
-{
-	struct archive_entry *entry = archive_entry_new();
-	if (!entry)
-		return false;
-	archive_entry_set_filetype(entry, AE_IFREG);
-	bool ok = archive_write_header(archive, entry) == ARCHIVE_OK;
-	archive_entry_free(entry);
-	return ok;
+	if (result == Z_MEM_ERROR)
+		return FAIL_MEMORY(err);
+	return FAIL(err, STATUS_SYSTEM, "can't compress: %s", zError(result));
 }
 
 bool gzip_open(struct gzip *gzip, struct output *out, struct error *err)
 {
-	struct archive *archive = archive_write_new();
-	*gzip = (struct gzip){ archive, out };
-	if (!archive)
-		return FAIL_MEMORY(err);
-	if (archive_write_set_format_raw(archive) || archive_write_add_filter_gzip(archive) ||
-	    archive_write_set_filter_option(archive, "gzip", "timestamp", NULL) ||
-	    archive_write_set_filter_option(archive, "gzip", "compression-level", "2") ||
-	    archive_write_set_bytes_per_block(archive, 0) ||
-	    archive_write_open(archive, gzip, NULL, gather, NULL) || !start_only_entry(archive))
-		return fail_gzip(gzip, err);
+	*gzip = (struct gzip){ 0 };
+	int result = deflateInit2(&gzip->zlib, LEVEL, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
+				  MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	if (result != Z_OK)
+		return fail_gzip(result, err);
+	gzip->out = out;
 	return true;
+}
+
+/* zlib has taken all of its input once it leaves room in its output. */
+static bool deflate_all(struct gzip *gzip, int flush, struct error *err)
+{
+	struct buffer *out = &gzip->out->buffer;
+	do {
+		gzip->zlib.next_out = buffer_reserve(out, OUTPUT_STEP);
+		gzip->zlib.avail_out = OUTPUT_STEP;
+		if (!gzip->zlib.next_out)
+			return FAIL_MEMORY(err);
+		int result = deflate(&gzip->zlib, flush);
+		if (result == Z_STREAM_ERROR)
+			return fail_gzip(result, err);
+		out->size += OUTPUT_STEP - gzip->zlib.avail_out;
+	} while (!gzip->zlib.avail_out);
+	return output_drain(gzip->out, err);
 }
 
 bool gzip_write(struct gzip *gzip, struct buffer *pending, struct error *err)
 {
 	if (pending->failed)
 		return FAIL_MEMORY(err);
-	if (pending->size && archive_write_data(gzip->archive, pending->data, pending->size) !=
-				     (la_ssize_t)pending->size)
-		return fail_gzip(gzip, err);
+	for (size_t done = 0, size; done < pending->size; done += size) {
+		size = MIN(pending->size - done, UINT_MAX);
+		gzip->zlib.next_in = pending->data + done;
+		gzip->zlib.avail_in = (uInt)size;
+		if (!deflate_all(gzip, Z_NO_FLUSH, err))
+			return false;
+	}
 	pending->size = 0;
-	return output_drain(gzip->out, err);
+	return true;
 }
 
 bool gzip_finish(struct gzip *gzip, struct error *err)
 {
-	if (archive_write_close(gzip->archive))
-		return fail_gzip(gzip, err);
-	return output_drain(gzip->out, err);
+	return deflate_all(gzip, Z_FINISH, err);
 }
 
 void gzip_close(struct gzip *gzip)
 {
-	/* Freeing writes the trailer, which would make an abandoned stream look whole. */
+	if (gzip->out)
+		deflateEnd(&gzip->zlib);
 	gzip->out = NULL;
-	if (gzip->archive)
-		archive_write_free(gzip->archive);
-	gzip->archive = NULL;
 }

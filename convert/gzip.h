@@ -3,10 +3,12 @@
 
 #include "base/output.h"
 
+#include <zlib.h>
+
 /* Zeroed is closed. It must not move while open. */
 struct gzip {
-	struct archive *archive;
-	struct output *out;
+	z_stream zlib;
+	struct output *out; /* NULL while closed */
 };
 
 /* Call gzip_close() even on failure. */

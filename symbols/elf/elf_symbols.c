@@ -4,9 +4,9 @@
 #include "base/scoped.h"
 #include "base/text.h"
 
-#include <archive.h>
 #include <errno.h>
 #include <limits.h>
+#include <lzma.h>
 
 enum {
 	MINI_DEBUG_INFO_LIMIT = 256 << 20,
@@ -234,24 +234,20 @@ bool elf_symbols_add(const struct elf_file *file, enum elf_symbol_choice choice,
 	       add_table(file, SHT_DYNSYM, choice, table, err);
 }
 
-/* Whether all of the stream was read. */
-static bool read_xz(struct archive *reader, struct bytes compressed, struct buffer *image)
+/* LZMA_STREAM_END if all of it was read. */
+static lzma_ret read_xz(struct bytes compressed, struct buffer *image)
 {
-	struct archive_entry *entry;
-	if (archive_read_support_filter_xz(reader) != ARCHIVE_OK ||
-	    archive_read_support_format_raw(reader) != ARCHIVE_OK ||
-	    archive_read_open_memory(reader, compressed.data, compressed.size) != ARCHIVE_OK ||
-	    archive_read_next_header(reader, &entry) != ARCHIVE_OK)
-		return false;
 	const size_t step = 64 << 10;
-	while (image->size <= MINI_DEBUG_INFO_LIMIT) {
-		uint8_t *room = buffer_reserve(image, step);
-		ssize_t got = room ? archive_read_data(reader, room, step) : -1;
-		if (got <= 0)
-			return got == 0;
-		image->size += (size_t)got;
+	lzma_stream xz = { .next_in = compressed.data, .avail_in = compressed.size };
+	lzma_ret result = lzma_stream_decoder(&xz, MINI_DEBUG_INFO_LIMIT, LZMA_CONCATENATED);
+	while (result == LZMA_OK && image->size <= MINI_DEBUG_INFO_LIMIT) {
+		xz.next_out = buffer_reserve(image, step);
+		xz.avail_out = step;
+		result = xz.next_out ? lzma_code(&xz, LZMA_FINISH) : LZMA_MEM_ERROR;
+		image->size += step - xz.avail_out;
 	}
-	return false;
+	lzma_end(&xz);
+	return result;
 }
 
 bool elf_symbols_open_mini(const struct elf_file *file, struct elf_file *mini, struct error *err)
@@ -259,16 +255,12 @@ bool elf_symbols_open_mini(const struct elf_file *file, struct elf_file *mini, s
 	struct bytes compressed = elf_section_bytes(elf_file_section(file, ".gnu_debugdata"));
 	if (!compressed.size)
 		return true;
-	struct archive *reader = archive_read_new();
-	if (!reader)
-		return FAIL_MEMORY(err);
 	SCOPED(buffer) struct buffer image = { 0 };
-	bool whole = read_xz(reader, compressed, &image);
-	bool out_of_memory = image.failed || archive_errno(reader) == ENOMEM;
-	archive_read_free(reader);
-	if (out_of_memory)
+	lzma_ret result = read_xz(compressed, &image);
+	if (result == LZMA_MEM_ERROR)
 		return FAIL_MEMORY(err);
-	if (whole && !elf_file_open_copy(mini, (struct bytes){ image.data, image.size }, err))
+	if (result == LZMA_STREAM_END &&
+	    !elf_file_open_copy(mini, (struct bytes){ image.data, image.size }, err))
 		return false;
 	elf_file_release_fd(mini);
 	return true;
