@@ -28,16 +28,31 @@ foreach name, library : {
   add_project_arguments('-DHAVE_@0@=@1@'.format(name, library.found().to_int()), language: 'c')
 endforeach
 
+# Loaded on demand too. Its soname depends on how it was built, so ask the library itself.
+libarchive = dependency('libarchive')
+libarchive_soname = 'libarchive.so.13'
+readelf = find_program('readelf', 'llvm-readelf', native: true, required: false)
+if readelf.found()
+  libarchive_file = libarchive.get_variable(pkgconfig: 'libdir', default_value: '') / 'libarchive.so'
+  foreach line : run_command(readelf, '-d', libarchive_file, check: false).stdout().split('\n')
+    if line.contains('(SONAME)')
+      libarchive_soname = line.split('[')[1].split(']')[0]
+    endif
+  endforeach
+endif
+add_project_arguments('-DLIBARCHIVE_SONAME="@0@"'.format(libarchive_soname), language: 'c')
+
 libxxhash = dependency('libxxhash')
 xxh_dispatch = cc.has_function('XXH3_128bits_dispatch', prefix: '#include <xxh_x86dispatch.h>',
                                dependencies: libxxhash)
 add_project_arguments('-DHAVE_XXH_DISPATCH=@0@'.format(xxh_dispatch.to_int()), language: 'c')
 
 libraries = [
-  dependency('jansson'), dependency('libarchive'), dependency('libzstd'), libxxhash,
+  dependency('jansson'), dependency('libzstd'), libxxhash,
   dependency('zlib'), dependency('liblzma'),
   dependency('libelf'), dependency('threads'), cc.find_library('dl'), cc.find_library('m'),
   libdw, libiberty, libtraceevent, debuginfod.partial_dependency(compile_args: true),
+  libarchive.partial_dependency(compile_args: true),
 ]
 includes = include_directories('.', 'lib/include')
 

@@ -11,6 +11,7 @@ core_sources += files(
   'map.c',
   'notice.c',
   'notice_log.c',
+  'on_demand.c',
   'output.c',
   'page_gift.c',
   'parallel.c',

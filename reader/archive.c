@@ -1,7 +1,7 @@
 #include "reader/archive.h"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include "base/libarchive.h"
+
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -14,6 +14,7 @@ enum {
 struct archive_stream {
 	struct stream stream;
 	enum content content;
+	struct libarchive lib;
 	struct archive *archive;
 	struct window *from;
 	struct budget *budget;
@@ -64,8 +65,9 @@ static bool fail_nesting(struct error *err)
 
 static bool fail(const struct archive_stream *self, struct error *err)
 {
-	const char *why = archive_error_string(self->archive), *kind = content_name(self->content);
-	if (archive_errno(self->archive) == ENOMEM)
+	const char *why = self->lib.archive_error_string(self->archive),
+		   *kind = content_name(self->content);
+	if (self->lib.archive_errno(self->archive) == ENOMEM)
 		return FAIL_MEMORY(err);
 	if (why && strstr(why, "too many filters"))
 		return fail_nesting(err);
@@ -84,8 +86,8 @@ static bool fail(const struct archive_stream *self, struct error *err)
 /* Reading to the very end also has the layers around this one verify their checksums. */
 static bool check_end(struct archive_stream *self, struct error *err)
 {
-	la_int64_t used = archive_filter_bytes(self->archive, 0);
-	bool has_end_mark = used > archive_read_header_position(self->archive);
+	la_int64_t used = self->lib.archive_filter_bytes(self->archive, 0);
+	bool has_end_mark = used > self->lib.archive_read_header_position(self->archive);
 	for (const void *rest; feed(self->archive, self, &rest);)
 		;
 	if (self->content == CONTENT_ZIP)
@@ -99,7 +101,7 @@ static bool check_end(struct archive_stream *self, struct error *err)
 static ssize_t read_entry(struct stream *stream, void *data, size_t size, struct error *err)
 {
 	struct archive_stream *self = (struct archive_stream *)stream;
-	la_ssize_t got = archive_read_data(self->archive, data, size);
+	la_ssize_t got = self->lib.archive_read_data(self->archive, data, size);
 	bool ok = got >= 0 ? budget_spend(self->budget, (size_t)got, err) : fail(self, err);
 	if (ok && !got && self->content == CONTENT_BZIP2)
 		ok = check_end(self, err);
@@ -110,9 +112,9 @@ static ssize_t read_entry(struct stream *stream, void *data, size_t size, struct
 static int next_header(struct archive_stream *self, const char **name)
 {
 	locale_t before = uselocale(self->utf8);
-	int result = archive_read_next_header(self->archive, &self->entry);
+	int result = self->lib.archive_read_next_header(self->archive, &self->entry);
 	if (result == ARCHIVE_OK || result == ARCHIVE_WARN) {
-		const char *path = archive_entry_pathname(self->entry);
+		const char *path = self->lib.archive_entry_pathname(self->entry);
 		*name = path ? path : "";
 		result = ARCHIVE_OK;
 	}
@@ -137,8 +139,8 @@ bool archive_stream_next(struct stream *stream, const char **name, struct error 
 			error_hint(err, "unpack the recording first");
 			return false;
 		}
-		if (archive_entry_filetype(self->entry) == AE_IFREG &&
-		    !archive_entry_hardlink(self->entry))
+		if (self->lib.archive_entry_filetype(self->entry) == AE_IFREG &&
+		    !self->lib.archive_entry_hardlink(self->entry))
 			return true;
 	}
 }
@@ -146,7 +148,8 @@ bool archive_stream_next(struct stream *stream, const char **name, struct error 
 static void free_archive(struct stream *stream)
 {
 	struct archive_stream *self = (struct archive_stream *)stream;
-	archive_read_free(self->archive);
+	if (self->archive)
+		self->lib.archive_read_free(self->archive);
 	if (self->utf8)
 		freelocale(self->utf8);
 	free(self);
@@ -155,13 +158,13 @@ static void free_archive(struct stream *stream)
 static bool start_bzip2(struct archive_stream *self, struct error *err)
 {
 	/* A warning would mean that libarchive runs another program for it. */
-	if (archive_read_support_filter_bzip2(self->archive) != ARCHIVE_OK)
+	if (self->lib.archive_read_support_filter_bzip2(self->archive) != ARCHIVE_OK)
 		return FAIL(err, STATUS_UNSUPPORTED, "this system's libarchive can't read bzip2");
-	if (archive_read_support_format_raw(self->archive) ||
-	    archive_read_support_format_empty(self->archive) ||
-	    archive_read_open(self->archive, self, NULL, feed, NULL))
+	if (self->lib.archive_read_support_format_raw(self->archive) ||
+	    self->lib.archive_read_support_format_empty(self->archive) ||
+	    self->lib.archive_read_open(self->archive, self, NULL, feed, NULL))
 		return fail(self, err);
-	int filters = archive_filter_count(self->archive);
+	int filters = self->lib.archive_filter_count(self->archive);
 	if (filters < BZIP2_FILTERS)
 		return self->ran_dry
 			       ? fail_cut(self, err)
@@ -177,16 +180,18 @@ static bool start_bzip2(struct archive_stream *self, struct error *err)
 
 static bool start(struct archive_stream *self, struct error *err)
 {
-	self->archive = archive_read_new();
+	if (!libarchive_load(&self->lib, err))
+		return false;
+	self->archive = self->lib.archive_read_new();
 	if (!self->archive)
 		return FAIL_MEMORY(err);
 	if (self->content == CONTENT_BZIP2)
 		return start_bzip2(self, err);
 	self->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 	int result = self->content == CONTENT_TAR
-			     ? archive_read_support_format_tar(self->archive)
-			     : archive_read_support_format_zip_streamable(self->archive);
-	return (!result && !archive_read_open(self->archive, self, NULL, feed, NULL)) ||
+			     ? self->lib.archive_read_support_format_tar(self->archive)
+			     : self->lib.archive_read_support_format_zip_streamable(self->archive);
+	return (!result && !self->lib.archive_read_open(self->archive, self, NULL, feed, NULL)) ||
 	       fail(self, err);
 }
 

@@ -1,15 +1,15 @@
 #include "writer/pack.h"
 
 #include "base/file.h"
+#include "base/libarchive.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <stdlib.h>
 
 static const char version[] = "1\n";
 
 struct pack {
+	struct libarchive lib;
 	struct archive *archive;
 	struct output *out; /* NULL once the pack is given up */
 	struct error write_failure;
@@ -36,27 +36,31 @@ static bool check(struct pack *pack, bool succeeded, struct error *err)
 	}
 	if (succeeded)
 		return true;
-	const char *cause = archive_error_string(pack->archive);
+	const char *cause = pack->lib.archive_error_string(pack->archive);
 	return FAIL(err, STATUS_SYSTEM, "can't write the pack: %s",
 		    cause ? cause : "out of memory");
 }
 
 struct pack *pack_open(struct output *out, struct error *err)
 {
+	struct libarchive lib;
+	if (!libarchive_load(&lib, err))
+		return NULL;
 	struct pack *pack = calloc(1, sizeof *pack);
-	if (!pack || !(pack->archive = archive_write_new())) {
+	if (!pack || !(pack->archive = lib.archive_write_new())) {
 		free(pack);
 		error_set_no_memory(err);
 		return NULL;
 	}
+	pack->lib = lib;
 	pack->out = out;
 
 	/* GNU's format has no limit on sizes, and no padding may follow the zstd frame. */
 	struct archive *archive = pack->archive;
-	bool ok = archive_write_set_format_gnutar(archive) == ARCHIVE_OK &&
-		  archive_write_add_filter_zstd(archive) == ARCHIVE_OK &&
-		  archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
-		  archive_write_open(archive, pack, NULL, write_out, NULL) == ARCHIVE_OK;
+	bool ok = lib.archive_write_set_format_gnutar(archive) == ARCHIVE_OK &&
+		  lib.archive_write_add_filter_zstd(archive) == ARCHIVE_OK &&
+		  lib.archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
+		  lib.archive_write_open(archive, pack, NULL, write_out, NULL) == ARCHIVE_OK;
 	struct bytes marker = { (const uint8_t *)version, strlen(version) };
 	if (check(pack, ok, err) && pack_add_bytes(pack, "pconv-pack", marker, err))
 		return pack;
@@ -70,29 +74,30 @@ void pack_free(struct pack *pack)
 	if (!pack)
 		return;
 	pack->out = NULL;
-	archive_write_free(pack->archive);
+	pack->lib.archive_write_free(pack->archive);
 	free(pack);
 }
 
 /* Entries have no owner and no time, and are as private as perf makes a recording. */
 static bool start_entry(struct pack *pack, const char *name, uint64_t size, struct error *err)
 {
-	struct archive_entry *entry = archive_entry_new();
+	struct archive_entry *entry = pack->lib.archive_entry_new();
 	if (!entry)
 		return FAIL_MEMORY(err);
-	archive_entry_set_pathname(entry, name);
-	archive_entry_set_filetype(entry, AE_IFREG);
-	archive_entry_set_perm(entry, 0600);
-	archive_entry_set_size(entry, (la_int64_t)size);
-	bool ok = archive_write_header(pack->archive, entry) >= ARCHIVE_WARN;
-	archive_entry_free(entry);
+	pack->lib.archive_entry_set_pathname(entry, name);
+	pack->lib.archive_entry_set_filetype(entry, AE_IFREG);
+	pack->lib.archive_entry_set_perm(entry, 0600);
+	pack->lib.archive_entry_set_size(entry, (la_int64_t)size);
+	bool ok = pack->lib.archive_write_header(pack->archive, entry) >= ARCHIVE_WARN;
+	pack->lib.archive_entry_free(entry);
 	return check(pack, ok, err);
 }
 
 static bool add_data(struct pack *pack, const void *data, size_t size, struct error *err)
 {
 	return check(pack,
-		     !size || archive_write_data(pack->archive, data, size) == (la_ssize_t)size,
+		     !size || pack->lib.archive_write_data(pack->archive, data, size) ==
+				      (la_ssize_t)size,
 		     err);
 }
 
@@ -123,7 +128,7 @@ bool pack_add_file(struct pack *pack, const char *name, int fd, uint64_t offset,
 
 bool pack_finish(struct pack *pack, struct error *err)
 {
-	return check(pack, archive_write_close(pack->archive) == ARCHIVE_OK, err);
+	return check(pack, pack->lib.archive_write_close(pack->archive) == ARCHIVE_OK, err);
 }
 
 uint64_t pack_size(const struct pack *pack)

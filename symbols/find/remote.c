@@ -1,5 +1,6 @@
 #include "symbols/find/remote.h"
 
+#include "base/on_demand.h"
 #include "symbols/backend.h"
 #include "symbols/elf/image_cache.h"
 
@@ -8,15 +9,20 @@
 
 #if HAVE_DEBUGINFOD
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
 #define LIBRARY "libdebuginfod.so.1"
+#define FUNCTIONS(X)                  \
+	X(debuginfod_begin)           \
+	X(debuginfod_find_executable) \
+	X(debuginfod_find_debuginfo)  \
+	X(debuginfod_end)
 
 struct remote_client {
 	debuginfod_client *handle;
-	__typeof__(debuginfod_find_executable) *find[2];
-	__typeof__(debuginfod_end) *end;
+	struct {
+		FUNCTIONS(ON_DEMAND_POINTER)
+	} lib;
 };
 
 /* Sets `obstacle` if there can be no client. */
@@ -27,24 +33,16 @@ static bool start(struct remote *remote, const char **obstacle, struct error *er
 		*obstacle = DEBUGINFOD_URLS_ENV_VAR " names no server";
 		return true;
 	}
-	/* Never closed: what it loads in turn registers handlers for the process's exit. */
-	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-	*obstacle = LIBRARY " can't be loaded";
-	if (!library)
+	struct remote_client client;
+	struct error unloaded;
+	if (!ON_DEMAND_LOAD(LIBRARY, FUNCTIONS, &client.lib, &unloaded)) {
+		*obstacle = LIBRARY " can't be loaded";
 		return true;
-	__typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-	struct remote_client client = {
-		.find[REMOTE_BINARY] = dlsym(library, "debuginfod_find_executable"),
-		.find[REMOTE_DEBUG] = dlsym(library, "debuginfod_find_debuginfo"),
-		.end = dlsym(library, "debuginfod_end"),
-	};
-	if (!begin || !client.find[REMOTE_BINARY] || !client.find[REMOTE_DEBUG] || !client.end)
-		return true;
-	*obstacle = NULL;
+	}
 	remote->client = malloc(sizeof client);
 	if (!remote->client)
 		return FAIL_MEMORY(err);
-	client.handle = begin();
+	client.handle = client.lib.debuginfod_begin();
 	*remote->client = client;
 	return client.handle || FAIL_MEMORY(err);
 }
@@ -52,14 +50,17 @@ static bool start(struct remote *remote, const char **obstacle, struct error *er
 /* A descriptor, or a negated errno. */
 static int download(struct remote_client *client, enum remote_file kind, const struct build_id *id)
 {
-	return client->handle ? client->find[kind](client->handle, id->bytes, id->size, NULL)
-			      : -ENOMEM;
+	if (!client->handle)
+		return -ENOMEM;
+	return (kind == REMOTE_BINARY ? client->lib.debuginfod_find_executable
+				      : client->lib.debuginfod_find_debuginfo)(
+		client->handle, id->bytes, id->size, NULL);
 }
 
 static void stop(struct remote_client *client)
 {
 	if (client && client->handle)
-		client->end(client->handle);
+		client->lib.debuginfod_end(client->handle);
 	free(client);
 }
 
