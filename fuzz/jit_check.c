@@ -8,14 +8,14 @@ enum {
 
 static struct source_frame look_up(struct jit_code *code, uint64_t address, uint64_t time)
 {
-	struct jit_match match;
-	struct source_frame frame = { .function = "" };
-	harness_expect(jit_ranges_find(&code->ranges, address, time, &match), "there is memory");
+	harness_expect(jit_ranges_index(&code->ranges), "there is memory");
+	struct jit_match match = jit_ranges_find(&code->ranges, address, time);
 	harness_expect(match.current && match.current->start <= address &&
 			       address < match.current->end && match.current->time <= time,
 		       "a range is found where there is one");
-	jit_code_describe(code, match.current, address, &frame);
-	return frame;
+	if (match.current->value == NO_INDEX)
+		return (struct source_frame){ .function = "" };
+	return jit_code_describe(code, match.current, address);
 }
 
 void jit_check(jit_parser *parse, struct bytes bytes)

@@ -1,5 +1,7 @@
 #include "symbols/jit/jit_code.h"
 
+#include "symbols/demangle.h"
+
 #include <stdlib.h>
 
 void jit_code_free(struct jit_code *code)
@@ -9,6 +11,7 @@ void jit_code_free(struct jit_code *code)
 	free(code->lines.items);
 	arena_free(&code->names);
 	intern_free(&code->files);
+	free(code->dump.ids.items);
 	map_free(&code->dump.function_by_id);
 	*code = (struct jit_code){ 0 };
 }
@@ -17,19 +20,24 @@ bool jit_code_add(struct jit_code *code, struct jit_range range, const char *nam
 		  struct error *err)
 {
 	struct jit_function function = { .name = arena_text(&code->names, name, name_size) };
-	range.value = (uint32_t)code->functions.count;
-	return (function.name && range.value != NO_INDEX &&
-		ARRAY_PUSH(&code->functions, function) && jit_ranges_add(&code->ranges, range)) ||
-	       FAIL_MEMORY(err);
+	if (!function.name || code->functions.count == NO_INDEX ||
+	    !ARRAY_PUSH(&code->functions, function))
+		return FAIL_MEMORY(err);
+	range.value = jit_code_value(code, (uint32_t)code->functions.count - 1);
+	return jit_ranges_add(&code->ranges, range) || FAIL_MEMORY(err);
 }
 
-bool jit_code_describe(const struct jit_code *code, const struct jit_range *range, uint64_t address,
-		       struct source_frame *frame)
+uint32_t jit_code_value(const struct jit_code *code, uint32_t function)
 {
-	if (!range || range->value == NO_INDEX || !code->functions.items[range->value].name[0])
-		return false;
+	return function != NO_INDEX && code->functions.items[function].name[0] ? function
+									       : NO_INDEX;
+}
+
+struct source_frame jit_code_describe(const struct jit_code *code, const struct jit_range *range,
+				      uint64_t address)
+{
 	const struct jit_function *function = &code->functions.items[range->value];
-	*frame = (struct source_frame){ .function = function->name };
+	struct source_frame frame = { .function = function->name };
 
 	size_t low = function->first_line;
 	for (size_t high = low + function->line_count; low < high;) {
@@ -40,8 +48,21 @@ bool jit_code_describe(const struct jit_code *code, const struct jit_range *rang
 			high = middle;
 	}
 	if (low > function->first_line) {
-		frame->file = code->lines.items[low - 1].file;
-		frame->line = code->lines.items[low - 1].line;
+		frame.file = code->lines.items[low - 1].file;
+		frame.line = code->lines.items[low - 1].line;
 	}
+	return frame;
+}
+
+bool jit_code_demangle(struct jit_code *code, const struct jit_range *range, struct error *err)
+{
+	struct jit_function *function = &code->functions.items[range->value];
+	if (function->is_demangled)
+		return true;
+	const char *name = demangle(function->name, &code->names);
+	if (!name)
+		return FAIL_MEMORY(err);
+	function->name = name;
+	function->is_demangled = true;
 	return true;
 }

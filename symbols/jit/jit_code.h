@@ -12,7 +12,9 @@
 
 struct jit_function {
 	const char *name;
-	uint32_t first_line, line_count;
+	uint32_t first_line;
+	uint32_t line_count : 31; /* an entry of a dump has room for far fewer */
+	uint32_t is_demangled : 1;
 };
 
 struct jit_line {
@@ -25,7 +27,7 @@ struct jit_code {
 	bool keeps_lines;
 	const struct time_conversion *cycles_to_time;
 
-	struct jit_ranges ranges; /* to `functions`, or NO_INDEX where code was moved away */
+	struct jit_ranges ranges; /* to `functions`, or NO_INDEX for no name, or no code any more */
 	ARRAY(struct jit_function) functions;
 	ARRAY(struct jit_line) lines;
 	struct arena names;
@@ -41,9 +43,11 @@ struct jit_code {
 	/* Of a jitdump. */
 	struct jitdump_state {
 		bool has_header, big_endian, counts_cycles;
-		bool has_ended; /* it makes no sense from here on */
+		bool has_ended; /* the rest is too damaged to parse */
 		uint32_t line_bias;
-		struct map function_by_id;
+		ARRAY(uint64_t) ids;	   /* of each function */
+		struct map function_by_id; /* only moves need it, so it lags until one comes */
+		uint32_t ids_in_map;
 		uint64_t lines_address; /* the code that the lines from `first_line` on are for */
 		uint32_t first_line;
 	} dump;
@@ -55,9 +59,16 @@ void jit_code_free(struct jit_code *code);
 MUST_CHECK bool jit_code_add(struct jit_code *code, struct jit_range range, const char *name,
 			     size_t name_size, struct error *err);
 
-/* The function of a range that holds `address`. False if the range has none. */
-bool jit_code_describe(const struct jit_code *code, const struct jit_range *range, uint64_t address,
-		       struct source_frame *frame);
+/* What a range of this function has as its value. */
+uint32_t jit_code_value(const struct jit_code *code, uint32_t function);
+
+/* The frame at `address`, in a range that has a function. */
+struct source_frame jit_code_describe(const struct jit_code *code, const struct jit_range *range,
+				      uint64_t address);
+
+/* Replaces the name of a range's function with its demangled form. */
+MUST_CHECK bool jit_code_demangle(struct jit_code *code, const struct jit_range *range,
+				  struct error *err);
 
 /* `is_all` says that the file has nothing after `bytes` for now. They fail only without memory. */
 typedef bool jit_parser(struct jit_code *code, struct bytes bytes, bool is_all, size_t *consumed,

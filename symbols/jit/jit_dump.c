@@ -76,12 +76,22 @@ static bool parse_load(struct jit_code *code, struct cursor *c, uint64_t time, s
 		function->line_count = (uint32_t)code->lines.count - dump->first_line;
 		dump->first_line = (uint32_t)code->lines.count;
 	}
-	return map_put(&dump->function_by_id, id, (uint32_t)code->functions.count - 1) ||
-	       FAIL_MEMORY(err);
+	return ARRAY_PUSH(&dump->ids, id) || FAIL_MEMORY(err);
+}
+
+static bool index_ids(struct jitdump_state *dump)
+{
+	for (; dump->ids_in_map < dump->ids.count; dump->ids_in_map++)
+		if (!map_put(&dump->function_by_id, dump->ids.items[dump->ids_in_map],
+			     dump->ids_in_map))
+			return false;
+	return true;
 }
 
 static bool parse_move(struct jit_code *code, struct cursor *c, uint64_t time, struct error *err)
 {
+	if (!index_ids(&code->dump))
+		return FAIL_MEMORY(err);
 	cursor_bytes(c, 16, "pid, tid and vma");
 	uint64_t from = cursor_u64(c, "old address"), to = cursor_u64(c, "new address");
 	uint64_t size = cursor_u64(c, "size");
@@ -89,7 +99,8 @@ static bool parse_move(struct jit_code *code, struct cursor *c, uint64_t time, s
 	if (!cursor_ok(c))
 		return true;
 	struct jit_range left = { from, add_saturating(from, size), time, NO_INDEX };
-	struct jit_range taken = { to, add_saturating(to, size), time, function };
+	struct jit_range taken = { to, add_saturating(to, size), time,
+				   jit_code_value(code, function) };
 	return (jit_ranges_add(&code->ranges, left) && jit_ranges_add(&code->ranges, taken)) ||
 	       FAIL_MEMORY(err);
 }

@@ -7,9 +7,10 @@
 #include <sys/stat.h>
 
 enum {
-	PIECE_SIZE = 1 << 20,
+	PIECE_SIZE = 256 << 10, /* stays in the CPU's cache from the read to the parser */
 	ENTRY_SIZE_LIMIT = 256 << 20,
 	STATUS_SIZE_LIMIT = 1 << 20,
+	RECORDED_MONOTONIC = 1,
 };
 
 /* The pid that a running process has in its own namespace, or 0 if that is the same. */
@@ -73,6 +74,25 @@ static bool parse_rest(struct jit_file *file, int fd, struct error *err)
 	return true;
 }
 
+static bool uses_clock(const struct recording *recording, bool monotonic)
+{
+	for (size_t i = 0; i < recording->events.all.count; i++) {
+		const struct attr *attr = &recording->events.all.items[i]->attr;
+		if (attr->sample_type & SAMPLE_TIME)
+			return attr->flags & ATTR_USE_CLOCKID
+				       ? monotonic && attr->clockid == RECORDED_MONOTONIC
+				       : !monotonic;
+	}
+	return false;
+}
+
+static bool clocks_agree(const struct recording *recording, const struct jit_file *dump)
+{
+	if (dump->code.dump.counts_cycles)
+		return recording->time_conversion.present && uses_clock(recording, false);
+	return uses_clock(recording, true);
+}
+
 bool jit_file_read(struct jit_file *file, const struct module_set *set, struct error *err)
 {
 	SCOPED(fd) int fd = -1;
@@ -96,7 +116,10 @@ bool jit_file_read(struct jit_file *file, const struct module_set *set, struct e
 	file->size = (uint64_t)status.st_size;
 	file->code.keeps_lines = set->options->lines;
 	file->code.cycles_to_time = &set->recording->time_conversion;
-	return parse_rest(file, fd, err);
+	if (!parse_rest(file, fd, err))
+		return false;
+	file->is_timed = file->is_dump && clocks_agree(set->recording, file);
+	return jit_ranges_index(&file->code.ranges) || FAIL_MEMORY(err);
 }
 
 bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set)

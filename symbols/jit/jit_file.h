@@ -14,6 +14,7 @@ struct jit_file {
 
 	struct jit_code code;
 	bool was_sought, was_found, was_packed_stale;
+	bool is_timed; /* a dump whose times are on the recording's clock */
 	int open_error;
 	uint64_t size, consumed;
 	uint64_t modified_ns;
@@ -22,6 +23,17 @@ struct jit_file {
 /* Reads what is new. A file that is absent is no failure. */
 MUST_CHECK bool jit_file_read(struct jit_file *file, const struct module_set *set,
 			      struct error *err);
+
+/* The range of the function that is at `address` at `time`, or NULL. */
+static inline const struct jit_range *jit_file_find(const struct jit_file *file, uint64_t address,
+						    uint64_t time)
+{
+	struct jit_match match = jit_ranges_find(&file->code.ranges, address, time);
+	/* On another clock, code may seem to run before it was loaded. */
+	const struct jit_range *range =
+		match.current || file->is_timed ? match.current : match.next;
+	return range && range->value != NO_INDEX ? range : NULL;
+}
 
 /* Whether the times show that some other process of that pid may have written it. */
 bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set);
