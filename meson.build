@@ -18,13 +18,9 @@ add_project_arguments(
 libdw = dependency('libdw', required: get_option('libdw'))
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h',
                             required: get_option('libiberty'))
-libtraceevent = dependency('libtraceevent', required: get_option('libtraceevent'),
-                           include_type: 'system')
 # Loaded on demand: linking it brings in curl, which would slow every start.
 debuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
-foreach name, library : {
-  'LIBDW': libdw, 'LIBIBERTY': libiberty, 'LIBTRACEEVENT': libtraceevent, 'DEBUGINFOD': debuginfod,
-}
+foreach name, library : {'LIBDW': libdw, 'LIBIBERTY': libiberty, 'DEBUGINFOD': debuginfod}
   add_project_arguments('-DHAVE_@0@=@1@'.format(name, library.found().to_int()), language: 'c')
 endforeach
 
@@ -51,7 +47,7 @@ libraries = [
   dependency('jansson'), dependency('libzstd'), libxxhash,
   dependency('zlib'), dependency('liblzma'),
   dependency('libelf'), dependency('threads'), cc.find_library('dl'), cc.find_library('m'),
-  libdw, libiberty, libtraceevent, debuginfod.partial_dependency(compile_args: true),
+  libdw, libiberty, debuginfod.partial_dependency(compile_args: true),
   libarchive.partial_dependency(compile_args: true),
 ]
 includes = include_directories('.', 'lib/include')

@@ -16,7 +16,6 @@ static int print_version(void)
 	} features[] = {
 		{ "libdw", "unwinding, inlined frames and source lines", HAVE_LIBDW },
 		{ "libiberty", "C++ and Rust demangling", HAVE_LIBIBERTY },
-		{ "libtraceevent", "tracepoint fields", HAVE_LIBTRACEEVENT },
 		{ "debuginfod", "--debuginfod", HAVE_DEBUGINFOD },
 	};
 	struct buffer out = { 0 };

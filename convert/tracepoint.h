@@ -21,7 +21,7 @@ void tracepoints_free(struct tracepoints *tracepoints); /* accepts NULL */
 
 /*
  * Appends the fields of `payload`, a sample's `raw`, to the object that is open in `out`; nothing
- * unless `event` is a tracepoint. One thread at a time may call it.
+ * unless `event` is a tracepoint. Threads may share a recording, but not `tracepoints`.
  */
 MUST_CHECK bool tracepoints_append(struct tracepoints *tracepoints, const struct event *event,
 				   struct bytes payload, enum tracepoint_style style,

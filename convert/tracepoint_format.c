@@ -1,13 +1,8 @@
 #include "convert/tracepoint_format.h"
 
-#if HAVE_LIBTRACEEVENT
-
 #include "base/buffer.h"
 #include "base/scoped.h"
 #include "base/text.h"
-
-#include <event-parse.h>
-#include <pthread.h>
 
 #define DIGITS "0123456789"
 #define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
@@ -18,9 +13,6 @@ enum {
 	LONGEST_WORD = 128,
 	LARGEST_NUMBER = 65535,
 };
-
-/* The library's parser keeps its position in globals. */
-static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct word {
 	const char *start;
@@ -89,61 +81,92 @@ static bool read_number(const char *line, const char *label, unsigned long *numb
 	return *number <= LARGEST_NUMBER;
 }
 
-static bool rewrite_field(const char *line, struct buffer *out, size_t *count)
+/* Whether `part` is somewhere in the type, as "char" is in "unsigned char" and "u8" in "__u8". */
+static bool type_has(const struct declaration *d, const char *part)
+{
+	for (size_t i = 0; i + 1 < d->word_count; i++)
+		if (memmem(d->words[i].start, (size_t)d->words[i].length, part, strlen(part)))
+			return true;
+	return false;
+}
+
+/* A format gives no size for the items of a dynamic array, so only their type can tell. */
+static uint32_t size_by_name(struct word type)
+{
+	if (word_is(type, "char"))
+		return 1;
+	if (*type.start != 'u' && *type.start != 's')
+		return 0;
+	struct word bits = { type.start + 1, type.length - 1 };
+	static const char *const widths[] = { "8", "16", "32", "64" };
+	for (unsigned i = 0; i < COUNT_OF(widths); i++)
+		if (word_is(bits, widths[i]))
+			return 1U << i;
+	return 0;
+}
+
+static uint32_t item_size(const struct declaration *d, const struct tracepoint_field *field)
+{
+	if (field->is_dynamic)
+		return size_by_name(d->words[d->word_count - 2]);
+	if (d->length)
+		return field->size / (uint32_t)d->length;
+	return field->is_long && !field->is_text ? 8 : 1;
+}
+
+/* False if the declaration makes no sense. */
+static bool describe_type(struct declaration *d, struct tracepoint_field *field)
+{
+	const struct word first = d->words[0];
+	field->is_relative = word_is(first, "__rel_loc");
+	field->is_dynamic = field->is_relative || word_is(first, "__data_loc");
+	if (!field->is_dynamic && (text_starts_with(first.start, "__data_loc") ||
+				   text_starts_with(first.start, "__rel_loc")))
+		return false;
+	/* The first kernels left the type out. */
+	if (field->is_dynamic && d->word_count == 2)
+		d->words[0] = (struct word){ "char", 4 };
+
+	field->is_array = d->is_array || field->is_dynamic;
+	field->is_pointer = d->is_pointer && !field->is_dynamic;
+	field->is_long = type_has(d, "long");
+	field->is_char = type_has(d, "char") && !type_has(d, "signed");
+	bool has_bytes = type_has(d, "char") || type_has(d, "u8") || type_has(d, "s8");
+	/* A place of 16 bits is from those kernels too, which had no other dynamic arrays. */
+	field->is_text = (field->is_array && has_bytes) || (field->is_dynamic && field->size == 2);
+	field->item_size = field->is_array ? item_size(d, field) : field->size;
+	return true;
+}
+
+enum outcome {
+	PARSED,
+	NOT_UNDERSTOOD,
+	NO_MEMORY,
+};
+
+/* Such as "field:int pid;  offset:8;  size:4;  signed:1;". Old kernels leave "signed" out. */
+static enum outcome add_field(const char *line, struct arena *arena, tracepoint_fields *fields)
 {
 	struct declaration d;
 	unsigned long offset, size, is_signed = 0;
-	if (!read_declaration(line, &d) || !read_number(line, "offset:", &offset) ||
-	    !read_number(line, "size:", &size))
-		return false;
+	const char *colon = strchr(line, ':');
+	if (!colon || !read_declaration(colon + 1, &d) || !read_number(colon, "offset:", &offset) ||
+	    !read_number(colon, "size:", &size))
+		return NOT_UNDERSTOOD;
 	struct word name = d.words[d.word_count - 1];
 	if (text_starts_with(name.start, "common_"))
-		return true;
-	read_number(line, "signed:", &is_signed);
+		return PARSED;
+	read_number(colon, "signed:", &is_signed);
 
-	bool is_dynamic = text_starts_with(d.words[0].start, "__data_loc") ||
-			  text_starts_with(d.words[0].start, "__rel_loc");
-	bool is_well_named = word_is(d.words[0], "__data_loc") || word_is(d.words[0], "__rel_loc");
-	if (is_dynamic && !is_well_named)
-		return false;
-
-	buffer_append_text(out, "\tfield:");
-	for (size_t i = 0; i + 1 < d.word_count; i++)
-		buffer_printf(out, "%s%.*s", i ? " " : "", d.words[i].length, d.words[i].start);
-	if (is_dynamic && d.word_count == 2)
-		buffer_append_text(out, " char"); /* the first kernels left the type out */
-	buffer_printf(out, "%s %.*s",
-		      is_dynamic     ? "[]"
-		      : d.is_pointer ? " *"
-				     : "",
-		      name.length, name.start);
-	if (d.is_array && !is_dynamic)
-		buffer_printf(out, d.length ? "[%lu]" : "[]", d.length);
-	buffer_printf(out, ";\toffset:%lu;\tsize:%lu;\tsigned:%d;\n", offset, size, !!is_signed);
-	return ++*count <= MOST_FIELDS;
-}
-
-/* Splits `text` into lines. `print_format` is what follows "print fmt:", or "". */
-static bool rewrite(char *text, struct buffer *out, const char **print_format)
-{
-	buffer_append_text(
-		out, "name: event\nID: 1\nformat:\n"
-		     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n");
-	size_t count = 0;
-	*print_format = "";
-	while (text) {
-		if (text_starts_with(text, "print fmt:")) {
-			*print_format = text + strlen("print fmt:");
-			break;
-		}
-		const char *line = strsep(&text, "\n");
-		line += strspn(line, " \t");
-		if (text_starts_with(line, "field") &&
-		    (!strchr(line, ':') || !rewrite_field(strchr(line, ':') + 1, out, &count)))
-			return false;
-	}
-	buffer_append_text(out, "\nprint fmt: \"\"\n");
-	return true;
+	struct tracepoint_field field = {
+		.offset = (uint32_t)offset,
+		.size = (uint32_t)size,
+		.is_signed = is_signed,
+	};
+	if (!describe_type(&d, &field) || fields->count == MOST_FIELDS)
+		return NOT_UNDERSTOOD;
+	field.name = arena_text(arena, name.start, (size_t)name.length);
+	return field.name && ARRAY_PUSH(fields, field) ? PARSED : NO_MEMORY;
 }
 
 /* `at` is a quote. Gives what follows the closing one. */
@@ -224,83 +247,33 @@ static void find_conversions(const char *print_format, tracepoint_fields *fields
 	}
 }
 
-static bool copy_fields(const struct tep_event *event, struct arena *arena,
-			tracepoint_fields *fields)
+/* Splits `text` into lines. */
+static enum outcome parse_lines(char *text, struct arena *arena, tracepoint_fields *fields)
 {
-	for (const struct tep_format_field *f = event->format.fields; f; f = f->next) {
-		struct tracepoint_field field = {
-			.name = arena_text(arena, f->name, strlen(f->name)),
-			.offset = (uint32_t)f->offset,
-			.size = (uint32_t)f->size,
-			.item_size = f->elementsize,
-			.is_signed = f->flags & TEP_FIELD_IS_SIGNED,
-			.is_pointer = f->flags & TEP_FIELD_IS_POINTER,
-			.is_long = f->flags & TEP_FIELD_IS_LONG,
-			.is_array = f->flags & TEP_FIELD_IS_ARRAY,
-			.is_text = f->flags & TEP_FIELD_IS_STRING,
-			.is_char = strstr(f->type, "char") && !strstr(f->type, "signed"),
-			.is_dynamic = f->flags & TEP_FIELD_IS_DYNAMIC,
-			.is_relative = text_starts_with(f->type, "__rel_loc"),
-		};
-		if (!field.name || !ARRAY_PUSH(fields, field))
-			return false;
+	static const char print_format[] = "print fmt:";
+	while (text && !text_starts_with(text, print_format)) {
+		const char *line = strsep(&text, "\n");
+		line += strspn(line, " \t");
+		enum outcome outcome =
+			text_starts_with(line, "field") ? add_field(line, arena, fields) : PARSED;
+		if (outcome != PARSED)
+			return outcome;
 	}
-	return true;
-}
-
-static bool parse_declarations(const struct buffer *text, struct arena *arena,
-			       tracepoint_fields *fields, const char **problem)
-{
-	pthread_mutex_lock(&parser_lock);
-	struct tep_handle *parser = tep_alloc();
-	struct tep_event *event = NULL;
-	enum tep_errno result = TEP_ERRNO__MEM_ALLOC_FAILED;
-	if (parser) {
-		tep_set_long_size(parser, 8);
-		result =
-			tep_parse_format(parser, &event, (const char *)text->data, text->size, "s");
-	}
-	bool ok = result != TEP_ERRNO__MEM_ALLOC_FAILED;
-	if (!result)
-		ok = copy_fields(event, arena, fields);
-	else
-		*problem = "its format is not understood";
-	if (parser)
-		tep_free(parser);
-	pthread_mutex_unlock(&parser_lock);
-	return ok;
+	if (text)
+		find_conversions(text + strlen(print_format), fields);
+	return PARSED;
 }
 
 bool tracepoint_format_parse(struct bytes text, struct arena *arena, tracepoint_fields *fields,
 			     const char **problem, struct error *err)
 {
 	SCOPED(buffer) struct buffer copy = { 0 };
-	SCOPED(buffer) struct buffer declarations = { 0 };
 	buffer_append(&copy, text.data, text.size);
 	buffer_append_zeros(&copy, 1);
-	if (copy.failed)
-		return FAIL_MEMORY(err);
-
-	const char *print_format;
-	*problem = NULL;
-	if (!rewrite((char *)copy.data, &declarations, &print_format)) {
-		*problem = "its format is not understood";
-		return true;
-	}
-	if (declarations.failed || !parse_declarations(&declarations, arena, fields, problem))
-		return FAIL_MEMORY(err);
-	find_conversions(print_format, fields);
-	return true;
+	enum outcome outcome =
+		copy.failed ? NO_MEMORY : parse_lines((char *)copy.data, arena, fields);
+	if (outcome != PARSED)
+		fields->count = 0;
+	*problem = outcome == PARSED ? NULL : "its format is not understood";
+	return outcome != NO_MEMORY || FAIL_MEMORY(err);
 }
-
-#else
-
-bool tracepoint_format_parse(struct bytes text, struct arena *arena, tracepoint_fields *fields,
-			     const char **problem, struct error *err)
-{
-	(void)text, (void)arena, (void)fields, (void)err;
-	*problem = "this pconv was built without libtraceevent";
-	return true;
-}
-
-#endif

@@ -1,9 +1,8 @@
 /*
- * tracepoint_format: the fields of a tracepoint, from its format text, through libtraceevent.
+ * tracepoint_format: the fields of a tracepoint, from its format text.
  *
- * The library trusts its input, and crashes, leaks or prints on text that no kernel writes. So it
- * is given only field declarations that were checked and rewritten here, and never the C
- * expressions of the print format.
+ * libtraceevent is not used: it trusts its input, and crashes, leaks or prints on text that no
+ * kernel writes.
  */
 #pragma once
 
@@ -32,8 +31,8 @@ struct tracepoint_field {
 typedef ARRAY(struct tracepoint_field) tracepoint_fields;
 
 /*
- * Appends the fields other than the common ones, with names from `arena`. `problem` becomes NULL,
- * or says why there are none. Fails only when memory runs out.
+ * Fills the empty `fields` with all but the common ones, with names from `arena`. `problem` becomes
+ * NULL, or says why there are none. Fails only when memory runs out.
  */
 MUST_CHECK bool tracepoint_format_parse(struct bytes text, struct arena *arena,
 					tracepoint_fields *fields, const char **problem,

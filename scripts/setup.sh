@@ -10,7 +10,7 @@ build_packages=(
     gcc=cc libc6-dev meson=meson ninja-build=ninja pkg-config=pkg-config
     libarchive-dev libelf-dev libjansson-dev liblzma-dev libxxhash-dev libzstd-dev zlib1g-dev
 )
-feature_packages=(libdebuginfod-dev libdw-dev libiberty-dev libtraceevent-dev)
+feature_packages=(libdebuginfod-dev libdw-dev libiberty-dev)
 flame_graph_packages=(libdevel-nytprof-perl=flamegraph.pl)
 test_runner_packages=(libcriterion-dev python3-pytest)
 
@@ -73,9 +73,9 @@ installable_name() {
 name_packages_elsewhere() {
     say "This system has no apt, so nothing is installed for you. Building needs:"
     say "  Fedora: gcc meson libarchive-devel elfutils-devel jansson-devel xxhash-devel" \
-        "libzstd-devel xz-devel zlib-devel binutils-devel libtraceevent-devel" \
+        "libzstd-devel xz-devel zlib-devel binutils-devel" \
         "elfutils-debuginfod-client-devel"
-    say "  Arch:   base-devel meson libarchive libelf jansson xxhash zstd libtraceevent debuginfod"
+    say "  Arch:   base-devel meson libarchive libelf jansson xxhash zstd debuginfod"
     say "By their Debian names, this command uses: ${*%=*}"
 }
 

@@ -255,7 +255,7 @@ def test_arm64_events_from_sysfs(arm64: Results) -> None:
 
 @pytest.mark.parametrize("recording", [path.name for path in CORPUS_FILES])
 def test_s390x_converts_as_this_host_does(s390x: Results, recording: str) -> None:
-    need_feature("libdw", "libiberty", "libtraceevent")
+    need_feature("libdw", "libiberty")
     for kind in CONVERTERS:
         name = f"{recording}.{kind}"
         here = pconv(*CONVERSIONS[name].split(), cwd=s390x.root)

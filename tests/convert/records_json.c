@@ -206,8 +206,6 @@ Test(records_json, features_in_both_byte_orders)
 	}
 }
 
-#if HAVE_LIBTRACEEVENT
-
 static const char tracepoint_format[] =
 	"name: tick\nID: 6\nformat:\n"
 	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
@@ -262,6 +260,17 @@ Test(records_json, tracepoint_fields_in_both_styles)
 	}
 }
 
+Test(records_json, tracepoint_arrays_of_each_form)
+{
+	expect_members(fields_of("name: tick\nID: 6\nformat:\n"
+				 "\tfield:__data_loc path;\toffset:12;\tsize:4;\n"
+				 "\tfield:__rel_loc u16[] near;\toffset:40;\tsize:4;\n"
+				 "\tfield:unsigned long longs[N];\toffset:32;\tsize:8;\n"
+				 "\tfield:s16 halves[2];\toffset:0;\tsize:4;\tsigned:1;\n",
+				 TRACEPOINT_TYPED),
+		       "'fields':{'path':'/a','near':[110],'longs':[255],'halves':[6,-2]}");
+}
+
 Test(records_json, a_mangled_format_still_gives_json)
 {
 	static const char letters[] = "[]()*;:,\"\\% \t\n_a09";
@@ -277,5 +286,3 @@ Test(records_json, a_mangled_format_still_gives_json)
 		json_decref(fields_of(format, round % 2 ? TRACEPOINT_PERF : TRACEPOINT_TYPED));
 	}
 }
-
-#endif

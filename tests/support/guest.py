@@ -19,7 +19,7 @@ from harness import PCONV, ROOT, is_sanitized, need_tool, run
 SCRIPTS = ROOT / "tests" / "guest"
 CACHE = Path(os.environ.get("PCONV_GUESTS", PCONV.parent / "guests")).resolve()
 PACKAGES = """busybox-static libarchive-dev libdw-dev libelf-dev libiberty-dev libjansson-dev
-    libtraceevent-dev libxxhash-dev libzstd-dev""".split()
+    libxxhash-dev libzstd-dev""".split()
 PATIENCE = 1800  # seconds; emulation on a busy machine is slow
 
 
