@@ -20,6 +20,8 @@ void event_list_free(struct event_list *events)
 		event_free(events->all.items[i]);
 	free(events->all.items);
 	map_free(&events->by_id);
+	free(events->namesakes.items);
+	map_free(&events->first_namesake);
 	*events = (struct event_list){ 0 };
 }
 
@@ -75,6 +77,28 @@ static struct event *event_new(const struct attr *attr, uint32_t index)
 	return event;
 }
 
+static uint64_t hash_terms(const char *terms)
+{
+	return hash_bytes(terms, strlen(terms), 0);
+}
+
+uint32_t event_list_namesakes(const struct event_list *events, const char *terms)
+{
+	return map_get(&events->first_namesake, hash_terms(terms));
+}
+
+static bool index_name(struct event_list *events, const struct event *event, struct error *err)
+{
+	const char *terms = strchr(event->name, '/');
+	if (!terms)
+		return true;
+	uint32_t index = (uint32_t)events->namesakes.count;
+	struct namesake namesake = { event, event_list_namesakes(events, terms) };
+	return (ARRAY_PUSH(&events->namesakes, namesake) &&
+		map_put(&events->first_namesake, hash_terms(terms), index)) ||
+	       FAIL_MEMORY(err);
+}
+
 struct event *event_list_add(struct event_list *events, const struct attr *attr, struct words ids,
 			     struct error *err)
 {
@@ -101,7 +125,7 @@ struct event *event_list_add(struct event_list *events, const struct attr *attr,
 	for (size_t i = 0; i < ids.count; i++)
 		if (!event_list_add_id(events, event, words_at(ids, i), err))
 			return NULL;
-	return event;
+	return index_name(events, event, err) ? event : NULL;
 }
 
 bool event_list_add_id(struct event_list *events, struct event *event, uint64_t id,
@@ -124,7 +148,8 @@ const struct event *event_list_find(const struct event_list *events, uint64_t id
 	return index == NO_INDEX ? NULL : events->all.items[index];
 }
 
-bool event_set_name(struct event *event, const char *name, struct error *err)
+bool event_set_name(struct event_list *events, struct event *event, const char *name,
+		    struct error *err)
 {
 	if (!*name)
 		return true;
@@ -143,6 +168,8 @@ bool event_set_name(struct event *event, const char *name, struct error *err)
 			return FAIL_MEMORY(err);
 		}
 		event->name = copy;
+		if (!index_name(events, event, err))
+			return false;
 	}
 	event->name_is_derived = false;
 	return true;

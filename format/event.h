@@ -21,10 +21,18 @@ struct event {
 	ARRAY(char *) former_names; /* kept, since another thread may still be showing one */
 };
 
+/* One of the events that have, or once had, the same text from the first slash of their name on. */
+struct namesake {
+	const struct event *event;
+	uint32_t next; /* or NO_INDEX */
+};
+
 /* Zeroed is empty. Events never move, and are never removed. */
 struct event_list {
 	ARRAY(struct event *) all;
 	struct map by_id;
+	ARRAY(struct namesake) namesakes;
+	struct map first_namesake; /* by the hash of that text */
 	bool big_endian;
 
 	/* Bit N is set if some event has its id 8 * N bytes from the start, or from the end. */
@@ -47,5 +55,12 @@ MUST_CHECK bool event_list_add_id(struct event_list *events, struct event *event
 /* NULL for an id that no event lists. */
 const struct event *event_list_find(const struct event_list *events, uint64_t id);
 
+/*
+ * Starts a chain in `namesakes` with every event whose name is some PMU followed by `terms`, such
+ * as "/cycles/u", and perhaps others. NO_INDEX if it is empty.
+ */
+uint32_t event_list_namesakes(const struct event_list *events, const char *terms);
+
 /* Copies `name`; an empty one changes nothing. */
-MUST_CHECK bool event_set_name(struct event *event, const char *name, struct error *err);
+MUST_CHECK bool event_set_name(struct event_list *events, struct event *event, const char *name,
+			       struct error *err);

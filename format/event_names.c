@@ -32,12 +32,13 @@ void event_names_free(struct event_names *names)
 	free(names);
 }
 
-static bool set_name(struct event *event, struct bytes name, struct error *err)
+static bool set_name(struct event_list *events, struct event *event, struct bytes name,
+		     struct error *err)
 {
 	SCOPED(buffer) struct buffer copy = { 0 };
 	buffer_append(&copy, name.data, MIN(name.size, LIMIT_EVENT_NAME + 1));
 	const char *text = buffer_text(&copy);
-	return copy.failed ? FAIL_MEMORY(err) : event_set_name(event, text, err);
+	return copy.failed ? FAIL_MEMORY(err) : event_set_name(events, event, text, err);
 }
 
 /* NULL on failure. */
@@ -75,7 +76,7 @@ static bool describe(struct event_list *events, struct event *event,
 	for (size_t i = 0; i < missing; i++)
 		if (!event_list_add_id(events, event, words_at(description->ids, i), err))
 			return false;
-	return set_name(event, description->name, err);
+	return set_name(events, event, description->name, err);
 }
 
 static const struct event_description *description_of(const struct event_names *names,
@@ -105,7 +106,8 @@ static bool welcome(struct recording *recording, struct event *event, struct err
 	const struct event_description *description = description_of(names, event);
 	if (description && !describe(&recording->events, event, description, err))
 		return false;
-	return !kind->name || !event->name_is_derived || event_set_name(event, kind->name, err);
+	return !kind->name || !event->name_is_derived ||
+	       event_set_name(&recording->events, event, kind->name, err);
 }
 
 bool event_names_catch_up(struct recording *recording, struct error *err)
@@ -138,7 +140,8 @@ static bool name_kind(struct recording *recording, uint32_t type, uint64_t confi
 		return FAIL_MEMORY(err);
 	for (uint32_t i = kind->last_event; i != NO_INDEX; i = names->earlier_of_kind.items[i]) {
 		struct event *event = recording->events.all.items[i];
-		if (event->name_is_derived && !event_set_name(event, kind->name, err))
+		if (event->name_is_derived &&
+		    !event_set_name(&recording->events, event, kind->name, err))
 			return false;
 	}
 	return true;

@@ -221,7 +221,8 @@ static bool apply_event_update(struct event_list *events, const struct rec_event
 	const struct event *event = event_list_find(events, update->id);
 	if (update->kind != UPDATE_NAME || (!event && events->all.count != 1))
 		return true;
-	return event_set_name(events->all.items[event ? event->index : 0], update->text, err);
+	return event_set_name(events, events->all.items[event ? event->index : 0], update->text,
+			      err);
 }
 
 static bool apply_extra_ids(struct event_list *events, struct words pairs, struct error *err)

@@ -26,8 +26,9 @@ const char *event_common_name(const struct event_list *events, const struct even
 			      struct buffer *scratch)
 {
 	const char *rest = after_core_pmu(event);
-	for (size_t i = 0; rest && i < events->all.count; i++) {
-		const struct event *other = events->all.items[i];
+	uint32_t at = rest ? event_list_namesakes(events, rest) : NO_INDEX;
+	for (; at != NO_INDEX; at = events->namesakes.items[at].next) {
+		const struct event *other = events->namesakes.items[at].event;
 		const char *others_rest = after_core_pmu(other);
 		if (!others_rest || strcmp(rest, others_rest) != 0 ||
 		    !strcmp(event->name, other->name))

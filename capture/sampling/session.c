@@ -151,7 +151,8 @@ static bool describe_events(struct session *session, struct error *err)
 		struct event *event = event_list_add(
 			&session->events, &attr,
 			(struct words){ ids.data, ids.size / 8, HOST_BIG_ENDIAN }, err);
-		if (!event || !event_set_name(event, session->specs.items[i].name, err))
+		if (!event ||
+		    !event_set_name(&session->events, event, session->specs.items[i].name, err))
 			return false;
 		session->specs.items[i].opened = true;
 	}

@@ -35,7 +35,7 @@ static bool copy_events(struct recording *recording, const struct event_list *ev
 		struct event *event =
 			event_list_add(&recording->events, &attr,
 				       words_of(opened->ids.items, opened->ids.count), err);
-		if (!event || !event_set_name(event, opened->name, err))
+		if (!event || !event_set_name(&recording->events, event, opened->name, err))
 			return false;
 	}
 	return true;

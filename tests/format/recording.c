@@ -159,7 +159,7 @@ Test(recording, limits_are_unsupported_rather_than_malformed)
 {
 	struct event *event = add_spelled_event(&recording, (struct attr){ 0 }, 0);
 	int renames = 0;
-	while (event_set_name(event, renames % 2 ? "a" : "b", &err))
+	while (event_set_name(&recording.events, event, renames % 2 ? "a" : "b", &err))
 		renames++;
 	cr_expect(renames == LIMIT_EVENT_RENAMES && err.status == STATUS_UNSUPPORTED);
 

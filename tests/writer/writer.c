@@ -39,8 +39,10 @@ static struct writer *start(int variant)
 					.cpus_online = 3,
 					.clock = { true, 1, 100, 200 } };
 	struct attr attr = { .sample_type = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_CALLCHAIN };
-	cr_assert(event_set_name(add_spelled_event(&recording, attr, 7), "first", &err));
-	cr_assert(event_set_name(add_spelled_event(&recording, attr, 8), "second", &err));
+	cr_assert(event_set_name(&recording.events, add_spelled_event(&recording, attr, 7), "first",
+				 &err));
+	cr_assert(event_set_name(&recording.events, add_spelled_event(&recording, attr, 8),
+				 "second", &err));
 	fd = file_open_temporary(&err);
 	struct writer_options options = { fd, "out", variant & PIPE, variant & ZSTD ? 1 : 0,
 					  variant & SEALED };
