@@ -61,6 +61,9 @@ enum {
 #define SMALLEST_PAGE UINT64_C(4096)
 #define COMPRESS_EVERY (1 << 18)
 
+/* Up to this many events, each row is a sample. Past it, the zeros would cost too much. */
+#define MOST_EVENTS_APART 1000
+
 /* The part of a module that has locations. */
 struct extent {
 	bool used, is_file, has_lines, has_inlines;
@@ -73,6 +76,7 @@ struct pprof {
 	const struct summary *summary;
 	struct gzip gzip;
 	struct buffer profile, message, inner, text;
+	struct buffer user_labels; /* encoded, for every sample */
 	struct intern strings;
 	struct map functions; /* ids, by the numbers of name and file */
 	struct extent *extents;
@@ -302,23 +306,109 @@ static void put_id_label(struct pprof *pprof, struct buffer *sample, const char 
 	protobuf_put_nested(sample, SAMPLE_LABEL, &pprof->inner);
 }
 
-static void put_sample(struct pprof *pprof, const struct summary_row *row,
-		       const struct buffer *labels)
+/* A row's part in a sample. */
+struct value {
+	uint32_t sample, event;
+	uint64_t weight;
+	const struct summary_row *row;
+};
+
+static void append_location_ids(const struct summary *summary, const struct summary_row *row,
+				struct buffer *out)
+{
+	for (uint32_t at = row->stack; at != NO_INDEX; at = summary->stacks.items[at].parent)
+		varint_append(out, summary->stacks.items[at].location + 1);
+}
+
+/* `values` are in the order of their events. Every other event gets a zero, which is one byte. */
+static bool put_sample(struct pprof *pprof, const struct value *values, size_t count,
+		       struct error *err)
 {
 	const struct summary *summary = pprof->summary;
-	for (uint32_t at = row->stack; at != NO_INDEX; at = summary->stacks.items[at].parent)
-		varint_append(&pprof->inner, summary->stacks.items[at].location + 1);
-	protobuf_put_nested(&pprof->message, SAMPLE_LOCATION_IDS, &pprof->inner);
-	for (size_t i = 0; i < summary->events.count; i++)
-		varint_append(&pprof->inner, i == row->event ? row->weight : 0);
-	protobuf_put_nested(&pprof->message, SAMPLE_VALUES, &pprof->inner);
+	const struct summary_thread *thread = &summary->threads.items[values->row->thread];
+	struct buffer *head = &pprof->inner, *labels = &pprof->message, *out = &pprof->profile;
+	put_text_label(pprof, labels, (struct label){ "comm", thread->comm });
+	put_id_label(pprof, labels, "pid", thread->pid);
+	put_id_label(pprof, labels, "tid", thread->tid);
+	buffer_append(labels, pprof->user_labels.data, pprof->user_labels.size);
 
-	const struct summary_thread *thread = &summary->threads.items[row->thread];
-	put_text_label(pprof, &pprof->message, (struct label){ "comm", thread->comm });
-	put_id_label(pprof, &pprof->message, "pid", thread->pid);
-	put_id_label(pprof, &pprof->message, "tid", thread->tid);
-	buffer_append(&pprof->message, labels->data, labels->size);
-	protobuf_put_nested(&pprof->profile, PROFILE_SAMPLE, &pprof->message);
+	size_t values_size = summary->events.count - count;
+	for (size_t i = 0; i < count; i++)
+		values_size += varint_size(values[i].weight);
+	append_location_ids(summary, values->row, &pprof->text);
+	protobuf_put_nested(head, SAMPLE_LOCATION_IDS, &pprof->text);
+	protobuf_put_size(head, SAMPLE_VALUES, values_size);
+
+	protobuf_put_size(out, PROFILE_SAMPLE, head->size + values_size + labels->size);
+	protobuf_move(out, head);
+	size_t next_event = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (!gzip_append_zeros(&pprof->gzip, out, values[i].event - next_event, err))
+			return false;
+		varint_append(out, values[i].weight);
+		next_event = values[i].event + 1;
+	}
+	if (!gzip_append_zeros(&pprof->gzip, out, summary->events.count - next_event, err))
+		return false;
+	protobuf_move(out, labels);
+	return drain(pprof, err);
+}
+
+static bool put_sample_for_each_row(struct pprof *pprof, struct error *err)
+{
+	for (size_t i = 0; i < pprof->summary->rows.count; i++) {
+		const struct summary_row *row = &pprof->summary->rows.items[i];
+		if (!put_sample(pprof, &(struct value){ 0, row->event, row->weight, row }, 1, err))
+			return false;
+	}
+	return true;
+}
+
+/* Gives each row a value. Rows with the same thread and stack get the same sample. */
+static bool assign_samples(const struct summary *summary, struct value *values)
+{
+	SCOPED(buffer) struct buffer key = { 0 };
+	struct intern samples = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < summary->rows.count; i++) {
+		const struct summary_row *row = &summary->rows.items[i];
+		key.size = 0;
+		varint_append(&key, row->thread);
+		append_location_ids(summary, row, &key);
+		uint32_t sample = key.failed ? NO_INDEX : intern_add(&samples, key.data, key.size);
+		values[i] = (struct value){ sample, row->event, row->weight, row };
+		ok = sample != NO_INDEX;
+	}
+	intern_free(&samples);
+	return ok;
+}
+
+static int compare_values(const void *left, const void *right)
+{
+	const struct value *a = left, *b = right;
+	uint64_t first = pair_key(a->sample, a->event), second = pair_key(b->sample, b->event);
+	return (first > second) - (first < second);
+}
+
+static bool put_shared_samples(struct pprof *pprof, struct error *err)
+{
+	size_t total = pprof->summary->rows.count;
+	struct value *values = calloc(total + 1, sizeof *values);
+	bool ok = (values && assign_samples(pprof->summary, values)) || FAIL_MEMORY(err);
+	if (ok)
+		qsort(values, total, sizeof *values, compare_values);
+	for (size_t next = 0; ok && next < total;) {
+		struct value *first = &values[next++], *last = first;
+		for (; next < total && values[next].sample == first->sample; next++) {
+			if (values[next].event == last->event)
+				last->weight += values[next].weight;
+			else
+				*++last = values[next];
+		}
+		ok = put_sample(pprof, first, (size_t)(last - first) + 1, err);
+	}
+	free(values);
+	return ok;
 }
 
 static bool put_profile(struct pprof *pprof, const struct label *labels, size_t label_count,
@@ -333,16 +423,13 @@ static bool put_profile(struct pprof *pprof, const struct label *labels, size_t 
 			return false;
 	}
 
-	SCOPED(buffer) struct buffer encoded_labels = { 0 };
 	for (size_t i = 0; i < label_count; i++)
-		put_text_label(pprof, &encoded_labels, labels[i]);
-	pprof->profile.failed |= encoded_labels.failed;
-	for (size_t i = 0; i < pprof->summary->rows.count; i++) {
-		put_sample(pprof, &pprof->summary->rows.items[i], &encoded_labels);
-		if (!drain(pprof, err))
-			return false;
-	}
-	return gzip_write(&pprof->gzip, &pprof->profile, err);
+		put_text_label(pprof, &pprof->user_labels, labels[i]);
+	pprof->profile.failed |= pprof->user_labels.failed;
+	bool ok = pprof->summary->events.count > MOST_EVENTS_APART
+			  ? put_shared_samples(pprof, err)
+			  : put_sample_for_each_row(pprof, err);
+	return ok && gzip_write(&pprof->gzip, &pprof->profile, err);
 }
 
 static bool check_weights(const struct summary *summary, struct error *err)
@@ -377,6 +464,7 @@ bool pprof_write(const struct summary *summary, const struct label *labels, size
 	buffer_free(&pprof.message);
 	buffer_free(&pprof.inner);
 	buffer_free(&pprof.text);
+	buffer_free(&pprof.user_labels);
 	intern_free(&pprof.strings);
 	map_free(&pprof.functions);
 	free(pprof.extents);

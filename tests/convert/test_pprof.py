@@ -134,6 +134,24 @@ def test_text_is_valid_utf8(tmp_path: Path) -> None:
     assert "comm:[a\ufffd\ufffdb]" in raw and "/opt/\ufffd(" in raw
 
 
+def test_many_events_share_samples(tmp_path: Path) -> None:
+    """The gaps between a sample's values are short and long runs of zeros."""
+    count, data = 6000, perfdata.Recording()
+    events = [data.event(f"e{number}", perfdata.DEFAULT | perfdata.IDENTIFIER, type=4,
+                         config=number) for number in range(count)]
+    expected: dict[int, list[int]] = {}
+    places = [(1, number) for number in range(count)]
+    places += [(2, 0), (2, 2049), (2, 2050), (2, 2050), (3, count - 1), (4, 3000), (5, 3000)]
+    data.mmap2(1, 0x1000, 0x1000, "/opt/app")
+    for pid, number in places:
+        data.sample(event=events[number], pid=pid, period=number + pid)
+        expected.setdefault(pid, [0] * count)[number] += number + pid
+    raw = pprof(convert(tmp_path, data.write(tmp_path / "perf.data")), "-raw")
+    samples = re.findall(r"^([ \d]+):.*\n.*comm.*\n *pid:\[(\d+)", raw, re.MULTILINE)
+    assert sorted((int(pid), [int(word) for word in values.split()])
+                  for values, pid in samples) == sorted(expected.items())
+
+
 def test_empty_profile_opens(stacks: NamedStacks) -> None:
     assert "of 0 total" in pprof(convert(stacks.folder, stacks.write()), "-top")
 
