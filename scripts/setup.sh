@@ -75,7 +75,7 @@ name_packages_elsewhere() {
     say "  Fedora: gcc meson libarchive-devel elfutils-devel jansson-devel xxhash-devel" \
         "libzstd-devel xz-devel zlib-devel binutils-devel" \
         "elfutils-debuginfod-client-devel"
-    say "  Arch:   base-devel meson libarchive libelf jansson xxhash zstd debuginfod"
+    say "  Arch:   base-devel meson libarchive libelf jansson xxhash xz zlib zstd debuginfod"
     say "By their Debian names, this command uses: ${*%=*}"
 }
 

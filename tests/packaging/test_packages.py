@@ -133,6 +133,8 @@ def test_debian_package(tmp_path: Path) -> None:
     (package,) = tmp_path.glob("pconv_*.deb")
     version = run("dpkg-deb", "--field", package, "Version").stdout.decode().strip()
     assert pconv("--version").stdout.decode().split()[1] == version
+    # It is loaded on demand, so no tool adds this dependency by itself.
+    assert b"libarchive13" in run("dpkg-deb", "--field", package, "Depends").stdout
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_installed_and_working(tmp_path / "root" / "usr", tmp_path)
 
