@@ -11,14 +11,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct kallsyms table = { 0 }, copy = { 0 };
 	struct buffer text = { 0 };
 	struct error err;
-	buffer_append(&text, data, size);
-	harness_expect(kallsyms_add(&table, &text, &err), "parsing does not fail");
+	harness_expect(kallsyms_add(&table, (struct bytes){ data, size }, &err) &&
+			       kallsyms_sort(&table, &err),
+		       "parsing does not fail");
 	kallsyms_address_of(&table, "_text");
 
-	const char *module = table.symbols.count ? table.symbols.items[0].module : "";
+	const char *module =
+		table.symbols.count ? kallsyms_module_of(&table, table.symbols.items) : "";
 	kallsyms_module_start(&table, module);
 	kallsyms_write(&table, module, 0, &text);
-	harness_expect(kallsyms_add(&copy, &text, &err), "the copy can be parsed");
+	harness_expect(kallsyms_add(&copy, (struct bytes){ text.data, text.size }, &err) &&
+			       kallsyms_sort(&copy, &err),
+		       "the copy can be parsed");
 	for (size_t i = 0; i < MIN(table.symbols.count, LOOKUP_LIMIT); i++) {
 		uint64_t address = table.symbols.items[i].address + i % 2;
 		const struct kernel_symbol *found = kallsyms_find(&table, module, address);
@@ -28,6 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		harness_expect(!found || (copied && copied->address == found->address),
 			       "the copy has the same functions");
 	}
+	buffer_free(&text);
 	kallsyms_free(&table);
 	kallsyms_free(&copy);
 	return 0;

@@ -31,6 +31,18 @@ static inline struct text_line text_line_of(const void *text, size_t size)
 	return line;
 }
 
+/* Converts eight lower-case hexadecimal digits at once. False if the bytes are anything else. */
+static inline bool parse_eight_digits(const char *at, uint32_t *value)
+{
+	uint64_t text = load_u64(at, true);
+	uint64_t is_letter = text >> 6 & UINT64_C(0x0101010101010101);
+	uint64_t digits = (text & UINT64_C(0x0f0f0f0f0f0f0f0f)) + is_letter * 9;
+	digits = (digits | digits >> 4) & UINT64_C(0x00ff00ff00ff00ff);
+	digits = (digits | digits >> 8) & UINT64_C(0x0000ffff0000ffff);
+	*value = (uint32_t)(digits | digits >> 16);
+	return hex_digits(*value) == text;
+}
+
 /* Takes a hexadecimal number, with or without "0x", and the blanks that must follow it. */
 static inline bool text_line_hex(struct text_line *line, uint64_t *value)
 {
@@ -46,6 +58,8 @@ static inline bool text_line_hex(struct text_line *line, uint64_t *value)
 	while (line->end - at > 1 && at[0] == '0' && at[1] == '0')
 		at++;
 	const char *limit = at + MIN(line->end - at, 16 + (at < line->end && *at == '0'));
+	for (uint32_t eight; limit - at >= 8 && parse_eight_digits(at, &eight); at += 8)
+		number = number << 32 | eight;
 	for (unsigned digit; at < limit && (digit = digit_plus_one[(uint8_t)*at]); at++)
 		number = number * 16 + digit - 1;
 	if (at == first || at == line->end || !is_line_blank(*at))

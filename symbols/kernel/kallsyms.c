@@ -1,89 +1,174 @@
 #include "symbols/kernel/kallsyms.h"
 
+#include "symbols/key_sort.h"
 #include "symbols/text_line.h"
 
 #include <stdlib.h>
 
 enum {
 	PAGE = 4096,
-	USUAL_LINE_SIZE = 40,
 };
 
 void kallsyms_free(struct kallsyms *table)
 {
-	for (size_t i = 0; i < table->texts.count; i++)
-		free(table->texts.items[i]);
-	free(table->texts.items);
+	arena_free(&table->names);
+	intern_free(&table->modules);
 	free(table->symbols.items);
 	*table = (struct kallsyms){ 0 };
 }
 
-/* "ADDRESS TYPE NAME" and perhaps "[MODULE]". Ends both names with a NUL, in place. */
-static bool parse_line(char *text, size_t size, struct kernel_symbol *symbol)
+/* "ADDRESS TYPE NAME" and perhaps "[MODULE]". */
+struct listed_symbol {
+	uint64_t address;
+	char type;
+	struct text_line name, module;
+};
+
+static size_t length_of(struct text_line text)
 {
-	struct text_line line = text_line_of(text, size);
-	if (!text_line_hex(&line, &symbol->address) || line.end - line.at < 3 ||
+	return (size_t)(text.end - text.at);
+}
+
+static bool split_off_module(struct listed_symbol *symbol)
+{
+	struct text_line rest = symbol->name;
+	while (rest.at < rest.end && !is_line_blank(*rest.at))
+		rest.at++;
+	symbol->name.end = rest.at;
+	text_line_skip_blanks(&rest);
+	if (length_of(rest) < 3 || *rest.at != '[')
+		return false;
+	symbol->module = (struct text_line){ rest.at + 1, rest.end - 1 };
+	return true;
+}
+
+static bool parse_line(struct text_line line, struct listed_symbol *symbol)
+{
+	if (!text_line_hex(&line, &symbol->address) || length_of(line) < 3 ||
 	    !is_line_blank(line.at[1]))
 		return false;
-	char type = *line.at++;
+	symbol->type = *line.at++;
 	text_line_skip_blanks(&line);
-	char *name = text + (line.at - text), *end = text + (line.end - text);
-	*end = '\0';
-	symbol->name = name;
-	symbol->module = "";
-	if (strlen(name) != (size_t)(end - name))
+	symbol->name = line;
+	symbol->module = (struct text_line){ 0 };
+	return line.end[-1] != ']' || split_off_module(symbol);
+}
+
+/* A fast path for nearly every line of a 64-bit kernel: "ffffffffXXXXXXXX T NAME". */
+static bool parse_usual_line(const char *line, size_t size, struct listed_symbol *symbol)
+{
+	enum {
+		TYPE_AT = 17,
+		NAME_AT = 19,
+	};
+	uint32_t high = UINT32_MAX, low;
+	if (size <= NAME_AT || line[TYPE_AT - 1] != ' ' || line[TYPE_AT] < 'A' ||
+	    line[TYPE_AT + 1] != ' ' || line[NAME_AT] <= ' ' || line[size - 1] <= ' ' ||
+	    line[size - 1] == ']' || !parse_eight_digits(line + 8, &low) ||
+	    (memcmp(line, "ffffffff", 8) != 0 && !parse_eight_digits(line, &high)))
 		return false;
-	if (end[-1] == ']') {
-		char *gap = name + strcspn(name, " \t\r"), *tag = gap + strspn(gap, " \t\r");
-		if (*tag != '[' || tag + 2 == end)
+	*symbol = (struct listed_symbol){ (uint64_t)high << 32 | low,
+					  line[TYPE_AT],
+					  { line + NAME_AT, line + size } };
+	return true;
+}
+
+/* Arm's mapping symbols, such as $x, lie inside functions. Absolute symbols are no addresses. */
+static bool is_ignored(const struct listed_symbol *symbol)
+{
+	return *symbol->name.at == '$' || symbol->type == 'a' || symbol->type == 'A';
+}
+
+/*
+ * In many kernels half of the symbols are "__pfx_NAME", the padding just before NAME. So NAME
+ * points into the copy of "__pfx_NAME". `last` is the latest copy.
+ */
+static const char *keep_name(struct kallsyms *table, struct text_line name, struct text_line *last)
+{
+	size_t length = length_of(name);
+	if (last->at && length + strlen("__pfx_") == length_of(*last) &&
+	    !memcmp(last->end - length, name.at, length))
+		return last->end - length;
+	const char *copy = arena_text(&table->names, name.at, length);
+	if (copy)
+		*last = (struct text_line){ copy, copy + length };
+	return copy;
+}
+
+static bool add_symbol(struct kallsyms *table, const struct listed_symbol *listed,
+		       struct text_line *last_name)
+{
+	char type = (char)(listed->type | ('a' - 'A'));
+	struct kernel_symbol symbol = {
+		.address = listed->address,
+		.name = keep_name(table, listed->name, last_name),
+		.is_code = type == 't' || type == 'w',
+	};
+	if (listed->module.at) {
+		uint32_t number =
+			intern_add(&table->modules, listed->module.at, length_of(listed->module));
+		if (number >= INT32_MAX)
 			return false;
-		*gap = end[-1] = '\0';
-		symbol->module = tag + 1;
+		symbol.module = number + 1;
 	}
-	symbol->is_code = type == 't' || type == 'T' || type == 'w' || type == 'W';
-	/* Arm's mapping symbols mark places within functions; absolute ones are not places. */
-	return name[0] != '$' && type != 'a' && type != 'A';
+	size_t count = table->symbols.count;
+	table->needs_sorting |= count && symbol.address < table->symbols.items[count - 1].address;
+	return symbol.name && count < UINT32_MAX && ARRAY_PUSH(&table->symbols, symbol);
 }
 
-static int compare_symbols(const void *left, const void *right)
+bool kallsyms_add(struct kallsyms *table, struct bytes text, struct error *err)
 {
-	const struct kernel_symbol *a = left, *b = right;
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->line > b->line) - (a->line < b->line);
-}
-
-static void sort_symbols(struct kallsyms *table)
-{
-	struct kernel_symbol *symbols = table->symbols.items;
-	for (size_t i = 1; i < table->symbols.count; i++)
-		if (symbols[i].address < symbols[i - 1].address) {
-			qsort(symbols, table->symbols.count, sizeof *symbols, compare_symbols);
-			return;
-		}
-}
-
-bool kallsyms_add(struct kallsyms *table, struct buffer *text, struct error *err)
-{
-	buffer_append(text, "\n", 1);
-	if (text->failed || !ARRAY_PUSH(&table->texts, text->data)) {
-		buffer_free(text);
-		return FAIL_MEMORY(err);
-	}
-	char *at = (char *)text->data, *end = at + text->size;
-	size_t expected = table->symbols.count + text->size / USUAL_LINE_SIZE;
-	*text = (struct buffer){ 0 };
-	bool ok = ARRAY_RESERVE(&table->symbols, expected);
-	for (char *newline; ok && (newline = memchr(at, '\n', (size_t)(end - at)));
-	     at = newline + 1) {
-		struct kernel_symbol symbol = { .line = table->lines++ };
-		if (!parse_line(at, (size_t)(newline - at), &symbol))
+	bool has_nul = text.size && memchr(text.data, 0, text.size);
+	struct text_line last_name = { 0 };
+	for (size_t at = 0, size; at < text.size; at += size + 1) {
+		const char *line = (const char *)text.data + at;
+		const char *newline = memchr(line, '\n', text.size - at);
+		size = newline ? (size_t)(newline - line) : text.size - at;
+		struct listed_symbol listed;
+		bool is_valid = parse_usual_line(line, size, &listed) ||
+				parse_line(text_line_of(line, size), &listed);
+		if (!is_valid || is_ignored(&listed) || (has_nul && memchr(line, 0, size)))
 			continue;
-		table->has_hidden |= !symbol.address;
-		ok = !symbol.address || ARRAY_PUSH(&table->symbols, symbol);
+		if (!listed.address)
+			table->has_hidden = true;
+		else if (!add_symbol(table, &listed, &last_name))
+			return FAIL_MEMORY(err);
 	}
-	sort_symbols(table);
-	return ok || FAIL_MEMORY(err);
+	return true;
+}
+
+/* Aliases keep the order of their lines. */
+bool kallsyms_sort(struct kallsyms *table, struct error *err)
+{
+	size_t count = table->symbols.count;
+	if (!table->needs_sorting)
+		return true;
+	struct numbered_key *keys = array_new_table(count, sizeof *keys);
+	for (uint32_t i = 0; keys && i < count; i++)
+		keys[i] = (struct numbered_key){ table->symbols.items[i].address, i };
+	struct kernel_symbol *sorted =
+		keys && key_sort(keys, count) ? array_new_table(count, sizeof *sorted) : NULL;
+	if (sorted) {
+		for (size_t i = 0; i < count; i++)
+			sorted[i] = table->symbols.items[keys[i].number];
+		free(table->symbols.items);
+		table->symbols.items = sorted;
+		table->symbols.capacity = count;
+		table->needs_sorting = false;
+	}
+	free(keys);
+	return sorted || FAIL_MEMORY(err);
+}
+
+const char *kallsyms_module_of(const struct kallsyms *table, const struct kernel_symbol *symbol)
+{
+	return symbol->module ? intern_text(&table->modules, symbol->module - 1) : "";
+}
+
+static bool is_in(const struct kallsyms *table, const struct kernel_symbol *symbol,
+		  const char *module)
+{
+	return symbol->module ? !strcmp(kallsyms_module_of(table, symbol), module) : !module[0];
 }
 
 static bool ends_a_section(const char *name)
@@ -108,14 +193,14 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *table, const ch
 
 	/* Nothing says where the last function of a module ends. */
 	uint64_t start = symbols[next - 1].address;
-	bool is_last = next == table->symbols.count || strcmp(symbols[next].module, module) != 0;
+	bool is_last = next == table->symbols.count || !is_in(table, &symbols[next], module);
 	if (is_last && address / PAGE - start / PAGE > 1)
 		return NULL;
 	const struct kernel_symbol *found = NULL;
 	for (size_t i = next; i-- > 0 && symbols[i].address == start;) {
 		if (ends_a_section(symbols[i].name))
 			return NULL;
-		if (!found && symbols[i].is_code && !strcmp(symbols[i].module, module))
+		if (!found && symbols[i].is_code && is_in(table, &symbols[i], module))
 			found = &symbols[i];
 	}
 	return found;
@@ -125,7 +210,7 @@ uint64_t kallsyms_address_of(const struct kallsyms *table, const char *name)
 {
 	for (size_t i = 0; i < table->symbols.count; i++) {
 		const struct kernel_symbol *symbol = &table->symbols.items[i];
-		if (symbol->name[0] == name[0] && !symbol->module[0] && !strcmp(symbol->name, name))
+		if (symbol->name[0] == name[0] && !symbol->module && !strcmp(symbol->name, name))
 			return symbol->address;
 	}
 	return 0;
@@ -135,7 +220,7 @@ uint64_t kallsyms_module_start(const struct kallsyms *table, const char *module)
 {
 	for (size_t i = 0; i < table->symbols.count; i++) {
 		const struct kernel_symbol *symbol = &table->symbols.items[i];
-		if (symbol->is_code && symbol->module[0] && !strcmp(symbol->module, module))
+		if (symbol->is_code && symbol->module && is_in(table, symbol, module))
 			return symbol->address;
 	}
 	return 0;
@@ -147,14 +232,14 @@ void kallsyms_write(const struct kallsyms *table, const char *module, uint64_t s
 	bool follows_own = false;
 	for (size_t i = 0; i < table->symbols.count; i++) {
 		const struct kernel_symbol *symbol = &table->symbols.items[i];
-		bool is_own = !strcmp(symbol->module, module);
+		bool is_own = is_in(table, symbol, module);
 		/* Another module's symbol is kept where it ends one of this module's. */
 		if (is_own || follows_own) {
 			buffer_append_hex(out, symbol->address + slide);
 			buffer_append_text(out, symbol->is_code ? " t " : " d ");
 			buffer_append_text(out, symbol->name);
-			if (symbol->module[0])
-				buffer_printf(out, "\t[%s]", symbol->module);
+			if (symbol->module)
+				buffer_printf(out, "\t[%s]", kallsyms_module_of(table, symbol));
 			buffer_append_text(out, "\n");
 		}
 		follows_own = is_own;

@@ -1,35 +1,38 @@
 /*
  * kallsyms: a kernel's symbols, from text in the form of /proc/kallsyms or System.map.
- * Zeroed is empty. Lines that make no sense are skipped.
+ * Zeroed is empty. Malformed lines are skipped.
  */
 #pragma once
 
-#include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/intern.h"
 
-struct kernel_symbol {
+struct __attribute__((packed, aligned(4))) kernel_symbol {
 	uint64_t address;
 	const char *name;
-	const char *module; /* "" for the kernel proper */
-	uint32_t line;
-	bool is_code;
+	uint32_t module : 31; /* 0 for the kernel proper, or 1 more than its number in `modules` */
+	uint32_t is_code : 1;
 };
 
 struct kallsyms {
 	ARRAY(struct kernel_symbol) symbols; /* by address; those at 0 are left out */
-	ARRAY(uint8_t *) texts;
-	uint32_t lines;
+	struct arena names;
+	struct intern modules;
 	bool has_hidden; /* some address was 0 */
+	bool needs_sorting;
 };
 
 void kallsyms_free(struct kallsyms *table);
 
-/* Adds whole lines. Takes the buffer's memory, also on failure, and leaves it empty. */
-MUST_CHECK bool kallsyms_add(struct kallsyms *table, struct buffer *text, struct error *err);
+/* Adds the lines of `text`, whose last need not end in a newline. Sort before looking up. */
+MUST_CHECK bool kallsyms_add(struct kallsyms *table, struct bytes text, struct error *err);
+MUST_CHECK bool kallsyms_sort(struct kallsyms *table, struct error *err);
 
-/* The function of `module` that holds `address`, or NULL. Of aliases it takes the last, like perf.
- */
+/* The module that a symbol is in, or "" for the kernel proper. */
+const char *kallsyms_module_of(const struct kallsyms *table, const struct kernel_symbol *symbol);
+
+/* The function of `module` that holds `address`, or NULL. Like perf, it takes the last alias. */
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *table, const char *module,
 					  uint64_t address);
 

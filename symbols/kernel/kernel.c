@@ -24,13 +24,14 @@ struct kernel_module {
 	uint64_t start;
 	struct kernel_identity identity; /* of the kernel proper, from which modules copy it */
 
+	/* The lock in kernel_modules guards these. */
 	bool is_loaded;
 	struct image_request request;
 	struct image *image;
 	struct kallsyms packed;
 	struct embedded_symbols embedded;
 	struct kernel_list *list; /* unless one of the three above has the names */
-	uint64_t slide;		  /* a recorded address less that in the image or the list */
+	uint64_t slide;		  /* recorded address minus that in the image or the list */
 
 	struct arena names;
 };
@@ -39,12 +40,12 @@ struct kernel_module {
 struct kernel_modules {
 	struct intern keys;
 	ARRAY(struct kernel_module *) by_key;
-	struct kernel_module *_Atomic core; /* the latest, once it is filled in */
+	struct kernel_module *_Atomic core; /* the kernel proper that was mapped last */
 
 	pthread_mutex_t lock; /* for the members below */
 	bool has_list;
 	struct kernel_list list;
-	uint64_t list_reference;
+	uint64_t list_reference; /* the reference address for which its slide was found */
 };
 
 void kernel_modules_free(struct kernel_modules *kernel)
@@ -202,7 +203,7 @@ static bool load_vmlinux(struct kernel_module *self, struct error *err)
 	return true;
 }
 
-/* A module's own file names its main section, wherever that was loaded. */
+/* A .ko file gives names to the module's .text, wherever that was loaded. */
 static bool load_module_file(struct kernel_module *self, struct error *err)
 {
 	const struct module *module = &self->module;
@@ -280,8 +281,7 @@ static bool symbolize(struct module *module, uint64_t offset, struct source_fram
 	return ok;
 }
 
-/* A pack gets each module's symbols at their recorded addresses, so that nothing is left to check.
- */
+/* A pack gets the symbols at their recorded addresses, so its reader has nothing to check. */
 static bool write_symbols(struct kernel_module *self, struct buffer *text, struct error *err)
 {
 	if (!load(self, err) || (self->list && !kernel_list_reach(self->list, UINT64_MAX, err)))
@@ -485,7 +485,7 @@ bool kernel_map(struct module_set *set, const struct record *record, struct mapp
 	const struct rec_mmap *mmap = &record->mmap;
 	if ((record->raw.misc & MISC_CPU_MODE) == MODE_GUEST_KERNEL)
 		return true; /* nothing here names a guest's code */
-	/* A second view of a page of the kernel, whose address is the file offset. */
+	/* This maps a page of the kernel a second time; the file offset is its first address. */
 	if (!strcmp(mmap->path, "__entry_SYSCALL_64_trampoline")) {
 		struct kernel_module *core = set->kernel->core;
 		mapping->module = core ? &core->module : NULL;

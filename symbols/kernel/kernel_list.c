@@ -10,7 +10,7 @@
 
 enum {
 	LIST_SIZE_LIMIT = 512 << 20,
-	USUAL_LIST_SIZE = 8 << 20,
+	USUAL_SYMBOL_COUNT = 128 << 10,
 	READ_SIZE = 64 << 10,
 	NOTES_SIZE_LIMIT = 1 << 20,
 	KERNEL_SIZE_LIMIT = 256 << 20,
@@ -36,69 +36,112 @@ static void doubt(struct kernel_list *list, const char *cause)
 void kernel_list_close(struct kernel_list *list)
 {
 	kallsyms_free(&list->table);
-	buffer_free(&list->rest);
-	drop_fd(&list->rest_fd);
-	*list = (struct kernel_list){ .rest_fd = -1 };
+	buffer_free(&list->rest.text);
+	drop_fd(&list->rest.fd);
+	*list = (struct kernel_list){ .rest.fd = -1 };
 }
 
-static bool read_lines(struct kallsyms *table, int fd, const char *name, struct buffer *text,
-		       struct error *err)
+/* Reads on until the text holds a whole line, or the file ends. */
+static bool read_piece(struct list_reader *reader, struct error *err)
 {
-	if (!file_read_rest(fd, LIST_SIZE_LIMIT, text))
-		return FAIL_OS(err, errno, "can't read %s", name);
-	return kallsyms_add(table, text, err);
+	for (;;) {
+		uint8_t *room = buffer_reserve(&reader->text, READ_SIZE);
+		if (!room)
+			return FAIL_MEMORY(err);
+		ssize_t got = read(reader->fd, room, READ_SIZE);
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got < 0 || (reader->total += (size_t)got) > LIST_SIZE_LIMIT)
+			return FAIL_OS(err, got < 0 ? errno : EFBIG, "can't read %s", reader->name);
+		reader->text.size += (size_t)got;
+		reader->has_ended = !got;
+		if (reader->has_ended || memchr(room, '\n', (size_t)got))
+			return true;
+	}
+}
+
+/* Keeps only a last line that has yet to end. */
+static bool parse_piece(struct list_reader *reader, struct kallsyms *table, struct error *err)
+{
+	struct buffer *text = &reader->text;
+	size_t size = text->size;
+	while (!reader->has_ended && size && text->data[size - 1] != '\n')
+		size--;
+	if (!kallsyms_add(table, (struct bytes){ text->data, size }, err))
+		return false;
+	text->size -= size;
+	memmove(text->data, text->data + size, text->size);
+	return true;
+}
+
+static bool read_rest(struct list_reader *reader, struct kallsyms *table, struct error *err)
+{
+	bool ok = true;
+	while (ok && !reader->has_ended)
+		ok = read_piece(reader, err) && parse_piece(reader, table, err);
+	buffer_free(&reader->text);
+	return ok && kallsyms_sort(table, err);
 }
 
 bool kallsyms_read(struct kallsyms *table, int fd, const char *name, struct error *err)
 {
-	SCOPED(buffer) struct buffer text = { 0 };
-	return read_lines(table, fd, name, &text, err);
+	return read_rest(&(struct list_reader){ fd, name }, table, err);
 }
 
 bool kernel_list_reach(struct kernel_list *list, uint64_t address, struct error *err)
 {
-	if (list->rest_fd < 0 || address < list->complete_below)
+	if (list->rest.fd < 0 || address < list->end_of_code)
 		return true;
-	SCOPED(fd) int fd = take_fd(&list->rest_fd);
-	return read_lines(&list->table, fd, running_list, &list->rest, err);
+	bool ok = read_rest(&list->rest, &list->table, err);
+	drop_fd(&list->rest.fd);
+	return ok;
 }
 
-/* Reads the running kernel's list to the end of its code, or until it is clearly hidden. */
+/* The address of _etext if it is among the symbols from `first` on, or else 0. */
+static uint64_t find_end_of_code(const struct kallsyms *table, size_t first)
+{
+	for (size_t i = first; i < table->symbols.count; i++) {
+		const struct kernel_symbol *symbol = &table->symbols.items[i];
+		if (symbol->name[0] == '_' && symbol->name[1] == 'e' && !symbol->module &&
+		    !strcmp(symbol->name, "_etext"))
+			return symbol->address;
+	}
+	return 0;
+}
+
+static bool hides_addresses(const struct buffer *start)
+{
+	static const char hidden[] = "00000000 T _stext\n";
+	return !memcmp(start->data, hidden, MIN(start->size, 8)) &&
+	       memmem(start->data, start->size, hidden, sizeof hidden - 1);
+}
+
+/* Reads /proc/kallsyms up to _etext. The table stays empty if the addresses are hidden. */
 static bool read_code_part(struct kernel_list *list, struct error *err)
 {
-	static const char last[] = " _etext\n", hidden[] = "00000000 T _stext\n";
-	SCOPED(buffer) struct buffer text = { 0 };
-	const uint8_t *end = NULL;
-	ssize_t got = 1;
-	buffer_reserve(&text, USUAL_LIST_SIZE);
-	while (got && !end && text.size < LIST_SIZE_LIMIT) {
-		uint8_t *room = buffer_reserve(&text, READ_SIZE);
-		if (!room)
-			return FAIL_MEMORY(err);
-		got = read(list->rest_fd, room, READ_SIZE);
-		if (got < 0 && errno != EINTR)
-			return FAIL_OS(err, errno, "can't read %s", running_list);
-		bool is_first = !text.size;
-		text.size += (size_t)MAX(got, 0);
-		const uint8_t *from = room - MIN(sizeof last, (size_t)(room - text.data));
-		end = memmem(from, (size_t)(text.data + text.size - from), last, sizeof last - 1);
-		if (is_first && !memcmp(text.data, hidden, MIN(text.size, 8)) &&
-		    memmem(text.data, text.size, hidden, sizeof hidden - 1))
-			break;
-	}
-	if (end) {
-		size_t size = (size_t)(end - text.data) + sizeof last - 1;
-		buffer_append(&list->rest, text.data + size, text.size - size);
-		text.size = size;
-	} else {
-		drop_fd(&list->rest_fd);
-	}
-	if (!kallsyms_add(&list->table, &text, err))
+	struct list_reader *reader = &list->rest;
+	struct kallsyms *table = &list->table;
+	reader->name = running_list;
+	if (!read_piece(reader, err))
 		return false;
-	if (list->table.symbols.count)
-		list->complete_below =
-			list->table.symbols.items[list->table.symbols.count - 1].address;
-	return !list->rest.failed || FAIL_MEMORY(err);
+	if (hides_addresses(&reader->text))
+		return true;
+
+	/* Pages cost less all at once than one fault at a time. */
+	table->symbols.items = array_new_table(USUAL_SYMBOL_COUNT, sizeof *table->symbols.items);
+	if (!table->symbols.items)
+		return FAIL_MEMORY(err);
+	table->symbols.capacity = USUAL_SYMBOL_COUNT;
+	for (;;) {
+		size_t first = table->symbols.count;
+		if (!parse_piece(reader, table, err))
+			return false;
+		list->end_of_code = find_end_of_code(table, first);
+		if (list->end_of_code || reader->has_ended)
+			return kallsyms_sort(table, err);
+		if (!read_piece(reader, err))
+			return false;
+	}
 }
 
 /* Reads ELF notes as the running kernel shows them. `id` stays empty if they have none. */
@@ -137,7 +180,8 @@ static bool compare_size(struct kernel_list *list, const struct kernel_identity 
 	for (size_t i = 0; i < COUNT_OF(ends) && *evidence != EVIDENCE_FOR; i++) {
 		if (i && !kernel_list_reach(list, UINT64_MAX, err))
 			return false;
-		uint64_t end = kallsyms_address_of(&list->table, ends[i]);
+		uint64_t end = !i && list->end_of_code ? list->end_of_code
+						       : kallsyms_address_of(&list->table, ends[i]);
 		if (end)
 			*evidence =
 				end + list->slide == kernel->end ? EVIDENCE_FOR : EVIDENCE_AGAINST;
@@ -213,8 +257,8 @@ static bool open_running(struct kernel_list *list, const struct module_set *set,
 		refuse(list, "the running kernel is not the recorded one", give_a_list);
 		return true;
 	}
-	if (!provider_open_path(&list->rest_fd, err, "%s", running_list) ||
-	    (list->rest_fd >= 0 && !read_code_part(list, err)))
+	if (!provider_open_path(&list->rest.fd, err, "%s", running_list) ||
+	    (list->rest.fd >= 0 && !read_code_part(list, err)))
 		return false;
 	if (!find_slide(list, kernel)) {
 		refuse(list, "/proc/kallsyms hides the kernel's addresses from this user",
@@ -242,7 +286,7 @@ static bool open_cached(struct kernel_list *list, const struct module_set *set,
 bool kernel_list_open(struct kernel_list *list, const struct module_set *set,
 		      const struct kernel_identity *kernel, struct error *err)
 {
-	*list = (struct kernel_list){ .rest_fd = -1 };
+	*list = (struct kernel_list){ .rest.fd = -1 };
 	if (set->options->kallsyms)
 		return open_given(list, set->options->kallsyms, kernel, err);
 	if (set->pack) {

@@ -24,19 +24,27 @@ enum list_origin {
 	LIST_CACHED,
 };
 
+/* Reads a list in pieces, which are parsed while they are in the CPU's cache. */
+struct list_reader {
+	int fd;
+	const char *name;   /* for messages */
+	struct buffer text; /* read, but not yet parsed */
+	size_t total;
+	bool has_ended;
+};
+
 struct kernel_list {
 	enum list_origin origin;
 	struct kallsyms table;
-	uint64_t slide; /* a recorded address less the list's */
+	uint64_t slide; /* recorded address minus the list's */
 	struct notice problem;
 
-	/* The running kernel takes long to print its list, so what follows its code can wait. */
-	int rest_fd;
-	struct buffer rest;
-	uint64_t complete_below;
+	/* The running kernel prints its list slowly, so what follows its code is read on demand. */
+	struct list_reader rest;
+	uint64_t end_of_code; /* the address of _etext in that list, or 0 */
 };
 
-/* Starts `list`, which must be closed even after a failure. Having none to use is no failure. */
+/* Close `list` even after a failure. If none is found, its origin is LIST_NONE. */
 MUST_CHECK bool kernel_list_open(struct kernel_list *list, const struct module_set *set,
 				 const struct kernel_identity *kernel, struct error *err);
 void kernel_list_close(struct kernel_list *list);
