@@ -12,7 +12,10 @@ foreach layer, sources : {
   'order': ['order/sorter.c'],
   'writer': ['writer/writer.c'],
   'reader': ['reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'support/reading.c'],
-  'symbols': ['symbols/jit/jit_ranges.c', 'symbols/symbol_table.c'],
+  'symbols': [
+    'symbols/jit/jit_ranges.c', 'symbols/kernel/kallsyms.c', 'symbols/symbol_table.c',
+    'symbols/threads.c',
+  ],
   'unwind': ['unwind/expression.c'],
   'profile': ['profile/mapping_tree.c'],
   'convert': ['convert/records_json.c'],
