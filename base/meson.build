@@ -8,6 +8,7 @@ core_sources += files(
   'hash.c',
   'intern.c',
   'json.c',
+  'key_sort.c',
   'map.c',
   'notice.c',
   'notice_log.c',

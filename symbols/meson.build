@@ -1,7 +1,6 @@
 core_sources += files(
   'demangle.c',
   'embedded.c',
-  'key_sort.c',
   'module.c',
   'module_set.c',
   'symbol_table.c',

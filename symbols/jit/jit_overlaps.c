@@ -1,7 +1,7 @@
 #include "symbols/jit/jit_overlaps.h"
 
 #include "base/array.h"
-#include "symbols/key_sort.h"
+#include "base/key_sort.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "symbols/jit/jit_ranges.h"
 
-#include "symbols/key_sort.h"
+#include "base/key_sort.h"
 
 #include <stdlib.h>
 

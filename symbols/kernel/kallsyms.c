@@ -1,6 +1,6 @@
 #include "symbols/kernel/kallsyms.h"
 
-#include "symbols/key_sort.h"
+#include "base/key_sort.h"
 #include "symbols/text_line.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "symbols/key_sort.h"
+#include "base/key_sort.h"
 
 #include "base/array.h"
 
