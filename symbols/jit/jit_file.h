@@ -24,15 +24,21 @@ struct jit_file {
 MUST_CHECK bool jit_file_read(struct jit_file *file, const struct module_set *set,
 			      struct error *err);
 
-/* The range of the function that is at `address` at `time`, or NULL. */
-static inline const struct jit_range *jit_file_find(const struct jit_file *file, uint64_t address,
-						    uint64_t time)
+/* The range of the function that a match among the file's ranges stands for, or NULL. */
+static inline const struct jit_range *jit_file_choose(const struct jit_file *file,
+						      struct jit_match match)
 {
-	struct jit_match match = jit_ranges_find(&file->code.ranges, address, time);
 	/* On another clock, code may seem to run before it was loaded. */
 	const struct jit_range *range =
 		match.current || file->is_timed ? match.current : match.next;
 	return range && range->value != NO_INDEX ? range : NULL;
+}
+
+/* The range of the function that is at `address` at `time`, or NULL. */
+static inline const struct jit_range *jit_file_find(const struct jit_file *file, uint64_t address,
+						    uint64_t time)
+{
+	return jit_file_choose(file, jit_ranges_find(&file->code.ranges, address, time));
 }
 
 /* Whether the times show that some other process of that pid may have written it. */

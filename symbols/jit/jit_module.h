@@ -28,10 +28,6 @@ enum jit_trouble {
 	JIT_NOT_CYCLES,
 };
 
-struct jit_moment {
-	uint64_t address, time;
-};
-
 /* The lock in jit_modules guards all that changes here, unless a comment says otherwise. */
 struct jit_module {
 	struct module module;
@@ -71,7 +67,7 @@ MUST_CHECK bool jit_pin(struct module *module, uint64_t *offset, uint64_t time, 
 
 /* What an offset from jit_pin() stands for. */
 struct jit_pinned {
-	struct jit_file *dump; /* NULL if the code is yet to be sought; then `moment` has a time */
+	struct jit_file *file; /* NULL if the code is yet to be sought; then `moment` has a time */
 	const struct jit_range *range;
 	struct jit_moment moment;
 };

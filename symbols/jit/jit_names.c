@@ -90,7 +90,7 @@ static bool name_offset(struct jit_module *self, uint64_t offset, bool may_rerea
 {
 	struct jit_pinned pinned = jit_unpin(self, offset);
 	struct search search = { self, pinned.moment };
-	bool ok = pinned.dump ? take_from_dump(&search, pinned.dump, pinned.range, err)
+	bool ok = pinned.file ? take_from_dump(&search, pinned.file, pinned.range, err)
 			      : search_family(&search, pinned.moment, err);
 	if (ok && !search.frame.function && may_reread && expect_growth(self))
 		ok = search_family(&search, pinned.moment, err);
@@ -110,7 +110,7 @@ bool jit_symbolize(struct module *module, uint64_t offset, struct source_frames 
 
 /* Many offsets at once. Threads name those that need no writing, and one then does the rest. */
 struct batch {
-	const struct jit_module *module;
+	struct jit_module *module;
 	const uint64_t *offsets;
 	size_t count;
 	struct source_frame *frames; /* one for each offset */
@@ -124,24 +124,53 @@ static void mark(atomic_bool *flag)
 		*flag = true;
 }
 
-/* A frame without a function leaves the offset to name_offset(). */
-static struct source_frame name_read_only(struct batch *batch, uint64_t offset)
+/* Seeks the offsets that have no range yet, but only in the file that name_offset() tries first. */
+static void seek_group(struct jit_module *self, struct jit_pinned *pinned, size_t count)
 {
-	const struct jit_module *self = batch->module;
-	struct jit_pinned pinned = jit_unpin(self, offset);
-	uint64_t address = pinned.moment.address;
-	if (pinned.dump) {
-		struct source_frame frame =
-			jit_code_describe(&pinned.dump->code, pinned.range, address);
-		mark(&batch->used_dumps[pinned.dump - self->dumps.items]);
-		return is_mangled(frame.function) ? (struct source_frame){ 0 } : frame;
+	if (self->dumps.count && self->dumps_read_until != UINT64_MAX)
+		return;
+	struct jit_file *file =
+		self->dumps.count ? &self->dumps.items[self->dumps.count - 1] : &self->map;
+	struct jit_moment moments[JIT_GROUP_SIZE] = { 0 };
+	struct jit_match matches[JIT_GROUP_SIZE];
+	for (size_t i = 0; i < count; i++)
+		moments[i] = pinned[i].moment;
+	jit_ranges_find_group(&file->code.ranges, moments, count, matches);
+	for (size_t i = 0; i < count; i++) {
+		if (pinned[i].range)
+			continue;
+		pinned[i].file = file;
+		pinned[i].range = jit_file_choose(file, matches[i]);
+		if (pinned[i].range)
+			__builtin_prefetch(&file->code.functions.items[pinned[i].range->value]);
 	}
-	const struct jit_range *range =
-		self->dumps.count ? NULL : jit_file_find(&self->map, address, 0);
-	if (!range)
-		return (struct source_frame){ 0 };
-	mark(&batch->used_map);
-	return jit_code_describe(&self->map.code, range, address);
+}
+
+/*
+ * Takes each step for all offsets before the next, so that their cache misses overlap. An offset
+ * whose frame gets no function is left to name_offset().
+ */
+static void name_group(struct batch *batch, size_t first, size_t count)
+{
+	struct jit_module *self = batch->module;
+	struct source_frame *frames = batch->frames + first;
+	struct jit_pinned pinned[JIT_GROUP_SIZE];
+	for (size_t i = 0; i < count; i++)
+		pinned[i] = jit_unpin(self, batch->offsets[first + i]);
+	seek_group(self, pinned, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct jit_file *file = pinned[i].file;
+		frames[i] = (struct source_frame){ 0 };
+		if (!pinned[i].range)
+			continue;
+		frames[i] =
+			jit_code_describe(&file->code, pinned[i].range, pinned[i].moment.address);
+		mark(file->is_dump ? &batch->used_dumps[file - self->dumps.items]
+				   : &batch->used_map);
+	}
+	for (size_t i = 0; self->dumps.count && i < count; i++)
+		if (frames[i].function && is_mangled(frames[i].function))
+			frames[i].function = NULL;
 }
 
 static bool name_share(void *context, size_t task, struct error *err)
@@ -149,8 +178,8 @@ static bool name_share(void *context, size_t task, struct error *err)
 	(void)err;
 	struct batch *batch = context;
 	size_t first = task * OFFSETS_PER_TASK, end = MIN(first + OFFSETS_PER_TASK, batch->count);
-	for (size_t i = first; i < end; i++)
-		batch->frames[i] = name_read_only(batch, batch->offsets[i]);
+	for (; first < end; first += JIT_GROUP_SIZE)
+		name_group(batch, first, MIN(end - first, JIT_GROUP_SIZE));
 	return true;
 }
 

@@ -31,7 +31,7 @@ static bool find_leaves(struct builder *builder)
 		edges[i] = (struct numbered_key){ i % 2 ? range->end : range->start, i };
 	}
 	bool ok = edges && key_sort(edges, count) &&
-		  (tree->bounds = calloc(count, sizeof *tree->bounds)) &&
+		  (tree->bounds = array_new_table(count, sizeof *tree->bounds)) &&
 		  (builder->leaf_of = array_new_table(count, sizeof *builder->leaf_of));
 	for (size_t i = 0; ok && i < count; i++) {
 		if (!i || edges[i].key != edges[i - 1].key)
@@ -84,16 +84,27 @@ static bool fill_nodes(const struct builder *builder)
 	return true;
 }
 
+/* Sorts by serial first, which the stable sort by time then keeps among equal times. */
+static bool sort_by_time(struct builder *builder)
+{
+	struct numbered_key *keys = builder->by_time.items;
+	if (!key_sort(keys, builder->by_time.count))
+		return false;
+	for (size_t i = 0; i < builder->by_time.count; i++)
+		keys[i].key = builder->all[keys[i].number].time;
+	return key_sort(keys, builder->by_time.count);
+}
+
 bool jit_overlaps_build(struct jit_overlaps *tree, const struct jit_range *all, size_t count)
 {
 	struct builder builder = { .tree = tree, .all = all };
 	bool ok = true;
 	for (uint32_t i = 0; ok && i < count; i++)
 		if (all[i].overlaps)
-			ok = ARRAY_PUSH(&builder.by_time, (struct numbered_key){ all[i].time, i });
+			ok = ARRAY_PUSH(&builder.by_time,
+					(struct numbered_key){ all[i].serial, i });
 	if (ok && builder.by_time.count)
-		ok = key_sort(builder.by_time.items, builder.by_time.count) &&
-		     find_leaves(&builder) && fill_nodes(&builder);
+		ok = sort_by_time(&builder) && find_leaves(&builder) && fill_nodes(&builder);
 	free(builder.by_time.items);
 	free(builder.leaf_of);
 	return ok;

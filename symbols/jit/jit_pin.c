@@ -1,11 +1,12 @@
 /*
- * jit_pin: turns an address and a time into an offset that says which code ran. There are three:
+ * jit_pin: turns an address and a time into an offset that says which code ran. Its forms are:
  *
- *   the address itself                   the process has no dump and no parent: time is irrelevant
- *   PINNED | IN_DUMP | dump, range, byte code in one of its own dumps, which no longer grow
- *   PINNED | the number of a moment      all else, which is sought when it is named
+ *   the address itself                    the process has no dump and no parent: time is irrelevant
+ *   PINNED | FINAL | address              the last code that its finished dumps put at the address
+ *   PINNED | IN_DUMP | dump, range, byte  other code in one of its finished dumps
+ *   PINNED | the number of a moment       all else, which is sought when it is named
  *
- * The first two are the usual ones, and need neither a table nor a lock.
+ * Only the last needs a table and a lock.
  */
 #include "symbols/jit/jit_module.h"
 
@@ -13,6 +14,7 @@
 
 #define PINNED BIT(63)
 #define IN_DUMP BIT(62)
+#define FINAL BIT(61) /* only without IN_DUMP */
 
 enum {
 	RANGE_SHIFT = 32,
@@ -53,6 +55,15 @@ static bool read_finished_dumps(struct jit_module *self, struct error *err)
 	bool ok = jit_read_dumps(self, UINT64_MAX, err);
 	pthread_mutex_unlock(&self->module.set->jit->lock);
 	return ok;
+}
+
+static bool is_final(const struct jit_module *self, struct jit_moment moment)
+{
+	for (size_t i = 0; i < self->dumps.count; i++)
+		if (!jit_ranges_is_final(&self->dumps.items[i].code.ranges, moment.address,
+					 moment.time))
+			return false;
+	return !self->parent && moment.address < FINAL;
 }
 
 /* Whether a dump has the code. The one announced last goes first. */
@@ -118,7 +129,8 @@ bool jit_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_la
 	if (!jit_may_be_running(module->set)) {
 		if (!read_finished_dumps(self, err))
 			return false;
-		if (pin_in_dump(self, moment, offset))
+		*offset = PINNED | FINAL | moment.address;
+		if (is_final(self, moment) || pin_in_dump(self, moment, offset))
 			return true;
 	}
 	pthread_mutex_lock(&module->set->jit->lock);
@@ -129,6 +141,8 @@ bool jit_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_la
 
 struct jit_pinned jit_unpin(const struct jit_module *self, uint64_t offset)
 {
+	if ((offset & ~(FINAL - 1)) == (PINNED | FINAL))
+		return (struct jit_pinned){ .moment = { offset % FINAL, UINT64_MAX } };
 	size_t dump = (offset >> DUMP_SHIFT) % JIT_DUMP_LIMIT;
 	size_t number = (offset >> RANGE_SHIFT) % BIT(JIT_RANGE_BITS);
 	if (offset & PINNED && offset & IN_DUMP && dump < self->dumps.count) {

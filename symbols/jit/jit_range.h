@@ -6,7 +6,12 @@
 struct jit_range {
 	uint64_t start, end, time;
 	uint32_t value;
-	bool overlaps; /* another range; set by the index */
+	uint32_t serial : 31;  /* how many ranges were added before it */
+	uint32_t overlaps : 1; /* with another range; set by the index */
+};
+
+struct jit_moment {
+	uint64_t address, time;
 };
 
 /* Both point into one array of ranges, or are NULL if there is none. */
@@ -15,10 +20,9 @@ struct jit_match {
 	const struct jit_range *next;	 /* what replaces that */
 };
 
-/* Of two with one time, the one further on in their array is the later. */
 static inline bool jit_range_is_earlier(const struct jit_range *a, const struct jit_range *b)
 {
-	return a->time != b->time ? a->time < b->time : a < b;
+	return a->time != b->time ? a->time < b->time : a->serial < b->serial;
 }
 
 /* Takes into account a range that holds the address sought. */

@@ -11,16 +11,17 @@
 
 enum {
 	JIT_RANGE_BITS = 26, /* for the number of a range; keeps the tree's counts within 32 bits */
+	JIT_GROUP_SIZE = 32,
 };
 
 struct jit_ranges {
-	ARRAY(struct jit_range) all; /* in the order they were added */
+	ARRAY(struct jit_range) all;
 
-	/* The index of the first `indexed` ranges. Most overlap no other, and need no tree. */
+	/* The first `indexed` of `all` are sorted by start, and the members below cover them. */
 	size_t indexed;
-	struct numbered_key *by_start;
-	uint64_t *block_starts; /* every few of `by_start`: few enough to stay in the CPU's cache */
-	struct jit_overlaps overlaps;
+	struct jit_block *blocks;
+	uint16_t *buckets;	      /* how many ranges of its block start before each */
+	struct jit_overlaps overlaps; /* most ranges overlap no other, and are not in this tree */
 };
 
 void jit_ranges_free(struct jit_ranges *ranges);
@@ -31,5 +32,12 @@ MUST_CHECK bool jit_ranges_add(struct jit_ranges *ranges, struct jit_range range
 /* Call it between adding and looking up, or the new ranges are searched linearly. */
 MUST_CHECK bool jit_ranges_index(struct jit_ranges *ranges);
 
-/* The match is valid until a range is added. */
+/* Whether no range that holds `address` is later than `time`. Usually quicker than a search. */
+bool jit_ranges_is_final(const struct jit_ranges *ranges, uint64_t address, uint64_t time);
+
+/* The match is valid until a range is added or indexed. */
 struct jit_match jit_ranges_find(const struct jit_ranges *ranges, uint64_t address, uint64_t time);
+
+/* The same for up to JIT_GROUP_SIZE moments. Quicker, because their cache misses overlap. */
+void jit_ranges_find_group(const struct jit_ranges *ranges, const struct jit_moment *moments,
+			   size_t count, struct jit_match *matches);
