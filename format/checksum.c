@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+/* On x86 the library can choose the widest vector instructions when the program runs. */
+#if HAVE_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
+
 /* All numbers in seals and marks are little-endian, whatever the recording's byte order. */
 enum {
 	VERSION = 1,

@@ -41,6 +41,8 @@ static void plan_sample(struct event *event)
 	else if (type & SAMPLE_ID)
 		event->id_position = RECORD_HEADER_SIZE +
 				     size_of_fields(type, before_time | SAMPLE_TIME | SAMPLE_ADDR);
+	if (!(type & ~(uint64_t)SAMPLE_SIMPLE_FIELDS))
+		event->simple_size = size_of_fields(type, SAMPLE_SIMPLE_FIELDS);
 }
 
 static void plan_trailer(struct event *event)
@@ -140,12 +142,6 @@ bool event_list_add_id(struct event_list *events, struct event *event, uint64_t 
 	if (map_get(&events->by_id, id) == NO_INDEX && !map_put(&events->by_id, id, event->index))
 		return FAIL_MEMORY(err);
 	return true;
-}
-
-const struct event *event_list_find(const struct event_list *events, uint64_t id)
-{
-	uint32_t index = map_get(&events->by_id, id);
-	return index == NO_INDEX ? NULL : events->all.items[index];
 }
 
 bool event_set_name(struct event_list *events, struct event *event, const char *name,

@@ -5,6 +5,11 @@
 #include "base/map.h"
 #include "format/attr.h"
 
+/* A simple sample has only fields of one word, and perhaps a call chain after them. */
+#define SAMPLE_SIMPLE_FIELDS                                                                  \
+	(SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID | \
+	 SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD | SAMPLE_CALLCHAIN)
+
 struct event {
 	struct attr attr;
 	uint32_t index; /* in its list */
@@ -16,6 +21,7 @@ struct event {
 	uint16_t time_position; /* of a sample's time, or 0 */
 	uint16_t trailer_size;	/* of the fields that end every other kernel record */
 	uint16_t id_position;	/* of a sample's id, or 0 */
+	uint16_t simple_size;	/* of a sample's body with an empty chain, if it is simple; or 0 */
 	uint16_t trailer_id_position, trailer_time_position; /* back from a record's end, or 0 */
 
 	ARRAY(char *) former_names; /* kept, since another thread may still be showing one */
@@ -53,7 +59,11 @@ MUST_CHECK bool event_list_add_id(struct event_list *events, struct event *event
 				  struct error *err);
 
 /* NULL for an id that no event lists. */
-const struct event *event_list_find(const struct event_list *events, uint64_t id);
+static inline const struct event *event_list_find(const struct event_list *events, uint64_t id)
+{
+	uint32_t index = map_get(&events->by_id, id);
+	return index == NO_INDEX ? NULL : events->all.items[index];
+}
 
 /*
  * Starts a chain in `namesakes` with every event whose name is some PMU followed by `terms`, such

@@ -99,12 +99,6 @@ static bool find_sample_event(const struct event_list *events, struct raw_record
 	return true;
 }
 
-static void set_time(struct raw_record *raw, uint32_t position, bool big_endian)
-{
-	uint64_t time = load_u64(raw->data + position, big_endian);
-	raw->time = time == UINT64_MAX ? 0 : time;
-}
-
 /* Side-band that names no known event has the first one's trailer, as a tool's own does. */
 static void locate_side_band(const struct event_list *events, struct raw_record *raw)
 {
@@ -112,7 +106,8 @@ static void locate_side_band(const struct event_list *events, struct raw_record 
 	const struct event *event = events->all.count > 1 ? find_by_id(events, raw, &id) : NULL;
 	raw->event = event = event ? event : events->all.items[0];
 	if (event->trailer_time_position && raw->size - RECORD_HEADER_SIZE >= event->trailer_size)
-		set_time(raw, raw->size - event->trailer_time_position, events->big_endian);
+		raw->time = record_time_at(raw->data, raw->size - event->trailer_time_position,
+					   events->big_endian);
 }
 
 bool record_locate(const struct event_list *events, struct raw_record *raw, struct error *err)
@@ -123,13 +118,11 @@ bool record_locate(const struct event_list *events, struct raw_record *raw, stru
 	raw->time = 0;
 
 	if (LIKELY(raw->type == RECORD_SAMPLE)) {
-		if (events->all.count == 1)
-			raw->event = events->all.items[0];
-		else if (!find_sample_event(events, raw, err))
+		raw->event = record_usual_event(events, raw->data, raw->size, events->big_endian);
+		if (!raw->event && !find_sample_event(events, raw, err))
 			return false;
-		uint32_t position = raw->event->time_position;
-		if (position && position + 8 <= raw->size)
-			set_time(raw, position, events->big_endian);
+		raw->time =
+			record_sample_time(raw->event, raw->data, raw->size, events->big_endian);
 	} else if (raw->type < RECORD_FIRST_TOOL_TYPE && layout_of(raw->type) &&
 		   events->all.count) {
 		locate_side_band(events, raw);
@@ -187,13 +180,13 @@ static void decode_other(struct cursor *in, struct record *record)
 		layout(&(struct codec){ .in = in }, record);
 }
 
-bool record_decode(const struct raw_record *raw, bool big_endian, struct record *record,
-		   struct error *err)
+static __attribute__((noinline)) bool decode_checking_each_field(struct record *record,
+								 bool big_endian, struct error *err)
 {
+	const struct raw_record *raw = &record->raw;
 	struct cursor in = cursor_over(raw->data, raw->size, big_endian);
 	in.position = RECORD_HEADER_SIZE;
-	record->raw = *raw;
-	if (LIKELY(raw->type == RECORD_SAMPLE))
+	if (raw->type == RECORD_SAMPLE)
 		sample_decode(&in, &raw->event->attr, &record->sample);
 	else
 		decode_other(&in, record);
@@ -203,6 +196,17 @@ bool record_decode(const struct raw_record *raw, bool big_endian, struct record 
 		       "%s record of %" PRIu32 " bytes: field %s, at its byte %zu, %s",
 		       record_type_name(raw->type), raw->size, in.bad_field, in.bad_position,
 		       in.bad_reason);
+}
+
+bool record_decode(const struct raw_record *raw, bool big_endian, struct record *record,
+		   struct error *err)
+{
+	record->raw = *raw;
+	struct bytes body = { raw->data + RECORD_HEADER_SIZE, raw->size - RECORD_HEADER_SIZE };
+	if (LIKELY(raw->type == RECORD_SAMPLE && big_endian == HOST_BIG_ENDIAN &&
+		   sample_decode_simple(body, raw->event, &record->sample)))
+		return true;
+	return decode_checking_each_field(record, big_endian, err);
 }
 
 /* Fills in the size, which simpleperf's own records extend into `misc`. */

@@ -218,6 +218,37 @@ uint64_t record_payload_size(const uint8_t *data, uint32_t size, bool big_endian
 MUST_CHECK bool record_locate(const struct event_list *events, struct raw_record *raw,
 			      struct error *err);
 
+/* The time at `position` in a record. All ones, like 0, means that it has none. */
+static inline uint64_t record_time_at(const uint8_t *data, uint32_t position, bool big_endian)
+{
+	uint64_t time = load_u64(data + position, big_endian);
+	return time == UINT64_MAX ? 0 : time;
+}
+
+/* The time of a sample of `size` bytes, or 0. */
+static inline uint64_t record_sample_time(const struct event *event, const uint8_t *data,
+					  uint32_t size, bool big_endian)
+{
+	uint32_t position = event->time_position;
+	return position && position + 8 <= size ? record_time_at(data, position, big_endian) : 0;
+}
+
+/* A sample's event, if one look at its id finds it. NULL leaves the question to record_locate(). */
+static inline const struct event *record_usual_event(const struct event_list *events,
+						     const uint8_t *data, uint32_t size,
+						     bool big_endian)
+{
+	if (events->all.count == 1)
+		return events->all.items[0];
+	if (!events->id_positions)
+		return NULL;
+	uint32_t position = 8 * (uint32_t)__builtin_ctz(events->id_positions);
+	if (position + 8 > size)
+		return NULL;
+	const struct event *event = event_list_find(events, load_u64(data + position, big_endian));
+	return event && event->id_position == position ? event : NULL;
+}
+
 /*
  * Checks and decodes the body. An unknown type succeeds with only `raw` filled in.
  * Reads nothing but the record and its event's attr, so any thread may call it.

@@ -237,6 +237,52 @@ void sample_decode(struct cursor *restrict c, const struct attr *attr,
 	sample->excess = cursor_bytes(c, cursor_left(c), "excess");
 }
 
+/* The caller has checked that the word is there. */
+static ALWAYS_INLINE uint64_t take_word(const uint8_t **at, uint64_t present)
+{
+	if (!present)
+		return 0;
+	*at += 8;
+	return load_u64(*at - 8, HOST_BIG_ENDIAN);
+}
+
+bool sample_decode_simple(struct bytes body, const struct event *event, struct sample *restrict s)
+{
+	uint64_t type = event->attr.sample_type;
+	size_t fixed = event->simple_size;
+	if (!fixed || body.size < fixed || body.size % 8)
+		return false;
+	uint64_t depth =
+		type & SAMPLE_CALLCHAIN ? load_u64(body.data + fixed - 8, HOST_BIG_ENDIAN) : 0;
+	if (depth != (body.size - fixed) / 8)
+		return false;
+
+	const uint8_t *at = body.data;
+	s->id = take_word(&at, type & SAMPLE_IDENTIFIER);
+	s->ip = take_word(&at, type & SAMPLE_IP);
+	s->pid = s->tid = s->cpu = -1;
+	if (type & SAMPLE_TID) {
+		s->pid = (int32_t)load_u32(at, HOST_BIG_ENDIAN);
+		s->tid = (int32_t)load_u32(at + 4, HOST_BIG_ENDIAN);
+		at += 8;
+	}
+	s->time = take_word(&at, type & SAMPLE_TIME);
+	s->addr = take_word(&at, type & SAMPLE_ADDR);
+	if (type & SAMPLE_ID)
+		s->id = take_word(&at, true);
+	s->stream_id = take_word(&at, type & SAMPLE_STREAM_ID);
+	if (type & SAMPLE_CPU) {
+		s->cpu = (int32_t)load_u32(at, HOST_BIG_ENDIAN);
+		at += 8;
+	}
+	s->period = take_word(&at, type & SAMPLE_PERIOD);
+	clear_later_fields(s);
+	if (type & SAMPLE_CALLCHAIN)
+		s->callchain = (struct words){ body.data + fixed, depth, HOST_BIG_ENDIAN };
+	s->excess = (struct bytes){ body.data };
+	return true;
+}
+
 static void encode_leading_fields(const struct sample *s, uint64_t type, struct buffer *out)
 {
 	append_optional(out, type & SAMPLE_IDENTIFIER, s->id);

@@ -82,6 +82,13 @@ struct sample {
 /* `c` stands after the record's header, and tells of a failure. */
 void sample_decode(struct cursor *c, const struct attr *attr, struct sample *sample);
 
+/*
+ * A quicker way to the same result for a simple sample in the host's byte order. False if the
+ * sample is of another kind, or its size is not exactly that of its fields: then use
+ * sample_decode().
+ */
+bool sample_decode_simple(struct bytes body, const struct event *event, struct sample *sample);
+
 /* Appends the fields that `attr` selects, without a header. */
 void sample_encode(const struct sample *sample, const struct attr *attr, struct buffer *out);
 

@@ -12,6 +12,16 @@ enum frame {
 /* `size` becomes that of the record with its payload, or as much of that as is known. */
 enum frame frame_measure(struct bytes bytes, bool big_endian, uint64_t *size);
 
+/* The size of the first record if it is the kernel's and is all there; otherwise 0. */
+static inline size_t frame_plain_size(struct bytes bytes, bool big_endian)
+{
+	if (bytes.size < RECORD_HEADER_SIZE)
+		return 0;
+	size_t size = load_u16(bytes.data + 6, big_endian);
+	bool is_plain = load_u32(bytes.data, big_endian) < RECORD_FIRST_TOOL_TYPE;
+	return is_plain && size >= RECORD_HEADER_SIZE && size <= bytes.size ? size : 0;
+}
+
 /* Whether a whole header is there and names a type of the table. */
 bool frame_has_known_type(struct bytes bytes, bool big_endian);
 

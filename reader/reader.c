@@ -156,10 +156,11 @@ static bool finish(struct reader *reader, struct error *err)
 	       damage_summarize(&reader->damage, err);
 }
 
-/* Out of line, to keep the path of a record short. */
+/* Out of line, to keep the path of a sample short. */
 static __attribute__((noinline)) enum reader_step
-after_file(struct reader *reader, enum reader_step step, struct raw_record *raw, struct error *err)
+next_of_any_kind(struct reader *reader, struct raw_record *raw, struct error *err)
 {
+	enum reader_step step = scanner_next(&reader->scanner, raw, err);
 	while (step == READER_END && reader->next_part < reader->source.parts.count)
 		step = start_next_part(reader, err) ? scanner_next(&reader->scanner, raw, err)
 						    : READER_FAILED;
@@ -172,8 +173,9 @@ after_file(struct reader *reader, enum reader_step step, struct raw_record *raw,
 
 enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err)
 {
-	enum reader_step step = scanner_next(&reader->scanner, raw, err);
-	return LIKELY(step == READER_RECORD) ? step : after_file(reader, step, raw, err);
+	if (LIKELY(scanner_take_sample(&reader->scanner, raw)))
+		return READER_RECORD;
+	return next_of_any_kind(reader, raw, err);
 }
 
 uint64_t reader_skim(struct reader *reader)

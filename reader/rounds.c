@@ -55,7 +55,11 @@ static struct reach walk(const struct rounds *rounds, struct window *window)
 	bool is_plain = true; /* zstd decodes a damaged chunk to anything */
 	while (at < LIMIT_HELD_ROUND_BYTES) {
 		struct bytes rest = { window->data + window->start + at, window_left(window) - at };
-		uint64_t size;
+		uint64_t size = frame_plain_size(rest, rounds->big_endian);
+		if (LIKELY(size)) {
+			at += size;
+			continue;
+		}
 		enum frame frame = frame_measure(rest, rounds->big_endian, &size);
 		if (frame == FRAME_WHOLE && is_mark(rounds, rest.data))
 			return (struct reach){ at, AT_MARK };

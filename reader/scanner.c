@@ -35,11 +35,6 @@ static bool is_big_endian(const struct scanner *s)
 	return s->recording->big_endian;
 }
 
-static uint64_t offset_of_next(const struct scanner *s)
-{
-	return s->current == s->file ? window_offset(s->file) : s->chunk_offset;
-}
-
 static void feed(struct scanner *s, struct bytes chunk, uint64_t offset)
 {
 	if (unpacker_feed(&s->unpacker, chunk)) {
@@ -180,9 +175,9 @@ static enum outcome skip_damage(struct scanner *s, size_t size, struct error *er
 	return AGAIN;
 }
 
-static struct bytes bytes_after(const struct scanner *s, size_t size)
+static struct bytes bytes_after(const struct window *window, size_t size)
 {
-	struct bytes bytes = window_bytes(s->file);
+	struct bytes bytes = window_bytes(window);
 	return (struct bytes){ bytes.data + size, bytes.size - size };
 }
 
@@ -193,7 +188,7 @@ static enum outcome take_whole(struct scanner *s, size_t size, struct raw_record
 	bool is_followed_well = true;
 	if (s->salvage && window_fill(window, size + RECORD_HEADER_SIZE)) {
 		uint64_t ignored;
-		is_followed_well = frame_measure(bytes_after(s, size), is_big_endian(s),
+		is_followed_well = frame_measure(bytes_after(window, size), is_big_endian(s),
 						 &ignored) != FRAME_BAD;
 	}
 	*raw = (struct raw_record){ window_bytes(window).data, (uint32_t)size,
@@ -201,8 +196,9 @@ static enum outcome take_whole(struct scanner *s, size_t size, struct raw_record
 	if (!examine(s, raw, err))
 		return skip_damage(s, is_followed_well ? size : 0, err);
 	if (!is_followed_well && s->drops_suspects &&
-	    resync_suspects(&s->decoded, s->last_time, bytes_after(s, size), is_big_endian(s))) {
-		frame_explain(bytes_after(s, size), is_big_endian(s), raw->offset + size, err);
+	    resync_suspects(&s->decoded, s->last_time, bytes_after(window, size),
+			    is_big_endian(s))) {
+		frame_explain(bytes_after(window, size), is_big_endian(s), raw->offset + size, err);
 		return skip_damage(s, 0, err);
 	}
 	if (!rounds_notice(&s->rounds, raw, err) || !act_on(s, raw, err))
@@ -365,24 +361,13 @@ next_in_general(struct scanner *s, struct raw_record *raw, struct error *err)
 	return (enum reader_step)outcome;
 }
 
-/* The size of the record at `at` if it is the kernel's and is all there; otherwise 0. */
-static inline size_t plain_size(const struct window *window, size_t at, bool big_endian)
-{
-	size_t left = window->end - at;
-	if (left < RECORD_HEADER_SIZE)
-		return 0;
-	size_t size = load_u16(window->data + at + 6, big_endian);
-	bool is_plain = load_u32(window->data + at, big_endian) < RECORD_FIRST_TOOL_TYPE;
-	return is_plain && size >= RECORD_HEADER_SIZE && size <= left ? size : 0;
-}
-
-/* Nearly every record takes this path. Whatever is in the least unusual starts over above. */
+/* The kernel's records take this path, unless anything about them is unusual. */
 enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct error *err)
 {
 	struct window *window = s->current;
 	bool big_endian = is_big_endian(s);
-	size_t size = plain_size(window, window->start, big_endian);
-	raw->offset = offset_of_next(s);
+	size_t size = frame_plain_size(window_bytes(window), big_endian);
+	raw->offset = scanner_offset(s);
 	if (UNLIKELY(!size || s->is_joined || raw->offset >= s->rounds.checked))
 		return next_in_general(s, raw, err);
 
@@ -391,7 +376,8 @@ enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct 
 	if (UNLIKELY(!record_locate(&s->recording->events, raw, err)))
 		return next_in_general(s, raw, err);
 	if (s->salvage) {
-		if ((s->drops_suspects && !plain_size(window, window->start + size, big_endian)) ||
+		if ((s->drops_suspects &&
+		     !frame_plain_size(bytes_after(window, size), big_endian)) ||
 		    !record_decode(raw, big_endian, &s->decoded, err))
 			return next_in_general(s, raw, err);
 		s->last_time = raw->time;

@@ -39,6 +39,42 @@ void scanner_free(struct scanner *scanner);
 /* `file` is borrowed, and stands at the first record. */
 void scanner_start(struct scanner *scanner, struct window *file, struct data_span span);
 
+/* Where the next record is in the file. A compressed one is where its wrapper is. */
+static inline uint64_t scanner_offset(const struct scanner *s)
+{
+	return s->current == s->file ? window_offset(s->file) : s->chunk_offset;
+}
+
+/*
+ * The short path of nearly every record: a sample in the host's byte order, whole in the window,
+ * for a strict reader. False changes nothing, and leaves the record to scanner_next().
+ */
+static inline bool scanner_take_sample(struct scanner *s, struct raw_record *raw)
+{
+	struct window *window = s->current;
+	const struct event_list *events = &s->recording->events;
+	uint64_t offset = scanner_offset(s);
+	if (window_left(window) < RECORD_HEADER_SIZE || offset >= s->rounds.checked || s->salvage ||
+	    s->is_joined || events->big_endian != HOST_BIG_ENDIAN)
+		return false;
+	const uint8_t *data = window->data + window->start;
+	uint32_t size = load_u16(data + 6, HOST_BIG_ENDIAN);
+	if (load_u32(data, HOST_BIG_ENDIAN) != RECORD_SAMPLE || size < RECORD_HEADER_SIZE ||
+	    size > window_left(window))
+		return false;
+	const struct event *event = record_usual_event(events, data, size, HOST_BIG_ENDIAN);
+	if (!event)
+		return false;
+	window->start += size;
+	*raw = (struct raw_record){
+		data,	       size,
+		RECORD_SAMPLE, load_u16(data + 4, HOST_BIG_ENDIAN),
+		event,	       record_sample_time(event, data, size, HOST_BIG_ENDIAN),
+		offset
+	};
+	return true;
+}
+
 enum reader_step scanner_next(struct scanner *scanner, struct raw_record *raw, struct error *err);
 
 /* See reader_skim(). */

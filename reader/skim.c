@@ -1,10 +1,5 @@
 #include "reader/skim.h"
 
-enum {
-	FIXED_FIELDS = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR |
-		       SAMPLE_ID | SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD,
-};
-
 /* Of the samples that have one id. */
 struct shape {
 	uint64_t id;
@@ -21,13 +16,12 @@ static struct shape shape_of(const struct event_list *events, const uint8_t *dat
 	if (!has_one_id_position || !record_locate(events, &raw, &ignored))
 		return (struct shape){ 0 };
 
-	uint64_t fields = raw.event->attr.sample_type;
 	struct shape shape = {
 		.id_position = raw.event->id_position,
-		.least_size = RECORD_HEADER_SIZE + 8 * (size_t)__builtin_popcountll(fields),
-		.has_chain = fields & SAMPLE_CALLCHAIN,
+		.least_size = RECORD_HEADER_SIZE + raw.event->simple_size,
+		.has_chain = raw.event->attr.sample_type & SAMPLE_CALLCHAIN,
 	};
-	if (fields & ~(uint64_t)(FIXED_FIELDS | SAMPLE_CALLCHAIN) || size < shape.least_size ||
+	if (!raw.event->simple_size || size < shape.least_size ||
 	    (!shape.id_position && events->all.count > 1))
 		return (struct shape){ 0 };
 	if (shape.id_position) {

@@ -184,6 +184,42 @@ Test(sample, what_is_encoded_is_decoded_and_no_prefix_is)
 	}
 }
 
+Test(sample, a_simple_one_is_decoded_quickly_but_only_at_its_exact_size)
+{
+	for (size_t i = 0; i < COUNT_OF(pool); i++)
+		pool[i] = any();
+	struct event_list events = { 0 };
+	struct error err;
+	for (int round = 0; round < 3000; round++) {
+		struct attr attr = { .sample_type = any() & SAMPLE_SIMPLE_FIELDS };
+		if (!attr.sample_type)
+			continue;
+		const struct event *event =
+			event_list_add(&events, &attr, (struct words){ 0 }, &err);
+		struct sample made = any_sample(&attr), read;
+		SCOPED(buffer) struct buffer out = { .big_endian = HOST_BIG_ENDIAN };
+		sample_encode(&made, &attr, &out);
+		size_t size = out.size;
+		buffer_append_zeros(&out, 16);
+
+		memset(&read, 0x55, sizeof read);
+		cr_assert(sample_decode_simple((struct bytes){ out.data, size }, event, &read));
+		for (unsigned bit = 0; bit < 25; bit++)
+			if (attr.sample_type & BIT(bit) &&
+			    !same_field(BIT(bit), &attr, &made, &read))
+				cr_assert_fail("round %d, bit %u", round, bit);
+		cr_assert(attr.sample_type & SAMPLE_TID || (read.pid == -1 && read.tid == -1));
+		cr_assert(attr.sample_type & SAMPLE_CPU || read.cpu == -1);
+		cr_assert(attr.sample_type & SAMPLE_CALLCHAIN || !read.callchain.count);
+		cr_assert_not(read.read.count || read.user_stack.size || read.excess.size);
+
+		size_t other = any() % out.size;
+		cr_assert_eq(sample_decode_simple((struct bytes){ out.data, other }, event, &read),
+			     other == size, "round %d", round);
+	}
+	event_list_free(&events);
+}
+
 Test(sample, absent_fields_are_cleared)
 {
 	struct sample s;
