@@ -1,6 +1,6 @@
 #include "format/feature_fields.h"
 
-#include "format/field_io.h"
+#include "format/codec.h"
 #include "format/limits.h"
 
 uint32_t read_group_count(struct cursor *c)

@@ -1,5 +1,5 @@
 /* kernel_layouts: the bodies of the records that the kernel writes. */
-#include "format/field_io.h"
+#include "format/codec.h"
 
 enum {
 	PROTECTION_EXECUTE = 4,

@@ -1,6 +1,6 @@
 #include "format/record.h"
 
-#include "format/field_io.h"
+#include "format/codec.h"
 
 #include <inttypes.h>
 

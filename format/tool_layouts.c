@@ -1,5 +1,5 @@
 /* tool_layouts: the bodies of the records that perf, simpleperf and hiperf add themselves. */
-#include "format/field_io.h"
+#include "format/codec.h"
 
 enum {
 	NAME_SIZE = 64,

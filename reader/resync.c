@@ -1,6 +1,6 @@
 #include "reader/resync.h"
 
-#include "reader/frame.h"
+#include "reader/record_bounds.h"
 
 #define ONE_DAY_NS (UINT64_C(86400) * 1000000000)
 

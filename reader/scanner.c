@@ -1,7 +1,7 @@
 #include "reader/scanner.h"
 
-#include "reader/frame.h"
 #include "reader/limits.h"
+#include "reader/record_bounds.h"
 #include "reader/resync.h"
 #include "reader/skim.h"
 

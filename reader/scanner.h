@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "reader/rounds.h"
+#include "reader/checksum_walk.h"
 #include "reader/unpacker.h"
 
 struct scanner {

@@ -1,4 +1,4 @@
-#include "reader/frame.h"
+#include "reader/record_bounds.h"
 
 #include "reader/identify.h"
 #include "reader/limits.h"

@@ -1,7 +1,7 @@
-#include "reader/rounds.h"
+#include "reader/checksum_walk.h"
 
-#include "reader/frame.h"
 #include "reader/limits.h"
+#include "reader/record_bounds.h"
 
 #include <inttypes.h>
 
