@@ -122,7 +122,7 @@ static inline void codec_fixed(struct codec *c, struct bytes *bytes, size_t size
 	buffer_append_zeros(c->out, size - MIN(bytes->size, size));
 }
 
-/* Text in a field of `size` bytes, which a record may cut short when nothing follows it. */
+/* Text in a field of `size` bytes, or of fewer if the record ends there. */
 static inline void codec_fixed_text(struct codec *c, struct bytes *text, size_t size,
 				    const char *field)
 {

@@ -88,7 +88,7 @@ static bool find_sample_event(const struct event_list *events, struct raw_record
 		return FAIL_AT(err, STATUS_MALFORMED, raw->offset,
 			       "SAMPLE record: its id %" PRIu64 " belongs to no event", id);
 	if (events->id_positions) {
-		raw->event = events->all.items[0]; /* tools give id 0 to the samples they make up */
+		raw->event = events->all.items[0]; /* synthesized samples have id 0 */
 		return true;
 	}
 	if (events->sampling_count != 1)
@@ -118,8 +118,9 @@ bool record_locate(const struct event_list *events, struct raw_record *raw, stru
 	raw->time = 0;
 
 	if (LIKELY(raw->type == RECORD_SAMPLE)) {
-		raw->event = record_usual_event(events, raw->data, raw->size, events->big_endian);
-		if (!raw->event && !find_sample_event(events, raw, err))
+		if (events->all.count == 1)
+			raw->event = events->all.items[0];
+		else if (!find_sample_event(events, raw, err))
 			return false;
 		raw->time =
 			record_sample_time(raw->event, raw->data, raw->size, events->big_endian);

@@ -112,7 +112,7 @@ struct record_trailer {
 	uint64_t time, id, stream_id;
 };
 
-/* A record whose frame is checked and whose event is known, but whose body is not yet. */
+/* A record whose size is checked and whose event is known, but whose body is not decoded. */
 struct raw_record {
 	const uint8_t *data; /* from its header on */
 	uint32_t size;	     /* header included */

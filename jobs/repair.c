@@ -190,8 +190,8 @@ static bool copy_records(struct repair *r, const struct notifier *notifier, stru
 
 static bool send_copy(struct extent file, struct output *out, struct error *err)
 {
-	struct extent_stream input = extent_stream_over(file);
-	SCOPED(window) struct window window = { .stream = &input.stream };
+	struct extent_producer input = extent_producer_over(file);
+	SCOPED(window) struct window window = { .producer = &input.producer };
 	for (; window_fill(&window, 1); window.start = window.end)
 		if (!output_write(out, window_bytes(&window).data, window_left(&window), err))
 			return false;

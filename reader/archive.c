@@ -11,8 +11,8 @@ enum {
 	BZIP2_FILTERS = 2, /* libarchive counts its source as one */
 };
 
-struct archive_stream {
-	struct stream stream;
+struct archive_producer {
+	struct producer producer;
 	enum content content;
 	struct libarchive lib;
 	struct archive *archive;
@@ -21,12 +21,12 @@ struct archive_stream {
 	locale_t utf8;	     /* or 0 */
 	bool ran_dry;	     /* libarchive asked for more than there is */
 	uint32_t last_four;  /* bytes of a zip */
-	uint64_t zip_end_at; /* where its closing record would end, or 0 */
+	uint64_t zip_end_at; /* where its index would end, or 0 */
 	struct archive_entry *entry;
 };
 
 /* Read front to back, a zip seems whole without its index, so watch for the index's end. */
-static void watch_for_zip_end(struct archive_stream *self, struct bytes bytes, uint64_t offset)
+static void watch_for_zip_end(struct archive_producer *self, struct bytes bytes, uint64_t offset)
 {
 	static const uint32_t signature = 0x504b0506;
 	uint32_t last_four = self->last_four;
@@ -41,7 +41,7 @@ static void watch_for_zip_end(struct archive_stream *self, struct bytes bytes, u
 static la_ssize_t feed(struct archive *archive, void *context, const void **data)
 {
 	(void)archive;
-	struct archive_stream *self = context;
+	struct archive_producer *self = context;
 	self->ran_dry = !window_fill(self->from, 1);
 	struct bytes bytes = window_bytes(self->from);
 	if (self->content == CONTENT_ZIP)
@@ -51,7 +51,7 @@ static la_ssize_t feed(struct archive *archive, void *context, const void **data
 	return (la_ssize_t)bytes.size;
 }
 
-static bool fail_cut(const struct archive_stream *self, struct error *err)
+static bool fail_truncated(const struct archive_producer *self, struct error *err)
 {
 	return window_ended_well(self->from, err) &&
 	       FAIL(err, STATUS_TRUNCATED, "the %s data is cut short", content_name(self->content));
@@ -63,7 +63,7 @@ static bool fail_nesting(struct error *err)
 		    LIMIT_NESTING);
 }
 
-static bool fail(const struct archive_stream *self, struct error *err)
+static bool fail(const struct archive_producer *self, struct error *err)
 {
 	const char *why = self->lib.archive_error_string(self->archive),
 		   *kind = content_name(self->content);
@@ -72,7 +72,7 @@ static bool fail(const struct archive_stream *self, struct error *err)
 	if (why && strstr(why, "too many filters"))
 		return fail_nesting(err);
 	if (self->ran_dry)
-		return fail_cut(self, err);
+		return fail_truncated(self, err);
 	if (why && (strcasestr(why, "unsupported") || strcasestr(why, "passphrase"))) {
 		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "can't unpack this %s: %s", kind,
 			  why);
@@ -84,7 +84,7 @@ static bool fail(const struct archive_stream *self, struct error *err)
 }
 
 /* Reading to the very end also has the layers around this one verify their checksums. */
-static bool check_end(struct archive_stream *self, struct error *err)
+static bool check_end(struct archive_producer *self, struct error *err)
 {
 	la_int64_t used = self->lib.archive_filter_bytes(self->archive, 0);
 	bool has_end_mark = used > self->lib.archive_read_header_position(self->archive);
@@ -94,13 +94,13 @@ static bool check_end(struct archive_stream *self, struct error *err)
 		has_end_mark = self->zip_end_at > (uint64_t)used &&
 			       self->zip_end_at <= window_offset(self->from);
 	if (self->content != CONTENT_BZIP2 && !has_end_mark)
-		return fail_cut(self, err);
+		return fail_truncated(self, err);
 	return window_ended_well(self->from, err);
 }
 
-static ssize_t read_entry(struct stream *stream, void *data, size_t size, struct error *err)
+static ssize_t read_entry(struct producer *producer, void *data, size_t size, struct error *err)
 {
-	struct archive_stream *self = (struct archive_stream *)stream;
+	struct archive_producer *self = (struct archive_producer *)producer;
 	la_ssize_t got = self->lib.archive_read_data(self->archive, data, size);
 	bool ok = got >= 0 ? budget_spend(self->budget, (size_t)got, err) : fail(self, err);
 	if (ok && !got && self->content == CONTENT_BZIP2)
@@ -109,7 +109,7 @@ static ssize_t read_entry(struct stream *stream, void *data, size_t size, struct
 }
 
 /* libarchive drops a name that the locale can't spell. */
-static int next_header(struct archive_stream *self, const char **name)
+static int next_header(struct archive_producer *self, const char **name)
 {
 	locale_t before = uselocale(self->utf8);
 	int result = self->lib.archive_read_next_header(self->archive, &self->entry);
@@ -122,9 +122,9 @@ static int next_header(struct archive_stream *self, const char **name)
 	return result;
 }
 
-bool archive_stream_next(struct stream *stream, const char **name, struct error *err)
+bool archive_producer_next(struct producer *producer, const char **name, struct error *err)
 {
-	struct archive_stream *self = (struct archive_stream *)stream;
+	struct archive_producer *self = (struct archive_producer *)producer;
 	for (;;) {
 		*name = NULL;
 		int result = next_header(self, name);
@@ -145,9 +145,9 @@ bool archive_stream_next(struct stream *stream, const char **name, struct error 
 	}
 }
 
-static void free_archive(struct stream *stream)
+static void free_archive(struct producer *producer)
 {
-	struct archive_stream *self = (struct archive_stream *)stream;
+	struct archive_producer *self = (struct archive_producer *)producer;
 	if (self->archive)
 		self->lib.archive_read_free(self->archive);
 	if (self->utf8)
@@ -155,7 +155,7 @@ static void free_archive(struct stream *stream)
 	free(self);
 }
 
-static bool start_bzip2(struct archive_stream *self, struct error *err)
+static bool start_bzip2(struct archive_producer *self, struct error *err)
 {
 	/* A warning would mean that libarchive runs another program for it. */
 	if (self->lib.archive_read_support_filter_bzip2(self->archive) != ARCHIVE_OK)
@@ -167,7 +167,7 @@ static bool start_bzip2(struct archive_stream *self, struct error *err)
 	int filters = self->lib.archive_filter_count(self->archive);
 	if (filters < BZIP2_FILTERS)
 		return self->ran_dry
-			       ? fail_cut(self, err)
+			       ? fail_truncated(self, err)
 			       : FAIL(err, STATUS_MALFORMED, "the bzip2 data has a corrupt header");
 	if (self->budget->depth + (unsigned)filters - BZIP2_FILTERS > LIMIT_NESTING)
 		return fail_nesting(err);
@@ -178,7 +178,7 @@ static bool start_bzip2(struct archive_stream *self, struct error *err)
 	return result == ARCHIVE_OK || fail(self, err);
 }
 
-static bool start(struct archive_stream *self, struct error *err)
+static bool start(struct archive_producer *self, struct error *err)
 {
 	if (!libarchive_load(&self->lib, err))
 		return false;
@@ -195,22 +195,22 @@ static bool start(struct archive_stream *self, struct error *err)
 	       fail(self, err);
 }
 
-struct stream *archive_stream_open(enum content content, struct window *from, struct budget *budget,
-				   struct error *err)
+struct producer *archive_producer_open(enum content content, struct window *from,
+				       struct budget *budget, struct error *err)
 {
-	struct archive_stream *self = malloc(sizeof *self);
+	struct archive_producer *self = malloc(sizeof *self);
 	if (!self) {
 		error_set_no_memory(err);
 		return NULL;
 	}
-	*self = (struct archive_stream){
-		.stream = { read_entry, free_archive },
+	*self = (struct archive_producer){
+		.producer = { read_entry, free_archive },
 		.content = content,
 		.from = from,
 		.budget = budget,
 	};
 	if (start(self, err))
-		return &self->stream;
-	free_archive(&self->stream);
+		return &self->producer;
+	free_archive(&self->producer);
 	return NULL;
 }

@@ -8,14 +8,15 @@
 #include "reader/identify.h"
 
 /*
- * The stream yields the current entry; bzip2's is current from the start.
+ * The producer yields the current entry; bzip2's is current from the start.
  * Borrows `from` and `budget`. Release it with its `free`.
  */
-struct stream *archive_stream_open(enum content content, struct window *from, struct budget *budget,
-				   struct error *err);
+struct producer *archive_producer_open(enum content content, struct window *from,
+				       struct budget *budget, struct error *err);
 
 /*
- * Moves on to the next regular file; links and the like are passed over. `name` is valid until the
+ * Moves on to the next regular file; links and the like are skipped. `name` is valid until the
  * next call, and is NULL after the last entry, once the archive has proved to be whole.
  */
-MUST_CHECK bool archive_stream_next(struct stream *stream, const char **name, struct error *err);
+MUST_CHECK bool archive_producer_next(struct producer *producer, const char **name,
+				      struct error *err);

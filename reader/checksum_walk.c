@@ -5,22 +5,22 @@
 
 #include <inttypes.h>
 
-static bool is_sealed(const struct rounds *rounds)
+static bool is_sealed(const struct checksum_walk *walk)
 {
-	return verifier_state(rounds->verifier) == CHECKSUM_SEALED;
+	return verifier_state(walk->verifier) == CHECKSUM_SEALED;
 }
 
-void rounds_start(struct rounds *rounds, const struct recording *recording)
+void checksum_walk_start(struct checksum_walk *walk, const struct recording *recording)
 {
-	rounds->big_endian = recording->big_endian;
-	rounds->is_watching = recording->layout == LAYOUT_PIPE;
-	rounds->checked = rounds->is_watching || is_sealed(rounds) ? 0 : UNKNOWN_SIZE;
+	walk->big_endian = recording->big_endian;
+	walk->awaits_seal = recording->layout == LAYOUT_PIPE;
+	walk->walked_to = walk->awaits_seal || is_sealed(walk) ? 0 : UNKNOWN_SIZE;
 }
 
-static bool is_mark(const struct rounds *rounds, const uint8_t *header)
+static bool is_mark(const struct checksum_walk *walk, const uint8_t *header)
 {
-	return load_u32(header, rounds->big_endian) == RECORD_EVENT_TYPE &&
-	       load_u16(header + 6, rounds->big_endian) == ROUND_MARK_SIZE;
+	return load_u32(header, walk->big_endian) == RECORD_EVENT_TYPE &&
+	       load_u16(header + 6, walk->big_endian) == ROUND_MARK_SIZE;
 }
 
 /* How far a walk has come, in bytes from the window's start, and what stopped it. */
@@ -35,7 +35,7 @@ struct reach {
 };
 
 /* Records can't be followed through a damaged round, but its mark can be searched for. */
-static struct reach search_for_mark(const struct rounds *rounds, struct window *window)
+static struct reach search_for_mark(const struct checksum_walk *walk, struct window *window)
 {
 	size_t at = 0; /* a damaged size may have led the walk past the mark */
 	for (; at < LIMIT_HELD_ROUND_BYTES; at++) {
@@ -43,37 +43,37 @@ static struct reach search_for_mark(const struct rounds *rounds, struct window *
 		    !window_fill(window, at + ROUND_MARK_SIZE))
 			return (struct reach){ window_left(window), AT_END };
 		struct bytes candidate = { window_bytes(window).data + at, ROUND_MARK_SIZE };
-		if (is_mark(rounds, candidate.data) && is_checksum_record(candidate))
+		if (is_mark(walk, candidate.data) && is_checksum_record(candidate))
 			return (struct reach){ at, AT_MARK };
 	}
 	return (struct reach){ at, AT_RECORD };
 }
 
-static struct reach walk(const struct rounds *rounds, struct window *window)
+static struct reach walk_round(const struct checksum_walk *walk, struct window *window)
 {
 	size_t at = 0;
 	bool is_plain = true; /* zstd decodes a damaged chunk to anything */
 	while (at < LIMIT_HELD_ROUND_BYTES) {
 		struct bytes rest = { window->data + window->start + at, window_left(window) - at };
-		uint64_t size = frame_plain_size(rest, rounds->big_endian);
+		uint64_t size = bounds_plain_size(rest, walk->big_endian);
 		if (LIKELY(size)) {
 			at += size;
 			continue;
 		}
-		enum frame frame = frame_measure(rest, rounds->big_endian, &size);
-		if (frame == FRAME_WHOLE && is_mark(rounds, rest.data))
+		enum bounds bounds = bounds_measure(rest, walk->big_endian, &size);
+		if (bounds == BOUNDS_WHOLE && is_mark(walk, rest.data))
 			return (struct reach){ at, AT_MARK };
-		if (frame == FRAME_WHOLE) {
-			is_plain &= !record_is_compressed(load_u32(rest.data, rounds->big_endian));
+		if (bounds == BOUNDS_WHOLE) {
+			is_plain &= !record_is_compressed(load_u32(rest.data, walk->big_endian));
 			at += size;
-		} else if (at && !rounds->holds) {
+		} else if (at && !walk->holds_rounds) {
 			break;
-		} else if (frame == FRAME_BAD || size > LIMIT_RECORD_BYTES ||
+		} else if (bounds == BOUNDS_BAD || size > LIMIT_RECORD_BYTES ||
 			   !window_fill(window, at + size)) {
-			if (!rounds->holds)
+			if (!walk->holds_rounds)
 				break;
-			struct reach reach = search_for_mark(rounds, window);
-			reach.shows_damage = frame == FRAME_BAD && is_plain;
+			struct reach reach = search_for_mark(walk, window);
+			reach.shows_damage = bounds == BOUNDS_BAD && is_plain;
 			return reach;
 		}
 	}
@@ -81,75 +81,76 @@ static struct reach walk(const struct rounds *rounds, struct window *window)
 }
 
 /* A seal comes before the first of the kernel's records, if at all. */
-static bool watch(struct rounds *rounds, struct window *window, struct error *err)
+static bool await_seal(struct checksum_walk *walk, struct window *window, struct error *err)
 {
 	uint64_t size, offset = window_offset(window);
-	enum frame frame;
-	while ((frame = frame_measure(window_bytes(window), rounds->big_endian, &size)) ==
-		       FRAME_SHORT &&
+	enum bounds bounds;
+	while ((bounds = bounds_measure(window_bytes(window), walk->big_endian, &size)) ==
+		       BOUNDS_SHORT &&
 	       size <= LIMIT_RECORD_BYTES && window_fill(window, size))
 		;
-	if (frame != FRAME_WHOLE)
+	if (bounds != BOUNDS_WHOLE)
 		return true;
 	struct bytes record = { window_bytes(window).data, size };
-	bool ok = verifier_add_record(rounds->verifier, record, offset, err);
-	rounds->is_watching = verifier_state(rounds->verifier) == CHECKSUM_ABSENT &&
-			      load_u32(record.data, rounds->big_endian) >= RECORD_FIRST_TOOL_TYPE;
-	rounds->checked = rounds->is_watching || is_sealed(rounds) ? offset + size : UNKNOWN_SIZE;
+	bool ok = verifier_add_record(walk->verifier, record, offset, err);
+	walk->awaits_seal = verifier_state(walk->verifier) == CHECKSUM_ABSENT &&
+			    load_u32(record.data, walk->big_endian) >= RECORD_FIRST_TOOL_TYPE;
+	walk->walked_to = walk->awaits_seal || is_sealed(walk) ? offset + size : UNKNOWN_SIZE;
 	return ok;
 }
 
-bool rounds_advance(struct rounds *rounds, struct window *window, struct data_span span,
-		    struct damage *damage, bool *dropped, struct error *err)
+bool checksum_walk_advance(struct checksum_walk *walk, struct window *window, struct data_span span,
+			   struct damage *damage, bool *dropped, struct error *err)
 {
 	*dropped = false;
 	if (!window_fill(window, 1))
 		return true;
-	if (rounds->is_watching)
-		return watch(rounds, window, err) || damage_pass(damage, err);
+	if (walk->awaits_seal)
+		return await_seal(walk, window, err) || damage_tolerate(damage, err);
 
-	struct reach reach = walk(rounds, window);
+	struct reach reach = walk_round(walk, window);
 	const uint8_t *start = window_bytes(window).data;
 	uint64_t offset = window_offset(window);
-	verifier_add_payload(rounds->verifier, (struct bytes){ start, reach.size });
+	verifier_add_payload(walk->verifier, (struct bytes){ start, reach.size });
 	bool ok = true;
 	if (reach.stop == AT_MARK) {
 		struct bytes mark = { start + reach.size, ROUND_MARK_SIZE };
-		ok = verifier_add_record(rounds->verifier, mark, offset + reach.size, err);
+		ok = verifier_add_record(walk->verifier, mark, offset + reach.size, err);
 		reach.size += mark.size;
 	} else if (reach.stop == AT_END && span.end != UNKNOWN_SIZE && !window->failure.status) {
 		ok = FAIL_AT(err, STATUS_MALFORMED, offset, "the last round has lost its checksum");
 	}
-	rounds->checked = offset + reach.size;
-	if (ok || !rounds->holds)
-		return ok || damage_pass(damage, err);
+	walk->walked_to = offset + reach.size;
+	if (ok || !walk->holds_rounds)
+		return ok || damage_tolerate(damage, err);
 
-	if (!damage_is_tolerated(damage, err))
+	if (!damage_is_tolerable(damage, err))
 		return false;
 	if (reach.shows_damage) {
-		damage_record(damage, err, "the whole records in it are used, unverified");
+		damage_add(damage, err, "the whole records in it are used, unverified");
 		return true;
 	}
-	damage_record(damage, err, "skipped %zu bytes, from byte %" PRIu64 " up to %" PRIu64,
-		      reach.size, offset, rounds->checked);
+	damage_add(damage, err, "skipped %zu bytes, from byte %" PRIu64 " up to %" PRIu64,
+		   reach.size, offset, walk->walked_to);
 	window->start += reach.size;
 	*dropped = true;
 	return true;
 }
 
-bool rounds_notice(struct rounds *rounds, const struct raw_record *raw, struct error *err)
+bool checksum_walk_see(struct checksum_walk *walk, const struct raw_record *raw, struct error *err)
 {
-	if (rounds->checked != UNKNOWN_SIZE || !is_mark(rounds, raw->data))
+	if (walk->walked_to != UNKNOWN_SIZE || !is_mark(walk, raw->data))
 		return true;
-	bool ok = verifier_add_record(rounds->verifier, (struct bytes){ raw->data, raw->size },
+	bool ok = verifier_add_record(walk->verifier, (struct bytes){ raw->data, raw->size },
 				      raw->offset, err);
-	if (is_sealed(rounds))
-		rounds->checked = raw->offset + raw->size;
+	if (is_sealed(walk))
+		walk->walked_to = raw->offset + raw->size;
 	return ok;
 }
 
-bool rounds_finish(struct rounds *rounds, struct damage *damage, struct error *err)
+bool checksum_walk_finish(struct checksum_walk *walk, struct damage *damage, struct error *err)
 {
 	/* After other damage, that the closing checksum is off says nothing new. */
-	return damage->count || verifier_finish(rounds->verifier, err) || damage_pass(damage, err);
+	return damage->count || verifier_finish(walk->verifier, err) ||
+	       damage_tolerate(damage, err);
 }

@@ -8,14 +8,14 @@ enum {
 	MOST_LISTED = 6,
 };
 
-bool damage_is_tolerated(const struct damage *damage, struct error *err)
+bool damage_is_tolerable(const struct damage *damage, struct error *err)
 {
 	error_in_file(err, damage->file);
 	err->salvageable = error_is_damage(err) && !damage->options->salvage;
 	return error_is_damage(err) && damage->options->salvage;
 }
 
-void damage_record(struct damage *damage, struct error *err, const char *outcome, ...)
+void damage_add(struct damage *damage, struct error *err, const char *outcome, ...)
 {
 	size_t length = strlen(err->message);
 	if (outcome && length + sizeof "; " < sizeof err->message) {

@@ -16,18 +16,18 @@ static inline bool error_is_damage(const struct error *err)
 }
 
 /* Whether salvaging is on and can get past `err`. If only the flag is missing, `err` says so. */
-MUST_CHECK bool damage_is_tolerated(const struct damage *damage, struct error *err);
+MUST_CHECK bool damage_is_tolerable(const struct damage *damage, struct error *err);
 
-/* Records a tolerated fault. `outcome` says what was done about it, and may be NULL. */
-void damage_record(struct damage *damage, struct error *err, const char *outcome, ...)
+/* Counts a tolerated fault. `outcome` says what was done about it, and may be NULL. */
+void damage_add(struct damage *damage, struct error *err, const char *outcome, ...)
 	PRINTF_LIKE(3, 4);
 
 /* Both of the above. */
-MUST_CHECK static inline bool damage_pass(struct damage *damage, struct error *err)
+MUST_CHECK static inline bool damage_tolerate(struct damage *damage, struct error *err)
 {
-	if (!damage_is_tolerated(damage, err))
+	if (!damage_is_tolerable(damage, err))
 		return false;
-	damage_record(damage, err, NULL);
+	damage_add(damage, err, NULL);
 	return true;
 }
 

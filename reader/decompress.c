@@ -16,14 +16,14 @@ struct step {
 	size_t consumed, produced;
 };
 
-struct codec {
-	struct stream stream;
+struct decompressor {
+	struct producer producer;
 	enum content content;
 	struct window *from;
 	struct budget *budget;
 	uint64_t memory; /* its share of the budget's */
 	bool is_whole;	 /* the input may end here */
-	bool (*decode)(struct codec *codec, struct step *step, struct error *err);
+	bool (*decode)(struct decompressor *decompressor, struct step *step, struct error *err);
 	struct error failure; /* held back until what came before it is delivered */
 	z_stream gzip;
 	lzma_stream xz;
@@ -45,7 +45,7 @@ static bool fail_dictionary(enum content content, struct error *err)
 	return false;
 }
 
-bool codec_fail_zstd(size_t code, struct error *err)
+bool decompress_fail_zstd(size_t code, struct error *err)
 {
 	switch (ZSTD_getErrorCode(code)) {
 	case ZSTD_error_memory_allocation:
@@ -57,16 +57,16 @@ bool codec_fail_zstd(size_t code, struct error *err)
 	}
 }
 
-static void account_memory(struct codec *codec, uint64_t memory)
+static void account_memory(struct decompressor *decompressor, uint64_t memory)
 {
-	codec->budget->decoder_bytes += memory - codec->memory;
-	codec->memory = memory;
+	decompressor->budget->decoder_bytes += memory - decompressor->memory;
+	decompressor->memory = memory;
 }
 
-static bool decode_gzip(struct codec *codec, struct step *step, struct error *err)
+static bool decode_gzip(struct decompressor *decompressor, struct step *step, struct error *err)
 {
-	z_stream *z = &codec->gzip;
-	if (codec->is_whole) {
+	z_stream *z = &decompressor->gzip;
+	if (decompressor->is_whole) {
 		/* Zeros may pad a member, and another may follow. */
 		while (step->consumed < step->in.size && !step->in.data[step->consumed])
 			step->consumed++;
@@ -81,16 +81,16 @@ static bool decode_gzip(struct codec *codec, struct step *step, struct error *er
 	int result = inflate(z, Z_NO_FLUSH);
 	step->consumed = step->in.size - z->avail_in;
 	step->produced = step->room - z->avail_out;
-	codec->is_whole = result == Z_STREAM_END;
+	decompressor->is_whole = result == Z_STREAM_END;
 	if (result == Z_MEM_ERROR)
 		return FAIL_MEMORY(err);
 	return result == Z_OK || result == Z_STREAM_END || result == Z_BUF_ERROR ||
 	       fail_corrupt(CONTENT_GZIP, z->msg ? z->msg : "it can't be decoded", err);
 }
 
-static bool decode_xz(struct codec *codec, struct step *step, struct error *err)
+static bool decode_xz(struct decompressor *decompressor, struct step *step, struct error *err)
 {
-	lzma_stream *xz = &codec->xz;
+	lzma_stream *xz = &decompressor->xz;
 	xz->next_in = step->in.data;
 	xz->avail_in = step->in.size;
 	xz->next_out = step->out;
@@ -98,102 +98,104 @@ static bool decode_xz(struct codec *codec, struct step *step, struct error *err)
 	lzma_ret result = lzma_code(xz, step->is_last ? LZMA_FINISH : LZMA_RUN);
 	step->consumed = step->in.size - xz->avail_in;
 	step->produced = step->room - xz->avail_out;
-	codec->is_whole = result == LZMA_STREAM_END;
+	decompressor->is_whole = result == LZMA_STREAM_END;
 	if (result == LZMA_MEM_ERROR)
 		return FAIL_MEMORY(err);
 	if (result == LZMA_MEMLIMIT_ERROR)
 		return fail_dictionary(CONTENT_XZ, err);
-	account_memory(codec, lzma_memusage(xz));
+	account_memory(decompressor, lzma_memusage(xz));
 	return result == LZMA_OK || result == LZMA_STREAM_END || result == LZMA_BUF_ERROR ||
 	       fail_corrupt(CONTENT_XZ, "it can't be decoded, or fails its check", err);
 }
 
-static bool decode_zstd(struct codec *codec, struct step *step, struct error *err)
+static bool decode_zstd(struct decompressor *decompressor, struct step *step, struct error *err)
 {
 	ZSTD_inBuffer in = { step->in.data, step->in.size, 0 };
 	ZSTD_outBuffer out = { step->out, step->room, 0 };
-	size_t result = ZSTD_decompressStream(codec->zstd, &out, &in);
+	size_t result = ZSTD_decompressStream(decompressor->zstd, &out, &in);
 	if (ZSTD_isError(result))
-		return codec_fail_zstd(result, err);
+		return decompress_fail_zstd(result, err);
 	step->consumed = in.pos;
 	step->produced = out.pos;
 	if (in.pos || out.pos)
-		codec->is_whole = !result;
-	account_memory(codec, ZSTD_sizeof_DCtx(codec->zstd));
+		decompressor->is_whole = !result;
+	account_memory(decompressor, ZSTD_sizeof_DCtx(decompressor->zstd));
 	return true;
 }
 
-static ssize_t read_codec(struct stream *stream, void *data, size_t size, struct error *err)
+static ssize_t read_decompressor(struct producer *producer, void *data, size_t size,
+				 struct error *err)
 {
-	struct codec *codec = (struct codec *)stream;
-	struct window *from = codec->from;
-	while (!codec->failure.status) {
+	struct decompressor *decompressor = (struct decompressor *)producer;
+	struct window *from = decompressor->from;
+	while (!decompressor->failure.status) {
 		struct step step = { window_bytes(from), from->ended, data, size };
-		bool ok = codec->decode(codec, &step, &codec->failure);
+		bool ok = decompressor->decode(decompressor, &step, &decompressor->failure);
 		from->start += step.consumed;
 		if (step.produced)
-			return budget_spend(codec->budget, step.produced, err)
+			return budget_spend(decompressor->budget, step.produced, err)
 				       ? (ssize_t)step.produced
 				       : -1;
 		if (!ok || step.consumed)
 			continue;
 		if (!step.is_last) {
 			window_fill(from, window_left(from) + 1);
-		} else if (window_ended_well(from, &codec->failure)) {
-			if (codec->is_whole)
+		} else if (window_ended_well(from, &decompressor->failure)) {
+			if (decompressor->is_whole)
 				return 0;
-			error_set(&codec->failure, STATUS_TRUNCATED, NO_OFFSET,
-				  "the %s data is cut short", content_name(codec->content));
+			error_set(&decompressor->failure, STATUS_TRUNCATED, NO_OFFSET,
+				  "the %s data is cut short", content_name(decompressor->content));
 		}
 	}
-	*err = codec->failure;
+	*err = decompressor->failure;
 	return -1;
 }
 
-static void free_codec(struct stream *stream)
+static void free_decompressor(struct producer *producer)
 {
-	struct codec *codec = (struct codec *)stream;
-	account_memory(codec, 0);
-	inflateEnd(&codec->gzip);
-	lzma_end(&codec->xz);
-	ZSTD_freeDCtx(codec->zstd);
-	free(codec);
+	struct decompressor *decompressor = (struct decompressor *)producer;
+	account_memory(decompressor, 0);
+	inflateEnd(&decompressor->gzip);
+	lzma_end(&decompressor->xz);
+	ZSTD_freeDCtx(decompressor->zstd);
+	free(decompressor);
 }
 
-static bool start_decoder(struct codec *codec)
+static bool start_decoder(struct decompressor *decompressor)
 {
 	enum {
 		GZIP_ONLY = 16,
 		LEAST_MEMORY = 1 << 20,
 	};
-	uint64_t memory = LIMIT_DECODER_BYTES -
-			  MIN(codec->budget->decoder_bytes, LIMIT_DECODER_BYTES - LEAST_MEMORY);
-	if (codec->content == CONTENT_GZIP) {
-		codec->decode = decode_gzip;
-		return inflateInit2(&codec->gzip, GZIP_ONLY + MAX_WBITS) == Z_OK;
+	uint64_t memory = LIMIT_DECODER_BYTES - MIN(decompressor->budget->decoder_bytes,
+						    LIMIT_DECODER_BYTES - LEAST_MEMORY);
+	if (decompressor->content == CONTENT_GZIP) {
+		decompressor->decode = decode_gzip;
+		return inflateInit2(&decompressor->gzip, GZIP_ONLY + MAX_WBITS) == Z_OK;
 	}
-	if (codec->content == CONTENT_XZ) {
-		codec->decode = decode_xz;
-		return lzma_stream_decoder(&codec->xz, memory, LZMA_CONCATENATED) == LZMA_OK;
+	if (decompressor->content == CONTENT_XZ) {
+		decompressor->decode = decode_xz;
+		return lzma_stream_decoder(&decompressor->xz, memory, LZMA_CONCATENATED) == LZMA_OK;
 	}
-	codec->decode = decode_zstd;
-	codec->zstd = ZSTD_createDCtx();
-	return codec->zstd && !ZSTD_isError(ZSTD_DCtx_setParameter(codec->zstd, ZSTD_d_windowLogMax,
-								   63 - __builtin_clzll(memory)));
+	decompressor->decode = decode_zstd;
+	decompressor->zstd = ZSTD_createDCtx();
+	return decompressor->zstd &&
+	       !ZSTD_isError(ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_windowLogMax,
+						    63 - __builtin_clzll(memory)));
 }
 
-struct stream *codec_open(enum content content, struct window *from, struct budget *budget,
-			  struct error *err)
+struct producer *decompress_open(enum content content, struct window *from, struct budget *budget,
+				 struct error *err)
 {
-	struct codec *codec = calloc(1, sizeof *codec);
-	if (codec) {
-		codec->stream = (struct stream){ read_codec, free_codec };
-		codec->content = content;
-		codec->from = from;
-		codec->budget = budget;
-		if (start_decoder(codec))
-			return &codec->stream;
-		free_codec(&codec->stream);
+	struct decompressor *decompressor = calloc(1, sizeof *decompressor);
+	if (decompressor) {
+		decompressor->producer = (struct producer){ read_decompressor, free_decompressor };
+		decompressor->content = content;
+		decompressor->from = from;
+		decompressor->budget = budget;
+		if (start_decoder(decompressor))
+			return &decompressor->producer;
+		free_decompressor(&decompressor->producer);
 	}
 	error_set_no_memory(err);
 	return NULL;

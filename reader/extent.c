@@ -24,9 +24,9 @@ bool extent_read(struct extent extent, uint64_t at, void *data, size_t size, str
 	return true;
 }
 
-static ssize_t read_seekable(struct stream *stream, void *data, size_t size, struct error *err)
+static ssize_t read_seekable(struct producer *producer, void *data, size_t size, struct error *err)
 {
-	struct extent_stream *self = (struct extent_stream *)stream;
+	struct extent_producer *self = (struct extent_producer *)producer;
 	size = (size_t)MIN(size, self->extent.size - self->done);
 	if (!extent_read(self->extent, self->done, data, size, err))
 		return -1;
@@ -34,9 +34,10 @@ static ssize_t read_seekable(struct stream *stream, void *data, size_t size, str
 	return (ssize_t)size;
 }
 
-static ssize_t read_as_it_comes(struct stream *stream, void *data, size_t size, struct error *err)
+static ssize_t read_as_it_comes(struct producer *producer, void *data, size_t size,
+				struct error *err)
 {
-	struct extent_stream *self = (struct extent_stream *)stream;
+	struct extent_producer *self = (struct extent_producer *)producer;
 	for (;;) {
 		ssize_t got = read(self->extent.fd, data, size);
 		if (got >= 0) {
@@ -54,10 +55,10 @@ static ssize_t read_as_it_comes(struct stream *stream, void *data, size_t size, 
 	}
 }
 
-struct extent_stream extent_stream_over(struct extent extent)
+struct extent_producer extent_producer_over(struct extent extent)
 {
-	return (struct extent_stream){
-		.stream.read = extent.size == UNKNOWN_SIZE ? read_as_it_comes : read_seekable,
+	return (struct extent_producer){
+		.producer.read = extent.size == UNKNOWN_SIZE ? read_as_it_comes : read_seekable,
 		.extent = extent,
 	};
 }

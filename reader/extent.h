@@ -1,4 +1,4 @@
-/* extent: a stretch of an open file, and descriptors as streams. */
+/* extent: a stretch of an open file, and temporary copies that make one of any input. */
 #pragma once
 
 #include "base/notice.h"
@@ -17,21 +17,22 @@ struct extent extent_part(struct extent whole, uint64_t at, uint64_t size);
 MUST_CHECK bool extent_read(struct extent extent, uint64_t at, void *data, size_t size,
 			    struct error *err);
 
-struct extent_stream {
-	struct stream stream;
+struct extent_producer {
+	struct producer producer;
 	struct extent extent;
 	uint64_t done;
 };
 
-struct extent_stream extent_stream_over(struct extent extent);
+struct extent_producer extent_producer_over(struct extent extent);
 
-/* An unlinked temporary file that holds copies of streams. Start it with `fd` -1. */
+/* An unlinked temporary file that holds copies of inputs. Start it with `fd` -1. */
 struct spool {
 	int fd;
 	uint64_t size;
 	const struct notifier *notifier; /* for progress */
 };
 
-/* Copies the rest of `from`. That its stream failed is no failure here: see window_ended_well(). */
+/* Copies the rest of `from`. If its producer fails, this still succeeds: see window_ended_well().
+ */
 MUST_CHECK bool spool_add(struct spool *spool, struct window *from, struct extent *copy,
 			  struct error *err);

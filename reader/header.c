@@ -32,7 +32,7 @@ struct parse {
 	struct sections sections;
 	bool has_feature[FEATURE_LIMIT];
 	unsigned feature_count;
-	bool is_cut, is_missing_sections, distrusts_features;
+	bool is_truncated, is_missing_sections, distrusts_features;
 };
 
 static bool is_version_1(const uint8_t *magic)
@@ -79,15 +79,15 @@ static struct section section_at(const struct parse *p, const uint8_t *pair, uin
 				 stated_at, kind };
 }
 
-/* Goes on without a section, if salvaging. One cut is reported once. */
+/* Goes on without a section, if salvaging. Truncation is reported once, not for each section. */
 static bool do_without(struct parse *p, struct error *err)
 {
-	bool is_cut = err->status == STATUS_TRUNCATED;
+	bool is_truncated = err->status == STATUS_TRUNCATED;
 	p->is_missing_sections = true;
-	if (is_cut && p->is_cut)
+	if (is_truncated && p->is_truncated)
 		return true;
-	p->is_cut |= is_cut;
-	return damage_pass(p->damage, err);
+	p->is_truncated |= is_truncated;
+	return damage_tolerate(p->damage, err);
 }
 
 static bool load(const struct parse *p, struct section section, struct buffer *contents,
@@ -273,7 +273,7 @@ static bool read_data_and_features(struct parse *p, struct section data, struct 
 		return do_without(p, err);
 	}
 	if (!sections_add(&p->sections, data, err)) {
-		span->is_cut = err->status == STATUS_TRUNCATED;
+		span->is_truncated = err->status == STATUS_TRUNCATED;
 		return do_without(p, err);
 	}
 	span->end = data.offset + data.size;
@@ -320,16 +320,16 @@ static bool read_for_verifier(void *file, uint64_t offset, void *data, size_t si
 	return extent_read(*(const struct extent *)file, offset, data, size, err);
 }
 
-/* First of all, so that a changed offset is not taken for a cut. */
+/* Comes first, so that a changed offset is not mistaken for truncation. */
 static bool verify(struct parse *p, struct error *err)
 {
 	struct checked_file file = { p->file.size, read_for_verifier, &p->file };
 	if (verifier_start_file(p->verifier, &file, err))
 		return true;
-	if (!damage_is_tolerated(p->damage, err))
+	if (!damage_is_tolerable(p->damage, err))
 		return false;
 	p->distrusts_features = err->offset > SEAL_OFFSET && damage_drops_suspects(p->damage);
-	damage_record(p->damage, err, p->distrusts_features ? "all features are dropped" : NULL);
+	damage_add(p->damage, err, p->distrusts_features ? "all features are dropped" : NULL);
 	return true;
 }
 

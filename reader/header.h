@@ -12,8 +12,9 @@ enum {
 /* Where the records are. */
 struct data_span {
 	uint64_t start;
-	uint64_t end; /* as stated, so maybe past a cut; UNKNOWN_SIZE if none is stated */
-	bool is_cut;  /* which has been reported */
+	uint64_t end;	   /* as stated, so maybe past the end of the file; UNKNOWN_SIZE if none is
+			      stated */
+	bool is_truncated; /* and that has been reported */
 };
 
 bool header_is_pipe(struct bytes head);
@@ -22,7 +23,7 @@ bool header_is_pipe(struct bytes head);
 struct data_span header_read_pipe(struct bytes head, struct recording *recording,
 				  struct verifier *verifier);
 
-/* Either layout. When salvaging a file that is cut before its records, the span is empty. */
+/* Either layout. When salvaging a file that ends before its records, the span is empty. */
 MUST_CHECK bool header_read(struct extent file, struct recording *recording,
 			    struct verifier *verifier, struct damage *damage,
 			    struct data_span *data, struct error *err);

@@ -28,7 +28,8 @@ static const struct {
 	{ LITERAL("\x1f\x8b\x08"), CONTENT_GZIP },
 	{ LITERAL("\3757zXZ\0"), CONTENT_XZ },
 	{ LITERAL("\x28\xb5\x2f\xfd"), CONTENT_ZSTD },
-	{ LITERAL("\x50\x2a\x4d\x18"), CONTENT_ZSTD }, /* pzstd starts with a skippable frame */
+	{ LITERAL("\x50\x2a\x4d\x18"),
+	  CONTENT_ZSTD }, /* pzstd starts with a skippable zstd frame */
 	{ LITERAL("BZh"), CONTENT_BZIP2 },
 	{ LITERAL("PK\3\4"), CONTENT_ZIP },
 	{ LITERAL("PK\5\6"), CONTENT_ZIP },

@@ -22,11 +22,11 @@ static bool add_layer(struct layers *layers, struct error *err)
 	layers->budget->is_dense |= layers->content != CONTENT_GZIP;
 	layer->outer = layers->innermost;
 	layers->innermost = layer;
-	layer->window.stream =
-		(layers->content == CONTENT_BZIP2 ? archive_stream_open : codec_open)(
+	layer->window.producer =
+		(layers->content == CONTENT_BZIP2 ? archive_producer_open : decompress_open)(
 			layers->content, layers->top, layers->budget, err);
 	layers->top = &layer->window;
-	return layer->window.stream;
+	return layer->window.producer;
 }
 
 bool layers_peel(struct layers *layers, struct window *from, struct budget *budget,
@@ -50,8 +50,8 @@ void drop_layers(struct layers *layers)
 		struct layer *layer = layers->innermost;
 		layers->innermost = layer->outer;
 		layers->budget->depth--;
-		if (layer->window.stream)
-			layer->window.stream->free(layer->window.stream);
+		if (layer->window.producer)
+			layer->window.producer->free(layer->window.producer);
 		drop_window(&layer->window);
 		free(layer);
 	}

@@ -20,7 +20,7 @@
 
 #define LIMIT_SPOOL_BYTES (UINT64_C(256) << 30)
 
-/* An offset or size beyond this is garbage, and no sign of a cut or of a limit. */
+/* An offset or size beyond this is garbage, rather than a sign of truncation or of a limit. */
 #define LARGEST_FILE (UINT64_C(1) << 48)
 
 enum {

@@ -92,7 +92,7 @@ static bool keep(struct walk *walk, struct window *from, bool is_recording, stru
 	struct member member = { .is_recording = is_recording };
 	if (!spool_add(walk->members->spool, from, &member.extent, err))
 		return false;
-	member.is_cut = from->failure.status != STATUS_OK;
+	member.is_truncated = from->failure.status != STATUS_OK;
 	return enlist(walk, member, err) && window_ended_well(from, err);
 }
 
@@ -124,15 +124,15 @@ static bool look_inside(struct walk *walk, struct error *err) /* NOLINT(misc-no-
 	size_t before = members->all.count;
 	SCOPED(layers) struct layers layers = { 0 };
 	bool ok = layers_peel(&layers, &walk->entry, members->budget, err);
-	/* A tiny entry that happens to start like a recording is not a cut one. */
+	/* A tiny entry that happens to start like a recording is not a truncated one. */
 	if (ok && layers.content == CONTENT_RECORDING && window_left(layers.top) >= SIGNATURE_SIZE)
 		return keep_recording(walk, layers.top, err);
 	if (ok && content_is_archive(layers.content))
 		ok = collect(members, layers.content, layers.top, buffer_text(&walk->name), err);
 	if (ok || !error_is_damage(err) || members->all.count != before)
 		return ok;
-	if (!members->passed_over.status)
-		error_set(&members->passed_over, err->status, NO_OFFSET, "in its entry %s, %s",
+	if (!members->skipped_entry.status)
+		error_set(&members->skipped_entry, err->status, NO_OFFSET, "in its entry %s, %s",
 			  buffer_text(&walk->name), err->message);
 	return true;
 }
@@ -158,11 +158,11 @@ static bool visit(struct walk *walk, const char *name, bool is_first, struct err
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as LIMIT_NESTING */
-static bool visit_all(struct walk *walk, struct stream *archive, struct error *err)
+static bool visit_all(struct walk *walk, struct producer *archive, struct error *err)
 {
 	for (bool is_first = true;; is_first = false) {
 		const char *name;
-		if (!archive_stream_next(archive, &name, err))
+		if (!archive_producer_next(archive, &name, err))
 			return false;
 		if (!name)
 			return true;
@@ -187,7 +187,7 @@ static bool collect(struct members *members, enum content content, struct window
 		buffer_printf(&walk.name, "%s/", root);
 	walk.root_length = walk.name.size;
 
-	struct stream *archive = archive_stream_open(content, from, members->budget, err);
+	struct producer *archive = archive_producer_open(content, from, members->budget, err);
 	bool ok = archive && visit_all(&walk, archive, err);
 	if (archive)
 		archive->free(archive);
@@ -237,8 +237,8 @@ uint32_t members_choose(const struct members *members, struct error *err)
 
 	if (members->recording_count) {
 		fail_with_list(members, err);
-	} else if (members->passed_over.status) {
-		*err = members->passed_over;
+	} else if (members->skipped_entry.status) {
+		*err = members->skipped_entry;
 	} else {
 		error_set(err, STATUS_MALFORMED, NO_OFFSET, "the archive holds no recording");
 		error_hint(err,
@@ -271,7 +271,7 @@ int members_open_packed(const struct members *members, uint32_t recording, const
 	uint32_t index = (size_t)length < sizeof key
 				 ? intern_find(&members->names, key, (size_t)length)
 				 : NO_INDEX;
-	if (index == NO_INDEX || members->all.items[index].is_cut) {
+	if (index == NO_INDEX || members->all.items[index].is_truncated) {
 		errno = ENOENT;
 		return -1;
 	}

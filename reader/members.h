@@ -12,7 +12,7 @@
 struct member {
 	struct extent extent;
 	bool is_recording;
-	bool is_cut;
+	bool is_truncated;
 	bool is_in_pack;
 	uint32_t root_length; /* of the part of its name that leads to its own archive */
 };
@@ -26,7 +26,7 @@ struct members {
 	struct intern names; /* numbered like `all` */
 	ARRAY(struct member) all;
 	size_t recording_count;
-	struct error passed_over; /* about the first entry that could not be looked into */
+	struct error skipped_entry; /* about the first entry that could not be looked into */
 };
 
 void members_free(struct members *members);

@@ -16,7 +16,7 @@ struct reader {
 	struct source source;
 
 	/* The file being read, unless the source is a stream. */
-	struct extent_stream input;
+	struct extent_producer input;
 	struct window window;
 	int part_fd;
 	struct buffer part_name;
@@ -30,8 +30,8 @@ struct reader {
 static void scan_file(struct reader *reader, struct extent file, struct data_span span)
 {
 	reader->done += reader->input.done;
-	reader->input = extent_stream_over(extent_part(file, span.start, span.end - span.start));
-	window_reset(&reader->window, &reader->input.stream, span.start);
+	reader->input = extent_producer_over(extent_part(file, span.start, span.end - span.start));
+	window_reset(&reader->window, &reader->input.producer, span.start);
 	scanner_start(&reader->scanner, &reader->window, span);
 }
 
@@ -39,7 +39,7 @@ static bool start_file(struct reader *reader, struct error *err)
 {
 	struct source *source = &reader->source;
 	struct data_span span;
-	if (!header_read(source->file, &reader->recording, reader->scanner.rounds.verifier,
+	if (!header_read(source->file, &reader->recording, reader->scanner.checksums.verifier,
 			 &reader->damage, &span, err))
 		return false;
 	scan_file(reader, source->file, span);
@@ -59,7 +59,7 @@ static void start_stream(struct reader *reader)
 {
 	struct source *source = &reader->source;
 	struct data_span span = header_read_pipe(window_bytes(source->live), &reader->recording,
-						 reader->scanner.rounds.verifier);
+						 reader->scanner.checksums.verifier);
 	source->live->start += span.start;
 	scanner_start(&reader->scanner, source->live, span);
 	reader->scanner.unpacker.given = &source->input.done;
@@ -71,17 +71,18 @@ static bool start(struct reader *reader, struct error *err)
 	scanner->recording = &reader->recording;
 	scanner->damage = &reader->damage;
 	scanner->salvage = reader->options.salvage;
-	scanner->drops_suspects = scanner->rounds.holds = damage_drops_suspects(&reader->damage);
+	scanner->drops_suspects = scanner->checksums.holds_rounds =
+		damage_drops_suspects(&reader->damage);
 	if (!source_open(&reader->source, &reader->damage, err))
 		return false;
-	scanner->rounds.verifier = verifier_new(err);
-	if (!scanner->rounds.verifier)
+	scanner->checksums.verifier = verifier_new(err);
+	if (!scanner->checksums.verifier)
 		return false;
 	if (reader->source.live)
 		start_stream(reader);
 	else if (!start_file(reader, err))
 		return false;
-	rounds_start(&scanner->rounds, &reader->recording);
+	checksum_walk_start(&scanner->checksums, &reader->recording);
 	return true;
 }
 
@@ -135,7 +136,7 @@ static bool start_next_part(struct reader *reader, struct error *err)
 				   err);
 	reader->damage.file = buffer_text(&reader->part_name);
 	if (!ok)
-		return damage_pass(&reader->damage, err);
+		return damage_tolerate(&reader->damage, err);
 	reader->part_fd = part.fd;
 	scan_file(reader, part, (struct data_span){ .end = UNKNOWN_SIZE });
 	return true;
@@ -148,11 +149,11 @@ static bool finish(struct reader *reader, struct error *err)
 		error_set(err, STATUS_TRUNCATED, window_offset(reader->scanner.file),
 			  "the stream ends before it describes any event");
 		error_hint(err, "its recorder may have failed to start");
-		if (!damage_pass(&reader->damage, err))
+		if (!damage_tolerate(&reader->damage, err))
 			return false;
 	}
 	reader->has_ended = true;
-	return rounds_finish(&reader->scanner.rounds, &reader->damage, err) &&
+	return checksum_walk_finish(&reader->scanner.checksums, &reader->damage, err) &&
 	       damage_summarize(&reader->damage, err);
 }
 
@@ -190,7 +191,7 @@ const struct record *reader_decoded(const struct reader *reader)
 
 enum checksum_state reader_checksums(const struct reader *reader)
 {
-	return verifier_state(reader->scanner.rounds.verifier);
+	return verifier_state(reader->scanner.checksums.verifier);
 }
 
 const char *reader_current_file(const struct reader *reader)
@@ -208,10 +209,10 @@ void reader_blame(const struct reader *reader, struct error *err)
 
 void reader_position(const struct reader *reader, uint64_t *done, uint64_t *total)
 {
-	const struct extent_stream *stream = &reader->source.input;
+	const struct extent_producer *input = &reader->source.input;
 	if (reader->source.live) {
-		*done = stream->done;
-		*total = stream->extent.size == UNKNOWN_SIZE ? 0 : stream->extent.size;
+		*done = input->done;
+		*total = input->extent.size == UNKNOWN_SIZE ? 0 : input->extent.size;
 	} else {
 		*done = reader->done + reader->input.done;
 		*total = reader->total;

@@ -1,5 +1,5 @@
 /*
- * reader: turns a recording, in any layout and wrapping, into framed records in file order.
+ * reader: turns a recording, in any layout and wrapping, into whole records in file order.
  * One thread at a time may use a reader.
  */
 #pragma once

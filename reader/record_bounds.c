@@ -3,7 +3,7 @@
 #include "reader/identify.h"
 #include "reader/limits.h"
 
-bool frame_has_known_type(struct bytes bytes, bool big_endian)
+bool bounds_has_known_type(struct bytes bytes, bool big_endian)
 {
 	return bytes.size >= RECORD_HEADER_SIZE &&
 	       record_type_name(load_u32(bytes.data, big_endian));
@@ -23,23 +23,23 @@ static bool could_be_header(const uint8_t *header, uint32_t size, bool big_endia
 	       record_type_name(type);
 }
 
-enum frame frame_measure(struct bytes bytes, bool big_endian, uint64_t *size)
+enum bounds bounds_measure(struct bytes bytes, bool big_endian, uint64_t *size)
 {
 	*size = RECORD_HEADER_SIZE;
 	if (bytes.size < RECORD_HEADER_SIZE)
-		return FRAME_SHORT;
+		return BOUNDS_SHORT;
 	uint32_t stated = record_stated_size(bytes.data, big_endian);
 	if (!could_be_header(bytes.data, stated, big_endian))
-		return FRAME_BAD;
+		return BOUNDS_BAD;
 	*size = stated;
 	if (stated <= bytes.size)
 		*size = add_saturating(stated, record_payload_size(bytes.data, stated, big_endian));
 	if (*size > LARGEST_FILE)
-		return FRAME_BAD;
-	return *size <= bytes.size ? FRAME_WHOLE : FRAME_SHORT;
+		return BOUNDS_BAD;
+	return *size <= bytes.size ? BOUNDS_WHOLE : BOUNDS_SHORT;
 }
 
-bool frame_is_text(struct bytes bytes)
+bool bounds_is_text(struct bytes bytes)
 {
 	/* One byte could as well be the start of a record's type; no type has two such. */
 	bytes.size = MIN(bytes.size, RECORD_HEADER_SIZE);
@@ -49,9 +49,9 @@ bool frame_is_text(struct bytes bytes)
 	return bytes.size >= 2 && identify_text(bytes);
 }
 
-void frame_explain(struct bytes bytes, bool big_endian, uint64_t offset, struct error *err)
+void bounds_explain(struct bytes bytes, bool big_endian, uint64_t offset, struct error *err)
 {
-	if (frame_is_text(bytes)) {
+	if (bounds_is_text(bytes)) {
 		while (bytes.size > 1 && bytes.data[0] == '\n')
 			bytes = (struct bytes){ bytes.data + 1, bytes.size - 1 };
 		error_set(err, STATUS_MALFORMED, offset,

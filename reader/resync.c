@@ -34,14 +34,15 @@ static bool records_start_here(struct window *window, const struct recording *re
 	for (unsigned found = 0; found < WITNESSES;) {
 		struct bytes rest = { window->data + window->start + at, window_left(window) - at };
 		if (rest.size >= RECORD_HEADER_SIZE &&
-		    !frame_has_known_type(rest, recording->big_endian))
-			return found && frame_is_text(rest);
+		    !bounds_has_known_type(rest, recording->big_endian))
+			return found && bounds_is_text(rest);
 		uint64_t size;
-		enum frame frame = frame_measure(rest, recording->big_endian, &size);
-		if (frame == FRAME_BAD || size > LARGEST_WITNESS)
+		enum bounds bounds = bounds_measure(rest, recording->big_endian, &size);
+		if (bounds == BOUNDS_BAD || size > LARGEST_WITNESS)
 			return false;
-		if (frame == FRAME_SHORT) {
-			/* The end is a witness too: two if it is exact, and one if it is a cut. */
+		if (bounds == BOUNDS_SHORT) {
+			/* The input's end counts as two valid records, or as one if it is inside a
+			 * record. */
 			if (!window_fill(window, at + size))
 				return found + (window_left(window) == at ? 2 : 1) >= WITNESSES;
 		} else if (is_valid((struct bytes){ rest.data, size }, recording)) {
@@ -116,13 +117,13 @@ bool resync_suspects(const struct record *record, uint64_t earlier, struct bytes
 {
 	if (has_excess(record))
 		return true;
-	if (frame_has_known_type(after, big_endian) ||
+	if (bounds_has_known_type(after, big_endian) ||
 	    is_feature_table(&record->raw, after, big_endian))
 		return false;
 	if (all_are(after.data, RECORD_HEADER_SIZE, after.data[0]))
 		return !record_type_name(record->raw.type) ||
 		       ends_in_filler(&record->raw, after.data[0]);
-	if (frame_is_text(after))
+	if (bounds_is_text(after))
 		return false;
 	/* A field in place of a header means that bytes are missing, maybe from this record. */
 	return !record_type_name(record->raw.type) || is_field(after.data, big_endian) ||

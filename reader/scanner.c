@@ -17,7 +17,7 @@ enum outcome {
 
 void scanner_free(struct scanner *s)
 {
-	verifier_free(s->rounds.verifier);
+	verifier_free(s->checksums.verifier);
 	unpacker_free(&s->unpacker);
 	buffer_free(&s->joined);
 }
@@ -52,7 +52,7 @@ static bool join(struct scanner *s, const struct raw_record *raw, struct error *
 	if (raw->type == RECORD_SIMPLEPERF_SPLIT_END) {
 		uint64_t size;
 		struct bytes bytes = { joined->data, joined->size };
-		s->is_joined = frame_measure(bytes, is_big_endian(s), &size) == FRAME_WHOLE &&
+		s->is_joined = bounds_measure(bytes, is_big_endian(s), &size) == BOUNDS_WHOLE &&
 			       size == joined->size;
 		if (s->is_joined)
 			return true;
@@ -107,7 +107,7 @@ static enum outcome next_joined(struct scanner *s, struct raw_record *raw, struc
 	s->is_joined = false;
 	if (examine(s, raw, err) && act_on(s, raw, err))
 		return GIVEN;
-	return damage_pass(s->damage, err) ? AGAIN : FAILED;
+	return damage_tolerate(s->damage, err) ? AGAIN : FAILED;
 }
 
 /* After a fault, zstd's output can't be trusted even where it looks right. */
@@ -115,9 +115,9 @@ static enum outcome drop_compressed(struct scanner *s, struct error *err)
 {
 	if (err->status != STATUS_SYSTEM)
 		err->offset = s->chunk_offset;
-	if (!damage_is_tolerated(s->damage, err))
+	if (!damage_is_tolerable(s->damage, err))
 		return FAILED;
-	damage_record(s->damage, err, "the rest of this compressed record is dropped");
+	damage_add(s->damage, err, "the rest of this compressed record is dropped");
 	unpacker_break(&s->unpacker);
 	s->current = s->file;
 	return AGAIN;
@@ -135,12 +135,12 @@ static enum outcome next_inner(struct scanner *s, struct raw_record *raw, struct
 	struct window *window = s->current;
 	struct bytes bytes = window_bytes(window);
 	uint64_t size;
-	enum frame frame = frame_measure(bytes, is_big_endian(s), &size);
-	if (frame == FRAME_BAD) {
-		frame_explain(bytes, is_big_endian(s), s->chunk_offset, err);
+	enum bounds bounds = bounds_measure(bytes, is_big_endian(s), &size);
+	if (bounds == BOUNDS_BAD) {
+		bounds_explain(bytes, is_big_endian(s), s->chunk_offset, err);
 	} else if (size > LIMIT_RECORD_BYTES) {
 		fail_too_large(size, s->chunk_offset, err);
-	} else if (frame == FRAME_WHOLE) {
+	} else if (bounds == BOUNDS_WHOLE) {
 		*raw = (struct raw_record){ bytes.data, (uint32_t)size, .offset = s->chunk_offset };
 		window->start += size;
 		if (examine(s, raw, err) && act_on(s, raw, err))
@@ -157,7 +157,7 @@ static enum outcome next_inner(struct scanner *s, struct raw_record *raw, struct
 /* `size` is that of the one bad record, or 0 if its end is unknown. */
 static enum outcome skip_damage(struct scanner *s, size_t size, struct error *err)
 {
-	if (!damage_is_tolerated(s->damage, err))
+	if (!damage_is_tolerable(s->damage, err))
 		return FAILED;
 	struct window *window = s->file;
 	uint64_t start = window_offset(window);
@@ -169,9 +169,9 @@ static enum outcome skip_damage(struct scanner *s, size_t size, struct error *er
 		resync_skip(window, s->recording);
 	if (may_be_chunk)
 		unpacker_break(&s->unpacker);
-	damage_record(s->damage, err,
-		      "skipped %" PRIu64 " bytes, from byte %" PRIu64 " up to %" PRIu64,
-		      window_offset(window) - start, start, window_offset(window));
+	damage_add(s->damage, err,
+		   "skipped %" PRIu64 " bytes, from byte %" PRIu64 " up to %" PRIu64,
+		   window_offset(window) - start, start, window_offset(window));
 	return AGAIN;
 }
 
@@ -188,8 +188,8 @@ static enum outcome take_whole(struct scanner *s, size_t size, struct raw_record
 	bool is_followed_well = true;
 	if (s->salvage && window_fill(window, size + RECORD_HEADER_SIZE)) {
 		uint64_t ignored;
-		is_followed_well = frame_measure(bytes_after(window, size), is_big_endian(s),
-						 &ignored) != FRAME_BAD;
+		is_followed_well = bounds_measure(bytes_after(window, size), is_big_endian(s),
+						  &ignored) != BOUNDS_BAD;
 	}
 	*raw = (struct raw_record){ window_bytes(window).data, (uint32_t)size,
 				    .offset = window_offset(window) };
@@ -198,20 +198,21 @@ static enum outcome take_whole(struct scanner *s, size_t size, struct raw_record
 	if (!is_followed_well && s->drops_suspects &&
 	    resync_suspects(&s->decoded, s->last_time, bytes_after(window, size),
 			    is_big_endian(s))) {
-		frame_explain(bytes_after(window, size), is_big_endian(s), raw->offset + size, err);
+		bounds_explain(bytes_after(window, size), is_big_endian(s), raw->offset + size,
+			       err);
 		return skip_damage(s, 0, err);
 	}
-	if (!rounds_notice(&s->rounds, raw, err) || !act_on(s, raw, err))
+	if (!checksum_walk_see(&s->checksums, raw, err) || !act_on(s, raw, err))
 		return skip_damage(s, size, err);
 	window->start += size;
 	return GIVEN;
 }
 
-static enum outcome report_cut(struct scanner *s, uint64_t offset, const char *where,
-			       struct error *err)
+static enum outcome report_truncation(struct scanner *s, uint64_t offset, const char *where,
+				      struct error *err)
 {
-	bool was_reported = s->span.is_cut;
-	s->span.is_cut = true;
+	bool was_reported = s->span.is_truncated;
+	s->span.is_truncated = true;
 	if (!window_ended_well(s->file, err))
 		s->file->failure.status = STATUS_OK;
 	else if (was_reported)
@@ -219,11 +220,11 @@ static enum outcome report_cut(struct scanner *s, uint64_t offset, const char *w
 	else
 		error_set(err, s->span.end == UNKNOWN_SIZE ? STATUS_TRUNCATED : STATUS_MALFORMED,
 			  offset, "the data is cut short %s", where);
-	return damage_pass(s->damage, err) ? AGAIN : FAILED;
+	return damage_tolerate(s->damage, err) ? AGAIN : FAILED;
 }
 
-/* The blocks that are whole in a cut chunk still hold records. */
-static void feed_cut_chunk(struct scanner *s, struct bytes rest, uint64_t offset)
+/* The blocks that are whole in a truncated chunk still hold records. */
+static void feed_truncated_chunk(struct scanner *s, struct bytes rest, uint64_t offset)
 {
 	uint32_t type = rest.size > RECORD_HEADER_SIZE ? load_u32(rest.data, is_big_endian(s)) : 0;
 	if (!record_is_compressed(type))
@@ -234,8 +235,8 @@ static void feed_cut_chunk(struct scanner *s, struct bytes rest, uint64_t offset
 	feed(s, cursor_bytes(&c, MIN(size, cursor_left(&c)), "data"), offset);
 }
 
-/* The kernel pads its records, so one that ends elsewhere has a wrong size and was not cut. */
-static bool could_be_cut(const struct scanner *s, struct bytes rest, uint64_t size)
+/* The kernel pads its records, so a size that is no multiple of 8 means damage, not truncation. */
+static bool could_be_truncated(const struct scanner *s, struct bytes rest, uint64_t size)
 {
 	return rest.size < RECORD_HEADER_SIZE || size % 8 == 0 ||
 	       load_u32(rest.data, is_big_endian(s)) >= RECORD_FIRST_TOOL_TYPE;
@@ -246,8 +247,8 @@ static enum outcome end_inside_record(struct scanner *s, uint64_t size, struct e
 	struct window *window = s->file;
 	struct bytes rest = window_bytes(window);
 	uint64_t offset = window_offset(window);
-	if (frame_is_text(rest)) {
-		frame_explain(rest, is_big_endian(s), offset, err);
+	if (bounds_is_text(rest)) {
+		bounds_explain(rest, is_big_endian(s), offset, err);
 		return skip_damage(s, 0, err);
 	}
 	if (s->span.end != UNKNOWN_SIZE && !window->failure.status) {
@@ -256,18 +257,18 @@ static enum outcome end_inside_record(struct scanner *s, uint64_t size, struct e
 			  size);
 		return skip_damage(s, 0, err);
 	}
-	if (report_cut(s, offset, "inside a record", err) == FAILED)
+	if (report_truncation(s, offset, "inside a record", err) == FAILED)
 		return FAILED;
-	if (could_be_cut(s, rest, size)) {
+	if (could_be_truncated(s, rest, size)) {
 		window->start = window->end;
-		feed_cut_chunk(s, rest, offset);
+		feed_truncated_chunk(s, rest, offset);
 	} else {
 		resync_skip(window, s->recording);
 	}
 	return AGAIN;
 }
 
-/* Nothing decodes an AUX trace, so one that is too large to hold is passed over. */
+/* Nothing decodes an AUX trace, so one that is too large to hold is skipped. */
 static enum outcome take_oversized(struct scanner *s, uint64_t size, struct raw_record *raw,
 				   struct error *err)
 {
@@ -287,22 +288,23 @@ static enum outcome take_oversized(struct scanner *s, uint64_t size, struct raw_
 	if (!examine(s, raw, err))
 		return skip_damage(s, 0, err);
 	return window_skip(window, size) ? GIVEN
-					 : report_cut(s, offset, "inside an AUX trace", err);
+					 : report_truncation(s, offset, "inside an AUX trace", err);
 }
 
 static enum outcome finish(struct scanner *s, struct error *err)
 {
 	if (s->file->failure.status)
-		return report_cut(s, window_offset(s->file), "", err);
+		return report_truncation(s, window_offset(s->file), "", err);
 	if (s->joined.size) {
 		s->joined.size = 0;
-		return report_cut(s, s->joined_offset, "inside a split record", err);
+		return report_truncation(s, s->joined_offset, "inside a split record", err);
 	}
 	bool is_partial = window_left(&s->unpacker.window);
 	if (is_partial || unpacker_is_inside_block(&s->unpacker)) {
 		unpacker_restart(&s->unpacker);
 		if (is_partial || s->span.end == UNKNOWN_SIZE)
-			return report_cut(s, s->chunk_offset, "inside its compressed records", err);
+			return report_truncation(s, s->chunk_offset,
+						 "inside its compressed records", err);
 		notify(s->damage->options->notifier, NOTICE_WARNING,
 		       "%s: its writer left out the end of the last compressed block, whose "
 		       "records are lost",
@@ -313,7 +315,7 @@ static enum outcome finish(struct scanner *s, struct error *err)
 			  "%" PRIu64 " compressed records build on damaged data, and are dropped",
 			  s->lost_chunks);
 		s->lost_chunks = 0;
-		return damage_pass(s->damage, err) ? AGAIN : FAILED;
+		return damage_tolerate(s->damage, err) ? AGAIN : FAILED;
 	}
 	return ENDED;
 }
@@ -321,9 +323,10 @@ static enum outcome finish(struct scanner *s, struct error *err)
 static enum outcome next_outer(struct scanner *s, struct raw_record *raw, struct error *err)
 {
 	struct window *window = s->file;
-	if (window_offset(window) >= s->rounds.checked) {
+	if (window_offset(window) >= s->checksums.walked_to) {
 		bool dropped;
-		if (!rounds_advance(&s->rounds, window, s->span, s->damage, &dropped, err))
+		if (!checksum_walk_advance(&s->checksums, window, s->span, s->damage, &dropped,
+					   err))
 			return FAILED;
 		if (dropped) {
 			unpacker_break(&s->unpacker);
@@ -331,18 +334,18 @@ static enum outcome next_outer(struct scanner *s, struct raw_record *raw, struct
 		}
 	}
 	uint64_t size;
-	enum frame frame = frame_measure(window_bytes(window), is_big_endian(s), &size);
-	if (frame == FRAME_BAD) {
+	enum bounds bounds = bounds_measure(window_bytes(window), is_big_endian(s), &size);
+	if (bounds == BOUNDS_BAD) {
 		enum {
 			QUOTED = 80
 		};
 		window_fill(window, QUOTED);
-		frame_explain(window_bytes(window), is_big_endian(s), window_offset(window), err);
+		bounds_explain(window_bytes(window), is_big_endian(s), window_offset(window), err);
 		return skip_damage(s, 0, err);
 	}
 	if (size > LIMIT_RECORD_BYTES)
 		return take_oversized(s, size, raw, err);
-	if (frame == FRAME_WHOLE)
+	if (bounds == BOUNDS_WHOLE)
 		return take_whole(s, size, raw, err);
 	if (window_fill(window, size))
 		return AGAIN;
@@ -366,9 +369,9 @@ enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct 
 {
 	struct window *window = s->current;
 	bool big_endian = is_big_endian(s);
-	size_t size = frame_plain_size(window_bytes(window), big_endian);
+	size_t size = bounds_plain_size(window_bytes(window), big_endian);
 	raw->offset = scanner_offset(s);
-	if (UNLIKELY(!size || s->is_joined || raw->offset >= s->rounds.checked))
+	if (UNLIKELY(!size || s->is_joined || raw->offset >= s->checksums.walked_to))
 		return next_in_general(s, raw, err);
 
 	raw->data = window->data + window->start;
@@ -377,7 +380,7 @@ enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct 
 		return next_in_general(s, raw, err);
 	if (s->salvage) {
 		if ((s->drops_suspects &&
-		     !frame_plain_size(bytes_after(window, size), big_endian)) ||
+		     !bounds_plain_size(bytes_after(window, size), big_endian)) ||
 		    !record_decode(raw, big_endian, &s->decoded, err))
 			return next_in_general(s, raw, err);
 		s->last_time = raw->time;
@@ -388,6 +391,6 @@ enum reader_step scanner_next(struct scanner *s, struct raw_record *raw, struct 
 
 uint64_t scanner_skim(struct scanner *s)
 {
-	uint64_t end = s->current == s->file ? s->rounds.checked : UNKNOWN_SIZE;
+	uint64_t end = s->current == s->file ? s->checksums.walked_to : UNKNOWN_SIZE;
 	return s->is_joined ? 0 : skim_samples(s->current, end, &s->recording->events);
 }

@@ -1,6 +1,6 @@
 /*
- * scanner: cuts the data of one file into records, opens those that hold others, and applies those
- * that describe the recording. When salvaging, it lets only valid records through.
+ * scanner: splits the data of one file into records, opens those that hold others, and applies
+ * those that describe the recording. When salvaging, it lets only valid records through.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct scanner {
 	void (*before_change)(void *context); /* or NULL */
 	void *change_context;
 	bool salvage, drops_suspects;
-	struct rounds rounds;
+	struct checksum_walk checksums;
 
 	struct window *file;
 	struct window *current; /* `file`, or the unpacker's while it has records */
@@ -54,8 +54,8 @@ static inline bool scanner_take_sample(struct scanner *s, struct raw_record *raw
 	struct window *window = s->current;
 	const struct event_list *events = &s->recording->events;
 	uint64_t offset = scanner_offset(s);
-	if (window_left(window) < RECORD_HEADER_SIZE || offset >= s->rounds.checked || s->salvage ||
-	    s->is_joined || events->big_endian != HOST_BIG_ENDIAN)
+	if (window_left(window) < RECORD_HEADER_SIZE || offset >= s->checksums.walked_to ||
+	    s->salvage || s->is_joined || events->big_endian != HOST_BIG_ENDIAN)
 		return false;
 	const uint8_t *data = window->data + window->start;
 	uint32_t size = load_u16(data + 6, HOST_BIG_ENDIAN);

@@ -62,7 +62,7 @@ bool sections_check(struct sections *sections, bool is_missing, struct damage *d
 	struct section furthest = { 0 };
 	for (size_t i = 0; i < sections->all.count; i++) {
 		struct section section = sections->all.items[i];
-		if (!are_apart(furthest, section, err) && !damage_pass(damage, err))
+		if (!are_apart(furthest, section, err) && !damage_tolerate(damage, err))
 			return false;
 		if (section.offset + section.size > furthest.offset + furthest.size)
 			furthest = section;

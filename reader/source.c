@@ -84,8 +84,8 @@ static bool open_input(struct source *source, struct damage *damage, struct erro
 	if (position >= 0 && position < status.st_size)
 		source->file = (struct extent){ source->fd, (uint64_t)position,
 						(uint64_t)(status.st_size - position) };
-	source->input = extent_stream_over(source->file);
-	window_reset(&source->window, &source->input.stream, 0);
+	source->input = extent_producer_over(source->file);
+	window_reset(&source->window, &source->input.producer, 0);
 	return true;
 }
 
@@ -99,14 +99,14 @@ static bool take_from_archive(struct source *source, struct damage *damage, stru
 {
 	struct members *members = &source->members;
 	if (!members_collect(members, source->layers.content, source->layers.top, err) &&
-	    (!members->recording_count || !damage_pass(damage, err)))
+	    (!members->recording_count || !damage_tolerate(damage, err)))
 		return false;
 	source->chosen = members_choose(members, err);
 	if (source->chosen == NO_INDEX)
 		return false;
-	if (members->passed_over.status && !members->wanted)
+	if (members->skipped_entry.status && !members->wanted)
 		notify(damage->options->notifier, NOTICE_NOTE, "%s: %s; that entry is passed over",
-		       damage->file, members->passed_over.message);
+		       damage->file, members->skipped_entry.message);
 
 	const struct member *member = &members->all.items[source->chosen];
 	source->file = member->extent;
@@ -128,7 +128,7 @@ static bool take_recording(struct source *source, struct damage *damage, struct 
 		return true;
 	}
 	return spool_add(&source->spool, window, &source->file, err) &&
-	       (window_ended_well(window, err) || damage_pass(damage, err));
+	       (window_ended_well(window, err) || damage_tolerate(damage, err));
 }
 
 static bool unwrap(struct source *source, struct damage *damage, struct error *err)
@@ -244,7 +244,7 @@ bool source_find_parts(struct source *source, struct damage *damage, struct erro
 		  "this heads a directory recording, but data.%u is missing", present);
 	error_hint(err,
 		   "name the whole directory that `perf record --threads` made, or a tar of it");
-	return damage_pass(damage, err);
+	return damage_tolerate(damage, err);
 }
 
 bool source_open_part(const struct source *source, size_t index, struct extent *extent,

@@ -21,7 +21,7 @@ struct source {
 	struct extent file;  /* unless there is a stream */
 	ARRAY(struct part) parts;
 	struct file_source pack; /* its `open` is NULL unless the input is a pack */
-	struct extent_stream input;
+	struct extent_producer input;
 
 	int fd;
 	bool is_on_disk; /* and `name` is its path */

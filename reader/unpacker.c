@@ -62,7 +62,7 @@ bool unpacker_advance(struct unpacker *unpacker, bool *is_drained, struct error 
 	ZSTD_outBuffer out = { window->data + window->end, window->capacity - window->end, 0 };
 	size_t result = ZSTD_decompressStream(unpacker->zstd, &out, &in);
 	if (ZSTD_isError(result))
-		return codec_fail_zstd(result, err);
+		return decompress_fail_zstd(result, err);
 
 	*is_drained = in.pos == unpacker->chunk.size && out.pos < out.size;
 	if (in.pos != unpacker->chunk.pos || out.pos)

@@ -17,7 +17,7 @@ struct unpacker {
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer chunk;
 	size_t next_input; /* how much the decoder wants next */
-	bool is_broken;	   /* nothing can be decoded before a new frame starts */
+	bool is_broken;	   /* nothing can be decoded before a new zstd frame starts */
 };
 
 void unpacker_free(struct unpacker *unpacker);

@@ -7,11 +7,11 @@ enum {
 	USUAL_CAPACITY = 256 << 10, /* what was read is still in the L2 cache when it is parsed */
 };
 
-void window_reset(struct window *window, struct stream *stream, uint64_t base)
+void window_reset(struct window *window, struct producer *producer, uint64_t base)
 {
 	window->start = window->end = 0;
 	window->base = base;
-	window->stream = stream;
+	window->producer = producer;
 	window->ended = false;
 	window->failure.status = STATUS_OK;
 }
@@ -60,8 +60,8 @@ bool window_fill(struct window *window, size_t wanted)
 	while (window_left(window) < wanted && !window->ended) {
 		ssize_t got = -1;
 		if (window_make_room(window))
-			got = window->stream->read(
-				window->stream, window->data + window->end,
+			got = window->producer->read(
+				window->producer, window->data + window->end,
 				MIN(window->capacity - window->end, USUAL_CAPACITY),
 				&window->failure);
 		else

@@ -65,7 +65,7 @@ static inline enum outcome compute(const struct walk *walk, const struct unwind_
 }
 
 /* Whether the function has pointed the frame pointer at its caller's and its return address. */
-static bool has_frame_record(const struct unwind_arch *arch, const struct unwind_rule *rule)
+static bool keeps_frame_pointer(const struct unwind_arch *arch, const struct unwind_rule *rule)
 {
 	const struct unwind_value *fp = find_saved(rule, arch->fp);
 	const struct unwind_value *link = find_saved(rule, rule->return_register);
@@ -88,7 +88,7 @@ static bool find_cfa(struct walk *walk, const struct unwind_rule *rule)
 			return stop(walk, UNWIND_END_OF_COPY);
 		/* A step by frame pointer on arm64 loses the stack pointer. */
 		unsigned fp = walk->arch->fp;
-		if (!registers_have(registers, fp) || !has_frame_record(walk->arch, rule))
+		if (!registers_have(registers, fp) || !keeps_frame_pointer(walk->arch, rule))
 			return stop(walk, UNWIND_LOST);
 		cfa = registers->values[fp] - (uint64_t)(int64_t)find_saved(rule, fp)->offset;
 	}
@@ -420,7 +420,7 @@ bool unwind_join(const struct unwind_input *input, struct words walked,
 		if (site.rule && site.rule->outermost)
 			output->end = UNWIND_WHOLE;
 		else if (site.kind == CODE_UNMAPPED ||
-			 (site.rule && !has_frame_record(input->arch, site.rule)))
+			 (site.rule && !keeps_frame_pointer(input->arch, site.rule)))
 			output->end = UNWIND_NO_RULE;
 	}
 	return true;

@@ -14,12 +14,12 @@
 
 enum {
 	FLUSH_SIZE = 256 << 10,
-	CUT_SPACING = 1 << 10,
-	CUT_COUNT = 1 << 12,
+	RECORD_END_SPACING = 1 << 10,
+	RECORD_END_COUNT = 1 << 12,
 };
 
 /* A place between two records, where the data can end if the disk fills up. */
-struct cut {
+struct record_end {
 	uint64_t offset, round_start;
 };
 
@@ -38,9 +38,9 @@ struct writer {
 	uint64_t round_start;
 	size_t build_ids_sent;
 
-	int os_error;		    /* of the first failed write */
-	struct cut cuts[CUT_COUNT]; /* a ring of the latest */
-	size_t cut_count;
+	int os_error;					 /* of the first failed write */
+	struct record_end record_ends[RECORD_END_COUNT]; /* a ring of the latest */
+	size_t record_end_count;
 };
 
 static uint64_t position(const struct writer *w)
@@ -84,11 +84,14 @@ static bool flush(struct writer *w, struct error *err)
 }
 
 /* Call it where the stored bytes end with a whole record. */
-static void note_cut(struct writer *w)
+static void note_record_end(struct writer *w)
 {
 	uint64_t here = position(w);
-	if (!w->cut_count || here - w->cuts[(w->cut_count - 1) % CUT_COUNT].offset >= CUT_SPACING)
-		w->cuts[w->cut_count++ % CUT_COUNT] = (struct cut){ here, w->round_start };
+	if (!w->record_end_count ||
+	    here - w->record_ends[(w->record_end_count - 1) % RECORD_END_COUNT].offset >=
+		    RECORD_END_SPACING)
+		w->record_ends[w->record_end_count++ % RECORD_END_COUNT] =
+			(struct record_end){ here, w->round_start };
 }
 
 static bool compress_staged(struct writer *w, struct error *err)
@@ -101,7 +104,7 @@ static bool compress_staged(struct writer *w, struct error *err)
 	w->staged.size = 0;
 	if (!compressor_pack(w->compressor, records, &w->pending, err))
 		return false;
-	note_cut(w);
+	note_record_end(w);
 	return true;
 }
 
@@ -134,7 +137,7 @@ static bool close_round(struct writer *w, bool is_last, struct error *err)
 	if (!compress_staged(w, err) || !send_build_ids(w, err))
 		return false;
 	append_round_end(w, is_last);
-	note_cut(w);
+	note_record_end(w);
 	return true;
 }
 
@@ -146,7 +149,7 @@ static bool start_file(struct writer *w, struct error *err)
 		return FAIL_MEMORY(err);
 	buffer_append(&w->pending, head->data, head->size);
 	w->hashed = w->round_start = w->pending.size;
-	note_cut(w);
+	note_record_end(w);
 	return !w->options.checksums || (w->sealer = sealer_new(false, head->size, err));
 }
 
@@ -219,7 +222,7 @@ static bool add_record(struct writer *w, struct bytes record, struct error *err)
 	buffer_append(&w->pending, record.data, record.size);
 	w->payload_left = record_payload_size(record.data, (uint32_t)record.size, big_endian);
 	if (!w->payload_left)
-		note_cut(w);
+		note_record_end(w);
 	return true;
 }
 
@@ -281,8 +284,8 @@ static bool write_tail(struct writer *w, struct error *err)
 	return true;
 }
 
-/* Hashes what the file holds of the round that `cut` shortens. */
-static bool rehash(struct writer *w, struct cut cut)
+/* Hashes what the file holds of the round in which the data is to `end`. */
+static bool rehash(struct writer *w, struct record_end end)
 {
 	/* The caller's descriptor may be open for writing only. */
 	char path[64];
@@ -290,10 +293,10 @@ static bool rehash(struct writer *w, struct cut cut)
 	SCOPED(fd) int reopened = open(path, O_RDONLY | O_CLOEXEC);
 	int fd = reopened >= 0 ? reopened : w->options.fd;
 
-	sealer_restart(w->sealer, cut.round_start);
+	sealer_restart(w->sealer, end.round_start);
 	uint8_t piece[16384];
-	for (uint64_t at = cut.round_start; at < cut.offset; at += sizeof piece) {
-		size_t size = MIN(sizeof piece, cut.offset - at);
+	for (uint64_t at = end.round_start; at < end.offset; at += sizeof piece) {
+		size_t size = MIN(sizeof piece, end.offset - at);
 		if (file_read_at(fd, piece, size, at) != (ssize_t)size)
 			return false;
 		sealer_add(w->sealer, (struct bytes){ piece, size });
@@ -309,13 +312,14 @@ static bool finish_in_place(struct writer *w)
 	if (fstat(w->options.fd, &status) != 0 || !make_tail(w, &ignored))
 		return false;
 	uint64_t needed = RECORD_HEADER_SIZE + ROUND_MARK_SIZE + w->layout.tail.size;
-	for (size_t back = 1; back <= MIN(w->cut_count, CUT_COUNT); back++) {
-		struct cut cut = w->cuts[(w->cut_count - back) % CUT_COUNT];
-		if (cut.offset + needed > (uint64_t)status.st_size)
+	for (size_t back = 1; back <= MIN(w->record_end_count, RECORD_END_COUNT); back++) {
+		struct record_end end =
+			w->record_ends[(w->record_end_count - back) % RECORD_END_COUNT];
+		if (end.offset + needed > (uint64_t)status.st_size)
 			continue;
-		if (w->sealer && !rehash(w, cut))
+		if (w->sealer && !rehash(w, end))
 			return false;
-		w->written = cut.offset;
+		w->written = end.offset;
 		w->pending.size = w->hashed = 0;
 		append_round_end(w, true);
 		return flush(w, &ignored) && write_tail(w, &ignored);

@@ -34,7 +34,7 @@ struct jit_code {
 	struct intern files;
 	bool is_damaged; /* something was skipped */
 
-	/* Of a perf map: the entry in a last line without a newline. Its name may be cut. */
+	/* Of a perf map: the entry in a last line without a newline. Its name may be incomplete. */
 	struct jit_unfinished {
 		uint64_t start, end;
 		const char *name;

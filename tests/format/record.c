@@ -51,10 +51,10 @@ Test(record, a_shortened_record_is_decoded_or_blamed)
 		const struct record_case *c = &record_cases[i];
 		SCOPED(buffer) struct buffer bytes = spell_record(c->type, c->misc, c->body, false);
 		for (size_t size = RECORD_HEADER_SIZE; size < bytes.size; size++) {
-			SCOPED(buffer) struct buffer cut = { malloc(size), size };
-			memcpy(cut.data, bytes.data, size);
-			store_uint(cut.data + 6, size, 2, false);
-			if (!decode_spelled(&recording, &cut, &record, &err))
+			SCOPED(buffer) struct buffer shortened = { malloc(size), size };
+			memcpy(shortened.data, bytes.data, size);
+			store_uint(shortened.data + 6, size, 2, false);
+			if (!decode_spelled(&recording, &shortened, &record, &err))
 				cr_assert(err.status == STATUS_MALFORMED && err.offset == 1000 &&
 					  strstr(err.message, record_type_name(c->type)));
 		}

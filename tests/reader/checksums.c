@@ -57,7 +57,7 @@ static void change_each_byte(bool pipe_layout, int zstd_level)
 		SCOPED(reading) struct reading strict = read_bytes(bytes, false);
 		SCOPED(reading) struct reading rest = read_bytes(bytes, true);
 		file.data[at] ^= 1 << at % 7;
-		/* In a pipe, a size that has grown past the end is just like a cut. */
+		/* In a pipe, a size that has grown past the end is just like truncation. */
 		if (strict.status != STATUS_MALFORMED && !(pipe_layout && strict.status))
 			cr_assert_fail("byte %zu: status %d", at, strict.status);
 		if (!is_subset(&rest, &whole))
@@ -115,7 +115,7 @@ Test(checksums, cost_a_salvager_no_more_than_a_stretch_that_shows)
 	}
 }
 
-Test(checksums, show_any_cut_and_keep_the_samples_before_it)
+Test(checksums, show_any_truncation_and_keep_the_samples_before_it)
 {
 	for (int pipe_layout = 0; pipe_layout < 2; pipe_layout++) {
 		SCOPED(buffer) struct buffer file = write_recording(pipe_layout, 0);
@@ -132,7 +132,7 @@ Test(checksums, show_any_cut_and_keep_the_samples_before_it)
 			struct reading rest = read_bytes((struct bytes){ file.data, size }, true);
 			if (strict.status != STATUS_TRUNCATED || rest.status ||
 			    rest.samples.count != count)
-				cr_assert_fail("cut to %zu: status %d, %zu samples", size,
+				cr_assert_fail("truncated to %zu: status %d, %zu samples", size,
 					       strict.status, rest.samples.count);
 		}
 	}

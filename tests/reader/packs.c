@@ -34,7 +34,7 @@ Test(packs, serve_entries_by_their_exact_names)
 	reader_free(reader);
 }
 
-Test(packs, keep_back_an_entry_that_is_cut)
+Test(packs, keep_back_an_entry_that_is_truncated)
 {
 	SCOPED(buffer) struct buffer tar = load_source_file("fuzz/seeds/archive/pack");
 	const uint8_t *entry = memmem(tar.data, tar.size, "\177ELF", 4);

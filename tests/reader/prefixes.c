@@ -1,14 +1,14 @@
-/* Every prefix of a valid recording is refused, and salvaged up to the cut. */
+/* Every prefix of a valid recording is refused, and salvaged up to its end. */
 #include "base/scoped.h"
 #include "tests/support/reading.h"
 
 #include <criterion/criterion.h>
 
 /* A passing assertion costs a message to the test runner, and there are very many here. */
-#define REQUIRE(condition)                                                           \
-	do {                                                                         \
-		if (!(condition))                                                    \
-			cr_assert_fail("%s cut to %zu: %s", name, size, #condition); \
+#define REQUIRE(condition)                                                                 \
+	do {                                                                               \
+		if (!(condition))                                                          \
+			cr_assert_fail("%s truncated to %zu: %s", name, size, #condition); \
 	} while (0)
 
 static bool is_boundary(const struct reading *whole, size_t size)

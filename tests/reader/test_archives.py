@@ -59,7 +59,7 @@ def test_oldest_kind_of_tar(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @pytest.mark.parametrize("pipe", [False, True])
-def test_cut_wrapper(wrapper: str, pipe: bool) -> None:
+def test_truncated_wrapper(wrapper: str, pipe: bool) -> None:
     data = numbered(2000)
     contents = WRAPPERS[wrapper](data.pipe() if pipe else data.file())
     last = len(contents) - (1024 if wrapper == "tar" else 1)

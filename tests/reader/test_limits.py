@@ -104,7 +104,7 @@ def test_record(tmp_path: Path) -> None:
     expect_limit(data.write(tmp_path / "input", pipe=True), "record")
 
 
-def test_aux_trace_of_any_size_is_passed_over(tmp_path: Path) -> None:
+def test_aux_trace_of_any_size_is_skipped(tmp_path: Path) -> None:
     data = numbered(1)
     data.record(71, data.pack("3Q4I", 65 << 20, 0, 0, 0, 7, 0, 0))
     path = data.write(tmp_path / "input", pipe=True)

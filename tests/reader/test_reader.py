@@ -141,7 +141,7 @@ def test_directory(tmp_path: Path, compress: bool, suffix: str) -> None:
     assert [sample["period"] for sample in samples] == up_to(20)
 
 
-def test_directory_with_a_part_missing_or_cut(tmp_path: Path) -> None:
+def test_directory_with_a_part_missing_or_truncated(tmp_path: Path) -> None:
     path = threads(tmp_path / "run")
     assert "data.0 is missing" in refusal(4, "-", input=(path / "data").read_bytes())
     (path / "data.11").write_bytes((path / "data.11").read_bytes()[:-1])

@@ -14,7 +14,7 @@ from reading import numbered, patched, refusal, salvaged, sample_spans, stored, 
 
 
 @pytest.mark.parametrize("pipe", [False, True])
-def test_cut(tmp_path: Path, pipe: bool) -> None:
+def test_truncated(tmp_path: Path, pipe: bool) -> None:
     data = numbered()
     contents = data.pipe() if pipe else data.file()
     tenth = sample_spans(data)[9]
@@ -26,7 +26,7 @@ def test_cut(tmp_path: Path, pipe: bool) -> None:
         assert sum(folded("--salvage", path).values()) == sum(up_to(count))
 
 
-def test_records_inside_a_cut_sample_stay_there() -> None:
+def test_records_inside_a_truncated_sample_stay_there() -> None:
     data = p.Recording()
     data.event("cycles", p.DEFAULT | p.RAW)
     data.sample(period=1)
@@ -74,7 +74,7 @@ def test_killed_perf(tmp_path: Path, flags: list[str]) -> None:
 
 
 @pytest.mark.parametrize("kind", [81, 83])
-def test_cut_zstd_stream(tmp_path: Path, kind: int) -> None:
+def test_truncated_zstd_stream(tmp_path: Path, kind: int) -> None:
     need_tool("zstd")
     data = numbered(5000)
     plain, data.records = data.records, []
@@ -91,7 +91,7 @@ def test_cut_zstd_stream(tmp_path: Path, kind: int) -> None:
     assert salvaged(path)[0] == up_to(count)
 
 
-def test_stream_cut_between_compressed_records() -> None:
+def test_stream_truncated_between_compressed_records() -> None:
     data = numbered()
     data.compress()
     data.records.pop()

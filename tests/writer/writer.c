@@ -141,7 +141,7 @@ Test(writer, ids_may_come_after_the_header)
 	cr_expect_eq(read_samples(NULL), 1, "%s", err.message);
 }
 
-Test(writer, any_changed_byte_and_any_cut_is_noticed)
+Test(writer, any_changed_byte_and_any_truncation_is_noticed)
 {
 	static const int variants[] = { 0, PIPE, ZSTD | BIG, PIPE | ZSTD | BIG };
 	for (size_t i = 0; i < COUNT_OF(variants); i++, forget()) {
@@ -161,7 +161,8 @@ Test(writer, any_changed_byte_and_any_cut_is_noticed)
 		while (size--)
 			if (ftruncate(fd, size) != 0 ||
 			    read_samples(NULL) > (variants[i] & PIPE) - 1)
-				cr_assert_fail("variant %d, cut at %ld", variants[i], (long)size);
+				cr_assert_fail("variant %d, truncated at %ld", variants[i],
+					       (long)size);
 	}
 }
 

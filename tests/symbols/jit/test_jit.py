@@ -169,7 +169,7 @@ def test_another_clock_is_warned_of(tmp_path: Path) -> None:
     assert stacks == {"first": 1} and "-k mono" in messages
 
 
-def test_a_cut_dump_gives_its_whole_entries(tmp_path: Path) -> None:
+def test_a_truncated_dump_gives_its_whole_entries(tmp_path: Path) -> None:
     data = jit_recording((8, 2000), (0x1008, 4000), dump="/jit-1.dump")
     stacks, messages = convert(tmp_path, data, dump=changing_code().data[:-5])
     assert stacks == {"first": 1, UNNAMED: 1} and "cut short" in messages
