@@ -50,6 +50,14 @@ bool cpu_set_add(struct cpu_set *set, int cpu)
 	return true;
 }
 
+void cpu_set_remove(struct cpu_set *set, int cpu)
+{
+	if (!cpu_set_has(set, cpu))
+		return;
+	size_t at = position_of(set, cpu);
+	memmove(set->items + at, set->items + at + 1, (--set->count - at) * sizeof *set->items);
+}
+
 static bool parse_id(const char **text, int *id)
 {
 	if (!isdigit((unsigned char)**text))

@@ -36,6 +36,8 @@ MUST_CHECK bool cpu_set_read(struct cpu_set *set, const struct capture_system *s
 bool cpu_set_has(const struct cpu_set *set, int cpu);
 bool cpu_set_equal(const struct cpu_set *a, const struct cpu_set *b);
 
+void cpu_set_remove(struct cpu_set *set, int cpu);
+
 /* These are false when memory runs out. */
 MUST_CHECK bool cpu_set_add(struct cpu_set *set, int cpu);
 MUST_CHECK bool cpu_set_copy(struct cpu_set *set, const struct cpu_set *from);

@@ -1,16 +1,21 @@
 #include "capture/counting/counter_private.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <time.h>
 
 enum {
-	COARSEST_CLOCK_MS = 20,
 	MOST_READ_ATTEMPTS = 100,
 };
 
 size_t counters_size(const struct counters *counters)
 {
 	return counters->rows.count;
+}
+
+static void sleep_ms(long milliseconds)
+{
+	struct timespec left = { .tv_nsec = milliseconds * 1000000 };
+	TEMP_FAILURE_RETRY(nanosleep(&left, &left));
 }
 
 static ssize_t read_event(const struct counters *counters, int fd, void *data, size_t size)
@@ -22,27 +27,8 @@ static ssize_t read_event(const struct counters *counters, int fd, void *data, s
 		if (got >= 0 || (errno != EINTR && errno != ECHILD) ||
 		    attempt == MOST_READ_ATTEMPTS)
 			return got;
-		poll(NULL, 0, 1);
+		sleep_ms(1);
 	}
-}
-
-static bool check_sentinel(struct counters *counters, struct cpu_sentinel sentinel,
-			   struct error *err)
-{
-	uint64_t first = 0;
-	for (int look = 0; look < 3; look++) {
-		uint64_t words[2];
-		if (look == 2)
-			poll(NULL, 0, COARSEST_CLOCK_MS);
-		ssize_t got = read_event(counters, sentinel.fd, words, sizeof words);
-		if (got != sizeof words)
-			return FAIL_OS(err, got < 0 ? errno : EIO, "can't check on CPU %d",
-				       sentinel.cpu);
-		if (look && words[1] != first)
-			return true;
-		first = words[1];
-	}
-	return cpu_set_add(&counters->lost_cpus, sentinel.cpu) || FAIL_MEMORY(err);
 }
 
 bool counters_watch_cpus(struct counters *counters, struct error *err)
@@ -61,10 +47,12 @@ bool counters_watch_cpus(struct counters *counters, struct error *err)
 
 static bool check_cpus(struct counters *counters, struct error *err)
 {
-	for (size_t i = 0; i < counters->sentinels.count; i++) {
-		struct cpu_sentinel sentinel = counters->sentinels.items[i];
-		if (!cpu_set_has(&counters->lost_cpus, sentinel.cpu) &&
-		    !check_sentinel(counters, sentinel, err))
+	bool in_doubt;
+	if (!cpu_watch_check(&counters->cpu_watch, &in_doubt, err))
+		return false;
+	if (in_doubt) {
+		sleep_ms(CPU_WATCH_DOUBT_MS);
+		if (!cpu_watch_check(&counters->cpu_watch, &in_doubt, err))
 			return false;
 	}
 	return counters_watch_cpus(counters, err);
@@ -207,7 +195,8 @@ static void sum_parts(struct counters *counters)
 			if (group->evicted)
 				counter_total_doubt(&part->trouble,
 						    "it is pinned, and lost its counter");
-			if (group->ends_with_cpu && cpu_set_has(&counters->lost_cpus, group->cpu))
+			if (group->ends_with_cpu &&
+			    cpu_set_has(&counters->cpu_watch.lost, group->cpu))
 				counter_total_doubt(
 					&part->trouble,
 					"a CPU went offline, and was not counted after that");

@@ -260,24 +260,13 @@ static bool open_groups(struct builder *builder, struct error *err)
 	return false;
 }
 
-static bool open_sentinels(struct builder *builder, struct error *err)
+static bool watch_cpus(struct builder *builder, struct error *err)
 {
-	if (builder->target->kind != TARGET_CPUS)
-		return true;
-	SCOPED(event_specs) struct event_specs dummy = { 0 };
-	if (!event_specs_add_dummy(&dummy, err))
-		return false;
-	dummy.items[0].attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-	for (size_t i = 0; i < builder->target->cpus.count; i++) {
-		int cpu = builder->target->cpus.items[i];
-		struct event_place place = { .pid = -1, .cpu = cpu, .group_fd = -1 };
-		SCOPED(fd) int fd = event_open(&builder->opener, dummy.items, place, err);
-		if (fd < 0)
+	const struct target *target = builder->target;
+	for (size_t i = 0; target->kind == TARGET_CPUS && i < target->cpus.count; i++)
+		if (!cpu_watch_add(&builder->counters->cpu_watch, &builder->opener,
+				   target->cpus.items[i], err))
 			return false;
-		if (!ARRAY_PUSH(&builder->counters->sentinels, (struct cpu_sentinel){ fd, cpu }))
-			return FAIL_MEMORY(err);
-		take_fd(&fd);
-	}
 	return true;
 }
 
@@ -290,7 +279,7 @@ static bool build(struct builder *builder, const char *events, struct error *err
 		return FAIL_MEMORY(err);
 	return event_specs_parse(&counters->specs, counters->system, events, err) &&
 	       target_place_events(target, &counters->specs, counters->system, err) &&
-	       add_rows(builder, err) && open_groups(builder, err) && open_sentinels(builder, err);
+	       add_rows(builder, err) && open_groups(builder, err) && watch_cpus(builder, err);
 }
 
 struct counters *counters_open(const char *events, const struct counter_options *options,
@@ -325,8 +314,7 @@ void counters_close(struct counters **handle)
 		return;
 	for (size_t i = counters->members.count; i--;)
 		close(counters->members.items[i].fd);
-	for (size_t i = 0; i < counters->sentinels.count; i++)
-		close(counters->sentinels.items[i].fd);
+	cpu_watch_free(&counters->cpu_watch);
 	for (size_t i = 0; i < counters->rows.count; i++)
 		free(counters->rows.items[i].cgroup);
 	free(counters->rows.items);
@@ -335,10 +323,8 @@ void counters_close(struct counters **handle)
 	free(counters->members.items);
 	free(counters->slots.items);
 	free(counters->words.items);
-	free(counters->sentinels.items);
 	cpu_set_free(&counters->online);
 	cpu_set_free(&counters->chosen);
-	cpu_set_free(&counters->lost_cpus);
 	event_specs_free(&counters->specs);
 	free(counters);
 	*handle = NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/counting/counter.h"
+#include "capture/cpu_watch.h"
 
 /* One descriptor. */
 struct counter_member {
@@ -45,12 +46,6 @@ struct counter_row {
 	bool bound_to_cpus; /* it would miss a CPU that came later */
 };
 
-/* An event that is always enabled, whose time stands still once its CPU has been offline. */
-struct cpu_sentinel {
-	int fd;
-	int cpu;
-};
-
 struct counters {
 	const struct capture_system *system;
 	struct event_specs specs;
@@ -61,9 +56,8 @@ struct counters {
 	ARRAY(struct counter_slot) slots; /* one for each member */
 	ARRAY(uint64_t) words;		  /* room to read the largest group */
 
-	ARRAY(struct cpu_sentinel) sentinels;
+	struct cpu_watch cpu_watch;
 	struct cpu_set online, chosen; /* at opening */
-	struct cpu_set lost_cpus;
 	bool watches_cpus, missed_a_cpu;
 
 	bool running;

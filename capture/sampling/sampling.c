@@ -205,11 +205,10 @@ bool sampling_configure(const struct sampling *sampling, struct event_specs *spe
 	return true;
 }
 
-void sampling_configure_follower(struct perf_event_attr *attr,
-				 const struct perf_event_attr *sampler)
+void sampling_configure_dummy(struct perf_event_attr *attr, const struct perf_event_attr *sampler)
 {
 	attr->sample_type = sampler->sample_type & TRAILER_FIELDS;
-	attr->read_format = READ_ENABLED | READ_LOST;
+	attr->read_format = READ_LOST;
 	attr->sample_period = 1;
 	attr->sample_id_all = true;
 	attr->use_clockid = sampler->use_clockid;

@@ -47,8 +47,7 @@ MUST_CHECK bool sampling_configure(const struct sampling *sampling, struct event
 				   struct error *err);
 
 /* Gives an event that takes no samples the clock and the record trailer of `sampler`. */
-void sampling_configure_follower(struct perf_event_attr *attr,
-				 const struct perf_event_attr *sampler);
+void sampling_configure_dummy(struct perf_event_attr *attr, const struct perf_event_attr *sampler);
 
 /* The bytes that each ring should have for these events to survive a reader that is late. */
 size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count);

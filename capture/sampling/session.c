@@ -1,216 +1,104 @@
+/* Joins the parts of a session, and steps them through opening, passes and stopping. */
+#include "capture/sampling/session.h"
+
 #include "base/text.h"
-#include "capture/sampling/session_state.h"
+#include "capture/sampling/drain.h"
+#include "capture/sampling/hotplug.h"
+#include "capture/sampling/lost_records.h"
+#include "capture/sampling/stored_events.h"
 #include "capture/sampling/synthesize.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
-#include <unistd.h>
+#include <time.h>
 
-/* For an event that is open nowhere yet. The kernel counts its ids up from 1. */
-#define FIRST_SPARE_ID BIT(62)
+enum pass_state {
+	BETWEEN_PASSES,
+	IN_PASS,
+	IN_LAST_PASS, /* begun after the stop, so it ends with the totals of loss */
+};
 
-static bool resolve_target(struct session *session, struct error *err)
+/* No part sees this struct. Each is given the parts that it needs. */
+struct session {
+	struct session_options options;
+	struct target target;
+	struct event_plan plan;
+	struct ring_set rings;
+	struct attacher attacher;
+	struct event_list events;
+	struct wakeups wakeups;
+	struct hotplug hotplug;
+	struct drain drain;
+
+	enum pass_state pass;
+	bool is_stopped, gave_loss_totals;
+};
+
+static bool resolve_target(struct target *target, struct session_options *options,
+			   struct error *err)
 {
-	struct target_request *request = &session->options.target;
-	if (session->options.own_thread) {
-		snprintf(session->own_tid, sizeof session->own_tid, "%d", (int)gettid());
-		*request = (struct target_request){ .tids = session->own_tid,
-						    .cpus = request->cpus,
-						    .no_inherit = true };
+	char own_tid[16];
+	if (options->own_thread)
+		options->target =
+			(struct target_request){ .cpus = options->target.cpus, .no_inherit = true };
+	struct target_request request = options->target;
+	if (options->own_thread) {
+		snprintf(own_tid, sizeof own_tid, "%d", (int)gettid());
+		request.tids = own_tid;
 	}
-	return target_resolve(&session->target, request, session->system, session->options.notifier,
-			      err);
+	return target_resolve(target, &request, options->system, options->notifier, err);
 }
 
-static bool choose_events(struct session *session, struct error *err)
+static bool open_events(struct session *session, struct error *err)
 {
-	const struct session_options *options = &session->options;
-	for (size_t i = 0; i < options->event_count; i++)
-		if (!event_specs_parse(&session->specs, session->system, options->events[i], err))
-			return false;
-	if (!session->specs.count &&
-	    !event_specs_add_default(&session->specs, session->system, err))
+	struct event_plan *plan = &session->plan;
+	if (!ring_set_init(&session->rings, plan, session->options.system, err))
 		return false;
-	session->sampler_count = session->specs.count;
+	session->attacher =
+		attacher_for(&session->options, &session->target, plan, &session->rings);
 
-	struct sampling sampling = options->sampling;
-	if (session->target.kind == TARGET_CPUS || options->target.cpus)
-		sampling.fields |= SAMPLE_CPU;
-	bool identified = session->sampler_count > 1 || session->target.processes.count;
-	return target_place_events(&session->target, &session->specs, session->system, err) &&
-	       sampling_configure(&sampling, &session->specs, identified, session->system, err);
-}
-
-/* Addresses of data need its mappings, and so does perf's unwinder. */
-static bool needs_data_maps(const struct session *session)
-{
-	for (size_t i = 0; i < session->sampler_count; i++) {
-		const struct perf_event_attr *attr = &session->specs.items[i].attr;
-		if ((attr->sample_type & SAMPLE_ADDR) ||
-		    ((attr->sample_type & SAMPLE_STACK_USER) && attr->exclude_callchain_user))
-			return true;
+	/* If the kernel refuses both, the message should name the user's event and no sentinel. */
+	struct error hotplug_err;
+	bool is_watching = hotplug_start(&session->hotplug, &session->attacher, &hotplug_err);
+	if (!attach_all(&session->attacher, err))
+		return false;
+	if (!is_watching) {
+		*err = hotplug_err;
+		return false;
 	}
-	return false;
+
+	/* The attrs get stored now, so an instance that opens later may not change them. */
+	for (size_t i = 0; i < plan->sampler_count; i++)
+		plan->specs.items[i].opened = true;
+	session->drain = drain_over(&session->rings, &session->events,
+				    session->attacher.may_have_duplicates);
+	return stored_events_make(&session->events, &session->rings, err) &&
+	       wakeups_refresh(&session->wakeups, &session->rings, err);
 }
 
-static void ask_for_side_band(struct perf_event_attr *attr, bool data_maps)
-{
-	attr->mmap = attr->mmap2 = attr->build_id = true;
-	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = true;
-	attr->mmap_data = data_maps;
-}
-
-static bool add_followers(struct session *session, struct error *err)
-{
-	struct event_specs *specs = &session->specs;
-	for (int i = 0; i < 1 + session->options.sampling.switch_events; i++) {
-		if (!event_specs_add_dummy(specs, err))
-			return false;
-		struct perf_event_attr *attr = &specs->items[specs->count - 1].attr;
-		sampling_configure_follower(attr, &specs->items[0].attr);
-		if (i)
-			attr->context_switch = true;
-		else
-			ask_for_side_band(attr, needs_data_maps(session));
-	}
-	return true;
-}
-
-static bool plan_starts(struct session *session, struct error *err)
-{
-	const struct target_request *request = &session->options.target;
-	session->states = calloc(session->specs.count, sizeof *session->states);
-	if (!session->states)
-		return FAIL_MEMORY(err);
-	for (size_t i = 0; i < session->specs.count; i++) {
-		struct event_spec *spec = &session->specs.items[i];
-		struct spec_state *state = &session->states[i];
-		bool follows_task = session->target.kind != TARGET_CPUS && spec->kind != PMU_UNCORE;
-		bool is_side_band = i == side_band_spec(session);
-		state->on_exec = follows_task && session->target.kind == TARGET_COMMAND &&
-				 (is_side_band || !(request->start_paused || request->delay_ns));
-		state->enabled = is_side_band || state->on_exec;
-		spec->attr.inherit = follows_task && !request->no_inherit;
-		if (spec->leader == i) {
-			spec->attr.enable_on_exec = state->on_exec;
-			spec->attr.disabled = state->on_exec || !is_side_band;
-		}
-	}
-	return true;
-}
-
-/* The first event stands for the side-band too, so its attr tells what that holds. */
-static void describe_attr(const struct session *session, size_t index, struct attr *described)
-{
-	struct perf_event_attr attr = session->specs.items[index].attr;
-	for (size_t i = session->sampler_count; !index && i < session->specs.count; i++) {
-		const struct perf_event_attr *follower = &session->specs.items[i].attr;
-		attr.mmap |= follower->mmap;
-		attr.mmap2 |= follower->mmap2;
-		attr.mmap_data |= follower->mmap_data;
-		attr.build_id |= follower->build_id;
-		attr.comm |= follower->comm;
-		attr.comm_exec |= follower->comm_exec;
-		attr.task |= follower->task;
-		attr.ksymbol |= follower->ksymbol;
-		attr.context_switch |= follower->context_switch;
-	}
-	attr_decode((struct bytes){ (const uint8_t *)&attr, MIN(attr.size, sizeof attr) },
-		    HOST_BIG_ENDIAN, described);
-}
-
-/* The first id is always one of the event's own, not one of side-band. */
-static void gather_ids(const struct session *session, size_t index, struct buffer *ids)
-{
-	for (int kind = CHANNEL_SAMPLES; kind >= (index ? CHANNEL_SAMPLES : CHANNEL_SIDE_BAND);
-	     kind--) {
-		for (size_t slot = 0; slot < session->slots.count; slot++) {
-			const struct channel *channel = &session->slots.items[slot].channels[kind];
-			for (size_t i = 0; i < channel->streams.count; i++)
-				if (kind == CHANNEL_SIDE_BAND ||
-				    channel->streams.items[i].spec == index)
-					buffer_append_uint(ids, channel->streams.items[i].id, 8);
-		}
-		if (!ids->size)
-			buffer_append_uint(ids, FIRST_SPARE_ID + index, 8);
-	}
-}
-
-static bool describe_events(struct session *session, struct error *err)
-{
-	session->events.big_endian = HOST_BIG_ENDIAN;
-	for (size_t i = 0; i < session->sampler_count; i++) {
-		SCOPED(buffer) struct buffer ids = { .big_endian = HOST_BIG_ENDIAN };
-		gather_ids(session, i, &ids);
-		if (ids.failed)
-			return FAIL_MEMORY(err);
-		struct attr attr;
-		describe_attr(session, i, &attr);
-		struct event *event = event_list_add(
-			&session->events, &attr,
-			(struct words){ ids.data, ids.size / 8, HOST_BIG_ENDIAN }, err);
-		if (!event ||
-		    !event_set_name(&session->events, event, session->specs.items[i].name, err))
-			return false;
-		session->specs.items[i].opened = true;
-	}
-	return true;
-}
-
-static struct synthesis synthesis_for(struct session *session, uint64_t time)
+static struct synthesis synthesis_at(struct session *session, uint64_t time)
 {
 	return (struct synthesis){
-		.system = session->system,
+		.system = session->options.system,
 		.notifier = session->options.notifier,
-		.event = event_of(session, 0),
+		.event = session->events.all.items[0],
 		.time = time,
-		.data_maps = needs_data_maps(session),
-		.out = &session->made_up,
+		.data_maps = event_plan_needs_data_maps(&session->plan),
+		.out = &session->drain.synthesized,
 	};
 }
 
-bool session_describe_tasks(struct session *session, uint64_t time, struct error *err)
+/* Side-band is being recorded by now, so the kernel reports whatever changes meanwhile. */
+static bool synthesize_what_runs(struct session *session, struct error *err)
 {
-	const struct target *target = &session->target;
-	struct synthesis synthesis = synthesis_for(session, time);
-	if (target->kind == TARGET_CPUS)
-		return synthesize_all_processes(&synthesis, err);
-	if (target->kind == TARGET_COMMAND)
-		return synthesize_process(&synthesis, session->options.command_pid, err);
-
-	struct map seen = { 0 };
-	bool ok = true;
-	for (size_t i = 0; ok && i < target->threads.count; i++) {
-		pid_t pid = target->threads.items[i].pid;
-		if (map_get(&seen, (uint64_t)pid) == NO_INDEX)
-			ok = (map_put(&seen, (uint64_t)pid, 0) || FAIL_MEMORY(err)) &&
-			     synthesize_process(&synthesis, pid, err);
-	}
-	map_free(&seen);
-	return ok;
-}
-
-static bool samples_kernel(const struct session *session)
-{
-	for (size_t i = 0; i < session->sampler_count; i++)
-		if (!session->specs.items[i].attr.exclude_kernel)
-			return true;
-	return false;
-}
-
-/* Side-band flows by now, so whatever this misses is reported by the kernel. */
-static bool describe_what_runs(struct session *session, struct error *err)
-{
-	struct synthesis synthesis = synthesis_for(session, 0);
-	if (samples_kernel(session) && !synthesize_kernel(&synthesis, err))
+	const struct session_options *options = &session->options;
+	struct synthesis synthesis = synthesis_at(session, 0);
+	if (event_plan_samples_kernel(&session->plan) && !synthesize_kernel(&synthesis, err))
 		return false;
 	if (session->target.kind != TARGET_COMMAND)
-		return session_describe_tasks(session, 0, err);
+		return synthesize_target(&synthesis, &session->target, options->command_pid, err);
 	/* Sampling starts a moment before the exec names the command. */
-	return synthesize_name(&synthesis, session->options.command_pid,
-			       text_base_name(session->options.target.command[0]), err);
+	return synthesize_name(&synthesis, options->command_pid,
+			       text_base_name(options->target.command[0]), err);
 }
 
 struct session *session_open(const struct session_options *options, struct error *err)
@@ -221,16 +109,12 @@ struct session *session_open(const struct session_options *options, struct error
 		return NULL;
 	}
 	session->options = *options;
-	session->system = options->system ? options->system : &real_system;
-	session->opener = (struct event_opener){ session->system, options->notifier,
-						 options->may_raise_limits };
-	session->made_up.big_endian = session->patched.big_endian = HOST_BIG_ENDIAN;
-	session->side_band_poll = epoll_create1(EPOLL_CLOEXEC);
-	if ((session->side_band_poll >= 0 || FAIL_OS(err, errno, "can't make an epoll set")) &&
-	    resolve_target(session, err) && choose_events(session, err) &&
-	    add_followers(session, err) && plan_starts(session, err) &&
-	    streams_open_all(session, err) && describe_events(session, err) &&
-	    watch_refresh(session, err) && describe_what_runs(session, err))
+	if (!options->system)
+		session->options.system = &real_system;
+	if (wakeups_open(&session->wakeups, err) &&
+	    resolve_target(&session->target, &session->options, err) &&
+	    event_plan_make(&session->plan, &session->options, &session->target, err) &&
+	    open_events(session, err) && synthesize_what_runs(session, err))
 		return session;
 	session_close(session);
 	return NULL;
@@ -240,22 +124,12 @@ void session_close(struct session *session)
 {
 	if (!session)
 		return;
-	if (session->side_band_poll >= 0)
-		close(session->side_band_poll);
-	for (size_t i = 0; i < session->slots.count; i++)
-		streams_close_slot(session, &session->slots.items[i]);
-	free(session->slots.items);
-	free(session->origins.items);
-	free(session->descriptors.items);
-	free(session->polled.items);
-	free(session->states);
-	map_free(&session->origin_by_id);
-	map_free(&session->chosen_thread);
-	buffer_free(&session->made_up);
-	buffer_free(&session->joined);
-	buffer_free(&session->patched);
+	drain_free(&session->drain);
+	hotplug_free(&session->hotplug);
+	wakeups_close(&session->wakeups);
 	event_list_free(&session->events);
-	event_specs_free(&session->specs);
+	ring_set_free(&session->rings);
+	event_specs_free(&session->plan.specs);
 	target_free(&session->target);
 	free(session);
 }
@@ -267,7 +141,7 @@ const struct event_list *session_events(const struct session *session)
 
 const struct event_specs *session_specs(const struct session *session)
 {
-	return &session->specs;
+	return &session->plan.specs;
 }
 
 const struct target *session_target(const struct session *session)
@@ -277,18 +151,18 @@ const struct target *session_target(const struct session *session)
 
 size_t session_ring_size(const struct session *session)
 {
-	return session->ring_sizes[CHANNEL_SAMPLES];
+	return session->attacher.sizes.of[RING_SAMPLES];
 }
 
 bool session_rings_were_shrunk(const struct session *session)
 {
-	return session_ring_size(session) < session->wanted_ring_size;
+	return ring_sizes_were_shrunk(&session->attacher.sizes);
 }
 
-static bool set_enabled(struct session *session, size_t spec, bool enabled, struct error *err)
+size_t session_descriptors(const struct session *session, const struct session_descriptor **list)
 {
-	session->states[spec].enabled = enabled;
-	return streams_apply_state(session, spec, err);
+	*list = session->wakeups.offered.items;
+	return session->wakeups.offered.count;
 }
 
 static bool is_called(const struct event_spec *spec, const char *name)
@@ -299,20 +173,28 @@ static bool is_called(const struct event_spec *spec, const char *name)
 					     strchr(":", spec->family_name[length]));
 }
 
+/* No name stands for every group but side-band, which is recorded also while paused. */
+static bool is_meant(const struct event_plan *plan, size_t index, const char *name)
+{
+	const struct event_spec *spec = &plan->specs.items[index];
+	if (name)
+		return event_plan_is_sampler(plan, index) && is_called(spec, name);
+	return spec->leader == index && index != event_plan_side_band(plan);
+}
+
 /* A group starts and stops with its leader. */
 static bool switch_events(struct session *session, const char *name, bool enabled,
 			  struct error *err)
 {
 	if (session->is_stopped)
 		return FAIL(err, STATUS_USAGE, "the session has stopped");
+	const struct event_plan *plan = &session->plan;
 	bool found = false;
-	for (size_t i = 0; i < session->specs.count; i++) {
-		const struct event_spec *spec = &session->specs.items[i];
-		if (name ? i >= session->sampler_count || !is_called(spec, name)
-			 : i == side_band_spec(session) || spec->leader != i)
+	for (size_t i = 0; i < plan->specs.count; i++) {
+		if (!is_meant(plan, i, name))
 			continue;
 		found = true;
-		if (!set_enabled(session, spec->leader, enabled, err))
+		if (!ring_set_enable(&session->rings, plan->specs.items[i].leader, enabled, err))
 			return false;
 	}
 	return found || FAIL(err, STATUS_USAGE, "no event is called '%s'", name);
@@ -330,9 +212,10 @@ bool session_disable(struct session *session, const char *event, struct error *e
 
 bool session_start(struct session *session, struct error *err)
 {
-	for (size_t i = 0; i < session->specs.count; i++)
-		if (session->specs.items[i].leader == i && !session->states[i].enabled &&
-		    !set_enabled(session, i, true, err))
+	const struct event_specs *specs = &session->plan.specs;
+	for (size_t i = 0; i < specs->count; i++)
+		if (specs->items[i].leader == i && !ring_set_is_enabled(&session->rings, i) &&
+		    !ring_set_enable(&session->rings, i, true, err))
 			return false;
 	return true;
 }
@@ -341,8 +224,79 @@ bool session_stop(struct session *session, struct error *err)
 {
 	if (session->is_stopped)
 		return true;
-	bool ok = session_disable(session, NULL, err) &&
-		  set_enabled(session, side_band_spec(session), false, err);
+	bool ok =
+		session_disable(session, NULL, err) &&
+		ring_set_enable(&session->rings, event_plan_side_band(&session->plan), false, err);
 	session->is_stopped = true;
 	return ok;
+}
+
+static bool begin_pass(struct session *session, struct error *err)
+{
+	if (!wakeups_skip_hangups(&session->wakeups, &session->rings, err) ||
+	    (!session->is_stopped && !hotplug_check(&session->hotplug, err)))
+		return false;
+	drain_begin_pass(&session->drain);
+	session->pass = session->is_stopped ? IN_LAST_PASS : IN_PASS;
+	return true;
+}
+
+/* 0, which stands for the start of the recording, if the events' clock can't be read from here. */
+static uint64_t event_time_now(const struct perf_event_attr *attr)
+{
+	struct timespec now;
+	if (!attr->use_clockid || clock_gettime(attr->clockid, &now))
+		return 0;
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static bool end_pass(struct session *session, struct error *err)
+{
+	session->pass = BETWEEN_PASSES;
+	if (session->is_stopped || !session->hotplug.needs_repair)
+		return true;
+	struct synthesis synthesis =
+		synthesis_at(session, event_time_now(&session->plan.specs.items[0].attr));
+	bool added = false;
+	if (!hotplug_repair(&session->hotplug, &session->wakeups, &added, err))
+		return false;
+	/* What started or was mapped on a CPU before its events opened has left no record. */
+	return !added ||
+	       synthesize_target(&synthesis, &session->target, session->options.command_pid, err);
+}
+
+bool session_next(struct session *session, const struct raw_record **raw, struct error *err)
+{
+	struct drain *drain = &session->drain;
+	*raw = NULL;
+	if ((session->pass == BETWEEN_PASSES && !begin_pass(session, err)) ||
+	    !drain_next(drain, raw, err))
+		return false;
+	if (!*raw && session->pass == IN_LAST_PASS && !session->gave_loss_totals) {
+		session->gave_loss_totals = true;
+		if (!lost_records_synthesize_totals(&session->rings, &session->events,
+						    &drain->reported_loss, &drain->synthesized,
+						    err) ||
+		    !drain_next(drain, raw, err))
+			return false;
+	}
+	return *raw || end_pass(session, err);
+}
+
+bool session_drain(struct session *session, session_sink *sink, void *context, struct error *err)
+{
+	for (;;) {
+		const struct raw_record *raw;
+		if (!session_next(session, &raw, err))
+			return false;
+		if (!raw)
+			return true;
+		if (!sink(context, raw, err))
+			return false;
+	}
+}
+
+bool session_count_loss(struct session *session, struct session_loss *loss, struct error *err)
+{
+	return lost_records_count(&session->rings, &session->drain.reported_loss, loss, err);
 }

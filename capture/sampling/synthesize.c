@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/map.h"
 #include "base/scoped.h"
 #include "base/text.h"
 
@@ -216,4 +217,24 @@ bool synthesize_all_processes(const struct synthesis *synthesis, struct error *e
 	SCOPED(pid_list) struct pid_list processes = { 0 };
 	return list_pids(synthesis->system->proc_root, &processes, err) &&
 	       add_processes(synthesis, processes.items, processes.count, err);
+}
+
+bool synthesize_target(const struct synthesis *synthesis, const struct target *target,
+		       pid_t command_pid, struct error *err)
+{
+	if (target->kind == TARGET_CPUS)
+		return synthesize_all_processes(synthesis, err);
+	if (target->kind == TARGET_COMMAND)
+		return synthesize_process(synthesis, command_pid, err);
+
+	struct map seen = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < target->threads.count; i++) {
+		pid_t pid = target->threads.items[i].pid;
+		if (map_get(&seen, (uint64_t)pid) == NO_INDEX)
+			ok = (map_put(&seen, (uint64_t)pid, 0) || FAIL_MEMORY(err)) &&
+			     synthesize_process(synthesis, pid, err);
+	}
+	map_free(&seen);
+	return ok;
 }

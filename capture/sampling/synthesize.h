@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/notice.h"
-#include "capture/system.h"
+#include "capture/target.h"
 #include "format/record.h"
 
 struct synthesis {
@@ -20,6 +20,10 @@ struct synthesis {
 /* The threads of a process with their names, and its mappings. */
 MUST_CHECK bool synthesize_process(const struct synthesis *synthesis, pid_t pid, struct error *err);
 MUST_CHECK bool synthesize_all_processes(const struct synthesis *synthesis, struct error *err);
+
+/* Whichever of those two the target calls for. `command_pid` is that of a TARGET_COMMAND. */
+MUST_CHECK bool synthesize_target(const struct synthesis *synthesis, const struct target *target,
+				  pid_t command_pid, struct error *err);
 
 MUST_CHECK bool synthesize_name(const struct synthesis *synthesis, pid_t pid, const char *name,
 				struct error *err);

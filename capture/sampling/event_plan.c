@@ -1,0 +1,154 @@
+#include "capture/sampling/event_plan.h"
+
+#include "capture/events/event_open.h"
+#include "format/attr.h"
+
+static bool add_samplers(struct event_plan *plan, const struct session_options *options,
+			 const struct target *target, struct error *err)
+{
+	const struct capture_system *system = options->system;
+	for (size_t i = 0; i < options->event_count; i++)
+		if (!event_specs_parse(&plan->specs, system, options->events[i], err))
+			return false;
+	if (!plan->specs.count && !event_specs_add_default(&plan->specs, system, err))
+		return false;
+	plan->sampler_count = plan->specs.count;
+
+	struct sampling sampling = options->sampling;
+	if (target->kind == TARGET_CPUS || options->target.cpus)
+		sampling.fields |= SAMPLE_CPU;
+	bool identified = plan->sampler_count > 1 || target->processes.count;
+	return target_place_events(target, &plan->specs, system, err) &&
+	       sampling_configure(&sampling, &plan->specs, identified, system, err);
+}
+
+/* They name sampled data addresses, and perf's unwinder needs them to find the stack. */
+bool event_plan_needs_data_maps(const struct event_plan *plan)
+{
+	for (size_t i = 0; i < plan->sampler_count; i++) {
+		const struct perf_event_attr *attr = &plan->specs.items[i].attr;
+		if ((attr->sample_type & SAMPLE_ADDR) ||
+		    ((attr->sample_type & SAMPLE_STACK_USER) && attr->exclude_callchain_user))
+			return true;
+	}
+	return false;
+}
+
+static struct perf_event_attr *add_dummy(struct event_specs *specs, struct error *err)
+{
+	if (!event_specs_add_dummy(specs, err))
+		return NULL;
+	struct perf_event_attr *attr = &specs->items[specs->count - 1].attr;
+	sampling_configure_dummy(attr, &specs->items[0].attr);
+	return attr;
+}
+
+static bool add_side_band(struct event_plan *plan, struct error *err)
+{
+	struct perf_event_attr *attr = add_dummy(&plan->specs, err);
+	if (!attr)
+		return false;
+	attr->mmap = attr->mmap2 = attr->build_id = true;
+	attr->comm = attr->comm_exec = attr->task = attr->ksymbol = true;
+	attr->mmap_data = event_plan_needs_data_maps(plan);
+	return true;
+}
+
+static bool add_context_switches(struct event_plan *plan, struct error *err)
+{
+	struct perf_event_attr *attr = add_dummy(&plan->specs, err);
+	if (attr)
+		attr->context_switch = true;
+	return attr;
+}
+
+/* Side-band is recorded also while sampling is paused or delayed. */
+static void set_start_and_inheritance(struct event_plan *plan, const struct target_request *request,
+				      enum target_kind kind)
+{
+	for (size_t i = 0; i < plan->specs.count; i++) {
+		struct event_spec *spec = &plan->specs.items[i];
+		bool follows_task = kind != TARGET_CPUS && spec->kind != PMU_UNCORE;
+		bool is_side_band = i == event_plan_side_band(plan);
+		bool on_exec = follows_task && kind == TARGET_COMMAND &&
+			       (is_side_band || !(request->start_paused || request->delay_ns));
+		spec->attr.inherit = follows_task && !request->no_inherit;
+		if (spec->leader == i) {
+			spec->attr.enable_on_exec = on_exec;
+			spec->attr.disabled = on_exec || !is_side_band;
+		}
+	}
+}
+
+bool event_plan_make(struct event_plan *plan, const struct session_options *options,
+		     const struct target *target, struct error *err)
+{
+	*plan = (struct event_plan){ 0 };
+	if (!add_samplers(plan, options, target, err) || !add_side_band(plan, err) ||
+	    (options->sampling.switch_events && !add_context_switches(plan, err)))
+		return false;
+	set_start_and_inheritance(plan, &options->target, target->kind);
+	return true;
+}
+
+bool event_plan_starts_by_itself(const struct event_plan *plan, size_t spec)
+{
+	const struct event_spec *leader = &plan->specs.items[plan->specs.items[spec].leader];
+	return leader->attr.enable_on_exec || !leader->attr.disabled;
+}
+
+bool event_plan_samples_kernel(const struct event_plan *plan)
+{
+	for (size_t i = 0; i < plan->sampler_count; i++)
+		if (!plan->specs.items[i].attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+/* Events open in order, so the refused one is the first that has never opened. */
+static const struct event_spec *refused_event(const struct event_plan *plan)
+{
+	for (size_t i = 0; i < plan->sampler_count; i++)
+		if (!plan->specs.items[i].opened && plan->specs.items[i].cpus.count)
+			return &plan->specs.items[i];
+	return NULL;
+}
+
+bool event_plan_loosen_group(struct event_plan *plan, const struct notifier *notifier)
+{
+	const struct event_spec *refused = refused_event(plan);
+	if (!refused)
+		return false;
+	size_t first = refused->leader;
+	struct event_spec *group = &plan->specs.items[first];
+	size_t size = event_specs_group_size(&plan->specs, first);
+	if (refused == group && group->reads_group && group->attr.inherit) {
+		for (size_t i = 0; i < size; i++)
+			group[i].attr.inherit = false;
+		return true;
+	}
+	if (refused == group || !refused->weak_group || group->reads_group)
+		return false;
+	for (size_t i = 1; i < size; i++) {
+		group[i].leader = first + i;
+		group[i].attr.disabled = group->attr.disabled;
+		group[i].attr.enable_on_exec = group->attr.enable_on_exec;
+	}
+	notify(notifier, NOTICE_NOTE,
+	       "the group of %s does not fit, so its events are sampled apart", group->name);
+	return true;
+}
+
+void event_plan_warn_of_lost_inheritance(const struct event_plan *plan,
+					 const struct notifier *notifier)
+{
+	bool follows_children = plan->specs.items[event_plan_side_band(plan)].attr.inherit;
+	for (size_t i = 0; follows_children && i < plan->sampler_count; i++) {
+		const struct event_spec *spec = &plan->specs.items[i];
+		if (spec->leader == i && spec->reads_group && !spec->attr.inherit)
+			notify(notifier, NOTICE_WARNING,
+			       "%s is not sampled in new threads and children: with :S that takes "
+			       "Linux 6.12",
+			       spec->name);
+	}
+}
