@@ -12,6 +12,7 @@ core_sources += files(
   'events/event_expand.c',
   'events/event_open.c',
   'events/event_parse.c',
+  'events/event_search.c',
   'events/event_spec.c',
   'events/event_terms.c',
   'events/generic_events.c',

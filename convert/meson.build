@@ -3,6 +3,7 @@ core_sources += files(
   'count_report.c',
   'diagnosis.c',
   'document.c',
+  'event_listing.c',
   'features_json.c',
   'folded.c',
   'gzip.c',

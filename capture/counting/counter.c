@@ -281,7 +281,13 @@ bool counters_read(struct counters *counters, struct counter_value *values, stru
 		struct counter_total total = total_of_part(counters, part);
 		counter_total_add(&values[part->row].total, &total);
 	}
-	for (size_t i = 0; i < counters->rows.count; i++)
-		qualify(counters, &counters->rows.items[i], &values[i].total);
+	for (size_t i = 0; i < counters->rows.count; i++) {
+		struct counter_total *total = &values[i].total;
+		qualify(counters, &counters->rows.items[i], total);
+		if (counters->may_lack_threads && !values[i].tool &&
+		    total->state != COUNTER_NOT_SUPPORTED)
+			counter_total_doubt(total,
+					    "threads kept starting while the counters were opened");
+	}
 	return true;
 }

@@ -41,6 +41,18 @@ struct counter_value {
 struct counters *counters_open(const char *events, const struct counter_options *options,
 			       struct error *err);
 
+/*
+ * Opens on `target` in place of `options.target`, and makes sure that threads which start meanwhile
+ * are counted once. They are added to `target`. If they never let up, the counts have a caveat.
+ */
+struct counters *counters_attach(const char *events, struct counter_options options,
+				 struct target *target, struct error *err);
+
+/* The list for `stat`, built in `list`: `events` or the default ones, and cache events if wanted.
+ */
+const char *counters_choose_events(const char *events, bool with_caches, enum target_kind kind,
+				   struct buffer *list);
+
 /* Frees them and clears the pointer, so closing twice is safe. */
 void counters_close(struct counters **handle);
 

@@ -4,6 +4,10 @@
 
 #include <errno.h>
 
+enum {
+	MOST_ATTACH_ATTEMPTS = 8,
+};
+
 #define COUNTER_FORMAT                                                         \
 	(PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED | \
 	 PERF_FORMAT_TOTAL_TIME_RUNNING)
@@ -305,6 +309,45 @@ struct counters *counters_open(const char *events, const struct counter_options 
 		counters_close(&counters);
 	map_free(&builder.part_of_thread);
 	return counters;
+}
+
+/*
+ * A thread that starts while the counters open may or may not have inherited them. Opening on it
+ * could count it twice and skipping it could miss it, so start afresh until no thread is new.
+ */
+struct counters *counters_attach(const char *events, struct counter_options options,
+				 struct target *target, struct error *err)
+{
+	options.target = target;
+	for (int attempt = 1;; attempt++) {
+		size_t known = target->threads.count;
+		struct counters *counters = counters_open(events, &options, err);
+		if (!counters || !target_rescan_threads(target, counters->system, err)) {
+			counters_close(&counters);
+			return NULL;
+		}
+		counters->may_lack_threads = target->threads.count != known;
+		if (!counters->may_lack_threads || attempt == MOST_ATTACH_ATTEMPTS)
+			return counters;
+		counters_close(&counters);
+		options.notifier = NULL; /* it would say the same again */
+	}
+}
+
+const char *counters_choose_events(const char *events, bool with_caches, enum target_kind kind,
+				   struct buffer *list)
+{
+	if (events)
+		buffer_append_text(list, events);
+	else
+		buffer_printf(list,
+			      "%s,context-switches,cpu-migrations,page-faults,"
+			      "cycles,instructions,branches,branch-misses",
+			      kind == TARGET_CPUS ? "cpu-clock" : "task-clock");
+	if (with_caches)
+		buffer_append_text(
+			list, ",L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses");
+	return buffer_text(list);
 }
 
 void counters_close(struct counters **handle)

@@ -60,6 +60,8 @@ struct counters {
 	struct cpu_set online, chosen; /* at opening */
 	bool watches_cpus, missed_a_cpu;
 
+	bool may_lack_threads;
+
 	bool running;
 	uint64_t started_ns, elapsed_ns, elapsed_at_read_ns, elapsed_at_reset_ns;
 };
