@@ -138,7 +138,7 @@ static void append_modifiers(uint64_t flags, struct buffer *name)
 	for (unsigned i = 0; i < precision; i++)
 		letters[count++] = 'p';
 
-	/* perf leaves these out when they are what the other letters imply. */
+	/* perf omits H and G when the other modifiers imply them. */
 	bool excludes_guest = flags & ATTR_EXCLUDE_GUEST;
 	if (flags & ATTR_EXCLUDE_HOST || excludes_guest == (limits_modes || precision)) {
 		if (!(flags & ATTR_EXCLUDE_HOST))

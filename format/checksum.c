@@ -162,12 +162,12 @@ struct verifier {
 	XXH3_state_t *hash;
 	enum checksum_state state;
 	bool pipe_layout, big_endian;
-	bool in_preamble;   /* of a pipe, where a seal may yet come */
+	bool in_preamble;   /* among a pipe's first records, where a seal may yet come */
 	bool lacks_tail;    /* the file is shorter than its seal says */
-	bool is_unfinished; /* the seal says so */
+	bool is_unfinished; /* the seal says that the writer did not finish */
 	bool saw_last;
 	uint64_t round_start, end;
-	uint64_t displacement; /* of the last mark, from where it says that it is */
+	uint64_t displacement; /* the last mark's offset, minus the one that it states */
 };
 
 struct verifier *verifier_new(struct error *err)
@@ -230,7 +230,7 @@ bool verifier_start_file(struct verifier *verifier, const struct checked_file *f
 	if (!file->read(file->context, 0, start, sizeof start, err))
 		return false;
 
-	/* Either half vouches for the seal, so damage to the other does not hide it. */
+	/* A seal has a magic and a hash of itself. If only one is right, the seal is damaged. */
 	const uint8_t *seal = start + SEAL_OFFSET;
 	bool has_magic = !memcmp(seal, seal_magic, MAGIC_SIZE);
 	bool is_intact = load(seal + SEAL_OWN_HASH) == own_hash(seal);
@@ -269,9 +269,9 @@ void verifier_add_payload(struct verifier *verifier, struct bytes payload)
 }
 
 /*
- * A pipe is sealed if the seal is anywhere in its first records, even one that a damaged size made
- * swallow it; or if the first mark is where it says, which it is not once perf has dropped the
- * seal.
+ * A pipe is sealed if the seal is among its first records, even inside one whose size is damaged.
+ * It is also sealed if its first mark is at the offset that the mark states. When perf rewrites a
+ * pipe it drops the seal, which moves the marks.
  */
 static void look_for_seal(struct verifier *verifier, struct bytes record, uint64_t offset)
 {

@@ -48,7 +48,7 @@ void verifier_start_pipe(struct verifier *verifier, struct bytes header);
 MUST_CHECK bool verifier_add_record(struct verifier *verifier, struct bytes record, uint64_t offset,
 				    struct error *err);
 
-/* Takes, in any pieces, a payload that follows a record and was not part of it above. */
+/* Takes bytes that hold no mark, in any pieces: records, or the payload after one. */
 void verifier_add_payload(struct verifier *verifier, struct bytes payload);
 
 /* After the last record. STATUS_TRUNCATED if a sealed recording lacks its end. */

@@ -27,7 +27,10 @@ struct event {
 	ARRAY(char *) former_names; /* kept, since another thread may still be showing one */
 };
 
-/* One of the events that have, or once had, the same text from the first slash of their name on. */
+/*
+ * Namesakes are events whose names, present or former, are the same from the first slash on, such
+ * as cpu_core/cycles/ and cpu_atom/cycles/.
+ */
 struct namesake {
 	const struct event *event;
 	uint32_t next; /* or NO_INDEX */
@@ -38,7 +41,7 @@ struct event_list {
 	ARRAY(struct event *) all;
 	struct map by_id;
 	ARRAY(struct namesake) namesakes;
-	struct map first_namesake; /* by the hash of that text */
+	struct map first_namesake; /* by the hash of the name from its slash on */
 	bool big_endian;
 
 	/* Bit N is set if some event has its id 8 * N bytes from the start, or from the end. */

@@ -14,7 +14,7 @@ struct kind {
 struct event_names {
 	ARRAY(struct kind) kinds;
 	struct map kind_by_config;
-	ARRAY(uint32_t) earlier_of_kind; /* for each event that was seen: another, or NO_INDEX */
+	ARRAY(uint32_t) earlier_of_kind; /* by event: the previous of its kind, or NO_INDEX */
 
 	ARRAY(struct event_description) descriptions;
 	struct map description_by_id;
@@ -123,7 +123,7 @@ bool event_names_catch_up(struct recording *recording, struct error *err)
 	return true;
 }
 
-/* The first name of a kind stays. */
+/* A kind that has a name already keeps it. */
 static bool name_kind(struct recording *recording, uint32_t type, uint64_t config,
 		      struct bytes name, struct error *err)
 {
@@ -147,7 +147,10 @@ static bool name_kind(struct recording *recording, uint32_t type, uint64_t confi
 	return true;
 }
 
-/* An entry has no type, so it can't tell cycles from cpu-clock; only tracepoints need it. */
+/*
+ * An entry has a config but no type, and cycles and cpu-clock have the same config. So only the
+ * names of tracepoints, which have a colon, are taken.
+ */
 bool recording_add_event_type(struct recording *recording, uint64_t config, struct bytes name,
 			      struct error *err)
 {
@@ -242,7 +245,7 @@ static bool name_simpleperf_event(struct recording *recording, size_t index, cha
 	const struct event_list *events = &recording->events;
 	if (type > EVENT_BREAKPOINT && index < events->all.count &&
 	    events->all.items[index]->attr.type == type)
-		config = events->all.items[index]->attr.config; /* it has a trace's options too */
+		config = events->all.items[index]->attr.config; /* with the trace's options */
 
 	const struct event_names *names = recording->event_names;
 	const struct kind *kind = kind_of(recording->event_names, (uint32_t)type, config, err);

@@ -21,7 +21,7 @@ static void close_value(struct walk *w)
 		w->visitor->close(w->visitor->context);
 }
 
-/* Errors name a list's items, which have no key, by this. */
+/* The field's name for an error message. The items of a list have no key. */
 static const char *field_of(const char *key)
 {
 	return key ? key : "item";
@@ -165,7 +165,9 @@ static void walk_event_desc(struct walk *w, const char *key)
 	close_value(w);
 }
 
-/* Each perf wrote more here, and only the size tells how much. A pipe may add 7 bytes of padding.
+/*
+ * Later versions of perf append more fields, and only the section's size shows which are there. A
+ * pipe may add 7 bytes of padding.
  */
 static void walk_cpu_topology(struct walk *w, const char *key)
 {

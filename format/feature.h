@@ -72,7 +72,7 @@ static inline bool feature_is_flag(unsigned feature)
 struct attr;
 struct recording;
 
-/* Hears a section's contents as a tree. `key` is a static string, or NULL outside an object. */
+/* Receives a section's contents as a tree. `key` is a static string, or NULL outside an object. */
 struct feature_visitor {
 	void (*open)(void *context, const char *key, bool is_list);
 	void (*close)(void *context);

@@ -5,7 +5,10 @@
 
 #include <stdlib.h>
 
-/* A node holds the low bits of an address, its caller's index, and whether the rest is ones. */
+/*
+ * A node holds the low bits of an address, the index of its caller's node, and a flag that says
+ * that the address's upper bits are all ones.
+ */
 enum {
 	ADDRESS_BITS = 40,
 	INDEX_BITS = 23,

@@ -38,7 +38,7 @@ static void layout_mapped_file(struct codec *c, uint16_t misc, struct rec_mmap *
 		codec_u64(c, &m->generation, "generation");
 	}
 	if (codec_left(c)) {
-		/* No protection starts with the first byte of a path, in either byte order. */
+		/* Old kernels put the path here. A protection never starts with '/' or '['. */
 		uint8_t next = c->in->data[c->in->position];
 		m->lacks_protection = next == '/' || next == '[';
 	}

@@ -52,8 +52,8 @@ uint64_t record_payload_size(const uint8_t *data, uint32_t size, bool big_endian
 }
 
 /*
- * Tries each place where some event keeps its id: one, unless the writer mixed layouts.
- * `id` is what the last place held, or 0 if the record is too short for any.
+ * Tries each position at which some event keeps its id. There is only one, unless the writer mixed
+ * layouts. `id` gets the last value tried, or 0 if the record is too short for any.
  */
 static const struct event *find_by_id(const struct event_list *events, const struct raw_record *raw,
 				      uint64_t *id)
@@ -99,7 +99,7 @@ static bool find_sample_event(const struct event_list *events, struct raw_record
 	return true;
 }
 
-/* Side-band that names no known event has the first one's trailer, as a tool's own does. */
+/* A side-band record with an unknown id, such as a synthesized one, belongs to the first event. */
 static void locate_side_band(const struct event_list *events, struct raw_record *raw)
 {
 	uint64_t id;

@@ -77,7 +77,7 @@ struct rec_ksymbol {
 struct rec_bpf_event {
 	uint16_t kind, flags;
 	uint32_t id;
-	struct bytes tag; /* 8 of them */
+	struct bytes tag; /* 8 bytes */
 };
 
 struct rec_cgroup {

@@ -32,8 +32,8 @@ static size_t words_per_value(uint64_t format)
 }
 
 /*
- * A lone counter has its times between its value and its id. Its `entries` span them when it was
- * decoded, and may leave them out when it was made by hand.
+ * Without READ_GROUP, the enabled and running times lie between the value and the id. `entries`
+ * includes them if it was decoded, and may leave them out if it was synthesized.
  */
 struct read_value read_values_at(const struct read_values *values, size_t index)
 {

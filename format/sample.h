@@ -13,8 +13,8 @@
 #define CHAIN_GUEST_USER ((uint64_t)-2560)
 
 /*
- * Ends a chain that is known to be cut. It is an address, because perf drops a chain that holds an
- * unknown marker, and one that no machine can map: the letters of "truncate".
+ * Ends a chain that is known to be cut. It can't be a marker, because perf drops a chain with an
+ * unknown one. So it is an address that no machine can map: the letters of "truncate".
  */
 #define CHAIN_TRUNCATED UINT64_C(0x7472756e63617465)
 

@@ -53,7 +53,7 @@ void layout_tracing_data(struct codec *c, struct record *r)
 		codec_array(c, &tracing->data, tracing->size, 1, "data");
 }
 
-/* The first files had no pid, so that the path starts where later ones have the id's size. */
+/* The oldest files have no pid, so their path starts where later ones have the build id's size. */
 static bool build_id_lacks_pid(const struct codec *c, uint16_t misc)
 {
 	if (codec_left(c) <= BUILD_ID_FIELD_SIZE || misc & MISC_BUILD_ID_SIZE)

@@ -21,11 +21,14 @@ struct archive_producer {
 	locale_t utf8;	     /* or 0 */
 	bool ran_dry;	     /* libarchive asked for more than there is */
 	uint32_t last_four;  /* bytes of a zip */
-	uint64_t zip_end_at; /* where its index would end, or 0 */
+	uint64_t zip_end_at; /* where the central directory ends, or 0 */
 	struct archive_entry *entry;
 };
 
-/* Read front to back, a zip seems whole without its index, so watch for the index's end. */
+/*
+ * Read front to back, a zip that lacks its central directory looks whole. So watch for the
+ * signature that ends the directory.
+ */
 static void watch_for_zip_end(struct archive_producer *self, struct bytes bytes, uint64_t offset)
 {
 	static const uint32_t signature = 0x504b0506;
@@ -83,7 +86,7 @@ static bool fail(const struct archive_producer *self, struct error *err)
 		    why ? why : "it can't be decoded");
 }
 
-/* Reading to the very end also has the layers around this one verify their checksums. */
+/* Reads to the very end, which makes the outer layers verify their checksums too. */
 static bool check_end(struct archive_producer *self, struct error *err)
 {
 	la_int64_t used = self->lib.archive_filter_bytes(self->archive, 0);
@@ -157,7 +160,7 @@ static void free_archive(struct producer *producer)
 
 static bool start_bzip2(struct archive_producer *self, struct error *err)
 {
-	/* A warning would mean that libarchive runs another program for it. */
+	/* ARCHIVE_WARN means that libarchive would run an external bzip2. */
 	if (self->lib.archive_read_support_filter_bzip2(self->archive) != ARCHIVE_OK)
 		return FAIL(err, STATUS_UNSUPPORTED, "this system's libarchive can't read bzip2");
 	if (self->lib.archive_read_support_format_raw(self->archive) ||

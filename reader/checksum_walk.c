@@ -27,17 +27,17 @@ static bool is_mark(const struct checksum_walk *walk, const uint8_t *header)
 struct reach {
 	size_t size;
 	enum {
-		AT_RECORD, /* only for now */
+		AT_RECORD, /* the round goes on */
 		AT_MARK,
 		AT_END,
 	} stop;
-	bool shows_damage; /* in a place that the scanner will find too */
+	bool shows_damage; /* a bad header, which the scanner will also find and skip */
 };
 
 /* Records can't be followed through a damaged round, but its mark can be searched for. */
 static struct reach search_for_mark(const struct checksum_walk *walk, struct window *window)
 {
-	size_t at = 0; /* a damaged size may have led the walk past the mark */
+	size_t at = 0; /* start over: a damaged size may have led the walk past the mark */
 	for (; at < LIMIT_HELD_ROUND_BYTES; at++) {
 		if (at + ROUND_MARK_SIZE > window_left(window) &&
 		    !window_fill(window, at + ROUND_MARK_SIZE))
@@ -52,7 +52,7 @@ static struct reach search_for_mark(const struct checksum_walk *walk, struct win
 static struct reach walk_round(const struct checksum_walk *walk, struct window *window)
 {
 	size_t at = 0;
-	bool is_plain = true; /* zstd decodes a damaged chunk to anything */
+	bool is_plain = true; /* nothing is compressed, which would hide where damage is */
 	while (at < LIMIT_HELD_ROUND_BYTES) {
 		struct bytes rest = { window->data + window->start + at, window_left(window) - at };
 		uint64_t size = bounds_plain_size(rest, walk->big_endian);
@@ -150,7 +150,7 @@ bool checksum_walk_see(struct checksum_walk *walk, const struct raw_record *raw,
 
 bool checksum_walk_finish(struct checksum_walk *walk, struct damage *damage, struct error *err)
 {
-	/* After other damage, that the closing checksum is off says nothing new. */
+	/* After other damage the closing checksum is bound to fail, so it is not reported. */
 	return damage->count || verifier_finish(walk->verifier, err) ||
 	       damage_tolerate(damage, err);
 }

@@ -11,23 +11,26 @@
 struct checksum_walk {
 	struct verifier *verifier;
 	bool big_endian;
-	bool holds_rounds;  /* and drops */
-	bool awaits_seal;   /* the first records of a pipe, for a seal */
+	bool holds_rounds;  /* in the window, so that a changed one can be dropped */
+	bool awaits_seal;   /* it is still among a pipe's first records */
 	uint64_t walked_to; /* the offset up to which the scanner may go; UNKNOWN_SIZE for any */
 };
 
-/* Once the verifier has been started. */
+/* Call it after the verifier has been started. */
 void checksum_walk_start(struct checksum_walk *walk, const struct recording *recording);
 
 /*
- * For a window that has reached `walked_to`. Moves that on, unless no whole record comes next.
- * `dropped` says whether the window has moved past a round.
+ * Call it when the window has reached `walked_to`. Moves `walked_to` on, unless no whole record
+ * comes next. `dropped` says whether a changed round was skipped in the window.
  */
 MUST_CHECK bool checksum_walk_advance(struct checksum_walk *walk, struct window *window,
 				      struct data_span span, struct damage *damage, bool *dropped,
 				      struct error *err);
 
-/* For a record that the scanner takes. A mark may show that a seal is missing or damaged. */
+/*
+ * Call it for each record of a tool that the scanner takes. A mark in a recording that seemed to
+ * have no checksums shows that its seal is missing or damaged.
+ */
 MUST_CHECK bool checksum_walk_see(struct checksum_walk *walk, const struct raw_record *raw,
 				  struct error *err);
 

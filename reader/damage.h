@@ -15,14 +15,14 @@ static inline bool error_is_damage(const struct error *err)
 	return err->status == STATUS_MALFORMED || err->status == STATUS_TRUNCATED;
 }
 
-/* Whether salvaging is on and can get past `err`. If only the flag is missing, `err` says so. */
+/* Whether salvaging is on and can get past `err`. Marks `err` if --salvage would have helped. */
 MUST_CHECK bool damage_is_tolerable(const struct damage *damage, struct error *err);
 
 /* Counts a tolerated fault. `outcome` says what was done about it, and may be NULL. */
 void damage_add(struct damage *damage, struct error *err, const char *outcome, ...)
 	PRINTF_LIKE(3, 4);
 
-/* Both of the above. */
+/* Counts the fault if it is tolerable, and says whether it is. */
 MUST_CHECK static inline bool damage_tolerate(struct damage *damage, struct error *err)
 {
 	if (!damage_is_tolerable(damage, err))
@@ -31,11 +31,13 @@ MUST_CHECK static inline bool damage_tolerate(struct damage *damage, struct erro
 	return true;
 }
 
-/* A harmless quirk, which only a check hears of. */
+/* Reports a harmless quirk to a check. Other readers ignore it. */
 void damage_note(const struct damage *damage, uint64_t offset, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
-/* Whether records are salvaged to be used. A check lists faults, and need not err on the safe side.
+/*
+ * Whether records that may be damaged are dropped. A conversion drops them to be safe; a check only
+ * lists faults, and keeps them.
  */
 static inline bool damage_drops_suspects(const struct damage *damage)
 {

@@ -40,7 +40,7 @@ static bool is_version_1(const uint8_t *magic)
 	return !memcmp(magic, "PERFFILE", MAGIC_SIZE) || !memcmp(magic, "ELIFFREP", MAGIC_SIZE);
 }
 
-/* The first magic reads the same in both byte orders; the small size after it tells. */
+/* Version 1's magic is the same in both byte orders, so the header size after it decides. */
 static bool is_big_endian(const uint8_t *head)
 {
 	return is_version_1(head) ? !load_u32(head + MAGIC_SIZE, true) : head[0] == '2';
@@ -110,7 +110,10 @@ static bool claim(struct parse *p, struct section section, struct buffer *conten
 	return sections_add(&p->sections, section, err) && load(p, section, contents, err);
 }
 
-/* The map is an array of the writer's longs, whose width shows only if they are big-endian. */
+/*
+ * The feature bitmap is an array of the writer's longs. Whether those have 32 or 64 bits matters
+ * only if they are big-endian, and is guessed from the bits that are set.
+ */
 static void read_feature_map(struct parse *p)
 {
 	const uint8_t *map = p->head + FEATURE_MAP_AT;
@@ -244,8 +247,9 @@ static bool read_features(struct parse *p, uint64_t table_offset, struct error *
 }
 
 /*
- * A data size of 0 marks a file whose writer never finished it, but also one without records.
- * In the second, the table of features is where the records would be, and points into the file.
+ * A data size of 0 means either that the writer never finished, or that there are no records.
+ * Without records, the feature table is at the data's offset, and its first entry points into the
+ * file.
  */
 static bool is_finished(const struct parse *p, struct section data)
 {
@@ -305,7 +309,7 @@ static bool read_sections(struct parse *p, struct data_span *span, struct error 
 		return FAIL_AT(err, STATUS_MALFORMED, DATA_AT,
 			       "the data section overlaps the header");
 
-	/* Records can't be read without their events, so go on only if there are none to lose. */
+	/* Records are useless without their events, so go on only if the file has none. */
 	if (!read_events(p, err))
 		return err->status == STATUS_TRUNCATED && data.offset >= p->file.size &&
 		       do_without(p, err);

@@ -12,18 +12,20 @@ enum {
 /* Where the records are. */
 struct data_span {
 	uint64_t start;
-	uint64_t end;	   /* as stated, so maybe past the end of the file; UNKNOWN_SIZE if none is
-			      stated */
-	bool is_truncated; /* and that has been reported */
+	uint64_t end;	   /* as the header states it, even past the file; or UNKNOWN_SIZE */
+	bool is_truncated; /* the file ends too early, and that is reported already */
 };
 
 bool header_is_pipe(struct bytes head);
 
-/* For a `head` that header_is_pipe(). This and the next start the verifier. */
+/* For a `head` of which header_is_pipe() is true. Starts the verifier. */
 struct data_span header_read_pipe(struct bytes head, struct recording *recording,
 				  struct verifier *verifier);
 
-/* Either layout. When salvaging a file that ends before its records, the span is empty. */
+/*
+ * Reads a file of either layout, and starts the verifier. When salvaging a file that ends before
+ * its records, the span is empty.
+ */
 MUST_CHECK bool header_read(struct extent file, struct recording *recording,
 			    struct verifier *verifier, struct damage *damage,
 			    struct data_span *data, struct error *err);

@@ -61,7 +61,10 @@ enum content identify(struct window *window)
 		if (!memcmp(head.data, start.data, MIN(head.size, start.size)))
 			content = signatures[i].content;
 	}
-	/* A live stream of records must not wait for more; a tar may start with any name. */
+	/*
+	 * A stream of records must not wait for more bytes. Anything else may be a tar, which
+	 * starts with a file name that can look like a signature.
+	 */
 	if (content == CONTENT_RECORDING)
 		return content;
 	window_fill(window, HEAD_SIZE);
@@ -139,7 +142,7 @@ static bool has_timestamp(const char *text)
 	return false;
 }
 
-/* Frames with semicolons between them, and a count or the end of what is known. */
+/* Frames with semicolons between them, then a count, unless the line is longer than the head. */
 static bool is_folded(const char *text)
 {
 	size_t length = strcspn(text, "\r\n"), end = length;

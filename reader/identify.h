@@ -18,7 +18,7 @@ enum content {
 	CONTENT_ZIP,
 };
 
-/* Uses up nothing. An input that ends within a signature is taken for what it began to be. */
+/* Consumes nothing. An input that ends inside a signature counts as that kind of content. */
 enum content identify(struct window *window);
 
 const char *content_name(enum content content);

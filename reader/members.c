@@ -117,7 +117,7 @@ static bool start_pack(struct walk *walk, struct error *err)
 	       FAIL(err, STATUS_UNSUPPORTED, "the pack is of a version that this pconv can't read");
 }
 
-/* An archive may hold any broken file: that matters only if it had a recording in it. */
+/* A damaged entry is skipped, unless a recording was found in it. */
 static bool look_inside(struct walk *walk, struct error *err) /* NOLINT(misc-no-recursion) */
 {
 	struct members *members = walk->members;
@@ -169,7 +169,7 @@ static bool visit_all(struct walk *walk, struct producer *archive, struct error 
 		window_reset(&walk->entry, archive, 0);
 		if (!visit(walk, without_dots(name), is_first, err))
 			return false;
-		/* Read here, and not skipped by libarchive, an entry counts against the budget. */
+		/* Read the rest here: what libarchive skips would escape the budget. */
 		window_skip(&walk->entry, UNKNOWN_SIZE);
 		if (!window_ended_well(&walk->entry, err))
 			return false;

@@ -14,10 +14,10 @@ struct member {
 	bool is_recording;
 	bool is_truncated;
 	bool is_in_pack;
-	uint32_t root_length; /* of the part of its name that leads to its own archive */
+	uint32_t root_length; /* of the prefix of its name that names its archive */
 };
 
-/* Zeroed, with the first three filled in, is empty. */
+/* Set the first three members, and zero the rest. */
 struct members {
 	const char *wanted; /* the name of a recording, or NULL */
 	struct spool *spool;
@@ -31,14 +31,17 @@ struct members {
 
 void members_free(struct members *members);
 
-/* What was found before a failure stays. */
+/* Members that were found before a failure are kept. */
 MUST_CHECK bool members_collect(struct members *members, enum content content, struct window *from,
 				struct error *err);
 
 /* The wanted recording, or the only one. NO_INDEX on failure. */
 uint32_t members_choose(const struct members *members, struct error *err);
 
-/* A file of its own with the entry `name` of the pack that holds `recording`; or -1 with errno. */
+/*
+ * Copies the entry `name`, of the pack that holds `recording`, to a file of its own. Gives its
+ * descriptor, or -1 with errno.
+ */
 int members_open_packed(const struct members *members, uint32_t recording, const char *name);
 
 /* Whether `name` is data.N, a part of a directory recording. */

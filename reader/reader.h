@@ -17,7 +17,7 @@ struct reader_options {
 	bool salvage;	    /* give every whole record, and warn of what is dropped */
 	bool spool;	    /* copy even a stream to a temporary file, for reader_open_file() */
 	const struct notifier *notifier;
-	/* With `salvage`, hears of each fault and harmless quirk, in place of the one warning. */
+	/* With `salvage`, is told of each fault and harmless quirk, instead of one warning. */
 	const struct notifier *findings;
 };
 

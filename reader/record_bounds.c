@@ -41,7 +41,7 @@ enum bounds bounds_measure(struct bytes bytes, bool big_endian, uint64_t *size)
 
 bool bounds_is_text(struct bytes bytes)
 {
-	/* One byte could as well be the start of a record's type; no type has two such. */
+	/* One printable byte could be the start of a record's type, but no type has two. */
 	bytes.size = MIN(bytes.size, RECORD_HEADER_SIZE);
 	for (size_t i = 0; i < bytes.size; i++)
 		if (bytes.data[i] >= 0x7f)

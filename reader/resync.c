@@ -5,7 +5,7 @@
 #define ONE_DAY_NS (UINT64_C(86400) * 1000000000)
 
 enum {
-	WITNESSES = 3, /* valid records in a row */
+	WITNESSES = 3, /* this many valid records in a row end the damage */
 	LARGEST_WITNESS = 1 << 20,
 	LARGEST_PID = 1 << 22,
 	LARGEST_EXCESS = 8, /* hiperf ends a sample with the number of its stack */
@@ -57,7 +57,7 @@ static bool records_start_here(struct window *window, const struct recording *re
 
 void resync_skip(struct window *window, const struct recording *recording)
 {
-	/* Byte by byte: neither all records nor all damage keeps to multiples of 8. */
+	/* Byte by byte, because a record or damage can have any length. */
 	do
 		window->start++;
 	while (window_fill(window, 1) && !records_start_here(window, recording));
@@ -78,7 +78,7 @@ static bool ends_in_filler(const struct raw_record *raw, uint8_t filler)
 	return all_are(raw->data + raw->size - count, count, filler);
 }
 
-/* The fields of records are numbers and addresses; noise has no such runs at either end. */
+/* Whether a word looks like a number or an address: its top 16 bits are all zeros or all ones. */
 static bool is_field(const uint8_t *word, bool big_endian)
 {
 	uint16_t top = load_u64(word, big_endian) >> 48;
@@ -105,7 +105,10 @@ static bool has_wild_fields(const struct record *record, uint64_t earlier)
 	       (chain.count && !is_address(words_at(chain, chain.count - 1)));
 }
 
-/* A file whose header alone is unfinished has its features next, starting with an offset nearby. */
+/*
+ * If only a file's header is unfinished, the feature table follows the last record. The table
+ * starts with the offset of its own end.
+ */
 static bool is_feature_table(const struct raw_record *raw, struct bytes after, bool big_endian)
 {
 	uint64_t distance = load_u64(after.data, big_endian) - (raw->offset + raw->size);

@@ -1,6 +1,6 @@
 /*
- * resync: finds the edges of a damaged stretch among records.
- * In doubt it gives up a record, because a lost sample is reported and an invented one is not.
+ * resync: finds where damage among records starts and ends. When in doubt it drops a record,
+ * because a lost sample is reported, while a false one would go unnoticed.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 void resync_skip(struct window *window, const struct recording *recording);
 
 /*
- * Whether the damage that starts with the bytes `after` a record seems to have begun inside it.
+ * The bytes `after` a record are damaged. Says whether the damage seems to start inside the record.
  * `earlier` is the time of a record before it, or 0.
  */
 bool resync_suspects(const struct record *record, uint64_t earlier, struct bytes after,

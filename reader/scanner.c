@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-/* As a reader_step, and one more. */
+/* The values of reader_step, and AGAIN for no record yet. */
 enum outcome {
 	GIVEN = READER_RECORD,
 	ENDED = READER_END,

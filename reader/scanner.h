@@ -8,7 +8,7 @@
 #include "reader/unpacker.h"
 
 struct scanner {
-	/* Filled in once, the rest being zeroed. */
+	/* The owner sets these, and zeroes the rest. */
 	struct recording *recording;
 	struct damage *damage;
 	void (*before_change)(void *context); /* or NULL */
@@ -39,7 +39,7 @@ void scanner_free(struct scanner *scanner);
 /* `file` is borrowed, and stands at the first record. */
 void scanner_start(struct scanner *scanner, struct window *file, struct data_span span);
 
-/* Where the next record is in the file. A compressed one is where its wrapper is. */
+/* The next record's offset in the file. A compressed record has its wrapper's. */
 static inline uint64_t scanner_offset(const struct scanner *s)
 {
 	return s->current == s->file ? window_offset(s->file) : s->chunk_offset;

@@ -5,18 +5,18 @@
 
 struct section {
 	uint64_t offset, size;
-	uint64_t stated_at; /* where the file says so */
+	uint64_t stated_at; /* the offset of its entry in the header or the table */
 	const char *kind;
 	const char *feature; /* its name, if it is one */
 };
 
-/* Zeroed, with the file's size, is empty. */
+/* Set the file's size, and zero the rest. */
 struct sections {
 	uint64_t file_size;
 	ARRAY(struct section) all;
 };
 
-/* Fails for one that the file does not hold. An empty one is nowhere, and always fits. */
+/* Fails if the section is not inside the file. An empty one always fits. */
 MUST_CHECK bool sections_add(struct sections *sections, struct section section, struct error *err);
 
 /* Fails if `section` shares a byte with one of the first `count` that were added. */

@@ -1,9 +1,9 @@
 #include "reader/skim.h"
 
-/* Of the samples that have one id. */
+/* What the samples with one id have in common. */
 struct shape {
 	uint64_t id;
-	size_t id_position; /* 0 if they have none */
+	size_t id_position; /* 0 if they have no id */
 	size_t least_size;  /* with an empty chain; 0 if they can't be skimmed */
 	bool has_chain;
 };

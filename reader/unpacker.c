@@ -51,8 +51,9 @@ bool unpacker_advance(struct unpacker *unpacker, bool *is_drained, struct error 
 		return FAIL_MEMORY(err);
 
 	/*
-	 * At most a block at a time: after an error zstd does not say what it had decoded before.
-	 * The decoder asks for a block together with the header of the next; that is left out.
+	 * Decode at most one block a call, because after an error zstd does not say how much it had
+	 * decoded. Its hint for the next input includes the following block's header, so take that
+	 * off.
 	 */
 	ZSTD_inBuffer in = unpacker->chunk;
 	size_t step = unpacker->next_input > BLOCK_HEADER_SIZE

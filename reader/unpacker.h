@@ -8,11 +8,10 @@
 
 #include <zstd.h>
 
-/* Zeroed, with `given` filled in, is ready. */
+/* Set `given`, and zero the rest. */
 struct unpacker {
 	struct window window;
-	const uint64_t
-		*given; /* the size of the input, which is less than `fed` inside a wrapper */
+	const uint64_t *given; /* the input's size; below `fed` if it is in an archive */
 	uint64_t fed, unpacked;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer chunk;
@@ -25,7 +24,7 @@ void unpacker_free(struct unpacker *unpacker);
 /* Forgets the stream so far. */
 void unpacker_restart(struct unpacker *unpacker);
 
-/* Gives up the stream so far, and what follows of it. */
+/* After damage: drops the zstd stream so far, and ignores chunks until a new one starts. */
 void unpacker_break(struct unpacker *unpacker);
 
 /* Borrows `chunk` until it is drained. False if it is of no use, because the stream is broken. */

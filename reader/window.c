@@ -37,7 +37,7 @@ static void slide(struct window *window)
 bool window_make_room(struct window *window)
 {
 	bool was_full = window->end == window->capacity;
-	/* Never moving more than was used keeps the cost linear. */
+	/* Slide only if that moves no more bytes than it frees, so the cost stays linear. */
 	if (window->start >= window_left(window))
 		slide(window);
 	if (!was_full || (window->capacity >= USUAL_CAPACITY && window->end < window->capacity))

@@ -9,16 +9,16 @@
 struct unwind_arch {
 	uint8_t word_size;
 	uint8_t sp;
-	uint8_t fp;   /* points at the caller's own and the return address; or NO_REGISTER */
+	uint8_t fp;   /* points at the saved fp and the return address; or NO_REGISTER */
 	uint8_t link; /* takes the return address in a call; NO_REGISTER if that is pushed */
 	uint8_t pc;   /* NO_REGISTER if expressions can't name it */
 	uint8_t cfa_above_sp;
 	bool is_arm64;
 
-	/* Bits in a sample's register mask. */
+	/* Where registers are in a sample's register mask. */
 	uint8_t sampled_pc;
 	uint8_t register_count;
-	const uint8_t *sampled; /* for each register */
+	const uint8_t *sampled; /* the bit of each register, by its DWARF number */
 };
 
 /* For a machine named as by uname(1). NULL if the code of that ABI can't be unwound. */

@@ -2,7 +2,7 @@
 
 #include "unwind/expression.h"
 
-/* A frame pointer that is further away than a whole stack is some other value. */
+/* A frame pointer this far above the last frame is garbage: no usual stack is larger. */
 #define FRAME_SIZE_LIMIT (UINT64_C(8) << 20)
 
 /* The kernel's signal frame on arm64, from the stack pointer that a handler is given. */
@@ -64,7 +64,7 @@ static inline enum outcome compute(const struct walk *walk, const struct unwind_
 			      &walk->stack, result);
 }
 
-/* Whether the function has pointed the frame pointer at its caller's and its return address. */
+/* Whether the function's frame pointer points at the saved frame pointer and return address. */
 static bool keeps_frame_pointer(const struct unwind_arch *arch, const struct unwind_rule *rule)
 {
 	const struct unwind_value *fp = find_saved(rule, arch->fp);
@@ -72,7 +72,7 @@ static bool keeps_frame_pointer(const struct unwind_arch *arch, const struct unw
 	if (!fp || !link || fp->base != BASE_CFA || link->base != BASE_CFA || !fp->in_memory ||
 	    (int64_t)fp->offset + arch->word_size != link->offset)
 		return false;
-	/* On arm64 rules go by the stack pointer even then, and only such a frame saves both. */
+	/* On arm64 the CFA is based on sp even then, so saving the pair is the only sign. */
 	return arch->is_arm64 ||
 	       (rule->cfa.base == arch->fp && rule->cfa.offset == -(int64_t)fp->offset);
 }
@@ -107,7 +107,7 @@ static bool stop_without_return(struct walk *walk, const struct unwind_rule *rul
 	return stop(walk, outcome == OUTCOME_OUTSIDE_COPY ? UNWIND_END_OF_COPY : UNWIND_LOST);
 }
 
-/* Gives the registers that a rule names the caller's values, all at once. */
+/* Restores the caller's registers. All are computed before any is changed. */
 static bool restore_registers(struct walk *walk, const struct unwind_rule *rule)
 {
 	struct registers *registers = &walk->registers;
@@ -117,7 +117,7 @@ static bool restore_registers(struct walk *walk, const struct unwind_rule *rule)
 		const struct unwind_value *value = &rule->saved[i];
 		uint64_t *result = &restored[value->target];
 		if (LIKELY(compute(walk, rule, value, result) == OUTCOME_KNOWN)) {
-			/* Rules still name a slot after an epilogue has popped it. */
+			/* In an epilogue, CFI may still name a slot that was popped. */
 			if (UNLIKELY(*result < walk->stack.start) && value->in_memory &&
 			    walk->interrupted)
 				continue;
@@ -167,8 +167,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	if (!registers_have(registers, arch->fp))
 		return stop(walk, UNWIND_NO_RULE);
 	uint64_t fp = registers->values[arch->fp], caller_fp;
-	/* Code for arm64 leaves the frame pointer alone, so a chain of them ends only at the start.
-	 */
+	/* arm64 code uses fp for nothing else, so a zero fp marks the thread's start. */
 	if (!fp && arch->is_arm64 && !registers_have(registers, arch->sp))
 		return stop(walk, UNWIND_WHOLE);
 	if (fp - walk->floor > FRAME_SIZE_LIMIT || fp < walk->floor || fp % arch->word_size)
@@ -186,7 +185,10 @@ static bool step_by_frame_pointer(struct walk *walk)
 	return true;
 }
 
-/* The vdso of arm64 has no usable rule for returning from a signal, so go by the frame's look. */
+/*
+ * arm64's vdso has no usable CFI for returning from a signal, so recognize the kernel's signal
+ * frame by its FPSIMD header.
+ */
 static bool is_arm64_signal_frame(const struct walk *walk)
 {
 	const struct stack_copy *stack = &walk->stack;
@@ -349,8 +351,9 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 		return true;
 
 	/*
-	 * Compiled code without rules may use the frame pointer for anything. A frame found that
-	 * way stands only once the walk has gone on from it.
+	 * Compiled code without CFI may use the frame pointer for anything, so a frame found
+	 * through it is a guess. If the walk fails right after a guess, it is trimmed to `proven`
+	 * frames.
 	 */
 	size_t proven = SIZE_MAX;
 	if (!find_site(&walk, err))
@@ -379,7 +382,10 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 	return true;
 }
 
-/* Repeats the kernel's walk within the copy. The index of what it read at `slot`, or 0. */
+/*
+ * Repeats the kernel's frame-pointer walk within the copy. Gives the index in `walked` of the
+ * return address that the kernel read at `slot`, or 0.
+ */
 static size_t find_junction(const struct unwind_input *input, struct words walked, uint64_t slot)
 {
 	const struct unwind_arch *arch = input->arch;

@@ -6,7 +6,10 @@
 enum {
 	TYPE_ZSTD = 1,
 	MAX_OUTPUT = RECORD_MAX_SIZE - RECORD_HEADER_SIZE,
-	/* perf sizes its buffer by this, and puts a record's leftover start in front. */
+	/*
+	 * perf sizes its buffer by this. The buffer must hold a chunk and the unfinished record
+	 * from the chunk before.
+	 */
 	STATED_CHUNK_LIMIT = 1 << 17,
 };
 

@@ -12,7 +12,7 @@ struct file_layout {
 	struct buffer head; /* all that precedes the data */
 	struct buffer tail; /* all that follows it */
 	bool sealed;
-	size_t event_count, id_count; /* that the head describes */
+	size_t event_count, id_count; /* how many the head describes */
 	struct section head_attrs;
 	uint32_t head_attr_size;
 };

@@ -121,7 +121,7 @@ static void append_round_end(struct writer *w, bool is_last)
 	w->round_start = position(w);
 }
 
-/* A pipe has no tail for them, and its reader needs each before it names the samples. */
+/* A pipe gets build ids as records, because its reader needs each before it names the samples. */
 static bool send_build_ids(struct writer *w, struct error *err)
 {
 	const struct recording *recording = w->recording;
@@ -304,7 +304,7 @@ static bool rehash(struct writer *w, struct record_end end)
 	return true;
 }
 
-/* Gives up the last records, and writes the tail over them, where the disk has room already. */
+/* On a full disk: overwrites the last records with the features, which needs no new space. */
 static bool finish_in_place(struct writer *w)
 {
 	struct error ignored;

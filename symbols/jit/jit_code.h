@@ -27,7 +27,7 @@ struct jit_code {
 	bool keeps_lines;
 	const struct time_conversion *cycles_to_time;
 
-	struct jit_ranges ranges; /* to `functions`, or NO_INDEX for no name, or no code any more */
+	struct jit_ranges ranges; /* a value indexes `functions`, or is NO_INDEX for no name */
 	ARRAY(struct jit_function) functions;
 	ARRAY(struct jit_line) lines;
 	struct arena names;
@@ -46,7 +46,7 @@ struct jit_code {
 		bool has_ended; /* the rest is too damaged to parse */
 		uint32_t line_bias;
 		ARRAY(uint64_t) ids;	   /* of each function */
-		struct map function_by_id; /* only moves need it, so it lags until one comes */
+		struct map function_by_id; /* filled only when code is moved */
 		uint32_t ids_in_map;
 		uint64_t lines_address; /* the code that the lines from `first_line` on are for */
 		uint32_t first_line;
@@ -59,7 +59,7 @@ void jit_code_free(struct jit_code *code);
 MUST_CHECK bool jit_code_add(struct jit_code *code, struct jit_range range, const char *name,
 			     size_t name_size, struct error *err);
 
-/* What a range of this function has as its value. */
+/* The `value` for a range of this function: its number, or NO_INDEX if it has no name. */
 uint32_t jit_code_value(const struct jit_code *code, uint32_t function);
 
 /* The frame at `address`, in a range that has a function. */

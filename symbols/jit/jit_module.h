@@ -11,7 +11,7 @@
 enum {
 	JIT_DUMP_BITS = 4,
 	JIT_DUMP_LIMIT = 1 << JIT_DUMP_BITS, /* for one process */
-	JIT_ANCESTOR_LIMIT = 16,	     /* through which code is inherited */
+	JIT_ANCESTOR_LIMIT = 16,	     /* generations through which code is inherited */
 };
 
 /* What a module can report, the least important first. A doubtful name outranks a missing one. */
@@ -32,7 +32,7 @@ enum jit_trouble {
 struct jit_module {
 	struct module module;
 	struct jit_file map;
-	ARRAY(struct jit_file) dumps; /* only a record that revises the module adds one */
+	ARRAY(struct jit_file) dumps; /* grows only while no other thread uses the module */
 
 	/* The time up to which the dumps were read. At UINT64_MAX, pinning needs no lock. */
 	_Atomic uint64_t dumps_read_until;
@@ -85,7 +85,9 @@ MUST_CHECK bool jit_symbolize_all(struct module *module, const uint64_t *offsets
 				  unsigned jobs, struct source_frames *frames, uint32_t *ends,
 				  struct error *err);
 
-/* jit_problem.c. Each keeps the module's problem if that matters more. The caller holds the lock.
+/*
+ * jit_problem.c. A report replaces the module's problem only if it matters more. The caller holds
+ * the lock.
  */
 
 MUST_CHECK bool jit_report(struct jit_module *self, enum jit_trouble trouble,

@@ -108,7 +108,7 @@ bool jit_symbolize(struct module *module, uint64_t offset, struct source_frames 
 	return ok && (!frame.function || ARRAY_PUSH(frames, frame) || FAIL_MEMORY(err));
 }
 
-/* Many offsets at once. Threads name those that need no writing, and one then does the rest. */
+/* Many offsets at once. Threads name those that need only reading; the caller does the rest. */
 struct batch {
 	struct jit_module *module;
 	const uint64_t *offsets;
@@ -215,7 +215,7 @@ bool jit_symbolize_all(struct module *module, const uint64_t *offsets, size_t co
 {
 	if (!ARRAY_RESERVE(frames, frames->count + count))
 		return FAIL_MEMORY(err);
-	/* No offset has more than one frame, so the spare room holds the batch's. */
+	/* An offset has at most one frame, so the batch can work in the room reserved above. */
 	struct jit_module *self = (struct jit_module *)module;
 	struct batch batch = { self, offsets, count, frames->items + frames->count };
 	pthread_mutex_lock(&module->set->jit->lock);

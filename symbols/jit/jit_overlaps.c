@@ -42,7 +42,7 @@ static bool find_leaves(struct builder *builder)
 	return ok;
 }
 
-/* Without `members`, counts the node's ranges. With it, fills the node from its end. */
+/* The first run, without `members`, counts a node's ranges. The second stores them, backwards. */
 static void enter(struct jit_overlaps *tree, size_t node, uint32_t number)
 {
 	if (tree->members)

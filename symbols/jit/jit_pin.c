@@ -23,7 +23,7 @@ enum {
 
 _Static_assert(BIT(DUMP_SHIFT + JIT_DUMP_BITS) <= IN_DUMP, "the fields of an offset overlap");
 
-/* How far a dump that is read now is complete. */
+/* The time up to which a dump that is read now is complete. */
 static uint64_t complete_until(const struct module_set *set, uint64_t time)
 {
 	struct timespec clock = { 0 };
@@ -66,7 +66,7 @@ static bool is_final(const struct jit_module *self, struct jit_moment moment)
 	return !self->parent && moment.address < FINAL;
 }
 
-/* Whether a dump has the code. The one announced last goes first. */
+/* False unless a dump has the code. The dump that was announced last is searched first. */
 static bool pin_in_dump(const struct jit_module *self, struct jit_moment moment, uint64_t *offset)
 {
 	for (uint64_t i = self->dumps.count; i-- > 0;) {
@@ -82,7 +82,7 @@ static bool pin_in_dump(const struct jit_module *self, struct jit_moment moment,
 	return false;
 }
 
-/* Since when nothing at the address has changed: 0 for ever, or else 1 more than the time. */
+/* 1 more than the time of the last change at the address, or 0 if there was none. */
 static uint64_t unchanged_since(const struct jit_ranges *ranges, struct jit_moment moment)
 {
 	const struct jit_range *range =

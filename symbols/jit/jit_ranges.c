@@ -173,7 +173,7 @@ static struct bucket find_bucket(const struct jit_ranges *ranges, uint64_t addre
 				&ranges->buckets[number * (BUCKETS + 1) + bucket] };
 }
 
-/* The range before the bucket's own may reach into it, so a search starts there. */
+/* The last range of an earlier bucket may reach into this one, so a search starts there. */
 static const struct jit_range *first_candidate(struct bucket bucket)
 {
 	return bucket.block + bucket.bounds[0] - (bucket.bounds[0] > 0);

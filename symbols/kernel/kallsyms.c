@@ -191,7 +191,7 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *table, const ch
 	if (!next)
 		return NULL;
 
-	/* Nothing says where the last function of a module ends. */
+	/* Nothing says where a module's last function ends, so it gets the next page at most. */
 	uint64_t start = symbols[next - 1].address;
 	bool is_last = next == table->symbols.count || !is_in(table, &symbols[next], module);
 	if (is_last && address / PAGE - start / PAGE > 1)

@@ -36,10 +36,10 @@ const char *kallsyms_module_of(const struct kallsyms *table, const struct kernel
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *table, const char *module,
 					  uint64_t address);
 
-/* The address of a symbol of the kernel proper, or 0. Searches linearly, as does the next. */
+/* The address of a symbol of the kernel proper, or 0. Searches linearly. */
 uint64_t kallsyms_address_of(const struct kallsyms *table, const char *name);
 
-/* The lowest address of a module's code, or 0. */
+/* The lowest address of a module's code, or 0. Searches linearly. */
 uint64_t kallsyms_module_start(const struct kallsyms *table, const char *module);
 
 /* Appends lines that give the same names for `module`, at addresses that are `slide` higher. */

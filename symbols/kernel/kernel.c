@@ -281,7 +281,7 @@ static bool symbolize(struct module *module, uint64_t offset, struct source_fram
 	return ok;
 }
 
-/* A pack gets the symbols at their recorded addresses, so its reader has nothing to check. */
+/* A pack gets the symbols at their recorded addresses, so its reader needs no slide. */
 static bool write_symbols(struct kernel_module *self, struct buffer *text, struct error *err)
 {
 	if (!load(self, err) || (self->list && !kernel_list_reach(self->list, UINT64_MAX, err)))
@@ -460,7 +460,7 @@ static bool is_core_path(const char *path)
 	       text_starts_with(text_base_name(path), "vmlinu");
 }
 
-/* Loadable modules are checked against the latest kernel. */
+/* A new kernel is a revision, because loadable modules are checked against the latest one. */
 bool kernel_map_revises(const struct module_set *set, const struct record *record)
 {
 	if (!set->kernel || (record->raw.misc & MISC_CPU_MODE) != MODE_KERNEL ||
@@ -485,7 +485,9 @@ bool kernel_map(struct module_set *set, const struct record *record, struct mapp
 	const struct rec_mmap *mmap = &record->mmap;
 	if ((record->raw.misc & MISC_CPU_MODE) == MODE_GUEST_KERNEL)
 		return true; /* nothing here names a guest's code */
-	/* This maps a page of the kernel a second time; the file offset is its first address. */
+	/*
+	 * This is a second mapping of a kernel page. Its file offset is the page's usual address.
+	 */
 	if (!strcmp(mmap->path, "__entry_SYSCALL_64_trampoline")) {
 		struct kernel_module *core = set->kernel->core;
 		mapping->module = core ? &core->module : NULL;

@@ -49,7 +49,7 @@ MUST_CHECK bool kernel_list_open(struct kernel_list *list, const struct module_s
 				 const struct kernel_identity *kernel, struct error *err);
 void kernel_list_close(struct kernel_list *list);
 
-/* Reads as much as it takes for `address`, which is one of the list's; UINT64_MAX reads all. */
+/* Reads the list far enough to name `address`, given without the slide. UINT64_MAX reads all. */
 MUST_CHECK bool kernel_list_reach(struct kernel_list *list, uint64_t address, struct error *err);
 
 /* Whether the list describes the module that was recorded at `start`. */
