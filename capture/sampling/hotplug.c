@@ -2,6 +2,10 @@
 
 #include "capture/events/refusal.h"
 
+#include <errno.h>
+
+#define NEVER UINT64_MAX
+
 enum {
 	CHECK_MS = 100,
 	CHECK_MS_PER_CPU = 2, /* a check interrupts each CPU, so large machines get fewer */
@@ -22,6 +26,15 @@ bool hotplug_start(struct hotplug *hotplug, struct attacher *attacher, struct er
 	for (size_t i = 0; i < target->online.count; i++)
 		if (!watch_cpu(hotplug, target->online.items[i], err))
 			return false;
+	if (target->kind == TARGET_CPUS)
+		return true;
+
+	/* Once a task's events are open on every CPU that can exist, there is nothing to check. */
+	SCOPED(cpu_set) struct cpu_set possible = { 0 };
+	if (!cpu_set_read(&possible, attacher->options->system, "possible", err))
+		return err->os_error == ENOENT;
+	if (cpu_set_equal(&possible, &target->online))
+		hotplug->next_check_ns = NEVER;
 	return true;
 }
 

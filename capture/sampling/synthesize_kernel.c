@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 enum {
-	KALLSYMS_STEP = 16 << 10,
+	KALLSYMS_STEP = 2 << 10,
 	KALLSYMS_SEARCHED = 1 << 20, /* only per-CPU variables come before the code */
 	LARGEST_KERNEL = 512 << 20,
 	LARGEST_TABLE = 16 << 20,
@@ -23,12 +23,12 @@ struct kernel_text {
 	uint64_t end;
 };
 
-/* Finds the line "ADDRESS T NAME". */
-static bool find_symbol(const char *table, const char *name, struct kernel_text *text)
+/* Finds the line "ADDRESS T NAME" whose name starts after the offset `from`. */
+static bool find_symbol(const char *table, size_t from, const char *name, struct kernel_text *text)
 {
 	char ending[16];
 	snprintf(ending, sizeof ending, " %s\n", name);
-	const char *line = strstr(table, ending);
+	const char *line = strstr(table + from, ending);
 	if (!line)
 		return false;
 	while (line > table && line[-1] != '\n')
@@ -37,7 +37,8 @@ static bool find_symbol(const char *table, const char *name, struct kernel_text 
 	return true;
 }
 
-/* The kernel formats kallsyms as it is read, which for all of it takes longer than all else. */
+/* The kernel formats kallsyms as it is read, at some 50 ms for all of it, so read only its start.
+ */
 static bool find_start(const struct synthesis *synthesis, struct kernel_text *text,
 		       struct error *err)
 {
@@ -55,12 +56,15 @@ static bool find_start(const struct synthesis *synthesis, struct kernel_text *te
 		ssize_t size = file_read_at(fd, room, KALLSYMS_STEP, table.size);
 		if (size <= 0)
 			return !size || synthesize_may_skip(path, err);
+		/* The last step may have ended within the name that is sought. */
+		size_t from = table.size - MIN(table.size, sizeof " _stext");
 		table.size += (size_t)size;
-		/* _text may follow _stext at the same address, so that gets one more step. */
+		/* _text is preferred, and may be listed just after _stext, so look one step
+		 * further. */
 		bool had_stext = text->symbol;
-		if (find_symbol(buffer_text(&table), "_text", text) || had_stext)
+		if (find_symbol(buffer_text(&table), from, "_text", text) || had_stext)
 			break;
-		find_symbol(buffer_text(&table), "_stext", text);
+		find_symbol(buffer_text(&table), from, "_stext", text);
 	}
 	return true;
 }

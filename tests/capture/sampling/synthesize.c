@@ -80,6 +80,18 @@ Test(synthesize, the_kernel_ends_before_its_modules)
 		"map -1 ffffffff90000000+1000 at 0 [ext4]\n");
 }
 
+Test(synthesize, text_is_found_wherever_a_read_of_kallsyms_ends)
+{
+	for (int padding = 4040; padding < 4100; padding++) {
+		char table[8192];
+		snprintf(table, sizeof table, "0 A %0*d\nffffffff81000000 T _text\n", padding, 0);
+		write_scratch("kallsyms", table);
+		records.size = shown.size = 0;
+		cr_assert(synthesize_kernel(&synthesis, &err));
+		cr_assert(strstr(show_records(), "map -1 ffffffff81000000+"), "%d", padding);
+	}
+}
+
 Test(synthesize, a_kernel_that_lists_only_stext)
 {
 	write_scratch("kallsyms", "ffff800008010000 T _stext\nffff800008010000 T not_text\n");
