@@ -71,7 +71,10 @@ bool child_spawn(struct child *child, char *const argv[], const struct child_ori
 		 int stdout_fd, struct error *err)
 {
 	*child = (struct child){ .exit_fd = -1, .gate_fd = -1 };
-	/* One socket carries the release there and a failed exec's errno back, without SIGPIPE. */
+	/*
+	 * One socket carries the release to the child, and the errno of a failed exec back. Unlike
+	 * a pipe, it can be written without SIGPIPE.
+	 */
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return FAIL_OS(err, errno, "can't prepare to run %s", argv[0]);

@@ -16,7 +16,7 @@ static bool open_fifo(const char *path, int *fd, struct error *err)
 	struct stat status;
 	if (!stat(path, &status) && !S_ISFIFO(status.st_mode))
 		return FAIL(err, STATUS_USAGE, "--control: %s is not a FIFO", path);
-	/* Holding both ends, this neither waits for the other side nor sees it leave. */
+	/* With O_RDWR, opening does not block, and a writer that closes causes no EOF. */
 	*fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	if (*fd >= 0)
 		return true;
@@ -112,7 +112,7 @@ struct control_command control_next(struct control *control)
 		control->line[length] = 0;
 		struct control_command command = parse(control->line);
 
-		/* A NUL ends a command too; and, as in perf, so does a pause after a known one. */
+		/* A newline or a NUL ends a command. As in perf, a pause ends a known one. */
 		bool is_whole = length < control->pending_size ||
 				length == sizeof control->pending - 1 ||
 				(command.verb != CONTROL_UNKNOWN && !is_ready(control->fd, POLLIN));
@@ -129,7 +129,7 @@ struct control_command control_next(struct control *control)
 
 bool control_acknowledge(const struct control *control)
 {
-	/* perf sends the NUL too, and programs written for it read five bytes. */
+	/* perf sends "ack\n" with its NUL, and programs written for it read all five bytes. */
 	static const char ack[] = "ack\n";
 	if (control->ack_fd < 0)
 		return true;

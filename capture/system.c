@@ -197,7 +197,7 @@ bool system_is_privileged(const struct capture_system *system)
 	    !text_to_u64(buffer_text(&text), 16, &capabilities) ||
 	    !(capabilities & (BIT(CAPABILITY_SYS_ADMIN) | BIT(CAPABILITY_PERFMON))))
 		return false;
-	/* Only the first user namespace maps every id. */
+	/* Capabilities count only in the initial user namespace, which maps every uid. */
 	return !system_read_text(&text, "%s/self/uid_map", system->proc_root) ||
 	       text_ends_with(buffer_text(&text), " 4294967295");
 }

@@ -107,7 +107,7 @@ bool target_rescan_threads(struct target *target, const struct capture_system *s
 	return ok;
 }
 
-/* What can't be read for another reason than its absence is taken to run. */
+/* A task whose status can't be read is taken to run, unless it no longer exists. */
 static bool task_runs(const struct capture_system *system, pid_t id, bool whole_process)
 {
 	SCOPED(buffer) struct buffer text = { 0 };
@@ -117,7 +117,7 @@ static bool task_runs(const struct capture_system *system, pid_t id, bool whole_
 		return errno != ENOENT && errno != ESRCH;
 	if (!strchr("ZX", buffer_text(&text)[0]))
 		return true;
-	/* The first thread stays a zombie for as long as others run. */
+	/* A main thread that has exited is a zombie, while the other threads may run on. */
 	return whole_process && system_task_status(system, task, "Threads:", &text) &&
 	       strcmp(buffer_text(&text), "1") != 0;
 }

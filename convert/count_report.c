@@ -324,8 +324,7 @@ static bool is_text(const struct count_report *report)
 	return !report->style.json && !report->style.separator;
 }
 
-/* Once for an event, however many CPUs and intervals share the cause. CSV and JSON mark the line.
- */
+/* Warns once for each event and caveat. CSV and JSON have the caveat in the line instead. */
 static void warn_of_caveats(struct count_report *report)
 {
 	for (size_t i = 0; is_text(report) && i < report->lines.count; i++) {

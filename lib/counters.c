@@ -3,7 +3,7 @@
 
 struct pconv_counters {
 	struct counters *counters;
-	/* One of each for every event. */
+	/* Three arrays, each with an entry for every event. */
 	struct counter_value *values;
 	struct pconv_count *counts;
 	const struct pconv_count **pointers;

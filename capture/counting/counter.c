@@ -23,7 +23,7 @@ static ssize_t read_event(const struct counters *counters, int fd, void *data, s
 	const struct capture_system *system = counters->system;
 	for (int attempt = 1;; attempt++) {
 		ssize_t got = system->read(system->context, fd, data, size);
-		/* ECHILD: a child is just now getting or losing its copy of the group. */
+		/* ECHILD is transient: a child is getting or losing its copy of the group. */
 		if (got >= 0 || (errno != EINTR && errno != ECHILD) ||
 		    attempt == MOST_READ_ATTEMPTS)
 			return got;
@@ -112,7 +112,7 @@ static bool read_group(struct counters *counters, struct counter_group *group, s
 	const struct counter_member *members = &counters->members.items[group->first];
 	for (size_t i = 0; i < group->count; i++)
 		slots[i].filled = false;
-	/* The leader speaks for all, unless a CPU's going offline has broken the group up. */
+	/* Reading the leader gives every member, unless an offline CPU has broken up the group. */
 	for (size_t i = 0; i < group->count; i++) {
 		if (slots[i].filled)
 			continue;
@@ -141,7 +141,7 @@ static bool read_groups(struct counters *counters, struct error *err)
 	return !counters->running || check_cpus(counters, err);
 }
 
-/* The kernel's own reset leaves the times, and what children have counted, as they are. */
+/* PERF_EVENT_IOC_RESET would not clear the times, or the counts of children that have ended. */
 void counters_reset_to_last_read(struct counters *counters)
 {
 	for (size_t i = 0; i < counters->members.count; i++)
@@ -172,7 +172,7 @@ static void add_to_part(struct counter_part *part, struct counter_reading now,
 		part->trouble = counter_total_of(since);
 	part->sum.value = add_saturating(part->sum.value, since.value);
 	part->sum.running_ns = add_saturating(part->sum.running_ns, since.running_ns);
-	/* Slices are switched one after another. For the shortest time, all were on. */
+	/* Slices are enabled one by one, so the shortest time is that in which all were enabled. */
 	if (!part->has_sum || since.enabled_ns < part->sum.enabled_ns)
 		part->sum.enabled_ns = since.enabled_ns;
 	part->has_sum = true;

@@ -163,7 +163,7 @@ static bool open_member(struct builder *builder, struct event_spec *spec, struct
 	bool leads = site->place.group_fd < 0;
 	int fd = open_event(builder, spec, site, leads, err);
 	if (fd < 0 && !leads && is_unsupported(err)) {
-		/* Trying it alone tells a missing event from a group that is too big. */
+		/* If it opens alone, the event exists and the group was too big. */
 		leads = true;
 		fd = open_event(builder, spec, site, leads, err);
 		if (fd >= 0 && !spec->weak_group) {

@@ -37,7 +37,7 @@ void counter_total_doubt(struct counter_total *total, const char *caveat)
 	total->caveat = caveat;
 }
 
-/* A thread that slept throughout has nothing to add, and nothing was missed of it. */
+/* A thread that slept throughout was never enabled. That is no gap in the count. */
 static bool is_idle(const struct counter_total *total)
 {
 	return total->state == COUNTER_NOT_COUNTED && !total->raw.enabled_ns;

@@ -27,7 +27,7 @@ struct expansion {
 	const char *all_modifiers; /* with the group's */
 };
 
-/* The length of what precedes the terms. A breakpoint's length has a slash too. */
+/* The length of the name before /TERMS/. In mem:ADDRESS/LENGTH the slash is part of the name. */
 static size_t name_length(const char *text)
 {
 	size_t length = strcspn(text, ",/{}");
@@ -71,7 +71,7 @@ static bool split(struct expansion *event, char *text, struct error *err)
 	if (!colon)
 		return true;
 	*colon = 0;
-	/* After a name that is known, or a whole tracepoint, it can only be meant as modifiers. */
+	/* After a generic event or SYSTEM:EVENT, even unknown letters are meant as modifiers. */
 	struct generic_event generic;
 	if (are_modifiers(colon + 1) || generic_event_find(text, &generic) ||
 	    (strchr(text, ':') && !text_starts_with(text, BREAKPOINT_PREFIX)))
@@ -81,7 +81,7 @@ static bool split(struct expansion *event, char *text, struct error *err)
 	return true;
 }
 
-/* `name` as written, or as `pmu` would take it: PMU/INNER,TERMS/MODIFIERS. */
+/* Spells the event as NAME[/TERMS/]MODIFIERS, or with `pmu` as PMU/NAME,TERMS/MODIFIERS. */
 static char *spell(const struct expansion *event, const char *name, const char *pmu)
 {
 	const char *terms = event->terms ? event->terms : "", *modifiers = event->modifiers;
@@ -97,7 +97,7 @@ static char *spell(const struct expansion *event, const char *name, const char *
 	return length < 0 ? NULL : text;
 }
 
-/* Takes `name`, unless a term has given one. */
+/* Takes over `name` as the event's, unless a name= term has set one. */
 static bool finish(const struct expansion *event, struct event_spec *spec, const char *family,
 		   char *name, struct error *err)
 {

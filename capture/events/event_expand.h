@@ -1,9 +1,9 @@
-/* event_expand: one written event, without its list or group, to the events that it means here. */
+/* event_expand: turns one event of an -e list into the events that it means on this machine. */
 #pragma once
 
 #include "capture/events/event_spec.h"
 
-/* How much of the front of `list` is one event. */
+/* The length of the first event in `list`. */
 size_t event_text_length(const char *list);
 
 /*

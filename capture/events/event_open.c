@@ -34,7 +34,7 @@ static const struct feature {
 	{ "detailed mappings", "3.16", { .mmap2 = 1, .comm_exec = 1 } },
 };
 
-/* One event's way to an attr that opens. */
+/* The state of opening one event: its attr so far, and the fall-backs already tried. */
 struct attempt {
 	struct event_opener *opener;
 	const struct event_spec *spec;
@@ -63,7 +63,7 @@ static int try_open(const struct event_opener *opener, struct perf_event_attr at
 					    place.group_fd, flags);
 		int cause = errno;
 		if (fd >= 0) {
-			/* Whoever opens the next file should not be the one to hit the limit. */
+			/* Raise the limit early, or an ordinary open() could hit it. */
 			struct rlimit limit;
 			if (opener->may_raise_descriptor_limit &&
 			    !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd > limit.rlim_cur / 2)
@@ -95,8 +95,8 @@ static bool move_feature(const struct feature *feature, struct perf_event_attr *
 }
 
 /*
- * EINVAL does not say what is wrong, so each feature is tried alone, on an event that always opens.
- * Dropping them blindly would cost an event its features for what is its PMU's objection.
+ * EINVAL does not say what is wrong, so each feature is probed alone, on an event that always
+ * opens. Simply dropping features would lose them also when it was the PMU that refused.
  */
 static void probe_features(struct event_opener *opener, struct perf_event_attr attr)
 {
@@ -155,7 +155,7 @@ static bool leave_kernel_mode(struct attempt *attempt)
 		attr->exclude_kernel = attr->exclude_hv = 1;
 		return attempt->user_only = true;
 	}
-	/* Some kernels count a chain's kernel part as kernel mode, though it would be empty. */
+	/* Some kernels need exclude_callchain_kernel too, even when exclude_kernel is set. */
 	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN) || attr->exclude_callchain_kernel)
 		return false;
 	attr->exclude_callchain_kernel = 1;
@@ -283,7 +283,7 @@ static void explain(const struct attempt *attempt, int os_error, struct error *e
 	struct event_spec tried = *attempt->spec;
 	tried.attr = attempt->attr;
 	refuse_open(system, &tried, attempt->place, os_error, err);
-	/* A PMU that can't tell modes apart objects to the fall-back; the first refusal stands. */
+	/* A PMU without mode filters rejects the fall-back to :u. Report the original EACCES. */
 	if (attempt->user_only && refusal_is(err, REFUSED_UNSUPPORTED) && os_error == EINVAL &&
 	    tried.pmu && tried.kind != PMU_CORE && tried.attr.type != PERF_TYPE_RAW)
 		refuse_open(system, attempt->spec, attempt->place, EACCES, err);

@@ -52,7 +52,7 @@ static bool term_number(struct term term, uint64_t least, uint64_t most, uint64_
 			struct error *err)
 {
 	const char *text = term.value ? term.value : "1";
-	/* A leading zero does not mean octal to perf. */
+	/* As in perf, a leading zero does not mean octal. */
 	if (text_to_u64(text, strncasecmp(text, "0x", 2) ? 10 : 0, number) && *number >= least &&
 	    *number <= most)
 		return true;
@@ -118,7 +118,7 @@ static bool apply_general(struct term_context *context, struct term term, struct
 static bool apply_format(struct term_context *context, struct term term, char *format,
 			 struct error *err)
 {
-	/* Bits are listed just as CPUs are. */
+	/* A list of bits has the syntax of a list of CPUs. */
 	SCOPED(cpu_set) struct cpu_set bits = { 0 };
 	const char *field_name = strsep(&format, ":");
 	if (format && !cpu_set_parse(&bits, format, err) && err->status != STATUS_USAGE)

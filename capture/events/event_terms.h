@@ -6,8 +6,8 @@
 #define MODIFIER_LETTERS "ukhGHIpPSDeW"
 
 /*
- * `pmu` lends its format and its named events; it is NULL for an event such as cpu-clock/period=1/.
- * A name= term sets spec->name.
+ * Terms may name the format fields and events of `pmu`, which is NULL for an event such as
+ * cpu-clock/period=1/. A name= term sets spec->name.
  */
 MUST_CHECK bool event_apply_terms(struct event_spec *spec, const struct capture_system *system,
 				  const struct pmu *pmu, const char *terms, struct error *err);

@@ -1,4 +1,4 @@
-/* event_names: the events that have the same name on every machine. */
+/* generic_events: the events that have the same name on every machine. */
 #pragma once
 
 #include "capture/events/event_spec.h"
@@ -11,7 +11,7 @@ struct generic_event {
 	enum tool_event tool;
 };
 
-/* Hardware, software and tool events, up to one without a name. */
+/* Hardware, software and tool events. An entry without a name ends the array. */
 extern const struct generic_event generic_events[];
 
 /* Also knows cache events and raw ones such as r01c2, which it leaves without a name. */

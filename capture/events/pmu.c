@@ -73,11 +73,10 @@ static bool read_cpus(struct pmu *pmu, const struct capture_system *system, stru
 		if (!found)
 			continue;
 		pmu->kind = masks[i].kind;
-		/* Arm's profiling extension has a cpumask too, yet it follows tasks. */
+		/* Arm SPE has a cpumask like an uncore PMU, but it follows tasks. */
 		if (text_starts_with(pmu->name, "arm_spe"))
 			pmu->kind = PMU_ORDINARY;
-		/* Some drivers write -1 while they have no CPU. One odd PMU must not stop the rest.
-		 */
+		/* Ignore a malformed list: some drivers write -1 while they have no CPU. */
 		return cpu_set_parse(&pmu->cpus, buffer_text(&text), err) ||
 		       err->status == STATUS_USAGE;
 	}

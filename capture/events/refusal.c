@@ -34,8 +34,8 @@ static void PRINTF_LIKE(3, 4)
 }
 
 /*
- * A filter can answer with any errno, and most filters let the call through. The kernel itself
- * rejects unknown flags with EINVAL before it looks at permissions, which tells the two apart.
+ * Whether a seccomp filter blocks perf_event_open. It can answer with any errno, so this passes
+ * unknown flags, which the kernel itself rejects with EINVAL before it checks permissions.
  */
 static bool is_blocked_by_seccomp(const struct capture_system *system)
 {
@@ -53,7 +53,7 @@ static void blame_seccomp(const struct refusal *refusal)
 				 "or use a seccomp profile that permits perf_event_open");
 }
 
-/* The highest paranoid level that lets any user do this, and what "this" is. */
+/* The highest perf_event_paranoid level that allows this open, and a phrase for what it asks. */
 static int level_needed(const struct refusal *refusal, const char **what)
 {
 	const struct perf_event_attr *attr = &refusal->spec->attr;
@@ -215,7 +215,9 @@ bool refuse_open(const struct capture_system *system, const struct event_spec *s
 		explain_invalid(&refusal);
 		break;
 	case ENODEV:
-		/* For a whole CPU and an event that needs no PMU, it was offline at least briefly.
+		/*
+		 * If the event has opened before or needs no PMU, ENODEV means that the CPU was
+		 * offline, at least briefly.
 		 */
 		if (place_is_offline(system, place) ||
 		    (place.cpu >= 0 && (spec->opened || spec->attr.type == PERF_TYPE_SOFTWARE))) {

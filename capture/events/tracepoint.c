@@ -38,7 +38,7 @@ bool tracefs_find(const struct capture_system *system, struct buffer *path, stru
 			return FAIL_MEMORY(err);
 		if (has_events(root))
 			return true;
-		/* debugfs is closed to users whether or not tracefs is inside. */
+		/* Only the first root counts: debugfs gives users EACCES even without tracefs. */
 		if (errno != ENOENT && i == 0)
 			return refuse_tracefs(root, errno, err);
 	}

@@ -17,7 +17,7 @@ enum {
 struct collector {
 	const char *tracefs;
 	struct buffer *section;
-	struct map is_copied; /* by id, for those wanted */
+	struct map is_copied; /* by id; it has an entry for each wanted tracepoint */
 	uint32_t count;
 };
 
@@ -50,7 +50,7 @@ static bool append_header_file(const struct collector *collector, const char *na
 	return append_file(collector, path, 8, false, err);
 }
 
-/* Each tracepoint is written as a system of its own, which readers take alike. */
+/* Each tracepoint is written as a system of its own. Readers accept a repeated system. */
 static bool copy_if_wanted(void *context, const char *name, uint64_t id, struct error *err)
 {
 	struct collector *collector = context;
@@ -69,7 +69,7 @@ static bool copy_if_wanted(void *context, const char *name, uint64_t id, struct 
 	return append_file(collector, path, 8, false, err);
 }
 
-/* Its name is the short way; one that was renamed, or given by number, is searched for. */
+/* Looks a tracepoint up by name. One that was renamed, or given by id, needs a full search. */
 static bool copy_format(struct collector *collector, const struct event_spec *spec,
 			const struct capture_system *system, struct error *err)
 {

@@ -12,7 +12,7 @@
 #include <time.h>
 
 enum {
-	CPUINFO_READ = 2048, /* the first CPU's names; each further one costs an interrupt */
+	CPUINFO_READ = 2048, /* only the first CPU: reading another's entry interrupts it */
 	FEATURE_TEXT_ALIGNMENT = 64,
 };
 
@@ -83,7 +83,7 @@ static bool describe_machine(struct recording *recording, const struct target *t
 		return FAIL_MEMORY(err);
 	recording->perf_version = "pconv " PCONV_VERSION;
 
-	/* Readers size their tables of CPUs by the first, so it is the highest id plus one. */
+	/* Readers size tables by `cpus_available`, so it is the highest CPU id plus one. */
 	SCOPED(cpu_set) struct cpu_set present = { 0 };
 	if (!cpu_set_read(&present, system, "present", err) && err->os_error != ENOENT)
 		return false;

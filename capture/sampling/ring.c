@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-	/* Each release takes a cache line from the writer, so room goes back in eighths. */
+	/* Writing data_tail steals a cache line from the kernel, so do it once for each eighth. */
 	RELEASES_PER_LAP = 8,
 };
 

@@ -88,7 +88,7 @@ static bool set_call_graph(struct perf_event_attr *attr, struct call_graph call_
 	attr->exclude_callchain_user =
 		call_graph.mode == CALL_GRAPH_DWARF || call_graph.mode == CALL_GRAPH_LBR;
 
-	/* The kernel's default, spelled out so that a reader can tell which chains hit it. */
+	/* Store the kernel's default depth, so that a reader can tell which chains were cut. */
 	int64_t depth = system_setting(system, "perf_event_max_stack", 0);
 	if (!attr->sample_max_stack && depth < UINT16_MAX)
 		attr->sample_max_stack = (uint16_t)depth;
@@ -155,7 +155,7 @@ static bool configure_event(const struct sampling *sampling, struct event_spec *
 		attr->sample_type |= SAMPLE_PERIOD;
 	if (attr->type == EVENT_TRACEPOINT)
 		attr->sample_type |= SAMPLE_RAW | SAMPLE_CPU;
-	/* Only with period 1: given this field, the kernel samples every hit of a tracepoint. */
+	/* PERF_SAMPLE_PERIOD makes a tracepoint sample every hit, whatever its period. */
 	if (attr->type == EVENT_TRACEPOINT && attr->sample_period == 1)
 		attr->sample_type |= SAMPLE_PERIOD;
 	attr->read_format = READ_ID | READ_LOST;
@@ -198,7 +198,7 @@ bool sampling_configure(const struct sampling *sampling, struct event_specs *spe
 			return false;
 		trailer |= spec->attr.sample_type & TRAILER_FIELDS;
 	}
-	/* perf refuses a file whose events end their records differently. */
+	/* perf refuses a file whose events differ in their sample_id trailers. */
 	for (size_t i = 0; i < specs->count; i++)
 		specs->items[i].attr.sample_type |= trailer;
 	configure_group_reads(specs);

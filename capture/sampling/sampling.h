@@ -7,7 +7,7 @@ enum call_graph_mode {
 	CALL_GRAPH_NONE,
 	CALL_GRAPH_FP,
 	CALL_GRAPH_DWARF, /* registers and a copy of the user stack */
-	CALL_GRAPH_AUTO,  /* those and the frame-pointer chain, for whoever drains to unwind */
+	CALL_GRAPH_AUTO,  /* both of those, for unwinding while recording */
 	CALL_GRAPH_LBR,
 };
 
@@ -49,7 +49,7 @@ MUST_CHECK bool sampling_configure(const struct sampling *sampling, struct event
 /* Gives an event that takes no samples the clock and the record trailer of `sampler`. */
 void sampling_configure_dummy(struct perf_event_attr *attr, const struct perf_event_attr *sampler);
 
-/* The bytes that each ring should have for these events to survive a reader that is late. */
+/* The size in bytes at which a ring does not overflow when its reader is a little late. */
 size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count);
 
 /*

@@ -32,10 +32,10 @@ const struct target *session_target(const struct session *session);
 size_t session_ring_size(const struct session *session);
 bool session_rings_were_shrunk(const struct session *session); /* to fit in locked memory */
 
-/* Enables all that a command's exec will not. Call it before releasing the command. */
+/* Enables the events that the command's exec won't. Call it before releasing the command. */
 MUST_CHECK bool session_start(struct session *session, struct error *err);
 
-/* On every CPU, also on those that come later. `event` is a name, or NULL for all. */
+/* These also apply to CPUs that come online later. `event` is a name, or NULL for all. */
 MUST_CHECK bool session_enable(struct session *session, const char *event, struct error *err);
 MUST_CHECK bool session_disable(struct session *session, const char *event, struct error *err);
 

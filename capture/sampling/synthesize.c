@@ -105,7 +105,7 @@ static bool add_thread(const struct synthesis *synthesis, pid_t pid, pid_t tid, 
 	pid_t parent = tid == pid ? (pid_t)strtol(close + strlen(") S "), NULL, 10) : pid;
 	*close = 0;
 
-	/* Later on, a fork would make readers forget what they know of the task. */
+	/* Only at time 0: a later FORK record would make readers forget the task's mappings. */
 	struct record fork = {
 		.raw = { .type = RECORD_FORK, .misc = MISC_FORK_SYNTHESIZED },
 		.task = { .pid = pid, .ppid = parent, .tid = tid, .ptid = parent },

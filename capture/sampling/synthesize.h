@@ -35,7 +35,7 @@ MUST_CHECK bool synthesize_kernel(const struct synthesis *synthesis, struct erro
 MUST_CHECK bool synthesize_record(const struct synthesis *synthesis, struct record *record,
 				  pid_t pid, pid_t tid, struct error *err);
 
-/* Judges errno after `path` could not be read: a failure only if this process ran short. */
+/* After `path` could not be read: fails only if errno says out of memory or descriptors. */
 MUST_CHECK bool synthesize_may_skip(const char *path, struct error *err);
 
 /* Cuts the next line out of text that ends with a NUL. NULL after the last. */

@@ -81,8 +81,8 @@ static bool read_table(const struct synthesis *synthesis, const char *name, stru
 }
 
 /*
- * _etext is at the far end of kallsyms. iomem has the span from the kernel's code to its data,
- * though only for root; a bound that is too high does no harm, as modules replace what they cover.
+ * _etext is too far into kallsyms to read. /proc/iomem gives root the span from the kernel's code
+ * to its data. An end that is too high is harmless, as it is clipped at the first module.
  */
 static bool find_end(const struct synthesis *synthesis, struct kernel_text *text, struct error *err)
 {
