@@ -34,7 +34,7 @@ static const char *keep_text(struct check *check, const char *text)
 {
 	const char *kept = text ? arena_text(&check->report->text, text, strlen(text)) : "";
 	check->is_out_of_memory |= !kept;
-	return kept;
+	return kept ? kept : "";
 }
 
 /* The command ends as converting would: with the first fault. */
