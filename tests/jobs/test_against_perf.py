@@ -118,6 +118,8 @@ def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: boo
         # perf misnames entries that are out of order. objdump has no name for those of ifuncs.
         _, label = max(entry for entry in plt_entries(theirs.module) if entry[0] <= theirs.address)
         return label == name or label.startswith("*ABS*")
+    if theirs.module == "[vdso]" and not theirs.symbol:
+        return True  # perf reads the vdso only from its build-id cache, which the tests leave alone
     if not name or not theirs.symbol or not theirs.module:
         return False
     addresses = addresses_by_name(theirs.module)

@@ -316,6 +316,16 @@ def test_symbols_that_simpleperf_and_hiperf_save(tmp_path: Path, feature: int) -
     assert ask(data.write(tmp_path / "perf.data")).names == [None] * 4
 
 
+def test_a_later_mapping_of_data_does_not_move_saved_symbols(tmp_path: Path) -> None:
+    data = Recording()
+    data.mmap2(PID, BASE, 0x1000, "/system/lib.so")
+    data.mmap2(PID, BASE + 0x8000, 0x1000, "/system/lib.so", 0x8000, protection=3)
+    data.sample(pid=PID, ip=BASE + 0x10)
+    symbol = message((1, 0x10), (2, 16), (3, b"saved"))
+    data.features[132] = sized(message((1, b"/system/lib.so"), (2, 2), (4, symbol)))
+    assert ask(data.write(tmp_path / "perf.data")).names == ["saved"]
+
+
 def test_saved_names_lose_only_their_parameter_lists(tmp_path: Path) -> None:
     names = {"A::operator()(void (*)(int)) const &": "A::operator()", "f(int)": "f"}
     names |= {name: name for name in ("A::operator()", "run:(main.js:3)", "(a)", "b)", "const")}
