@@ -23,6 +23,16 @@ void arena_free(struct arena *arena)
 	*arena = (struct arena){ 0 };
 }
 
+void arena_absorb(struct arena *arena, struct arena *other)
+{
+	struct arena_block **oldest = &arena->blocks;
+	while (*oldest)
+		oldest = &(*oldest)->previous;
+	*oldest = other->blocks;
+	arena->total += other->total;
+	*other = (struct arena){ 0 };
+}
+
 void *arena_alloc(struct arena *arena, size_t size)
 {
 	if (size > SIZE_MAX / 2)

@@ -12,6 +12,9 @@ struct arena {
 
 void arena_free(struct arena *arena);
 
+/* Moves all of `other`'s allocations to `arena`, and leaves it empty. */
+void arena_absorb(struct arena *arena, struct arena *other);
+
 /* All return NULL when memory runs out. Memory is 8-aligned and not cleared. */
 void *arena_alloc(struct arena *arena, size_t size);
 void *arena_copy(struct arena *arena, const void *data, size_t size);

@@ -2,6 +2,7 @@ core_sources += files(
   'arena.c',
   'array.c',
   'buffer.c',
+  'byte_sort.c',
   'children.c',
   'error.c',
   'file.c',
