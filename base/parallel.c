@@ -3,7 +3,6 @@
 #include "base/work_queue.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -28,16 +27,6 @@ unsigned parallel_affordable(unsigned jobs)
 	if (getrlimit(RLIMIT_AS, &limit))
 		return jobs;
 	return (unsigned)MIN(jobs, MAX(limit.rlim_cur / ADDRESS_SPACE_PER_JOB, 1));
-}
-
-bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-	sigset_t all, saved;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	bool started = !pthread_create(thread, NULL, run, argument);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	return started;
 }
 
 struct loop {

@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-#include <pthread.h>
-
 enum {
 	MOST_JOBS = 64,
 };
@@ -14,9 +12,6 @@ unsigned parallel_available(void);
 
 /* `jobs`, or fewer under a limit on address space: each thread reserves far more than it uses. */
 unsigned parallel_affordable(unsigned jobs);
-
-/* Starts a thread with all signals blocked, so that they stay with the program's own threads. */
-MUST_CHECK bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /*
  * Calls `body` for each index below `count` on up to `jobs` threads, the caller's among them.

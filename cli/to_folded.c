@@ -55,7 +55,7 @@ static int run(struct cli_args *args)
 {
 	SCOPED(input) struct cli_input input = { 0 };
 	struct job job = { .input = &input.options };
-	struct call_tree_style *style = &job.folded.style;
+	struct label_style *style = &job.folded.style;
 	for (int id; (id = cli_next_input_option(args, &input));) {
 		job.folded.pids |= id == OPTION_PID;
 		job.folded.tids |= id == OPTION_TID;

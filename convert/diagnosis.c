@@ -11,7 +11,7 @@ enum {
 };
 
 struct diagnosis {
-	struct notifier sink;
+	const struct notifier *notifier;
 	struct buffer text;
 };
 
@@ -21,7 +21,7 @@ static void conclude(struct diagnosis *diagnosis, const char *name, enum notice_
 {
 	struct notice notice = { buffer_text(&diagnosis->text), remedy, name, level };
 	if (!diagnosis->text.failed)
-		notify_of(&diagnosis->sink, &notice);
+		notify_of(diagnosis->notifier, &notice);
 	diagnosis->text.size = 0;
 }
 
@@ -40,14 +40,17 @@ static void append_samples(struct buffer *text, uint64_t part, uint64_t whole)
 		      share_of(part, whole).text);
 }
 
-static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uint64_t samples)
+static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uint64_t samples,
+		       struct loss_details details)
 {
 	uint64_t lost = loss_total(loss);
-	if (lost) {
+	if (lost || details.may_be_more) {
+		buffer_append_text(&diagnosis->text, details.may_be_more ? "at least " : "");
 		append_samples(&diagnosis->text, lost, add_saturating(lost, samples));
 		buffer_append_text(&diagnosis->text, " were lost while recording");
 		conclude(diagnosis, "lost", NOTICE_WARNING,
-			 "record with a larger ring (-m) or at a lower rate (-F)");
+			 details.remedy ? details.remedy
+					: "record with a larger ring (-m) or at a lower rate (-F)");
 	}
 	if (loss->side_band) {
 		buffer_printf(&diagnosis->text,
@@ -68,10 +71,8 @@ static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uin
 	}
 }
 
-static void check_records(struct diagnosis *diagnosis, const struct pass *pass)
+static void check_records(struct diagnosis *diagnosis, const struct census *census)
 {
-	const struct census *census = &pass->census;
-	uint64_t unknown_ids = profile_facts(pass->profile)->unknown_ids;
 	if (census->unknown) {
 		buffer_printf(&diagnosis->text, "skipped %" PRIu64 " record%s of unknown type",
 			      census->unknown, census->unknown == 1 ? "" : "s");
@@ -87,24 +88,32 @@ static void check_records(struct diagnosis *diagnosis, const struct pass *pass)
 		conclude(diagnosis, "aux_trace", NOTICE_WARNING,
 			 "'perf inject --itrace' turns a trace into samples");
 	}
-	if (unknown_ids) {
+	if (census->unknown_ids) {
 		buffer_printf(&diagnosis->text,
 			      "skipped %" PRIu64 " counter values whose ids belong to no event",
-			      unknown_ids);
+			      census->unknown_ids);
 		conclude(diagnosis, "unknown_ids", NOTICE_WARNING, NULL);
+	}
+	if (census->late_side_band) {
+		buffer_printf(&diagnosis->text,
+			      "%" PRIu64
+			      " record%s of mappings and tasks came more than a round late, "
+			      "so samples that came before may have missing or wrong names",
+			      census->late_side_band, census->late_side_band == 1 ? "" : "s");
+		conclude(diagnosis, "late_side_band", NOTICE_WARNING, NULL);
 	}
 }
 
-static void explain_emptiness(struct diagnosis *diagnosis, const struct pass *pass)
+static void explain_emptiness(struct diagnosis *diagnosis, const struct census *census)
 {
 	const char *cause, *remedy;
-	if (profile_facts(pass->profile)->sample_records) {
+	if (census->samples) {
 		cause = "no samples are left by the choice of event and the filters";
 		remedy = "'pconv info' shows what the recording holds";
-	} else if (census_count(&pass->census, RECORD_STAT)) {
+	} else if (census_count(census, RECORD_STAT)) {
 		cause = "no samples: this is a file of counts, from 'perf stat record'";
 		remedy = "'pconv info' shows the counts";
-	} else if (census_count(&pass->census, RECORD_AUXTRACE)) {
+	} else if (census_count(census, RECORD_AUXTRACE)) {
 		cause = "no samples: the recording holds only a trace";
 		remedy = NULL;
 	} else {
@@ -116,22 +125,76 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct pass *pa
 	conclude(diagnosis, "no_samples", NOTICE_WARNING, remedy);
 }
 
-static void check_stacks(struct diagnosis *diagnosis, const struct profile_facts *facts)
+static const char *advice_on_cut(enum cut cut, bool is_live)
 {
-	const struct quality *quality = &facts->quality;
-	if (facts->without_chain == facts->kept_samples) {
+	switch (cut) {
+	case CUT_DEPTH_LIMIT:
+		return is_live ? "they are deeper than the kernel's walk or a record can be; raise "
+				 "the sysctl kernel.perf_event_max_stack, or record with "
+				 "--call-graph auto,65528"
+			       : "they hit the kernel's limit on the depth of a call chain; raise "
+				 "the sysctl "
+				 "kernel.perf_event_max_stack, or record with --call-graph "
+				 "dwarf,65528";
+	case CUT_END_OF_COPY:
+		return is_live ? "they are larger than the copy of the stack; try --call-graph "
+				 "auto,65528"
+			       : "they are larger than the recorded copy of the stack; record with "
+				 "a "
+				 "larger one, up to --call-graph dwarf,65528";
+	case CUT_END_OF_LARGEST_COPY:
+		return "they are larger than a copy of the stack can be; build with frame "
+		       "pointers, and record with 'pconv record'";
+	case CUT_NO_COPY:
+		return "the kernel could not copy the stack, as happens while a process starts, "
+		       "exits or grows its stack";
+	case CUT_NO_RULE:
+		if (!HAVE_LIBDW)
+			return "this pconv was built without libdw, and so follows only frame "
+			       "pointers; "
+			       "use a build that has it";
+		return is_live ? "they pass through code with neither unwind rules nor frame "
+				 "pointers; have JIT compilers keep frame pointers"
+			       : "they pass through code with neither unwind rules nor frame "
+				 "pointers; "
+				 "supply missing binaries with --symfs, and have JIT compilers "
+				 "keep frame pointers";
+	case CUT_LOST:
+		return "the unwind rules led to no mapped code; check that the binaries are the "
+		       "recorded ones, and that no records were lost";
+	case CUT_ARCHITECTURE:
+		return "only x86, arm64 and s390x code can be unwound; build with frame "
+		       "pointers and record with -g";
+	case CUT_BRANCH_RECORDS:
+		return "the CPU's branch records hold only the latest calls; record with "
+		       "--call-graph dwarf";
+	case CUT_WHEN_RECORDED:
+		return "they could not be unwound while recording; record with "
+		       "--call-graph dwarf,65528";
+	default:
+		return "record with --call-graph auto and a larger stack copy";
+	}
+}
+
+static void check_cuts(struct diagnosis *diagnosis, uint64_t cut, uint64_t samples,
+		       const char *advice)
+{
+	if (!cut)
+		return;
+	append_samples(&diagnosis->text, cut, samples);
+	buffer_append_text(&diagnosis->text, " have a cut stack, marked [truncated]");
+	conclude(diagnosis, "cut", NOTICE_WARNING, advice);
+}
+
+static void check_stacks(struct diagnosis *diagnosis, const struct quality *quality)
+{
+	if (quality->without_chain == quality->samples) {
 		buffer_append_text(&diagnosis->text, "the samples hold no callers");
 		conclude(diagnosis, "no_stacks", NOTICE_NOTE,
 			 "record with 'pconv record', or with perf's -g or --call-graph dwarf");
 	}
-	if (quality->cut) {
-		append_samples(&diagnosis->text, quality->cut, quality->samples);
-		buffer_append_text(&diagnosis->text, " have a cut stack, marked [truncated]");
-		conclude(diagnosis, "cut", NOTICE_WARNING,
-			 facts->cut_advice
-				 ? facts->cut_advice
-				 : "record with --call-graph auto and a larger stack copy");
-	}
+	check_cuts(diagnosis, quality->cut, quality->samples,
+		   advice_on_cut(quality->commonest_cut, false));
 	/* A few such addresses are in every frame-pointer recording, past the outermost frame. */
 	if (quality->unmapped > quality->samples / 100) {
 		append_samples(&diagnosis->text, quality->unmapped, quality->samples);
@@ -175,46 +238,35 @@ static void check_names(struct diagnosis *diagnosis, const struct quality *quali
 	conclude(diagnosis, "unnamed", NOTICE_WARNING, NULL);
 }
 
-bool diagnose(const struct pass *pass, struct notifier sink, struct error *err)
+bool diagnose(const struct census *census, const struct quality *quality,
+	      const struct notifier *notifier, struct error *err)
 {
-	const struct profile_facts *facts = profile_facts(pass->profile);
-	struct diagnosis diagnosis = { .sink = sink };
-	check_loss(&diagnosis, &facts->loss, facts->sample_records);
-	check_records(&diagnosis, pass);
-	if (facts->kept_samples)
-		check_stacks(&diagnosis, facts);
-	else
-		explain_emptiness(&diagnosis, pass);
-	check_names(&diagnosis, &facts->quality);
+	struct diagnosis diagnosis = { notifier };
+	check_loss(&diagnosis, &census->loss, census->samples, (struct loss_details){ 0 });
+	check_records(&diagnosis, census);
+	if (quality && quality->samples) {
+		check_stacks(&diagnosis, quality);
+		check_names(&diagnosis, quality);
+	} else if (quality) {
+		explain_emptiness(&diagnosis, census);
+	}
 	bool failed = diagnosis.text.failed;
 	buffer_free(&diagnosis.text);
 	return !failed || FAIL_MEMORY(err);
 }
 
-struct speaker {
-	const struct notifier *notifier;
-	const char *file; /* or NULL */
-};
-
-static void speak(void *context, const struct notice *problem)
+void diagnose_loss(const struct loss *loss, uint64_t samples, struct loss_details details,
+		   const struct notifier *notifier)
 {
-	const struct speaker *speaker = context;
-	notify(speaker->notifier, problem->level, "%s%s%s%s%s", speaker->file ? speaker->file : "",
-	       speaker->file ? ": " : "", problem->text, problem->remedy ? "\n" : "",
-	       problem->remedy ? problem->remedy : "");
+	struct diagnosis diagnosis = { notifier };
+	check_loss(&diagnosis, loss, samples, details);
+	buffer_free(&diagnosis.text);
 }
 
-bool diagnose_aloud(const struct pass *pass, struct error *err)
+void diagnose_live_cuts(uint64_t cut, uint64_t samples, enum cut commonest,
+			const struct notifier *notifier)
 {
-	bool named = pass->input->path_count > 1 || pass->input->is_one_of_several;
-	struct speaker speaker = { pass->input->notifier, named ? pass->name : NULL };
-	return diagnose(pass, (struct notifier){ speak, NULL, &speaker }, err);
-}
-
-void diagnose_loss_aloud(const struct loss *loss, uint64_t samples, const struct notifier *notifier)
-{
-	struct diagnosis diagnosis = { .sink = { speak, NULL,
-						 &(struct speaker){ notifier, NULL } } };
-	check_loss(&diagnosis, loss, samples);
+	struct diagnosis diagnosis = { notifier };
+	check_cuts(&diagnosis, cut, samples, advice_on_cut(commonest, true));
 	buffer_free(&diagnosis.text);
 }

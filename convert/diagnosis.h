@@ -1,7 +1,8 @@
-/* diagnosis: what a finished pass found lacking, each with what to do about it. */
+/* diagnosis: what a recording lacks, and what to do about it. The recorder gives the same advice.
+ */
 #pragma once
 
-#include "jobs/pass.h"
+#include "profile/quality.h"
 
 struct share {
 	char text[32];
@@ -10,11 +11,18 @@ struct share {
 /* A percentage. Only nothing at all is "0.0%". */
 struct share share_of(uint64_t part, uint64_t whole);
 
-MUST_CHECK bool diagnose(const struct pass *pass, struct notifier sink, struct error *err);
+/* Tells of each problem, with its name. `quality` is NULL where no sample is converted. */
+MUST_CHECK bool diagnose(const struct census *census, const struct quality *quality,
+			 const struct notifier *notifier, struct error *err);
 
-/* Tells the input's notifier, naming the recording if it is one of several. */
-MUST_CHECK bool diagnose_aloud(const struct pass *pass, struct error *err);
+/* What only the recorder knows of a loss. Zeroed is for a file. */
+struct loss_details {
+	bool may_be_more;
+	const char *remedy; /* one that fits the options that it was given */
+};
 
-/* Only what concerns a view of the records themselves. */
-void diagnose_loss_aloud(const struct loss *loss, uint64_t samples,
-			 const struct notifier *notifier);
+/* The parts of that which the recorder and a view of the records need. */
+void diagnose_loss(const struct loss *loss, uint64_t samples, struct loss_details details,
+		   const struct notifier *notifier);
+void diagnose_live_cuts(uint64_t cut, uint64_t samples, enum cut commonest,
+			const struct notifier *notifier);

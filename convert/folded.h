@@ -3,10 +3,10 @@
 
 #include "base/output.h"
 #include "convert/label.h"
-#include "profile/call_tree.h"
+#include "profile/frame_labels.h"
 
 struct folded_options {
-	struct call_tree_style style;
+	struct label_style style;
 	bool pids, tids;	    /* in the first frame; the summaries must keep them apart */
 	bool count_samples;	    /* in place of summing their periods */
 	bool normalize;		    /* scale the base's weights to the same total */

@@ -3,7 +3,20 @@
 
 #include "base/notice_log.h"
 #include "convert/diagnosis.h"
+#include "convert/label.h"
 #include "profile/hotspots.h"
+
+struct info_facts {
+	const char *name;
+	const struct recording *recording;
+	bool is_in_pack;
+	const struct label *labels;
+	size_t label_count;
+	const struct notice_log *log; /* what was said while reading */
+	const struct profile *profile;
+	const struct quality *quality;
+	const struct hotspots *hotspots;
+};
 
 struct event_facts {
 	const struct event *event;
@@ -12,15 +25,11 @@ struct event_facts {
 	uint64_t count;
 };
 
-struct info_facts {
-	const struct pass *pass;
-	const struct profile_facts *profile;
-	const struct notice_log *log; /* what was said while reading */
-	struct hotspots hotspots;
-	struct event_facts *events; /* one for each of the recording's */
-	const char *layout;
-	bool is_compressed;
-};
+/* One for each of the recording's events, for the caller to free. NULL when memory runs out. */
+struct event_facts *info_events(const struct info_facts *facts);
+
+const char *info_layout(const struct info_facts *facts);
+bool info_is_compressed(const struct info_facts *facts);
 
 /* The type's name, or "UNKNOWN_N" in `scratch`. */
 const char *info_type_name(uint32_t type, char scratch[static 24]);

@@ -6,26 +6,26 @@
 
 static json_t *overview_json(const struct info_facts *facts)
 {
-	const struct pass *pass = facts->pass;
-	const struct profile_facts *profile = facts->profile;
+	const struct census *census = &facts->profile->census;
 	json_t *object = json_object();
-	document_set(&object, "file", document_text(pass->name));
-	document_set(&object, "layout", document_text(facts->layout));
-	document_set(&object, "version", document_uint(pass->recording->version));
-	document_set(&object, "big_endian", json_boolean(pass->recording->big_endian));
-	document_set(&object, "compressed", json_boolean(facts->is_compressed));
-	document_set(&object, "pack", json_boolean(reader_pack(pass->reader)));
-	document_set(&object, "samples", document_uint(profile->sample_records));
-	document_set(&object, "lost_samples", document_uint(loss_total(&profile->loss)));
-	document_set(&object, "filtered_samples", document_uint(profile->loss.filtered));
-	document_set(&object, "throttles", document_uint(profile->loss.throttles));
-	document_set(&object, "cut_samples", document_uint(profile->quality.cut));
-	document_set(&object, "unnamed_samples", document_uint(profile->quality.unnamed));
-	document_set(&object, "aux_trace_bytes", document_uint(pass->census.trace_bytes));
+	document_set(&object, "file", document_text(facts->name));
+	document_set(&object, "layout", document_text(info_layout(facts)));
+	document_set(&object, "version", document_uint(facts->recording->version));
+	document_set(&object, "big_endian", json_boolean(facts->recording->big_endian));
+	document_set(&object, "compressed", json_boolean(info_is_compressed(facts)));
+	document_set(&object, "pack", json_boolean(facts->is_in_pack));
+	document_set(&object, "samples", document_uint(census->samples));
+	document_set(&object, "lost_samples", document_uint(loss_total(&census->loss)));
+	document_set(&object, "filtered_samples", document_uint(census->loss.filtered));
+	document_set(&object, "throttles", document_uint(census->loss.throttles));
+	document_set(&object, "cut_samples", document_uint(facts->quality->cut));
+	document_set(&object, "unnamed_samples", document_uint(facts->quality->unnamed));
+	document_set(&object, "aux_trace_bytes", document_uint(facts->profile->census.trace_bytes));
 	document_set(&object, "first_time",
-		     profile->first_time ? document_uint(profile->first_time) : json_null());
+		     census->first_time ? document_uint(census->first_time) : json_null());
 	document_set(&object, "duration_ns",
-		     profile->first_time ? document_uint(pass->summary.duration_ns) : json_null());
+		     census->first_time ? document_uint(facts->profile->summary.duration_ns)
+					: json_null());
 	return object;
 }
 
@@ -54,10 +54,12 @@ static json_t *event_json(const struct event_list *events, const struct event_fa
 
 static json_t *events_json(const struct info_facts *facts)
 {
-	const struct event_list *events = &facts->pass->recording->events;
-	json_t *array = json_array();
-	for (size_t i = 0; i < events->all.count; i++)
-		document_push(&array, event_json(events, &facts->events[i]));
+	const struct event_list *events = &facts->recording->events;
+	struct event_facts *totals = info_events(facts);
+	json_t *array = totals ? json_array() : NULL;
+	for (size_t i = 0; totals && i < events->all.count; i++)
+		document_push(&array, event_json(events, &totals[i]));
+	free(totals);
 	return array;
 }
 
@@ -140,16 +142,15 @@ bool info_append_json(const struct info_facts *facts, struct buffer *out, struct
 		json_decref(problems);
 		return false;
 	}
-	const struct pass *pass = facts->pass;
 	json_t *info = overview_json(facts);
-	document_set(&info, "labels", labels_json(pass->input->labels, pass->input->label_count));
+	document_set(&info, "labels", labels_json(facts->labels, facts->label_count));
 	document_set(&info, "events", events_json(facts));
-	document_set(&info, "processes", processes_json(&facts->hotspots));
-	document_set(&info, "hottest_functions", functions_json(&facts->hotspots));
-	document_set(&info, "modules_without_symbols", modules_json(&facts->profile->quality));
+	document_set(&info, "processes", processes_json(facts->hotspots));
+	document_set(&info, "hottest_functions", functions_json(facts->hotspots));
+	document_set(&info, "modules_without_symbols", modules_json(facts->quality));
 	document_set(&info, "problems", problems);
-	document_set(&info, "records", census_json(&pass->census));
-	document_set(&info, "features", features_json(pass->recording));
+	document_set(&info, "records", census_json(&facts->profile->census));
+	document_set(&info, "features", features_json(facts->recording));
 	document_append(out, NULL, info);
 	buffer_append_text(out, "\n");
 	return !out->failed || FAIL_MEMORY(err);

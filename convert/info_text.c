@@ -28,24 +28,23 @@ static void append_value(struct page page, const char *text)
 
 static void append_overview(const struct info_facts *facts, struct buffer *out)
 {
-	const struct pass *pass = facts->pass;
-	const struct profile_facts *profile = facts->profile;
-	text_append_printable(out, pass->name, strlen(pass->name));
-	buffer_printf(out, ": %s layout%s%s%s\n", facts->layout,
-		      pass->recording->big_endian ? ", big-endian" : "",
-		      facts->is_compressed ? ", compressed" : "",
-		      reader_pack(pass->reader) ? ", in a pack" : "");
-	if (profile->first_time)
+	const struct census *census = &facts->profile->census;
+	text_append_printable(out, facts->name, strlen(facts->name));
+	buffer_printf(out, ": %s layout%s%s%s\n", info_layout(facts),
+		      facts->recording->big_endian ? ", big-endian" : "",
+		      info_is_compressed(facts) ? ", compressed" : "",
+		      facts->is_in_pack ? ", in a pack" : "");
+	if (census->first_time)
 		buffer_printf(out, "  duration   %.3f s, from %" PRIu64 ".%06" PRIu64 "\n",
-			      (double)pass->summary.duration_ns / 1e9,
-			      profile->first_time / 1000000000,
-			      profile->first_time % 1000000000 / 1000);
-	buffer_printf(out, "  samples    %" PRIu64 "\n", profile->sample_records);
-	buffer_printf(out, "  lost       %" PRIu64 "\n", loss_total(&profile->loss));
-	if (profile->loss.filtered)
-		buffer_printf(out, "  filtered   %" PRIu64 " by BPF\n", profile->loss.filtered);
-	buffer_printf(out, "  throttled  %" PRIu64 " times\n", profile->loss.throttles);
-	const struct quality *quality = &profile->quality;
+			      (double)facts->profile->summary.duration_ns / 1e9,
+			      census->first_time / 1000000000,
+			      census->first_time % 1000000000 / 1000);
+	buffer_printf(out, "  samples    %" PRIu64 "\n", census->samples);
+	buffer_printf(out, "  lost       %" PRIu64 "\n", loss_total(&census->loss));
+	if (census->loss.filtered)
+		buffer_printf(out, "  filtered   %" PRIu64 " by BPF\n", census->loss.filtered);
+	buffer_printf(out, "  throttled  %" PRIu64 " times\n", census->loss.throttles);
+	const struct quality *quality = facts->quality;
 	buffer_printf(out, "  cut        %" PRIu64 " stacks (%s)\n", quality->cut,
 		      share_of(quality->cut, quality->samples).text);
 	buffer_printf(out, "  unnamed    %" PRIu64 " stacks (%s) have a frame without a name\n",
@@ -54,11 +53,13 @@ static void append_overview(const struct info_facts *facts, struct buffer *out)
 
 static void append_events(const struct info_facts *facts, struct page page)
 {
-	bool counts = facts->pass->census.counters.count;
+	struct event_facts *totals = info_events(facts);
+	page.out->failed |= !totals;
+	bool counts = facts->profile->census.counters.count;
 	buffer_printf(page.out, "\nEvents\n  %10s  %16s  name\n", "samples",
 		      counts ? "count" : "weight");
-	for (size_t i = 0; i < facts->pass->recording->events.all.count; i++) {
-		const struct event_facts *event = &facts->events[i];
+	for (size_t i = 0; totals && i < facts->recording->events.all.count; i++) {
+		const struct event_facts *event = &totals[i];
 		buffer_printf(page.out, "  %10" PRIu64, event->samples);
 		if (counts && !event->is_counted)
 			buffer_printf(page.out, "  %16s  ", "not counted");
@@ -67,19 +68,20 @@ static void append_events(const struct info_facts *facts, struct page page)
 				      counts ? event->count : event->weight);
 		append_value(page, event->event->name);
 	}
+	free(totals);
 }
 
 static void append_processes(const struct info_facts *facts, struct page page)
 {
-	size_t count = facts->hotspots.processes.count;
+	size_t count = facts->hotspots->processes.count;
 	size_t shown = page.in_full ? count : MIN(count, MOST_ROWS);
 	if (count)
 		buffer_printf(page.out, "\nProcesses (%zu)\n  %10s  %7s  busiest thread\n", count,
 			      "samples", "pid");
 	for (size_t i = 0; i < shown; i++) {
-		const struct hot_process *process = &facts->hotspots.processes.items[i];
+		const struct hot_process *process = &facts->hotspots->processes.items[i];
 		buffer_printf(page.out, "  %10s  %7d  ",
-			      share_of(process->samples, facts->profile->kept_samples).text,
+			      share_of(process->samples, facts->quality->samples).text,
 			      process->pid);
 		append_value(page, process->comm);
 	}
@@ -87,14 +89,14 @@ static void append_processes(const struct info_facts *facts, struct page page)
 
 static void append_functions(const struct info_facts *facts, struct page page)
 {
-	if (!facts->hotspots.functions.count)
+	if (!facts->hotspots->functions.count)
 		return;
-	const struct summary_event *event = &facts->pass->summary.events.items[0];
+	const struct summary_event *event = &facts->profile->summary.events.items[0];
 	buffer_append_text(page.out, "\nHottest functions by ");
 	append_value(page, event->name);
 	buffer_printf(page.out, "  %10s  %7s  name\n", "self", "total");
-	for (size_t i = 0; i < facts->hotspots.functions.count; i++) {
-		const struct hot_function *function = &facts->hotspots.functions.items[i];
+	for (size_t i = 0; i < facts->hotspots->functions.count; i++) {
+		const struct hot_function *function = &facts->hotspots->functions.items[i];
 		buffer_printf(page.out, "  %10s  %7s  ",
 			      share_of(function->self, event->weight).text,
 			      share_of(function->total, event->weight).text);
@@ -186,6 +188,6 @@ bool info_append_text(const struct info_facts *facts, bool in_full, struct buffe
 	if (out->size == without_problems)
 		buffer_append_text(out, "  no problems found\n");
 
-	append_records(&facts->pass->census, out);
-	return append_features(facts->pass->recording, page, err);
+	append_records(&facts->profile->census, out);
+	return append_features(facts->recording, page, err);
 }

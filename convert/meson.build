@@ -8,6 +8,7 @@ core_sources += files(
   'folded.c',
   'gzip.c',
   'html.c',
+  'info_facts.c',
   'info_json.c',
   'info_text.c',
   'label.c',

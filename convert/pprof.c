@@ -1,10 +1,9 @@
 #include "convert/pprof.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "convert/gzip.h"
 #include "convert/protobuf.h"
-#include "profile/call_tree.h"
+#include "profile/frame_labels.h"
 
 #include <stdlib.h>
 
@@ -65,7 +64,7 @@ enum {
 #define MOST_EVENTS_APART 1000
 
 /* The part of a module that has locations. */
-struct extent {
+struct used_part {
 	bool used, is_file, has_lines, has_inlines;
 	uint64_t bias; /* from an offset to an address */
 	uint64_t first, last;
@@ -79,10 +78,9 @@ struct pprof {
 	struct buffer user_labels; /* encoded, for every sample */
 	struct intern strings;
 	struct map functions; /* ids, by the numbers of name and file */
-	struct extent *extents;
-	struct call_tree unnamed;
-	uint32_t *unnamed_nodes; /* for each location without frames, in order */
-	size_t unnamed_used;
+	struct used_part *parts;
+	struct frame_labels labels; /* for what has no name */
+	struct location_labels of_locations;
 };
 
 bool pprof_label_is_reserved(const char *key)
@@ -152,56 +150,56 @@ static void put_header(struct pprof *pprof)
 /* Processes load a file at different addresses, so it is placed where it was first seen. */
 static uint64_t address_of(const struct pprof *pprof, const struct summary_location *location)
 {
-	if (location->module == NO_INDEX || !pprof->extents[location->module].is_file)
+	if (location->module == NO_INDEX || !pprof->parts[location->module].is_file)
 		return location->address;
-	return pprof->extents[location->module].bias + location->offset;
+	return pprof->parts[location->module].bias + location->offset;
 }
 
-static void measure_extents(struct pprof *pprof)
+static void measure_parts(struct pprof *pprof)
 {
 	const struct summary *summary = pprof->summary;
 	for (size_t i = 0; i < summary->locations.count; i++) {
 		const struct summary_location *location = &summary->locations.items[i];
 		if (location->module == NO_INDEX)
 			continue;
-		struct extent *extent = &pprof->extents[location->module];
-		if (!extent->used) {
-			*extent = (struct extent){
+		struct used_part *part = &pprof->parts[location->module];
+		if (!part->used) {
+			*part = (struct used_part){
 				.used = true,
 				.is_file = location->kind == LOCATION_USER,
 				.bias = location->address - location->is_caller - location->offset,
 				.first = UINT64_MAX,
 			};
 		}
-		extent->first = MIN(extent->first, address_of(pprof, location));
-		extent->last = MAX(extent->last, address_of(pprof, location));
-		extent->has_inlines |= location->frame_count > 1;
+		part->first = MIN(part->first, address_of(pprof, location));
+		part->last = MAX(part->last, address_of(pprof, location));
+		part->has_inlines |= location->frame_count > 1;
 		if (location->frame_count)
-			extent->has_lines |= summary->frames.items[location->first_frame].line > 0;
+			part->has_lines |= summary->frames.items[location->first_frame].line > 0;
 	}
 }
 
 static void put_mapping(struct pprof *pprof, size_t index)
 {
 	const struct summary_module *module = &pprof->summary->modules.items[index];
-	const struct extent *extent = &pprof->extents[index];
-	uint64_t bias = extent->is_file ? extent->bias : 0;
-	uint64_t start = bias + ((extent->first - bias) & -SMALLEST_PAGE);
+	const struct used_part *part = &pprof->parts[index];
+	uint64_t bias = part->is_file ? part->bias : 0;
+	uint64_t start = bias + ((part->first - bias) & -SMALLEST_PAGE);
 	struct buffer *mapping = &pprof->message;
 	protobuf_put_number(mapping, MAPPING_ID, index + 1);
 	protobuf_put_number(mapping, MAPPING_START, start);
 	protobuf_put_number(mapping, MAPPING_LIMIT,
-			    add_saturating(extent->last | (SMALLEST_PAGE - 1), 1));
-	protobuf_put_number(mapping, MAPPING_FILE_OFFSET, extent->is_file ? start - bias : 0);
+			    add_saturating(part->last | (SMALLEST_PAGE - 1), 1));
+	protobuf_put_number(mapping, MAPPING_FILE_OFFSET, part->is_file ? start - bias : 0);
 	protobuf_put_number(mapping, MAPPING_FILENAME, add_string(pprof, module->path));
 	text_append_hex(&pprof->text,
 			(struct bytes){ module->build_id.bytes, module->build_id.size });
 	protobuf_put_number(mapping, MAPPING_BUILD_ID, take_string(pprof));
 	/* Always, or pprof would take names from whatever file is at that path now. */
 	protobuf_put_number(mapping, MAPPING_HAS_FUNCTIONS, true);
-	protobuf_put_number(mapping, MAPPING_HAS_FILENAMES, extent->has_lines);
-	protobuf_put_number(mapping, MAPPING_HAS_LINE_NUMBERS, extent->has_lines);
-	protobuf_put_number(mapping, MAPPING_HAS_INLINE_FRAMES, extent->has_inlines);
+	protobuf_put_number(mapping, MAPPING_HAS_FILENAMES, part->has_lines);
+	protobuf_put_number(mapping, MAPPING_HAS_LINE_NUMBERS, part->has_lines);
+	protobuf_put_number(mapping, MAPPING_HAS_INLINE_FRAMES, part->has_inlines);
 	protobuf_put_nested(&pprof->profile, PROFILE_MAPPING, mapping);
 }
 
@@ -217,10 +215,10 @@ static void put_mappings(struct pprof *pprof)
 	const struct summary *summary = pprof->summary;
 	for (int programs = 1; programs >= 0; programs--) {
 		for (size_t i = 0; i < summary->modules.count; i++) {
-			const struct extent *extent = &pprof->extents[i];
+			const struct used_part *part = &pprof->parts[i];
 			bool program =
-				extent->is_file && looks_like_program(&summary->modules.items[i]);
-			if (extent->used && program == programs)
+				part->is_file && looks_like_program(&summary->modules.items[i]);
+			if (part->used && program == programs)
 				put_mapping(pprof, i);
 		}
 	}
@@ -249,22 +247,6 @@ static void put_line(struct pprof *pprof, uint32_t name, const char *file, uint3
 	protobuf_put_nested(&pprof->message, PLACE_LINE, &pprof->inner);
 }
 
-/* Makes each location without frames a stack, to learn what a flame graph would call it. */
-static bool label_unnamed(struct pprof *pprof, struct error *err)
-{
-	struct summary alone = *pprof->summary;
-	memset(&alone.stacks, 0, sizeof alone.stacks);
-	bool ok = true;
-	for (uint32_t i = 0; ok && i < alone.locations.count; i++)
-		ok = alone.locations.items[i].frame_count ||
-		     ARRAY_PUSH(&alone.stacks, (struct stack_node){ NO_INDEX, i }) ||
-		     FAIL_MEMORY(err);
-	if (ok)
-		pprof->unnamed_nodes = call_tree_add(&pprof->unnamed, &alone, err);
-	free(alone.stacks.items);
-	return pprof->unnamed_nodes;
-}
-
 static void put_location(struct pprof *pprof, size_t index)
 {
 	const struct summary *summary = pprof->summary;
@@ -280,10 +262,8 @@ static void put_location(struct pprof *pprof, size_t index)
 		put_line(pprof, add_string(pprof, frame->function), frame->file, frame->line);
 	}
 	if (!location->frame_count) {
-		const struct call_tree *tree = &pprof->unnamed;
-		uint32_t label =
-			tree->nodes.items[pprof->unnamed_nodes[pprof->unnamed_used++]].label;
-		put_line(pprof, add_string(pprof, tree->labels.items[label].text), NULL, 0);
+		uint32_t label = pprof->of_locations.items[pprof->of_locations.starts[index]];
+		put_line(pprof, add_string(pprof, pprof->labels.items[label].text), NULL, 0);
 	}
 	protobuf_put_nested(&pprof->profile, PROFILE_LOCATION, &pprof->message);
 }
@@ -316,8 +296,10 @@ struct value {
 static void append_location_ids(const struct summary *summary, const struct summary_row *row,
 				struct buffer *out)
 {
-	for (uint32_t at = row->stack; at != NO_INDEX; at = summary->stacks.items[at].parent)
-		varint_append(out, summary->stacks.items[at].location + 1);
+	struct location_list callers = summary->callers.items[row->callers];
+	varint_append(out, row->leaf + 1);
+	while (callers.count--)
+		varint_append(out, callers.items[callers.count] + 1);
 }
 
 /* `values` are in the order of their events. Every other event gets a zero, which is one byte. */
@@ -367,15 +349,12 @@ static bool put_sample_for_each_row(struct pprof *pprof, struct error *err)
 /* Gives each row a value. Rows with the same thread and stack get the same sample. */
 static bool assign_samples(const struct summary *summary, struct value *values)
 {
-	SCOPED(buffer) struct buffer key = { 0 };
 	struct intern samples = { 0 };
 	bool ok = true;
 	for (size_t i = 0; ok && i < summary->rows.count; i++) {
 		const struct summary_row *row = &summary->rows.items[i];
-		key.size = 0;
-		varint_append(&key, row->thread);
-		append_location_ids(summary, row, &key);
-		uint32_t sample = key.failed ? NO_INDEX : intern_add(&samples, key.data, key.size);
+		uint32_t key[] = { row->thread, row->callers, row->leaf };
+		uint32_t sample = intern_add(&samples, key, sizeof key);
 		values[i] = (struct value){ sample, row->event, row->weight, row };
 		ok = sample != NO_INDEX;
 	}
@@ -415,7 +394,7 @@ static bool put_profile(struct pprof *pprof, const struct label *labels, size_t 
 			struct error *err)
 {
 	put_header(pprof);
-	measure_extents(pprof);
+	measure_parts(pprof);
 	put_mappings(pprof);
 	for (size_t i = 0; i < pprof->summary->locations.count; i++) {
 		put_location(pprof, i);
@@ -452,11 +431,12 @@ bool pprof_write(const struct summary *summary, const struct label *labels, size
 {
 	struct pprof pprof = {
 		.summary = summary,
-		.extents = calloc(summary->modules.count + 1, sizeof *pprof.extents),
+		.parts = calloc(summary->modules.count + 1, sizeof *pprof.parts),
 	};
-	if (!pprof.extents)
+	if (!pprof.parts)
 		return FAIL_MEMORY(err);
-	bool ok = check_weights(summary, err) && label_unnamed(&pprof, err) &&
+	bool ok = check_weights(summary, err) &&
+		  frame_labels_add_locations(&pprof.labels, summary, &pprof.of_locations, err) &&
 		  gzip_open(&pprof.gzip, out, err) &&
 		  put_profile(&pprof, labels, label_count, err) && gzip_finish(&pprof.gzip, err);
 	gzip_close(&pprof.gzip);
@@ -467,8 +447,8 @@ bool pprof_write(const struct summary *summary, const struct label *labels, size
 	buffer_free(&pprof.user_labels);
 	intern_free(&pprof.strings);
 	map_free(&pprof.functions);
-	free(pprof.extents);
-	call_tree_free(&pprof.unnamed);
-	free(pprof.unnamed_nodes);
+	free(pprof.parts);
+	frame_labels_free(&pprof.labels);
+	location_labels_free(&pprof.of_locations);
 	return ok;
 }

@@ -1,6 +1,8 @@
 #include "convert/samples_json.h"
 
 #include "base/json.h"
+#include "base/notice_log.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "convert/tracepoint.h"
 
@@ -14,21 +16,27 @@ struct frame_text {
 	bool is_last; /* of its location */
 };
 
-struct samples_json {
-	struct samples_json_options options;
-	struct output *out;
-	bool has_headers, has_samples;
-	struct buffer labels, scratch;
-
-	/* Of the recording at hand. */
-	const struct recording *recording;
+/* What one worker has rendered of the locations in its stack table. */
+struct json_worker {
 	struct tracepoints *tracepoints;
 	ARRAY(uint32_t) first_frame; /* of each location */
 	ARRAY(struct frame_text) frames;
 	struct intern texts;
-	const char *last_comm;
-	const struct event *last_event;
+	struct buffer scratch;
+	const char *last_comm, *last_event;
 	struct buffer comm_and_event;
+};
+
+struct samples_json {
+	struct samples_json_options options;
+	struct output *out;
+	bool has_headers, has_samples;
+	struct buffer labels;
+
+	/* Of the recording at hand. */
+	const struct recording *recording;
+	struct json_worker *workers[MOST_JOBS];
+	struct notice_log notices; /* so that what several workers notice is told once */
 };
 
 struct samples_json *samples_json_new(const struct samples_json_options *options,
@@ -46,20 +54,17 @@ struct samples_json *samples_json_new(const struct samples_json_options *options
 		labels_put_json(&json->labels, options->labels, options->label_count);
 		json_close_object(&json->labels);
 	}
-	return json;
+	if (!json->labels.failed)
+		return json;
+	samples_json_free(json);
+	error_set_no_memory(err);
+	return NULL;
 }
 
 void samples_json_free(struct samples_json *json)
 {
-	if (!json)
-		return;
-	tracepoints_free(json->tracepoints);
-	intern_free(&json->texts);
-	free(json->first_frame.items);
-	free(json->frames.items);
-	buffer_free(&json->labels);
-	buffer_free(&json->scratch);
-	buffer_free(&json->comm_and_event);
+	if (json)
+		buffer_free(&json->labels);
 	free(json);
 }
 
@@ -115,50 +120,34 @@ static void begin_document(struct samples_json *json)
 	buffer_append_text(out, "},\n\"samples\":[");
 }
 
-bool samples_json_begin(struct samples_json *json, const struct recording *recording,
-			struct error *err)
-{
-	json->recording = recording;
-	if (json->labels.failed)
-		return FAIL_MEMORY(err);
-	return (json->tracepoints = tracepoints_new(recording, json->options.notifier, err));
-}
-
-void samples_json_end(struct samples_json *json)
-{
-	begin_document(json);
-	tracepoints_free(json->tracepoints);
-	json->tracepoints = NULL;
-	json->first_frame.count = json->frames.count = 0;
-	json->last_comm = NULL;
-}
-
 void samples_json_finish(struct samples_json *json)
 {
 	if (!json->options.lines)
 		buffer_append_text(&json->out->buffer, "\n]}\n");
 }
 
-static bool keep_frame(struct samples_json *json, bool is_last)
+static bool keep_frame(struct json_worker *worker, bool is_last)
 {
-	struct buffer *text = &json->scratch;
+	struct buffer *text = &worker->scratch;
 	buffer_append_text(text, "},");
-	uint32_t kept = text->failed ? NO_INDEX : intern_add(&json->texts, text->data, text->size);
+	uint32_t kept =
+		text->failed ? NO_INDEX : intern_add(&worker->texts, text->data, text->size);
 	return kept != NO_INDEX &&
-	       ARRAY_PUSH(&json->frames, (struct frame_text){ json->texts.entries.items[kept].data,
-							      (uint32_t)text->size, is_last });
+	       ARRAY_PUSH(&worker->frames,
+			  (struct frame_text){ worker->texts.entries.items[kept].data,
+					       (uint32_t)text->size, is_last });
 }
 
-static bool render_location(struct samples_json *json, const struct summary *summary,
-			    const struct summary_location *location)
+static bool render_location(struct json_worker *worker, const struct stack_table *table,
+			    const struct location *location)
 {
-	struct buffer *text = &json->scratch;
-	if (!ARRAY_PUSH(&json->first_frame, (uint32_t)json->frames.count))
+	struct buffer *text = &worker->scratch;
+	if (!ARRAY_PUSH(&worker->first_frame, (uint32_t)worker->frames.count))
 		return false;
 	uint32_t count = MAX(location->frame_count, 1);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct source_frame *frame =
-			location->frame_count ? &summary->frames.items[location->first_frame + i]
+			location->frame_count ? &table->frames.items[location->first_frame + i]
 					      : NULL;
 		text->size = 0;
 		buffer_append_text(text, "\"");
@@ -168,15 +157,15 @@ static bool render_location(struct samples_json *json, const struct summary *sum
 			json_put_text(text, "symbol", "[truncated]");
 			json_put_bool(text, "truncated", true);
 		}
-		if (location->module != NO_INDEX)
-			json_put_text(text, "dso", summary->modules.items[location->module].name);
+		if (location->module)
+			json_put_text(text, "dso", module_info(location->module)->name);
 		if (i + 1 < count)
 			json_put_bool(text, "inlined", true);
 		if (frame && frame->file)
 			json_put_text(text, "file", frame->file);
 		if (frame && frame->line)
 			json_put_uint(text, "line", frame->line);
-		if (!keep_frame(json, i + 1 == count))
+		if (!keep_frame(worker, i + 1 == count))
 			return false;
 	}
 	return true;
@@ -195,54 +184,43 @@ static void put_frames(struct buffer *out, uint64_t address, const struct frame_
 	} while (!frame++->is_last);
 }
 
-static void put_chain(struct samples_json *json, const struct profile_sample *sample)
+static void put_chain(const struct json_worker *worker, const struct stack_table *table,
+		      const struct resolved_sample *sample, struct buffer *out)
 {
-	struct buffer *out = &json->out->buffer;
-	const struct stack_node *stacks = sample->summary->stacks.items;
-	uint32_t stack = sample->stack;
 	buffer_append_text(out, ",\"callchain\":[");
-	for (size_t i = 0; i < sample->chain.count; i++) {
-		uint64_t address = words_at(sample->chain, i);
-		if (address >= CHAIN_FIRST_MARKER)
-			continue;
-		put_frames(out, address,
-			   &json->frames.items[json->first_frame.items[stacks[stack].location]]);
-		stack = stacks[stack].parent;
-	}
+	struct frame_walk walk = frame_walk_start(table, sample);
+	while (frame_walk_next(&walk))
+		put_frames(out, walk.address,
+			   &worker->frames.items[worker->first_frame.items[walk.location]]);
 	if (!out->failed)
 		out->data[out->size - 1] = ']'; /* over the last frame's comma */
 }
 
-static void put_comm_and_event(struct samples_json *json, const struct profile_sample *sample)
+static void put_comm_and_event(struct json_worker *worker, const struct resolved_sample *sample,
+			       struct buffer *out)
 {
-	struct buffer *text = &json->comm_and_event;
-	if (sample->comm != json->last_comm || sample->event != json->last_event) {
-		json->last_comm = sample->comm;
-		json->last_event = sample->event;
+	struct buffer *text = &worker->comm_and_event;
+	if (sample->comm != worker->last_comm || sample->event->name != worker->last_event) {
+		worker->last_comm = sample->comm;
+		worker->last_event = sample->event->name;
 		text->size = 0;
 		buffer_append_text(text, ",");
 		json_put_text(text, "comm", sample->comm);
 		json_put_text(text, "event", sample->event->name);
 	}
-	buffer_append(&json->out->buffer, text->data, text->size);
+	buffer_append(out, text->data, text->size);
+	out->failed |= text->failed;
 }
 
-bool samples_json_add(void *context, const struct profile_sample *sample, struct error *err)
+static bool render_sample(const struct samples_json *json, const struct sample_group *group,
+			  const struct resolved_sample *sample, struct error *err)
 {
-	struct samples_json *json = context;
-	const struct summary *summary = sample->summary;
-	while (json->first_frame.count < summary->locations.count)
-		if (!render_location(json, summary,
-				     &summary->locations.items[json->first_frame.count]))
-			return FAIL_MEMORY(err);
-
-	struct buffer *out = &json->out->buffer;
+	struct json_worker *worker = json->workers[group->worker];
+	struct buffer *out = group->output;
 	const struct sample *fields = &sample->record->sample;
 	const struct event *sampled = sample->record->raw.event;
-	begin_document(json);
 	if (!json->options.lines)
-		buffer_append_text(out, json->has_samples ? ",\n" : "\n");
-	json->has_samples = true;
+		buffer_append_text(out, ",\n");
 	buffer_append_text(out, "{\"timestamp\":");
 	buffer_append_signed(out,
 			     sampled->attr.sample_type & SAMPLE_TIME ? (int64_t)fields->time : -1);
@@ -250,14 +228,82 @@ bool samples_json_add(void *context, const struct profile_sample *sample, struct
 	json_put_int(out, "tid", fields->tid);
 	if (sampled->attr.sample_type & SAMPLE_CPU)
 		json_put_int(out, "cpu", fields->cpu);
-	put_comm_and_event(json, sample);
+	put_comm_and_event(worker, sample, out);
 	json_put_uint(out, "period", sample->weight);
 	if (json->options.lines)
 		buffer_append(out, json->labels.data, json->labels.size);
-	put_chain(json, sample);
+	put_chain(worker, group->table, sample, out);
 	if (sample->event == sampled && fields->raw.size &&
-	    !tracepoints_append(json->tracepoints, sampled, fields->raw, TRACEPOINT_PERF, out, err))
+	    !tracepoints_append(worker->tracepoints, sampled, fields->raw, TRACEPOINT_PERF, out,
+				err))
 		return false;
 	buffer_append_text(out, json->options.lines ? "}\n" : "}");
-	return json->comm_and_event.failed ? FAIL_MEMORY(err) : output_drain(json->out, err);
+	return true;
+}
+
+static bool take(void *context, const struct sample_group *group, struct error *err)
+{
+	struct samples_json *json = context;
+	struct json_worker *worker = json->workers[group->worker];
+	if (!worker && !(worker = json->workers[group->worker] = calloc(1, sizeof *worker)))
+		return FAIL_MEMORY(err);
+	if (!worker->tracepoints &&
+	    !(worker->tracepoints = tracepoints_new(json->recording, &json->notices.notifier, err)))
+		return false;
+	const struct stack_table *table = group->table;
+	while (worker->first_frame.count < table->locations.count)
+		if (!render_location(worker, table,
+				     &table->locations.items[worker->first_frame.count]))
+			return FAIL_MEMORY(err);
+	for (size_t i = 0; i < group->count; i++)
+		if (!render_sample(json, group, &group->samples[i], err))
+			return false;
+	return true;
+}
+
+static bool put(void *context, struct bytes output, struct error *err)
+{
+	struct samples_json *json = context;
+	size_t skipped = !json->options.lines && !json->has_samples; /* the first sample's comma */
+	json->has_samples = true;
+	begin_document(json);
+	return output_write(json->out, output.data + skipped, output.size - skipped, err);
+}
+
+struct sink samples_json_begin(struct samples_json *json, const struct recording *recording)
+{
+	json->recording = recording;
+	notice_log_init(&json->notices, NULL);
+	return (struct sink){ .resolution = RESOLVE_NAMES,
+			      .needs_order = true,
+			      .take = take,
+			      .put = put,
+			      .context = json };
+}
+
+static void free_worker(struct json_worker *worker)
+{
+	if (!worker)
+		return;
+	tracepoints_free(worker->tracepoints);
+	free(worker->first_frame.items);
+	free(worker->frames.items);
+	intern_free(&worker->texts);
+	buffer_free(&worker->scratch);
+	buffer_free(&worker->comm_and_event);
+	free(worker);
+}
+
+bool samples_json_end(struct samples_json *json, struct error *err)
+{
+	begin_document(json);
+	for (size_t i = 0; i < COUNT_OF(json->workers); i++) {
+		free_worker(json->workers[i]);
+		json->workers[i] = NULL;
+	}
+	bool ok = notice_log_finish(&json->notices, err);
+	for (size_t i = 0; i < json->notices.notices.count; i++)
+		notify_of(json->options.notifier, &json->notices.notices.items[i]);
+	notice_log_free(&json->notices);
+	return ok;
 }

@@ -4,9 +4,10 @@
  */
 #pragma once
 
+#include "base/notice.h"
 #include "base/output.h"
 #include "convert/label.h"
-#include "profile/profile.h"
+#include "profile/sink.h"
 
 struct samples_json_options {
 	bool lines;
@@ -26,12 +27,7 @@ void samples_json_free(struct samples_json *json); /* accepts NULL */
  * The samples of each recording go between these two, while it lives. A document's headers are
  * those of the first.
  */
-MUST_CHECK bool samples_json_begin(struct samples_json *json, const struct recording *recording,
-				   struct error *err);
-void samples_json_end(struct samples_json *json);
-
-/* A sample_sink; the context is the samples_json. */
-MUST_CHECK bool samples_json_add(void *context, const struct profile_sample *sample,
-				 struct error *err);
+struct sink samples_json_begin(struct samples_json *json, const struct recording *recording);
+MUST_CHECK bool samples_json_end(struct samples_json *json, struct error *err);
 
 void samples_json_finish(struct samples_json *json);

@@ -66,7 +66,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t comm, uint32_t cal
 static bool add_new_labels(struct builder *builder)
 {
 	for (size_t i = builder->labels.count; i < builder->calls.labels.count; i++) {
-		const struct call_label *call = &builder->calls.labels.items[i];
+		const struct frame_label *call = &builder->calls.labels.items[i];
 		uint32_t label = add_label(builder->tree, call->text, call->kind);
 		if (label == NO_INDEX || !ARRAY_PUSH(&builder->labels, label))
 			return false;
@@ -75,7 +75,7 @@ static bool add_new_labels(struct builder *builder)
 }
 
 static bool place_rows(struct builder *builder, const struct summary *summary,
-		       const uint32_t *stack_calls, uint32_t *row_nodes)
+		       const uint32_t *row_calls, uint32_t *row_nodes)
 {
 	/* 0 until a row needs it. */
 	uint32_t *comms = calloc(summary->threads.count + 1, sizeof *comms);
@@ -85,9 +85,8 @@ static bool place_rows(struct builder *builder, const struct summary *summary,
 		uint32_t *comm = &comms[row->thread];
 		if (!*comm)
 			*comm = place_comm(builder, summary->threads.items[row->thread].comm);
-		row_nodes[i] = *comm == NO_INDEX
-				       ? NO_INDEX
-				       : place_stack(builder, *comm, stack_calls[row->stack]);
+		row_nodes[i] =
+			*comm == NO_INDEX ? NO_INDEX : place_stack(builder, *comm, row_calls[i]);
 		ok = row_nodes[i] != NO_INDEX;
 	}
 	free(comms);
@@ -97,13 +96,13 @@ static bool place_rows(struct builder *builder, const struct summary *summary,
 static bool add_summary(struct builder *builder, const struct summary *summary,
 			uint32_t **row_nodes, struct error *err)
 {
-	uint32_t *stack_calls = call_tree_add(&builder->calls, summary, err);
-	if (!stack_calls)
+	uint32_t *row_calls = call_tree_add(&builder->calls, summary, err);
+	if (!row_calls)
 		return false;
 	*row_nodes = calloc(summary->rows.count + 1, sizeof **row_nodes);
 	bool ok = *row_nodes && add_new_labels(builder) &&
-		  place_rows(builder, summary, stack_calls, *row_nodes);
-	free(stack_calls);
+		  place_rows(builder, summary, row_calls, *row_nodes);
+	free(row_calls);
 	return ok || FAIL_MEMORY(err);
 }
 

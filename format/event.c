@@ -36,6 +36,11 @@ static void plan_sample(struct event *event)
 	uint64_t before_time = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID;
 	if (type & SAMPLE_TIME)
 		event->time_position = RECORD_HEADER_SIZE + size_of_fields(type, before_time);
+	if (type & SAMPLE_CALLCHAIN && !(type & SAMPLE_READ))
+		event->chain_position =
+			RECORD_HEADER_SIZE +
+			size_of_fields(type, before_time | SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID |
+						     SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD);
 	if (type & SAMPLE_IDENTIFIER)
 		event->id_position = RECORD_HEADER_SIZE;
 	else if (type & SAMPLE_ID)

@@ -18,10 +18,11 @@ struct event {
 	ARRAY(uint64_t) ids;
 
 	/* Planned once from the attr. Positions count bytes from a record's start. */
-	uint16_t time_position; /* of a sample's time, or 0 */
-	uint16_t trailer_size;	/* of the fields that end every other kernel record */
-	uint16_t id_position;	/* of a sample's id, or 0 */
-	uint16_t simple_size;	/* of a sample's body with an empty chain, if it is simple; or 0 */
+	uint16_t time_position;	 /* of a sample's time, or 0 */
+	uint16_t chain_position; /* of a sample's call chain, or 0 where that varies */
+	uint16_t trailer_size;	 /* of the fields that end every other kernel record */
+	uint16_t id_position;	 /* of a sample's id, or 0 */
+	uint16_t simple_size;	 /* of a sample's body with an empty chain, if it is simple; or 0 */
 	uint16_t trailer_id_position, trailer_time_position; /* back from a record's end, or 0 */
 
 	ARRAY(char *) former_names; /* kept, since another thread may still be showing one */

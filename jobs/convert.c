@@ -4,6 +4,7 @@
 #include "convert/diagnosis.h"
 #include "convert/records_json.h"
 #include "convert/samples_json.h"
+#include "jobs/conversion.h"
 #include "jobs/summarize.h"
 
 enum {
@@ -36,16 +37,16 @@ static bool stream_samples(const struct input_options *input, size_t index,
 			   struct image_cache *images, struct samples_json *json,
 			   size_t *lacking_event, struct error *err)
 {
-	SCOPED(pass) struct pass pass = { 0 };
-	if (!pass_open(&pass, input, index, images, err))
+	SCOPED(opened_input) struct opened_input opened = { 0 };
+	SCOPED(profile) struct profile profile = { 0 };
+	if (!input_open(&opened, input, input_reader_options(input, index), images, err))
 		return false;
-	bool ok = samples_json_begin(json, pass.recording, err) &&
-		  pass_run(&pass, (struct summary_detail){ 0 },
-			   (struct sample_sink){ samples_json_add, json }, err) &&
-		  (pass_has_chosen_event(&pass, err) || ++*lacking_event < input->path_count) &&
-		  diagnose_aloud(&pass, err);
-	samples_json_end(json);
-	return ok;
+	struct error later;
+	struct sink sink = samples_json_begin(json, opened.recording);
+	bool ok = conversion_run(&opened, (struct summary_detail){ 0 }, &sink, &profile, err);
+	return samples_json_end(json, ok ? err : &later) && ok &&
+	       (input_has_chosen_event(&opened, err) || ++*lacking_event < input->path_count) &&
+	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }
 
 bool convert_to_json(const struct input_options *input, bool lines, struct output *out,
@@ -93,7 +94,7 @@ static bool stream_records(struct reader *reader, struct records_json *json,
 		}
 	}
 	if (step == READER_END)
-		diagnose_loss_aloud(&loss, samples, notifier);
+		diagnose_loss(&loss, samples, (struct loss_details){ 0 }, notifier);
 	return step == READER_END;
 }
 

@@ -24,7 +24,9 @@ static bool summarize_logged(struct input_options input, const char *base_path,
 {
 	input.notifier = input.symbols.notifier = &log->notifier;
 	input.is_one_of_several |= base_path != NULL;
-	struct summary_detail detail = { .pids = true, .tids = true, .time = true };
+	struct summary_detail detail = {
+		.pids = true, .tids = true, .time = true, .in_order = true
+	};
 	if (!summarize(&input, detail, summary, err) ||
 	    (base_path && !summarize_base(&input, base_path, detail, summary, base, err)))
 		return false;

@@ -1,4 +1,4 @@
-/* input: what every converting job is told about its recordings. */
+/* input: what every converting job is told about its recordings, and how it opens one. */
 #pragma once
 
 #include "base/parallel.h"
@@ -30,12 +30,39 @@ static inline struct reader_options input_reader_options(const struct input_opti
 					.notifier = input->notifier };
 }
 
+static inline const char *input_name_of(const char *path)
+{
+	return strcmp(path, "-") != 0 ? path : "standard input";
+}
+
 static inline const char *input_name(const struct input_options *input, size_t index)
 {
-	return strcmp(input->paths[index], "-") != 0 ? input->paths[index] : "standard input";
+	return input_name_of(input->paths[index]);
 }
 
 static inline unsigned input_jobs(const struct input_options *input)
 {
 	return parallel_affordable(input->jobs ? input->jobs : parallel_available());
 }
+
+/* One recording with its modules. Zeroed to start with, and not to be moved once open. */
+struct opened_input {
+	const struct input_options *input;
+	const char *name; /* for messages */
+	struct reader_options reader_options;
+	struct reader *reader;
+	const struct recording *recording;
+	struct module_set *modules;
+	struct image_cache *own_images;
+};
+
+/* With a NULL `images` it makes its own. Drop it also after a failure. */
+MUST_CHECK bool input_open(struct opened_input *opened, const struct input_options *input,
+			   struct reader_options options, struct image_cache *images,
+			   struct error *err);
+
+/* Also for SCOPED(opened_input). */
+void drop_opened_input(struct opened_input *opened);
+
+/* Once it has been read: fails if the filter names an event that the recording does not have. */
+MUST_CHECK bool input_has_chosen_event(const struct opened_input *opened, struct error *err);

@@ -1,8 +1,7 @@
 #include "jobs/pack.h"
 
 #include "base/scoped.h"
-#include "convert/diagnosis.h"
-#include "jobs/pass.h"
+#include "jobs/conversion.h"
 #include "writer/pack.h"
 
 #include <errno.h>
@@ -10,12 +9,12 @@
 #include <sys/stat.h>
 
 /* The recording goes in byte for byte, but out of the wrappers that it came in. */
-static bool add_recording(const struct pass *pass, struct pack *pack, struct error *err)
+static bool add_recording(const struct opened_input *opened, struct pack *pack, struct error *err)
 {
-	bool is_directory = pass->recording->layout == LAYOUT_DIRECTORY;
-	for (size_t i = 0; i < reader_file_count(pass->reader); i++) {
+	bool is_directory = opened->recording->layout == LAYOUT_DIRECTORY;
+	for (size_t i = 0; i < reader_file_count(opened->reader); i++) {
 		struct reader_file file;
-		if (!reader_open_file(pass->reader, i, &file, err))
+		if (!reader_open_file(opened->reader, i, &file, err))
 			return false;
 		SCOPED(fd) int fd = file.fd;
 		char name[sizeof "perf.data/" + sizeof file.name];
@@ -39,15 +38,15 @@ static bool add_exported(void *pack, const char *name, int fd, struct bytes cont
 }
 
 /* In the order of first mapping, which follows from the recording alone. */
-static bool add_modules(const struct pass *pass, struct pack *pack, struct pack_summary *summary,
-			struct error *err)
+static bool add_modules(const struct opened_input *opened, const struct profile *profile,
+			struct pack *pack, struct pack_summary *summary, struct error *err)
 {
-	size_t count = module_set_count(pass->modules);
+	size_t count = module_set_count(opened->modules);
 	bool *touched = calloc(count + 1, sizeof *touched);
 	if (!touched)
 		return FAIL_MEMORY(err);
-	for (uint32_t i = 0; i < pass->summary.locations.count; i++) {
-		const struct module *module = profile_location_module(pass->profile, i);
+	for (uint32_t i = 0; i < profile->origins.count; i++) {
+		const struct module *module = profile->origins.items[i];
 		if (module)
 			touched[module_info(module)->index] = true;
 	}
@@ -57,8 +56,8 @@ static bool add_modules(const struct pass *pass, struct pack *pack, struct pack_
 	for (size_t i = 0; ok && i < count; i++) {
 		if (!touched[i])
 			continue;
-		notify_progress(pass->input->notifier, "packing", i, count);
-		ok = module_export(module_set_at(pass->modules, i), &sink, err);
+		notify_progress(opened->input->notifier, "packing", i, count);
+		ok = module_export(module_set_at(opened->modules, i), &sink, err);
 		summary->modules++;
 	}
 	free(touched);
@@ -69,16 +68,18 @@ bool pack_recording(const struct input_options *input, struct output *out,
 		    struct pack_summary *summary, struct error *err)
 {
 	*summary = (struct pack_summary){ 0 };
-	SCOPED(pass) struct pass pass = { .reader_options = input_reader_options(input, 0) };
-	pass.reader_options.spool = true;
-	if (!pass_open(&pass, input, 0, NULL, err) ||
-	    !pass_run(&pass, (struct summary_detail){ 0 }, (struct sample_sink){ 0 }, err))
+	SCOPED(opened_input) struct opened_input opened = { 0 };
+	SCOPED(profile) struct profile profile = { 0 };
+	struct reader_options options = input_reader_options(input, 0);
+	options.spool = true;
+	if (!input_open(&opened, input, options, NULL, err) ||
+	    !conversion_run(&opened, (struct summary_detail){ 0 }, NULL, &profile, err))
 		return false;
 
 	struct pack *pack = pack_open(out, err);
-	bool ok = pack && add_recording(&pass, pack, err) &&
-		  add_modules(&pass, pack, summary, err) && pack_finish(pack, err);
+	bool ok = pack && add_recording(&opened, pack, err) &&
+		  add_modules(&opened, &profile, pack, summary, err) && pack_finish(pack, err);
 	summary->bytes = ok ? pack_size(pack) : 0;
 	pack_free(pack);
-	return ok && diagnose_aloud(&pass, err);
+	return ok && conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }

@@ -1,7 +1,7 @@
 #include "jobs/repair.h"
 
 #include "base/scoped.h"
-#include "order/sorter.h"
+#include "order/sequencer.h"
 #include "profile/deferred.h"
 #include "reader/extent.h"
 #include "writer/writer.h"
@@ -11,7 +11,6 @@
 enum {
 	PROGRESS_EVERY = 1 << 14, /* records */
 	MOST_TYPES_NAMED = 8,
-	MOST_ORDERED_BYTES = 128 << 20,
 };
 
 struct repair {
@@ -26,8 +25,10 @@ struct repair {
 		uint64_t count;
 	} left_out[MOST_TYPES_NAMED];
 
-	/* For samples whose user frames come in another record; `order` is NULL until one does. */
-	struct order *order;
+	/* For samples whose user frames come in another record. */
+	bool has_deferred;
+	struct batch_pool batches;
+	struct sequencer sequencer;
 	struct deferred deferred;
 	struct buffer encoded;
 	uint64_t joined;
@@ -54,10 +55,10 @@ static bool put(struct repair *r, uint32_t type, struct bytes record, struct err
 	return start_writing(r, err) && writer_add(r->writer, record, err);
 }
 
-static bool put_joined(void *context, const struct record *sample, const char *comm,
+static bool put_joined(void *context, const struct record *sample, struct bytes attachment,
 		       struct error *err)
 {
-	(void)comm;
+	(void)attachment;
 	struct repair *r = context;
 	r->joined++;
 	r->encoded.size = 0;
@@ -65,27 +66,22 @@ static bool put_joined(void *context, const struct record *sample, const char *c
 	       put(r, RECORD_SAMPLE, (struct bytes){ r->encoded.data, r->encoded.size }, err);
 }
 
-static bool join_released(struct repair *r, struct error *err)
+static bool join(void *context, const struct timed_record *timed, struct error *err)
 {
-	for (const struct raw_record *raw; (raw = order_pop(r->order));) {
-		struct record record;
-		if (!record_decode(raw, r->recording->big_endian, &record, err) ||
-		    !(raw->type == RECORD_SAMPLE
-			      ? deferred_hold(&r->deferred, &record, NULL, err)
-			      : deferred_release(&r->deferred, record.trailer.tid,
-						 &record.callchain_deferred, err)))
-			return false;
-	}
-	return true;
+	struct repair *r = context;
+	struct record record;
+	if (!record_decode(&timed->raw, r->recording->big_endian, &record, err))
+		return false;
+	if (record.raw.type == RECORD_SAMPLE)
+		return deferred_hold(&r->deferred, &record, (struct bytes){ 0 }, err);
+	return record.raw.type != RECORD_CALLCHAIN_DEFERRED ||
+	       deferred_release(&r->deferred, record.trailer.tid, &record.callchain_deferred, err);
 }
 
 static bool defer(struct repair *r, const struct raw_record *raw, struct error *err)
 {
-	if (!r->order)
-		r->order = order_new(err);
-	return r->order && order_push(r->order, raw, err) &&
-	       (order_size(r->order) < MOST_ORDERED_BYTES || order_flush(r->order, err)) &&
-	       join_released(r, err);
+	r->has_deferred = true;
+	return sequencer_add(&r->sequencer, raw, err);
 }
 
 /* Without rounds perf sorts the whole file, as merged files and samples written late need. */
@@ -93,8 +89,8 @@ static bool end_round(struct repair *r, const struct raw_record *raw, struct err
 {
 	if (r->recording->layout == LAYOUT_DIRECTORY)
 		return true;
-	if (r->order)
-		return order_end_round(r->order, err) && join_released(r, err);
+	if (r->has_deferred)
+		return sequencer_add(&r->sequencer, raw, err);
 	return !r->writer || put(r, raw->type, (struct bytes){ raw->data, raw->size }, err);
 }
 
@@ -178,9 +174,8 @@ static bool copy_records(struct repair *r, const struct notifier *notifier, stru
 			notify_progress(notifier, "repairing", done, total);
 		}
 	}
-	if (step == READER_FAILED ||
-	    (r->order && !(order_flush(r->order, err) && join_released(r, err) &&
-			   deferred_release_all(&r->deferred, err))))
+	if (step == READER_FAILED || !sequencer_flush(&r->sequencer, err) ||
+	    !deferred_release_all(&r->deferred, err))
 		return false;
 	if (!start_writing(r, err) || !writer_finish(r->writer, err))
 		return false;
@@ -219,11 +214,14 @@ bool repair_recording(struct reader_options options, struct output *out,
 		return false;
 	r.recording = reader_recording(r.reader);
 	r.encoded.big_endian = r.recording->big_endian;
+	sequencer_init(&r.sequencer, (struct sequence_taker){ join, NULL, &r }, &r.batches,
+		       SEQUENCE_FILE);
 	bool ok = copy_records(&r, options.notifier, err);
 	if (!ok && err->status == STATUS_SYSTEM && r.writer)
 		err->hint[0] = 0; /* the writer's is about a file that will not be kept */
 	writer_free(r.writer);
-	order_free(r.order);
+	sequencer_free(&r.sequencer);
+	batch_pool_free(&r.batches);
 	deferred_free(&r.deferred);
 	buffer_free(&r.encoded);
 	reader_free(r.reader);

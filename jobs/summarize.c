@@ -1,7 +1,9 @@
 #include "jobs/summarize.h"
 
 #include "base/scoped.h"
-#include "convert/diagnosis.h"
+#include "base/work_queue.h"
+#include "jobs/conversion.h"
+#include "profile/summary_builder.h"
 
 #include <inttypes.h>
 
@@ -10,151 +12,197 @@ enum {
 	PROGRESS_STEPS = 1000,
 };
 
+/* The event that `model` has first, if there is one; else the summary's own first. */
+static uint32_t converted_event(const struct summary *summary, const struct summary *model)
+{
+	return model && model->events.count
+		       ? summary_find_event(summary, model->events.items[0].name)
+		       : 0;
+}
+
+/* `compared` is the summary that this one will stand beside, or NULL. */
+static bool summarize_one(const struct input_options *input, struct summary_detail detail,
+			  const struct summary *compared, struct summary *summary,
+			  struct error *err)
+{
+	SCOPED(opened_input) struct opened_input opened = { 0 };
+	SCOPED(profile) struct profile profile = { 0 };
+	if (!input_open(&opened, input, input_reader_options(input, 0), NULL, err) ||
+	    !conversion_run(&opened, detail, NULL, &profile, err) ||
+	    !input_has_chosen_event(&opened, err) ||
+	    (compared && !summary_align_events(&profile.summary, compared, err)))
+		return false;
+	uint32_t event = converted_event(&profile.summary, compared);
+	event = !detail.one_event ? ALL_EVENTS : event == NO_INDEX ? 0 : event;
+	if (!conversion_diagnose(&opened, &profile, event, err))
+		return false;
+	*summary = profile.summary;
+	profile.summary = (struct summary){ 0 };
+	return true;
+}
+
 /* Whichever thread finishes first, recordings are merged, and spoken of, in the order given. */
 struct fleet {
-	struct input_options input; /* as each pass sees it */
-	const struct notifier *notifier;
+	const struct input_options *input;
 	struct summary_detail detail;
 	struct image_cache *images;
-	struct summary_index merged;
-
-	pthread_mutex_t lock;
-	pthread_cond_t turn_changed;
-	_Atomic size_t turn;
+	struct summary_builder merged;
+	_Atomic size_t merged_count;
 	size_t lacking_event;
 	struct error lacking_event_error;
 };
 
-static bool summarize_one(const struct input_options *input, struct summary_detail detail,
-			  struct summary *summary, struct error *err)
-{
-	SCOPED(pass) struct pass pass = { 0 };
-	if (!pass_open(&pass, input, 0, NULL, err) ||
-	    !pass_run(&pass, detail, (struct sample_sink){ 0 }, err) ||
-	    !pass_has_chosen_event(&pass, err) || !diagnose_aloud(&pass, err))
-		return false;
-	*summary = pass.summary;
-	pass.summary = (struct summary){ 0 };
-	return true;
-}
-
-static bool merge_pass(struct fleet *fleet, struct pass *pass, struct error *err)
-{
-	const struct summary *merged = fleet->merged.summary;
-	if (!summary_align_events(&pass->summary, merged, err))
-		return false;
-	if (fleet->detail.one_event && merged->events.count && pass->summary.events.count &&
-	    summary_find_event(&pass->summary, merged->events.items[0].name) == NO_INDEX)
-		notify(fleet->notifier, NOTICE_WARNING,
-		       "%s is left out: it has samples of %s, but none of %s\n"
-		       "record all with the same event, or convert them apart",
-		       pass->name, pass->summary.events.items[0].name,
-		       merged->events.items[0].name);
-	return summary_merge(&fleet->merged, &pass->summary, err);
-}
-
 struct member {
+	struct task task;
 	struct fleet *fleet;
 	size_t index;
+	struct notifier notifier;
+	struct input_options input; /* with that notifier, and its share of the jobs */
+	struct opened_input opened;
+	struct profile profile;
 };
 
 static void pass_on_notice(void *context, const struct notice *notice)
 {
 	const struct member *member = context;
-	notify_of(member->fleet->notifier, notice);
+	notify_of(member->fleet->input->notifier, notice);
 }
 
-/* The recording whose turn is next stands for how far all have come. */
+/* The recording that is merged next stands for how far all have come. */
 static void pass_on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
 {
 	const struct member *member = context;
-	if (member->fleet->turn == member->index)
-		notify_progress(member->fleet->notifier, stage,
+	const struct input_options *input = member->fleet->input;
+	if (member->fleet->merged_count == member->index)
+		notify_progress(input->notifier, stage,
 				member->index * PROGRESS_STEPS +
 					(total ? scale_u64(done, PROGRESS_STEPS, total) : 0),
-				member->fleet->input.path_count * PROGRESS_STEPS);
+				input->path_count * PROGRESS_STEPS);
 }
 
-static bool merge_member(void *context, size_t index, struct error *err)
+static bool convert_member(struct task *task, unsigned worker, struct error *err)
 {
-	struct fleet *fleet = context;
-	struct notifier notifier = { pass_on_notice, pass_on_progress,
-				     &(struct member){ fleet, index } };
-	struct input_options input = fleet->input;
-	input.notifier = &notifier;
-	SCOPED(pass) struct pass pass = { 0 };
-	bool ok = pass_open(&pass, &input, index, fleet->images, err) &&
-		  pass_run(&pass, fleet->detail, (struct sample_sink){ 0 }, err);
+	(void)worker;
+	struct member *member = (struct member *)task;
+	return input_open(&member->opened, &member->input,
+			  input_reader_options(&member->input, member->index),
+			  member->fleet->images, err) &&
+	       conversion_run(&member->opened, member->fleet->detail, NULL, &member->profile, err);
+}
 
-	pthread_mutex_lock(&fleet->lock);
-	while (fleet->turn != index)
-		pthread_cond_wait(&fleet->turn_changed, &fleet->lock);
-	if (ok && !pass_has_chosen_event(&pass, &fleet->lacking_event_error))
-		fleet->lacking_event++;
-	ok = ok && diagnose_aloud(&pass, err) && merge_pass(fleet, &pass, err);
-	fleet->turn++;
-	pthread_cond_broadcast(&fleet->turn_changed);
-	pthread_mutex_unlock(&fleet->lock);
+static void start_member(struct fleet *fleet, size_t index, struct member *member)
+{
+	*member = (struct member){ .task.run = convert_member,
+				   .fleet = fleet,
+				   .index = index,
+				   .notifier = { pass_on_notice, pass_on_progress, member },
+				   .input = *fleet->input };
+	member->input.notifier = &member->notifier;
+	member->input.jobs = (unsigned)MAX(input_jobs(fleet->input) / fleet->input->path_count, 1);
+}
+
+static void end_member(struct member *member)
+{
+	drop_profile(&member->profile);
+	drop_opened_input(&member->opened);
+	*member = (struct member){ 0 };
+}
+
+static bool merge_member(struct fleet *fleet, struct member *member, struct error *err)
+{
+	const struct summary *merged = fleet->merged.summary;
+	struct summary *summary = &member->profile.summary;
+	if (!member->task.ok) {
+		*err = member->task.error;
+		return false;
+	}
+	fleet->lacking_event +=
+		!input_has_chosen_event(&member->opened, &fleet->lacking_event_error);
+	if (!summary_align_events(summary, merged, err))
+		return false;
+	uint32_t event = converted_event(summary, merged);
+	bool is_left_out = fleet->detail.one_event && summary->events.count && event == NO_INDEX;
+	if (!conversion_diagnose(&member->opened, &member->profile,
+				 is_left_out		   ? NO_EVENT
+				 : fleet->detail.one_event ? event
+							   : ALL_EVENTS,
+				 err))
+		return false;
+	if (is_left_out)
+		notify(fleet->input->notifier, NOTICE_WARNING,
+		       "%s is left out: it has samples of %s, but none of %s\n"
+		       "record all with the same event, or convert them apart",
+		       member->opened.name, summary->events.items[0].name,
+		       merged->events.items[0].name);
+	return summary_merge(&fleet->merged, summary, err);
+}
+
+static bool merge_members(struct fleet *fleet, struct error *err)
+{
+	unsigned jobs = input_jobs(fleet->input);
+	/* One more than the threads, so that none is idle while the owner merges. */
+	size_t count = fleet->input->path_count, window = jobs + (jobs > 1);
+	struct member *members = calloc(window, sizeof *members);
+	struct work_queue *queue = members ? work_queue_new(jobs, err) : NULL;
+	bool ok = queue || FAIL_MEMORY(err);
+	for (size_t started = 0; ok && fleet->merged_count < count; fleet->merged_count++) {
+		for (; started < MIN(count, fleet->merged_count + window); started++) {
+			start_member(fleet, started, &members[started % window]);
+			work_queue_add(queue, &members[started % window].task);
+		}
+		struct member *member = (struct member *)work_queue_take(queue);
+		ok = merge_member(fleet, member, err);
+		end_member(member);
+	}
+	work_queue_free(queue);
+	for (size_t i = 0; members && i < window; i++)
+		end_member(&members[i]);
+	free(members);
 	return ok;
 }
 
 static bool summarize_many(const struct input_options *input, struct summary_detail detail,
 			   struct summary *summary, struct error *err)
 {
-	struct fleet fleet = { .input = *input,
-			       .notifier = input->notifier,
-			       .detail = detail,
-			       .images = image_cache_new(&input->symbols, err),
-			       .merged = { .summary = summary },
-			       .lock = PTHREAD_MUTEX_INITIALIZER,
-			       .turn_changed = PTHREAD_COND_INITIALIZER };
-	unsigned jobs = input_jobs(input);
-	fleet.input.jobs = (unsigned)MAX(jobs / input->path_count, 1);
-
-	bool ok = fleet.images && parallel_for(jobs, input->path_count, merge_member, &fleet, err);
+	struct fleet fleet = { input, detail, image_cache_new(&input->symbols, err), { summary } };
+	bool ok = fleet.images && merge_members(&fleet, err) &&
+		  summary_builder_finish(&fleet.merged, err);
 	if (ok && fleet.lacking_event == input->path_count) {
 		*err = fleet.lacking_event_error;
 		ok = false;
 	}
-	summary_index_free(&fleet.merged);
+	summary_builder_free(&fleet.merged);
 	image_cache_free(fleet.images);
-	pthread_cond_destroy(&fleet.turn_changed);
-	pthread_mutex_destroy(&fleet.lock);
 	return ok;
 }
 
-static bool keep_one_event(const struct input_options *input, uint32_t chosen,
-			   struct summary *summary, struct error *err)
+static void keep_first_event(const struct input_options *input, struct summary *summary)
 {
 	if (summary->events.count < 2)
-		return true;
+		return;
 	SCOPED(buffer) struct buffer others = { 0 };
-	for (size_t i = 0, listed = 0; i < summary->events.count; i++) {
+	for (size_t i = 1; i < MIN(summary->events.count, MOST_LISTED_EVENTS + 1); i++) {
 		const struct summary_event *event = &summary->events.items[i];
-		if (i != chosen && listed++ < MOST_LISTED_EVENTS)
-			buffer_printf(&others, "%s%s (%" PRIu64 " samples)", listed > 1 ? ", " : "",
-				      event->name, event->samples);
+		buffer_printf(&others, "%s%s (%" PRIu64 " samples)", i > 1 ? ", " : "", event->name,
+			      event->samples);
 	}
 	notify(input->notifier, NOTICE_NOTE,
 	       "converting the event %s, and leaving out %s%s\n"
 	       "--event NAME chooses another",
-	       summary->events.items[chosen].name, buffer_text(&others),
+	       summary->events.items[0].name, buffer_text(&others),
 	       summary->events.count > MOST_LISTED_EVENTS + 1 ? " and more" : "");
-	return summary_select_events(summary, &chosen, 1, err);
-}
-
-static bool summarize_all_events(const struct input_options *input, struct summary_detail detail,
-				 struct summary *summary, struct error *err)
-{
-	return (input->path_count == 1 ? summarize_one : summarize_many)(input, detail, summary,
-									 err);
+	summary_keep_event(summary, 0);
 }
 
 bool summarize(const struct input_options *input, struct summary_detail detail,
 	       struct summary *summary, struct error *err)
 {
-	return summarize_all_events(input, detail, summary, err) &&
-	       (!detail.one_event || keep_one_event(input, 0, summary, err));
+	if (!(input->path_count == 1 ? summarize_one(input, detail, NULL, summary, err)
+				     : summarize_many(input, detail, summary, err)))
+		return false;
+	if (detail.one_event)
+		keep_first_event(input, summary);
+	return true;
 }
 
 bool summarize_base(const struct input_options *input, const char *base,
@@ -165,19 +213,20 @@ bool summarize_base(const struct input_options *input, const char *base,
 	base_input.paths = &base;
 	base_input.path_count = 1;
 	base_input.is_one_of_several = true;
-	if (!summarize_all_events(&base_input, detail, summary, err) ||
-	    !summary_align_events(summary, compared, err))
+	if (!summarize_one(&base_input, detail, compared, summary, err))
 		return false;
-	if (!detail.one_event || !summary->events.count || !compared->events.count)
-		return !detail.one_event || keep_one_event(&base_input, 0, summary, err);
+	if (!detail.one_event || !summary->events.count)
+		return true;
 
-	const char *wanted = compared->events.items[0].name;
-	uint32_t same = summary_find_event(summary, wanted);
-	if (same != NO_INDEX)
-		return summary_select_events(summary, &same, 1, err);
-	notify(input->notifier, NOTICE_WARNING,
-	       "%s has no samples of %s, so that is compared with its %s\n"
-	       "the two columns may not be in the same unit",
-	       base, wanted, summary->events.items[0].name);
-	return keep_one_event(&base_input, 0, summary, err);
+	uint32_t same = compared->events.count ? converted_event(summary, compared) : NO_INDEX;
+	if (same == NO_INDEX && compared->events.count)
+		notify(input->notifier, NOTICE_WARNING,
+		       "%s has no samples of %s, so that is compared with its %s\n"
+		       "the two columns may not be in the same unit",
+		       base, compared->events.items[0].name, summary->events.items[0].name);
+	if (same == NO_INDEX)
+		keep_first_event(&base_input, summary);
+	else
+		summary_keep_event(summary, same);
+	return true;
 }

@@ -1,6 +1,8 @@
 #include "base/scoped.h"
-#include "convert/diagnosis.h"
+#include "jobs/conversion.h"
 #include "lib/boundary.h"
+
+#include <errno.h>
 
 struct iteration {
 	pconv_sample_fn *visit;
@@ -10,22 +12,19 @@ struct iteration {
 	ARRAY(const struct pconv_frame *) pointers;
 };
 
-static bool add_frames(struct iteration *iteration, const struct summary *summary, uint32_t stack,
-		       uint64_t address)
+static bool add_frames(struct iteration *iteration, const struct stack_table *table,
+		       const struct location *location, uint64_t address)
 {
 	static const uint32_t flags[] = {
 		[LOCATION_KERNEL] = PCONV_FRAME_KERNEL,
 		[LOCATION_JIT] = PCONV_FRAME_JIT,
 		[LOCATION_TRUNCATED] = PCONV_FRAME_TRUNCATED,
 	};
-	const struct summary_location *location =
-		&summary->locations.items[summary->stacks.items[stack].location];
-	const char *module =
-		location->module == NO_INDEX ? NULL : summary->modules.items[location->module].path;
+	const char *module = location->module ? module_info(location->module)->path : NULL;
 	for (uint32_t i = 0; i < MAX(location->frame_count, 1); i++) {
 		struct source_frame source = { 0 };
 		if (location->frame_count)
-			source = summary->frames.items[location->first_frame + i];
+			source = table->frames.items[location->first_frame + i];
 		struct pconv_frame frame = { address,	  source.function, module,
 					     source.file, source.line,	   flags[location->kind] };
 		if (i + 1 < location->frame_count)
@@ -36,19 +35,14 @@ static bool add_frames(struct iteration *iteration, const struct summary *summar
 	return true;
 }
 
-static bool show_sample(void *context, const struct profile_sample *sample, struct error *err)
+static bool show_sample(struct iteration *iteration, const struct stack_table *table,
+			const struct resolved_sample *sample, struct error *err)
 {
-	struct iteration *iteration = context;
 	iteration->frames.count = iteration->pointers.count = 0;
-	uint32_t stack = sample->stack;
-	for (size_t i = 0; i < sample->chain.count; i++) {
-		uint64_t address = words_at(sample->chain, i);
-		if (address >= CHAIN_FIRST_MARKER)
-			continue;
-		if (!add_frames(iteration, sample->summary, stack, address))
+	for (struct frame_walk walk = frame_walk_start(table, sample); frame_walk_next(&walk);)
+		if (!add_frames(iteration, table, &table->locations.items[walk.location],
+				walk.address))
 			return FAIL_MEMORY(err);
-		stack = sample->summary->stacks.items[stack].parent;
-	}
 	for (size_t i = 0; i < iteration->frames.count; i++)
 		if (!ARRAY_PUSH(&iteration->pointers, &iteration->frames.items[i]))
 			return FAIL_MEMORY(err);
@@ -64,7 +58,15 @@ static bool show_sample(void *context, const struct profile_sample *sample, stru
 				      .frame_count = (uint32_t)iteration->frames.count,
 				      .frames = iteration->pointers.items };
 	iteration->is_stopped = iteration->visit(iteration->context, &shown);
-	return !iteration->is_stopped || FAIL(err, STATUS_OK, "stopped");
+	return !iteration->is_stopped || FAIL_OS(err, ECANCELED, "the caller has seen enough");
+}
+
+static bool show_samples(void *context, const struct sample_group *group, struct error *err)
+{
+	for (size_t i = 0; i < group->count; i++)
+		if (!show_sample(context, group->table, &group->samples[i], err))
+			return false;
+	return true;
 }
 
 static bool iterate(const char *path, const struct pconv_sample_options *given,
@@ -91,13 +93,19 @@ static bool iterate(const char *path, const struct pconv_sample_options *given,
 			     .inlines = inlines,
 			     .lines = inlines,
 			     .notifier = notifier },
+		.jobs = 1, /* so that the caller's function runs on its own thread, in order */
 		.notifier = notifier,
 	};
-	SCOPED(pass) struct pass pass = { 0 };
-	return pass_open(&pass, &input, 0, NULL, err) &&
-	       pass_run(&pass, (struct summary_detail){ 0 },
-			(struct sample_sink){ show_sample, iteration }, err) &&
-	       pass_has_chosen_event(&pass, err) && diagnose_aloud(&pass, err);
+	struct sink sink = { .resolution = RESOLVE_NAMES,
+			     .needs_order = true,
+			     .take = show_samples,
+			     .context = iteration };
+	SCOPED(opened_input) struct opened_input opened = { 0 };
+	SCOPED(profile) struct profile profile = { 0 };
+	return input_open(&opened, &input, input_reader_options(&input, 0), NULL, err) &&
+	       conversion_run(&opened, (struct summary_detail){ 0 }, &sink, &profile, err) &&
+	       input_has_chosen_event(&opened, err) &&
+	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }
 
 enum pconv_status pconv_for_each_sample(const char *path,

@@ -2,29 +2,34 @@
 
 #include <stdlib.h>
 
-struct batch *batch_for(const struct raw_record *raw, struct batch **spares)
+void batch_pool_free(struct batch_pool *pool)
+{
+	while (pool->spares) {
+		struct batch *next = pool->spares->next;
+		free(pool->spares);
+		pool->spares = next;
+	}
+}
+
+struct batch *batch_take(struct batch_pool *pool, const struct raw_record *raw)
 {
 	size_t capacity = MAX(batch_entry_size(raw), BATCH_CAPACITY);
-	struct batch *batch = *spares;
-	if (batch) {
-		*spares = batch->next;
-		if (batch->capacity != capacity) {
-			free(batch);
-			batch = NULL;
-		}
-	}
-	if (!batch)
+	struct batch *batch = capacity == BATCH_CAPACITY ? pool->spares : NULL;
+	if (batch)
+		pool->spares = batch->next;
+	else
 		batch = malloc(sizeof *batch + capacity);
 	if (batch)
 		*batch = (struct batch){ .capacity = capacity };
 	return batch;
 }
 
-void batch_free(struct batch *first)
+void batch_give_back(struct batch_pool *pool, struct batch *batch)
 {
-	while (first) {
-		struct batch *next = first->next;
-		free(first);
-		first = next;
+	if (batch && batch->capacity == BATCH_CAPACITY) {
+		batch->next = pool->spares;
+		pool->spares = batch;
+	} else {
+		free(batch);
 	}
 }

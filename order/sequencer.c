@@ -1,5 +1,7 @@
 #include "order/sequencer.h"
 
+#include <stdlib.h>
+
 /* How much may wait in memory. Without rounds all must wait, so there is no use in holding much. */
 enum {
 	BUDGET_WITHOUT_ROUNDS = 4 << 20,
@@ -8,92 +10,240 @@ enum {
 	BUDGET_FOR_EACH_RUN = 32 << 10, /* so that the number of runs grows slower than the file */
 };
 
+/* The taker must remember what each sorted record changed, until the batches before it are done. */
 enum {
-	PREFETCH_AHEAD = 2048,
-	CACHE_LINE = 64,
+	MOST_SORTED_WHILE_FILLING = 256,
+	MOST_SORTED_WHILE_HELD = 8192,
 };
+
+void sequencer_init(struct sequencer *sequencer, struct sequence_taker taker,
+		    struct batch_pool *pool, enum sequence_source source)
+{
+	*sequencer = (struct sequencer){ taker, source, .sorter.pool = pool };
+}
 
 void sequencer_free(struct sequencer *sequencer)
 {
-	order_free(sequencer->order);
+	for (size_t i = 0; i < sequencer->held.count; i++)
+		batch_give_back(sequencer->sorter.pool, sequencer->held.items[i].batch);
+	batch_give_back(sequencer->sorter.pool, sequencer->filling.batch);
+	free(sequencer->held.items);
+	sorter_free(&sequencer->sorter);
 	spill_free(sequencer->spill);
 }
 
-static bool deliver_up_to(struct sequencer *sequencer, uint64_t limit, struct error *err)
+static struct moment arrive(struct sequencer *sequencer, const struct raw_record *raw)
 {
+	sequencer->latest = MAX(sequencer->latest, raw->time);
+	return (struct moment){ raw->time, ++sequencer->serial };
+}
+
+static bool deliver(struct sequencer *sequencer, struct timed_record record, struct error *err)
+{
+	if (record.moment.time <= sequencer->passed)
+		record.moment = (struct moment){ sequencer->passed, ++sequencer->serial };
+	sequencer->now = record.moment = moment_max(record.moment, sequencer->now);
+	return sequencer->taker.take_record(sequencer->taker.context, &record, err);
+}
+
+static bool deliver_sorted(struct sequencer *sequencer, uint64_t time, struct error *err)
+{
+	if (!sorter_release(&sequencer->sorter, time, err))
+		return false;
 	for (;;) {
-		const struct raw_record *spilled =
+		const struct timed_record *in_memory = sorter_peek(&sequencer->sorter);
+		const struct timed_record *spilled =
 			sequencer->spill ? spill_peek(sequencer->spill) : NULL;
-		const struct raw_record *held = order_peek(sequencer->order);
-		if (spilled && order_time(spilled) <= (held ? order_time(held) : limit)) {
-			if (!sequencer->deliver(sequencer->context, spilled, err) ||
+		if (spilled && (in_memory ? moment_before(spilled->moment, in_memory->moment)
+					  : spilled->moment.time <= time)) {
+			if (!deliver(sequencer, *spilled, err) ||
 			    !spill_advance(sequencer->spill, err))
 				return false;
-		} else if (!held) {
+		} else if (!in_memory) {
 			return true;
-		} else if (!sequencer->deliver(sequencer->context, order_pop(sequencer->order),
-					       err)) {
+		} else if (!deliver(sequencer, *sorter_pop(&sequencer->sorter), err)) {
 			return false;
 		}
 	}
 }
 
-bool sequencer_flush(struct sequencer *sequencer, struct error *err)
+/* Batches of unordered samples. */
+
+static bool close_filling(struct sequencer *sequencer, struct error *err)
 {
-	return !sequencer->order ||
-	       (order_flush(sequencer->order, err) && deliver_up_to(sequencer, UINT64_MAX, err));
+	if (sequencer->filling.batch && !ARRAY_PUSH(&sequencer->held, sequencer->filling))
+		return FAIL_MEMORY(err);
+	sequencer->filling.batch = NULL;
+	return true;
 }
 
-static bool add_record(struct sequencer *sequencer, const struct raw_record *raw, struct error *err)
+static bool deliver_batches(struct sequencer *sequencer, struct error *err)
 {
-	struct order *order = sequencer->order;
-	if (LIKELY(raw->time) || (raw->event && (raw->type == RECORD_SAMPLE ||
-						 raw->event->attr.flags & ATTR_SAMPLE_ID_ALL)))
-		return order_push_adopted(order, raw, err);
+	size_t kept = 0;
+	bool ok = true;
+	for (size_t i = 0; i < sequencer->held.count; i++) {
+		struct held_batch held = sequencer->held.items[i];
+		if (ok && held.latest <= sequencer->passed)
+			ok = sequencer->taker.take_batch(sequencer->taker.context, held.batch, err);
+		else
+			sequencer->held.items[kept++] = held;
+	}
+	sequencer->held.count = kept;
+	return ok;
+}
 
-	/* Side-band without times has only its place in the file to go by. */
-	if (raw->event && !sequencer->ignore_rounds && !sequencer_flush(sequencer, err))
+/* Samples whose time has passed can't be sorted any more, and go to the taker as they are. */
+static bool sort_batch(struct sequencer *sequencer, struct batch *batch, struct error *err)
+{
+	struct batch *due = NULL;
+	bool ok = true;
+	size_t position = 0;
+	for (const struct timed_record *sample; ok && (sample = batch_next(batch, &position));) {
+		if (sample->moment.time > sequencer->passed)
+			ok = sorter_push(&sequencer->sorter, &sample->raw, sample->moment, err);
+		else if (due || (due = batch_take(sequencer->sorter.pool, &sample->raw)))
+			batch_add(due, &sample->raw, sample->moment);
+		else
+			ok = FAIL_MEMORY(err);
+	}
+	batch_give_back(sequencer->sorter.pool, batch);
+	if (ok && due)
+		return sequencer->taker.take_batch(sequencer->taker.context, due, err);
+	batch_give_back(sequencer->sorter.pool, due);
+	return ok;
+}
+
+/* Only sorted records can be spilled, or be delivered in step with the others. */
+static bool sort_batches(struct sequencer *sequencer, struct error *err)
+{
+	bool ok = close_filling(sequencer, err);
+	while (ok && sequencer->held.count)
+		ok = sort_batch(sequencer, sequencer->held.items[--sequencer->held.count].batch,
+				err);
+	return ok;
+}
+
+static bool release(struct sequencer *sequencer, uint64_t time, struct error *err)
+{
+	if (!deliver_sorted(sequencer, time, err))
 		return false;
-	if (!sequencer->deliver(sequencer->context, raw, err))
-		return false;
-	if (raw->type != RECORD_FINISHED_ROUND || sequencer->ignore_rounds)
-		return true;
-	sequencer->seen_round = true;
-	return order_end_round(order, err) && deliver_up_to(sequencer, order_limit(order), err);
+	sequencer->passed = MAX(sequencer->passed, time);
+	return deliver_batches(sequencer, err);
+}
+
+bool sequencer_flush(struct sequencer *sequencer, struct error *err)
+{
+	return close_filling(sequencer, err) && release(sequencer, sequencer->latest, err);
+}
+
+static bool end_round(struct sequencer *sequencer, struct error *err)
+{
+	uint64_t promised = sequencer->latest_at_last_round;
+	sequencer->latest_at_last_round = sequencer->latest;
+	sequencer->has_rounds = true;
+	return release(sequencer, promised, err);
+}
+
+static bool is_spilling(const struct sequencer *sequencer)
+{
+	return sequencer->spill && spill_run_count(sequencer->spill);
 }
 
 static bool keep_to_budget(struct sequencer *sequencer, struct error *err)
 {
 	size_t budget = sequencer->cannot_spill ? BUDGET_WITHOUT_TEMPORARY_FILE
-			: sequencer->seen_round ? BUDGET_WITH_ROUNDS
+			: sequencer->has_rounds ? BUDGET_WITH_ROUNDS
 						: BUDGET_WITHOUT_ROUNDS;
 	if (sequencer->spill)
 		budget += BUDGET_FOR_EACH_RUN * spill_run_count(sequencer->spill);
-	if (order_size(sequencer->order) <= budget)
+	if (LIKELY(sequencer->sorter.size + sequencer->held.count * BATCH_CAPACITY <= budget))
 		return true;
 	if (!sequencer->spill && !(sequencer->spill = spill_new(err))) {
-		bool first_attempt = !sequencer->cannot_spill;
+		bool is_first_attempt = !sequencer->cannot_spill;
 		sequencer->cannot_spill = true;
-		return first_attempt;
+		return is_first_attempt;
 	}
-	return spill_take(sequencer->spill, sequencer->order, err);
+	return sort_batches(sequencer, err) &&
+	       spill_take(sequencer->spill, &sequencer->sorter, err);
 }
 
-bool sequencer_add(struct sequencer *sequencer, struct batch *batch, struct error *err)
+static bool add_to_sorter(struct sequencer *sequencer, const struct raw_record *raw,
+			  struct error *err)
 {
-	if (!sequencer->order && !(sequencer->order = order_new(err))) {
-		batch_free(batch);
+	struct moment moment = arrive(sequencer, raw);
+	if (!raw->time && !sorter_count(&sequencer->sorter) && !is_spilling(sequencer))
+		return deliver(sequencer, (struct timed_record){ *raw, moment }, err);
+	return sorter_push(&sequencer->sorter, raw, moment, err) &&
+	       (++sequencer->sorted_since_filling < MOST_SORTED_WHILE_FILLING ||
+		close_filling(sequencer, err)) &&
+	       (sorter_count(&sequencer->sorter) < MOST_SORTED_WHILE_HELD ||
+		sort_batches(sequencer, err)) &&
+	       keep_to_budget(sequencer, err);
+}
+
+bool sequencer_add(struct sequencer *sequencer, const struct raw_record *raw, struct error *err)
+{
+	if (raw->event &&
+	    (raw->type == RECORD_SAMPLE || raw->event->attr.flags & ATTR_SAMPLE_ID_ALL))
+		return add_to_sorter(sequencer, raw, err);
+
+	/* Side-band without times has only its place in the file to go by. */
+	bool is_in_file_order = sequencer->source != SEQUENCE_PARTS;
+	if (raw->event && is_in_file_order && !sequencer_flush(sequencer, err))
 		return false;
-	}
-	order_adopt(sequencer->order, batch);
-	for (size_t position = 0, fetched = 0; position < batch->used;) {
-		/* Another core wrote the batch, and each record must be read to find the next. */
-		for (; fetched < MIN(position + PREFETCH_AHEAD, batch->used); fetched += CACHE_LINE)
-			__builtin_prefetch((const char *)batch->memory + fetched);
-		const struct raw_record *raw = batch_entry_at(batch, position);
-		position += batch_entry_size(raw);
-		if (!add_record(sequencer, raw, err))
+	if (!deliver(sequencer, (struct timed_record){ *raw }, err))
+		return false;
+	return raw->type != RECORD_FINISHED_ROUND || !is_in_file_order || end_round(sequencer, err);
+}
+
+static bool start_filling(struct sequencer *sequencer, const struct raw_record *sample,
+			  struct error *err)
+{
+	if (!close_filling(sequencer, err) || !keep_to_budget(sequencer, err))
+		return false;
+	sequencer->filling = (struct held_batch){ batch_take(sequencer->sorter.pool, sample),
+						  .earliest = UINT64_MAX };
+	sequencer->sorted_since_filling = 0;
+	return sequencer->filling.batch || FAIL_MEMORY(err);
+}
+
+bool sequencer_add_unordered(struct sequencer *sequencer, const struct raw_record *sample,
+			     struct error *err)
+{
+	struct held_batch *filling = &sequencer->filling;
+	if (UNLIKELY(sample->time <= sequencer->passed))
+		return add_to_sorter(sequencer, sample, err);
+	if (UNLIKELY(!batch_has_room(filling->batch, sample))) {
+		if (sorter_count(&sequencer->sorter) >= MOST_SORTED_WHILE_HELD ||
+		    is_spilling(sequencer))
+			return add_to_sorter(sequencer, sample, err);
+		if (!start_filling(sequencer, sample, err))
 			return false;
 	}
-	return deliver_up_to(sequencer, 0, err) && keep_to_budget(sequencer, err);
+	filling->earliest = MIN(filling->earliest, sample->time);
+	filling->latest = MAX(filling->latest, sample->time);
+	batch_add(filling->batch, sample, arrive(sequencer, sample));
+	return true;
+}
+
+bool sequencer_catch_up(struct sequencer *sequencer, const struct raw_record *sample,
+			struct moment *moment, struct error *err)
+{
+	if (!deliver_sorted(sequencer, sample->time, err))
+		return false;
+	*moment = arrive(sequencer, sample);
+	moment->time = MAX(moment->time, sequencer->passed);
+	return true;
+}
+
+struct moment sequencer_horizon(const struct sequencer *sequencer)
+{
+	struct moment horizon = sequencer->now;
+	if (sequencer->source == SEQUENCE_LIVE)
+		horizon = moment_min(horizon, (struct moment){ sequencer->passed });
+	if (sequencer->filling.batch)
+		horizon = moment_min(horizon, (struct moment){ sequencer->filling.earliest });
+	for (size_t i = 0; i < sequencer->held.count; i++)
+		horizon = moment_min(horizon, (struct moment){ sequencer->held.items[i].earliest });
+	return horizon;
 }

@@ -2,114 +2,73 @@
 
 #include <stdlib.h>
 
-struct entry {
-	uint64_t time;
-	const struct raw_record *raw;
-	struct batch *batch;
-};
-
-struct order {
-	/* Those before `popped` are gone, and those before `released` may go. */
-	ARRAY(struct entry) entries;
-	size_t popped, released;
-	ARRAY(struct entry) scratch;
-
-	uint64_t latest, latest_at_last_round, limit;
-
-	struct batch *current;	   /* takes pushes */
-	struct batch *last_popped; /* kept until the next pop */
-	struct batch *spares;
-	size_t size;
-};
-
-struct order *order_new(struct error *err)
-{
-	struct order *order = calloc(1, sizeof *order);
-	if (!order)
-		error_set_no_memory(err);
-	return order;
-}
-
-static void release_batch(struct order *order, struct batch *batch)
+static void drop_batch(struct sorter *sorter, struct batch *batch)
 {
 	if (batch && !--batch->references) {
-		order->size -= batch->capacity;
-		batch->next = order->spares;
-		order->spares = batch;
+		sorter->size -= batch->capacity;
+		batch_give_back(sorter->pool, batch);
 	}
 }
 
-void order_free(struct order *order)
+void sorter_free(struct sorter *sorter)
 {
-	if (!order)
+	for (size_t i = sorter->popped; i < sorter->entries.count; i++)
+		drop_batch(sorter, sorter->entries.items[i].batch);
+	drop_batch(sorter, sorter->filling);
+	drop_batch(sorter, sorter->last_popped);
+	free(sorter->entries.items);
+	free(sorter->scratch.items);
+}
+
+/* Only once half are gone, so that each entry moves about once. */
+static void remove_popped(struct sorter *sorter)
+{
+	if (!sorter->popped || sorter->popped < sorter_count(sorter))
 		return;
-	for (size_t i = order->popped; i < order->entries.count; i++)
-		release_batch(order, order->entries.items[i].batch);
-	release_batch(order, order->current);
-	release_batch(order, order->last_popped);
-	batch_free(order->spares);
-	free(order->entries.items);
-	free(order->scratch.items);
-	free(order);
+	struct sorter_entry *entries = sorter->entries.items;
+	sorter->entries.count -= sorter->popped;
+	sorter->released -= sorter->popped;
+	memmove(entries, entries + sorter->popped, sorter->entries.count * sizeof *entries);
+	sorter->popped = 0;
 }
 
-void order_adopt(struct order *order, struct batch *batch)
+bool sorter_push(struct sorter *sorter, const struct raw_record *raw, struct moment moment,
+		 struct error *err)
 {
-	release_batch(order, order->current);
-	order->current = batch;
-	batch->references = 1;
-	order->size += batch->capacity;
-}
-
-struct batch *order_take_spares(struct order *order)
-{
-	struct batch *spares = order->spares;
-	order->spares = NULL;
-	return spares;
-}
-
-bool order_push_adopted(struct order *order, const struct raw_record *raw, struct error *err)
-{
-	if (order->popped == order->entries.count)
-		order->entries.count = order->popped = order->released = 0;
-	uint64_t time = order_time(raw);
-	bool nothing_waits = order->released == order->entries.count;
-	if (!ARRAY_PUSH(&order->entries, (struct entry){ time, raw, order->current }))
+	if (!batch_has_room(sorter->filling, raw)) {
+		drop_batch(sorter, sorter->filling);
+		if (!(sorter->filling = batch_take(sorter->pool, raw)))
+			return FAIL_MEMORY(err);
+		sorter->filling->references = 1;
+		sorter->size += sorter->filling->capacity;
+	}
+	remove_popped(sorter);
+	struct sorter_entry entry = { moment, batch_add(sorter->filling, raw, moment),
+				      sorter->filling };
+	if (!ARRAY_PUSH(&sorter->entries, entry))
 		return FAIL_MEMORY(err);
-	order->current->references++;
-	order->released += !time && nothing_waits;
-	order->latest = MAX(order->latest, time);
+	sorter->filling->references++;
+	sorter->is_unsorted = true;
 	return true;
 }
 
-bool order_push(struct order *order, const struct raw_record *raw, struct error *err)
-{
-	if (!batch_has_room(order->current, raw)) {
-		struct batch *batch = batch_for(raw, &order->spares);
-		if (!batch)
-			return FAIL_MEMORY(err);
-		order_adopt(order, batch);
-	}
-	return order_push_adopted(order, batch_add(order->current, raw), err);
-}
-
-static size_t run_end(const struct entry *entries, size_t start, size_t count)
+static size_t run_end(const struct sorter_entry *entries, size_t start, size_t count)
 {
 	size_t end = start + (start < count);
-	while (end < count && entries[end - 1].time <= entries[end].time)
+	while (end < count && !moment_before(entries[end].moment, entries[end - 1].moment))
 		end++;
 	return end;
 }
 
 /* Merges each two neighbouring runs into one. Returns how many runs that leaves, at most. */
-static size_t merge_pairs(const struct entry *from, struct entry *to, size_t count)
+static size_t merge_pairs(const struct sorter_entry *from, struct sorter_entry *to, size_t count)
 {
 	size_t runs = 0;
 	for (size_t left = 0; left < count; runs++) {
 		size_t middle = run_end(from, left, count), right = middle;
 		size_t end = run_end(from, middle, count);
 		while (left < middle && right < end) {
-			bool take_right = from[right].time < from[left].time;
+			bool take_right = moment_before(from[right].moment, from[left].moment);
 			*to++ = from[take_right ? right : left];
 			right += take_right;
 			left += !take_right;
@@ -121,74 +80,40 @@ static size_t merge_pairs(const struct entry *from, struct entry *to, size_t cou
 	return runs;
 }
 
-/* Each ring's stretch is nearly always sorted already, so there are few runs to merge. */
-static bool sort_waiting(struct order *order)
+/* Each ring's records are nearly always sorted already, so there are few runs to merge. */
+static bool sort_waiting(struct sorter *sorter)
 {
-	struct entry *waiting = order->entries.items + order->released;
-	size_t count = order->entries.count - order->released;
+	struct sorter_entry *waiting = sorter->entries.items + sorter->released;
+	size_t count = sorter->entries.count - sorter->released;
 	if (run_end(waiting, 0, count) == count)
 		return true;
-	if (!ARRAY_RESERVE(&order->scratch, count))
+	if (!ARRAY_RESERVE(&sorter->scratch, count))
 		return false;
-	while (merge_pairs(waiting, order->scratch.items, count) > 1)
-		if (merge_pairs(order->scratch.items, waiting, count) == 1)
+	while (merge_pairs(waiting, sorter->scratch.items, count) > 1)
+		if (merge_pairs(sorter->scratch.items, waiting, count) == 1)
 			return true;
-	memcpy(waiting, order->scratch.items, count * sizeof *waiting);
+	memcpy(waiting, sorter->scratch.items, count * sizeof *waiting);
 	return true;
 }
 
-static bool release_up_to(struct order *order, uint64_t limit, struct error *err)
+bool sorter_release(struct sorter *sorter, uint64_t time, struct error *err)
 {
-	struct entry *entries = order->entries.items;
-	if (order->released == order->entries.count)
-		return true;
-	if (order->popped) {
-		order->entries.count -= order->popped;
-		order->released -= order->popped;
-		memmove(entries, entries + order->popped, order->entries.count * sizeof *entries);
-		order->popped = 0;
-	}
-	if (!sort_waiting(order))
+	if (sorter->is_unsorted && !sort_waiting(sorter))
 		return FAIL_MEMORY(err);
-	while (order->released < order->entries.count && entries[order->released].time <= limit)
-		order->released++;
+	sorter->is_unsorted = false;
+	while (sorter->released < sorter->entries.count &&
+	       sorter->entries.items[sorter->released].moment.time <= time)
+		sorter->released++;
 	return true;
 }
 
-bool order_end_round(struct order *order, struct error *err)
+const struct timed_record *sorter_pop(struct sorter *sorter)
 {
-	order->limit = order->latest_at_last_round;
-	order->latest_at_last_round = order->latest;
-	return release_up_to(order, order->limit, err);
-}
-
-bool order_flush(struct order *order, struct error *err)
-{
-	return release_up_to(order, UINT64_MAX, err);
-}
-
-const struct raw_record *order_peek(const struct order *order)
-{
-	return order->popped < order->released ? order->entries.items[order->popped].raw : NULL;
-}
-
-const struct raw_record *order_pop(struct order *order)
-{
-	release_batch(order, order->last_popped);
-	order->last_popped = NULL;
-	if (order->popped == order->released)
+	drop_batch(sorter, sorter->last_popped);
+	sorter->last_popped = NULL;
+	if (sorter->popped == sorter->released)
 		return NULL;
-	const struct entry *entry = &order->entries.items[order->popped++];
-	order->last_popped = entry->batch;
-	return entry->raw;
-}
-
-uint64_t order_limit(const struct order *order)
-{
-	return order->limit;
-}
-
-size_t order_size(const struct order *order)
-{
-	return order->size;
+	const struct sorter_entry *entry = &sorter->entries.items[sorter->popped++];
+	sorter->last_popped = entry->batch;
+	return entry->record;
 }

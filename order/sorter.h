@@ -1,48 +1,46 @@
-/*
- * order: puts records from several rings into time order, keeping arrival order on ties.
- *
- * A round's end lags by one: it releases only what is no later than the latest time seen at the
- * end of the round before. A record without a time goes before all that still waits.
- */
+/* sorter: holds records in memory, and releases them in the order of their moments. */
 #pragma once
 
 #include "order/batch.h"
 
-struct order;
+struct sorter_entry {
+	struct moment moment;
+	const struct timed_record *record;
+	struct batch *batch;
+};
 
-struct order *order_new(struct error *err);
-void order_free(struct order *order); /* accepts NULL */
+/* Zeroed, apart from `pool`, is empty. */
+struct sorter {
+	struct batch_pool *pool;
+	size_t size; /* bytes held */
+
+	/* Those before `popped` are gone, and those before `released` may go. */
+	ARRAY(struct sorter_entry) entries, scratch;
+	size_t popped, released;
+	bool is_unsorted;
+	struct batch *filling, *last_popped;
+};
+
+void sorter_free(struct sorter *sorter);
 
 /* Copies the record. */
-MUST_CHECK bool order_push(struct order *order, const struct raw_record *raw, struct error *err);
+MUST_CHECK bool sorter_push(struct sorter *sorter, const struct raw_record *raw,
+			    struct moment moment, struct error *err);
 
-/* Saves that copy: give a batch, then push records that lie in it, until the next is given. */
-void order_adopt(struct order *order, struct batch *batch);
-MUST_CHECK bool order_push_adopted(struct order *order, const struct raw_record *raw,
-				   struct error *err);
+/* Releases the records that are no later than `time`. */
+MUST_CHECK bool sorter_release(struct sorter *sorter, uint64_t time, struct error *err);
 
-/* Takes the list of batches that are no longer in use. */
-struct batch *order_take_spares(struct order *order);
+/* The next released record, or NULL. It is valid until the next pop. */
+const struct timed_record *sorter_pop(struct sorter *sorter);
 
-MUST_CHECK bool order_end_round(struct order *order, struct error *err);
-
-/* Releases everything. More may be pushed afterwards. */
-MUST_CHECK bool order_flush(struct order *order, struct error *err);
-
-/* The next released record, valid until the next call on `order`; NULL when there is none yet. */
-const struct raw_record *order_pop(struct order *order);
-
-/* What order_pop() would give, left in place. */
-const struct raw_record *order_peek(const struct order *order);
-
-/* The time up to which the last end of a round released records. */
-uint64_t order_limit(const struct order *order);
-
-/* Bytes held. */
-size_t order_size(const struct order *order);
-
-/* A time of all ones stands for none. */
-static inline uint64_t order_time(const struct raw_record *raw)
+/* What sorter_pop() would give, left in place. */
+static inline const struct timed_record *sorter_peek(const struct sorter *sorter)
 {
-	return raw->time == UINT64_MAX ? 0 : raw->time;
+	return sorter->popped < sorter->released ? sorter->entries.items[sorter->popped].record
+						 : NULL;
+}
+
+static inline size_t sorter_count(const struct sorter *sorter)
+{
+	return sorter->entries.count - sorter->popped;
 }

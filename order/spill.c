@@ -10,12 +10,12 @@ enum {
 	READ_SIZE = 16 << 10,
 };
 
-/* The file holds each raw_record, then its bytes. */
+/* The file holds each timed_record, then its bytes. */
 struct run {
 	uint64_t next, end; /* what is still in the file */
 	struct buffer window;
 	size_t position; /* in the window, of the record after `head` */
-	struct raw_record head;
+	struct timed_record head;
 };
 
 struct spill {
@@ -85,17 +85,16 @@ static bool read_head(const struct spill *spill, struct run *run, struct error *
 		return false;
 	memcpy(&run->head, run->window.data + run->position, sizeof run->head);
 	run->position += sizeof run->head;
-	if (!fill_window(spill, run, run->head.size, err))
+	if (!fill_window(spill, run, run->head.raw.size, err))
 		return false;
-	run->head.data = run->window.data + run->position;
-	run->position += run->head.size;
+	run->head.raw.data = run->window.data + run->position;
+	run->position += run->head.raw.size;
 	return true;
 }
 
 static bool goes_before(const struct run *a, const struct run *b)
 {
-	uint64_t a_time = order_time(&a->head), b_time = order_time(&b->head);
-	return a_time != b_time ? a_time < b_time : a->end < b->end;
+	return moment_before(a->head.moment, b->head.moment);
 }
 
 static void swap_runs(struct run *runs, size_t a, size_t b)
@@ -105,15 +104,15 @@ static void swap_runs(struct run *runs, size_t a, size_t b)
 	runs[b] = kept;
 }
 
-static bool write_run(struct spill *spill, struct order *order, struct error *err)
+static bool write_run(struct spill *spill, struct sorter *sorter, struct error *err)
 {
 	SCOPED(buffer) struct buffer pending = { 0 };
-	for (const struct raw_record *raw; (raw = order_pop(order));) {
-		buffer_append(&pending, raw, sizeof *raw);
-		buffer_append(&pending, raw->data, raw->size);
+	for (const struct timed_record *record; (record = sorter_pop(sorter));) {
+		buffer_append(&pending, record, sizeof *record);
+		buffer_append(&pending, record->raw.data, record->raw.size);
 		if (pending.failed)
 			return FAIL_MEMORY(err);
-		if (pending.size < WRITE_SIZE && order_peek(order))
+		if (pending.size < WRITE_SIZE && sorter_peek(sorter))
 			continue;
 		if (!file_write_at(spill->fd, pending.data, pending.size, spill->size))
 			return fail(errno, err);
@@ -123,12 +122,12 @@ static bool write_run(struct spill *spill, struct order *order, struct error *er
 	return true;
 }
 
-bool spill_take(struct spill *spill, struct order *order, struct error *err)
+bool spill_take(struct spill *spill, struct sorter *sorter, struct error *err)
 {
 	if (!spill->runs.count)
 		spill->size = 0;
 	uint64_t start = spill->size;
-	if (!order_flush(order, err) || !write_run(spill, order, err))
+	if (!sorter_release(sorter, UINT64_MAX, err) || !write_run(spill, sorter, err))
 		return false;
 	if (start == spill->size)
 		return true;
@@ -144,7 +143,7 @@ bool spill_take(struct spill *spill, struct order *order, struct error *err)
 	return true;
 }
 
-const struct raw_record *spill_peek(const struct spill *spill)
+const struct timed_record *spill_peek(const struct spill *spill)
 {
 	return spill->runs.count ? &spill->runs.items[0].head : NULL;
 }

@@ -8,12 +8,11 @@ struct spill;
 struct spill *spill_new(struct error *err);
 void spill_free(struct spill *spill); /* accepts NULL */
 
-/* Moves all that `order` holds into a run. */
-MUST_CHECK bool spill_take(struct spill *spill, struct order *order, struct error *err);
+/* Moves all that `sorter` holds into a run. */
+MUST_CHECK bool spill_take(struct spill *spill, struct sorter *sorter, struct error *err);
 
-/* The earliest record, or NULL; of equal times, the one spilled first. Valid until the next call.
- */
-const struct raw_record *spill_peek(const struct spill *spill);
+/* The earliest record, or NULL. It is valid until the next call. */
+const struct timed_record *spill_peek(const struct spill *spill);
 MUST_CHECK bool spill_advance(struct spill *spill, struct error *err);
 
 /* Runs with records left. Each takes a small buffer. */

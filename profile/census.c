@@ -17,12 +17,10 @@ void census_free(struct census *census)
 static bool count_type(struct census *census, uint32_t type)
 {
 	bool known = record_type_name(type);
-	census->last_counted = NULL;
 	census->unknown += !known;
 	uint32_t index = map_get(&census->type_index, type);
 	if (LIKELY(index != NO_INDEX)) {
-		census->last_counted = &census->types.items[index];
-		census->last_counted->count++;
+		census->types.items[index].count++;
 		return true;
 	}
 	return (!known && census->types.count >= MOST_LISTED_TYPES) ||
@@ -48,11 +46,7 @@ static bool note_counter(struct census *census, const struct event *event,
 bool census_add(struct census *census, const struct recording *recording,
 		const struct record *record, struct error *err)
 {
-	struct type_count *last = census->last_counted;
-	if (LIKELY(last && last->type == RECORD_SAMPLE && record->raw.type == RECORD_SAMPLE)) {
-		last->count++;
-		return true;
-	}
+	loss_add(&census->loss, record);
 	if (record->raw.type == RECORD_AUXTRACE)
 		census->trace_bytes = add_saturating(census->trace_bytes, record->auxtrace.size);
 	if (record->raw.type == RECORD_STAT &&
@@ -60,6 +54,21 @@ bool census_add(struct census *census, const struct recording *recording,
 			  &record->stat))
 		return FAIL_MEMORY(err);
 	return count_type(census, record->raw.type) || FAIL_MEMORY(err);
+}
+
+bool census_place_sample(struct census *census, uint64_t time, struct error *err)
+{
+	if (LIKELY(census->first_time))
+		return true;
+	census->first_time = time;
+	return count_type(census, RECORD_SAMPLE) || FAIL_MEMORY(err);
+}
+
+void census_finish(struct census *census)
+{
+	uint32_t index = map_get(&census->type_index, RECORD_SAMPLE);
+	if (index != NO_INDEX)
+		census->types.items[index].count = census->samples;
 }
 
 uint64_t census_count(const struct census *census, uint32_t type)

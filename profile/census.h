@@ -1,6 +1,7 @@
 /* census: how many records of each type a recording holds, and what they say besides samples. */
 #pragma once
 
+#include "format/loss.h"
 #include "format/recording.h"
 
 struct type_count {
@@ -16,17 +17,37 @@ struct counter_total {
 
 /* Zeroed is empty. */
 struct census {
-	ARRAY(struct type_count) types; /* in order of arrival */
+	ARRAY(struct type_count) types; /* in the order of each type's earliest record */
 	uint64_t unknown;		/* records of types that pconv does not know */
 	uint64_t trace_bytes;		/* of AUX traces */
 	ARRAY(struct counter_total) counters;
-	struct type_count *last_counted; /* or NULL */
+	struct loss loss;
+	uint64_t late_side_band; /* records that were applied after their time */
+	uint64_t unknown_ids;	 /* counter values that belong to no event */
+
+	uint64_t samples;		/* records */
+	uint64_t first_time, last_time; /* of those; 0 if none has a time */
+
 	struct map type_index, counter_index;
 };
 
 void census_free(struct census *census);
 
+/* Takes all records but samples, in time order. */
 MUST_CHECK bool census_add(struct census *census, const struct recording *recording,
 			   const struct record *record, struct error *err);
+
+/* Takes every sample, in any order. */
+static inline void census_count_sample(struct census *census, uint64_t time)
+{
+	census->samples++;
+	census->last_time = MAX(census->last_time, time);
+}
+
+/* Takes some samples again, in time order with the other records: the earliest is among them. */
+MUST_CHECK bool census_place_sample(struct census *census, uint64_t time, struct error *err);
+
+/* Completes `types`. */
+void census_finish(struct census *census);
 
 uint64_t census_count(const struct census *census, uint32_t type);

@@ -7,64 +7,26 @@
 enum {
 	DEFAULT_DEPTH_LIMIT = 127,
 	SMALLEST_BRANCH_LIMIT = 16,
-	/* A record holds under 8,192 words, which bounds the recorded part. */
-	RECORDED_LIMIT = 8192,
-	ENTRY_LIMIT = 2 * RECORDED_LIMIT,
+	LARGEST_COPY = 65528,
+	ENTRY_LIMIT = CHAIN_MOST_ENTRIES - 1, /* the last is for CHAIN_TRUNCATED */
 };
 
 #define ATTR_DEFER_CALLCHAIN BIT(38)
 
-enum cut {
-	CUT_DEPTH_LIMIT,
-	CUT_END_OF_COPY,
-	CUT_NO_COPY,
-	CUT_NO_RULE,
-	CUT_LOST,
-	CUT_ARCHITECTURE,
-	CUT_BRANCH_RECORDS,
-	CUT_WHEN_RECORDED,
-	CUT_KINDS,
-};
-
-static const char *const advice[CUT_KINDS] = {
-	[CUT_DEPTH_LIMIT] =
-		"they hit the kernel's limit on the depth of a call chain; raise the sysctl "
-		"kernel.perf_event_max_stack, or record with --call-graph dwarf,65528",
-	[CUT_END_OF_COPY] = "they are larger than the recorded copy of the stack; record with a "
-			    "larger one, up to --call-graph dwarf,65528",
-	[CUT_NO_COPY] = "the kernel could not copy the stack, as happens while a process starts, "
-			"exits or grows its stack",
-#if HAVE_LIBDW
-	[CUT_NO_RULE] = "they pass through code with neither unwind rules nor frame pointers; "
-			"supply missing binaries with --symfs, and have JIT compilers keep frame "
-			"pointers",
-#else
-	[CUT_NO_RULE] = "this pconv was built without libdw, and so follows only frame pointers; "
-			"use a build that has it",
-#endif
-	[CUT_LOST] = "the unwind rules led to no mapped code; check that the binaries are the "
-		     "recorded ones, and that no records were lost",
-	[CUT_ARCHITECTURE] = "only x86, arm64 and s390x code can be unwound; build with frame "
-			     "pointers and record with -g",
-	[CUT_BRANCH_RECORDS] = "the CPU's branch records hold only the latest calls; record with "
-			       "--call-graph dwarf",
-	[CUT_WHEN_RECORDED] = "they could not be unwound while recording; record with "
-			      "--call-graph dwarf,65528",
-};
-
 struct chain_builder {
 	const struct recording *recording;
-	uint64_t cuts[CUT_KINDS];
 	const char *machine_name; /* what `arch` was found for */
 	uint64_t abi;
 	const struct unwind_arch *arch;
 	struct chain_rules rules;
+
+	/* The chain being built. */
+	uint64_t *entries;
 	size_t count;
-	uint64_t entries[ENTRY_LIMIT + 1]; /* the last is for CHAIN_TRUNCATED */
+	enum cut cut;
 };
 
-struct chain_builder *chain_builder_new(struct machine *machine, const struct recording *recording,
-					struct error *err)
+struct chain_builder *chain_builder_new(const struct recording *recording, struct error *err)
 {
 	struct chain_builder *builder = calloc(1, sizeof *builder);
 	if (!builder) {
@@ -72,22 +34,12 @@ struct chain_builder *chain_builder_new(struct machine *machine, const struct re
 		return NULL;
 	}
 	builder->recording = recording;
-	builder->rules.machine = machine;
 	return builder;
 }
 
 void chain_builder_free(struct chain_builder *builder)
 {
 	free(builder);
-}
-
-const char *chain_builder_advice(const struct chain_builder *builder)
-{
-	enum cut commonest = 0;
-	for (enum cut cut = 0; cut < CUT_KINDS; cut++)
-		if (builder->cuts[cut] > builder->cuts[commonest])
-			commonest = cut;
-	return builder->cuts[commonest] ? advice[commonest] : NULL;
 }
 
 static void put(struct chain_builder *builder, uint64_t entry)
@@ -104,7 +56,7 @@ static void put_range(struct chain_builder *builder, struct words chain, size_t 
 
 static void mark_cut(struct chain_builder *builder, enum cut cut)
 {
-	builder->cuts[cut]++;
+	builder->cut = cut;
 	builder->entries[builder->count++] = CHAIN_TRUNCATED;
 }
 
@@ -208,8 +160,8 @@ static const char *machine_name(const struct recording *recording, const struct 
 	return regs->mask == 0xff0fff ? "x86_64" : regs->mask == BIT(33) - 1 ? "aarch64" : NULL;
 }
 
-static struct unwind_input input_of(struct chain_builder *builder, const struct thread *thread,
-				    const struct sample *sample)
+static struct unwind_input input_of(struct chain_builder *builder,
+				    const struct address_space *space, const struct sample *sample)
 {
 	const char *name = machine_name(builder->recording, &sample->user_regs);
 	if (name != builder->machine_name || sample->user_regs.abi != builder->abi) {
@@ -222,7 +174,7 @@ static struct unwind_input input_of(struct chain_builder *builder, const struct 
 		.regs = &sample->user_regs,
 		.stack = sample->user_stack,
 		.big_endian = builder->recording->big_endian,
-		.finder = chain_rules_for(&builder->rules, thread),
+		.finder = chain_rules_for(&builder->rules, space),
 	};
 }
 
@@ -231,8 +183,8 @@ static bool name_caller(struct chain_builder *builder, uint64_t return_address, 
 {
 	uint64_t offset;
 	struct source_frames frames = { 0 };
-	struct module *module = machine_locate_user(builder->rules.machine, builder->rules.thread,
-						    return_address - 1, &offset);
+	struct module *module =
+		address_space_locate(builder->rules.space, return_address - 1, &offset);
 	bool ok = !module || module_info(module)->kind != MODULE_ELF ||
 		  module_symbolize(module, offset, &frames, err);
 	*name = frames.count ? frames.items[frames.count - 1].function : "";
@@ -271,13 +223,14 @@ static bool join_walked(struct chain_builder *builder, const struct unwind_input
 	return true;
 }
 
-static enum cut cut_of(enum unwind_end end, const struct sample *sample)
+static enum cut cut_of(enum unwind_end end, const struct record *record)
 {
-	if (!sample->user_stack.size)
+	if (!record->sample.user_stack.size)
 		return CUT_NO_COPY;
 	switch (end) {
 	case UNWIND_END_OF_COPY:
-		return CUT_END_OF_COPY;
+		return record->raw.event->attr.stack_user < LARGEST_COPY ? CUT_END_OF_COPY
+									 : CUT_END_OF_LARGEST_COPY;
 	case UNWIND_NO_RULE:
 		return CUT_NO_RULE;
 	case UNWIND_TOO_DEEP:
@@ -316,7 +269,7 @@ static bool put_unwound(struct chain_builder *builder, const struct unwind_input
 		return false;
 	builder->count = output.count;
 	if (output.end != UNWIND_WHOLE)
-		mark_cut(builder, cut_of(output.end, &record->sample));
+		mark_cut(builder, cut_of(output.end, record));
 	return true;
 }
 
@@ -340,7 +293,7 @@ static bool put_with_leaf_caller(struct chain_builder *builder, const struct unw
 
 /* Branch records. */
 
-static bool put_branch_calls(struct chain_builder *builder, const struct thread *thread,
+static bool put_branch_calls(struct chain_builder *builder, const struct address_space *space,
 			     const struct record *record, struct error *err)
 {
 	struct words branches = record->sample.branches.entries;
@@ -354,7 +307,7 @@ static bool put_branch_calls(struct chain_builder *builder, const struct thread 
 	for (size_t i = 0; i < calls; i++)
 		put(builder, words_at(branches, 3 * i) + 1);
 
-	struct code_finder finder = chain_rules_for(&builder->rules, thread);
+	struct code_finder finder = chain_rules_for(&builder->rules, space);
 	struct code_site oldest;
 	if (!finder.find(finder.context, words_at(branches, 3 * (calls - 1)), &oldest, err))
 		return false;
@@ -366,7 +319,7 @@ static bool put_branch_calls(struct chain_builder *builder, const struct thread 
 }
 
 /* Leaves the builder empty if the recorded chain is the best. */
-static bool build(struct chain_builder *builder, const struct thread *thread,
+static bool build(struct chain_builder *builder, const struct address_space *space,
 		  const struct record *record, struct error *err)
 {
 	const struct sample *sample = &record->sample;
@@ -374,10 +327,10 @@ static bool build(struct chain_builder *builder, const struct thread *thread,
 	bool is_host = mode_of(record) <= MODE_USER;
 	if (is_host && attr->branch_sample_type & BRANCH_CALL_STACK &&
 	    sample->branches.entries.count >= 3)
-		return put_branch_calls(builder, thread, record, err);
+		return put_branch_calls(builder, space, record, err);
 
 	if (is_host && sample->user_regs.values.count) {
-		struct unwind_input input = input_of(builder, thread, sample);
+		struct unwind_input input = input_of(builder, space, sample);
 		/* A writer that unwinds keeps the registers, and drops the copy or its room. */
 		bool has_user_part = find_user_part(sample->callchain) < sample->callchain.count;
 		bool was_walked = has_user_part && (!input.arch || !sample->user_stack_size);
@@ -396,30 +349,44 @@ static bool build(struct chain_builder *builder, const struct thread *thread,
 	return true;
 }
 
-bool chain_build(struct chain_builder *builder, const struct thread *thread,
-		 const struct record *sample, struct words *chain, struct error *err)
+bool chain_user_pc(const struct chain_builder *builder, const struct record *sample, uint64_t *pc)
+{
+	const struct sample *fields = &sample->sample;
+	struct words walked = words_after(fields->callchain, find_user_part(fields->callchain));
+	if (walked.count)
+		*pc = words_at(walked, 0);
+	return walked.count ||
+	       (fields->user_regs.values.count &&
+		unwind_sampled_pc(machine_name(builder->recording, &fields->user_regs),
+				  &fields->user_regs, pc));
+}
+
+bool chain_build(struct chain_builder *builder, const struct address_space *space,
+		 const struct record *sample, uint64_t room[static CHAIN_MOST_ENTRIES],
+		 struct words *chain, enum cut *cut, struct error *err)
 {
 	const struct sample *fields = &sample->sample;
 	*chain = fields->callchain;
+	*cut = CUT_NONE;
+	size_t stored = chain->count ? 0 : recording_stored_chain(builder->recording, fields, room);
+	if (stored)
+		*chain = words_of(room, stored);
 	if (chain->count && UNLIKELY(words_at(*chain, chain->count - 1) == CHAIN_TRUNCATED)) {
-		builder->cuts[CUT_WHEN_RECORDED]++;
-		return true;
-	}
-	size_t stored =
-		chain->count ? 0
-			     : recording_stored_chain(builder->recording, fields, builder->entries);
-	if (stored) {
-		*chain = words_of(builder->entries, stored);
+		*cut = stored ? CUT_UNKNOWN : CUT_WHEN_RECORDED;
 		return true;
 	}
 	if (LIKELY(!fields->user_regs.values.count && !fields->branches.entries.count &&
-		   chain->count < depth_limit(&sample->raw.event->attr)))
+		   chain->count < depth_limit(&sample->raw.event->attr)) ||
+	    stored)
 		return true;
 
+	builder->entries = room;
 	builder->count = 0;
-	if (!build(builder, thread, sample, err))
+	builder->cut = CUT_NONE;
+	if (!build(builder, space, sample, err))
 		return false;
 	if (builder->count)
-		*chain = words_of(builder->entries, builder->count);
+		*chain = words_of(room, builder->count);
+	*cut = builder->cut;
 	return true;
 }

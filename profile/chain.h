@@ -8,18 +8,24 @@
  */
 #pragma once
 
-#include "profile/machine.h"
+#include "profile/address_space.h"
+#include "profile/cut.h"
+
+enum {
+	/* A record holds under 8,192 words, and unwinding may add as many. */
+	CHAIN_MOST_ENTRIES = 2 * 8192 + 1,
+};
 
 struct chain_builder;
 
-/* Borrows both. */
-struct chain_builder *chain_builder_new(struct machine *machine, const struct recording *recording,
-					struct error *err);
+/* Borrows `recording`. */
+struct chain_builder *chain_builder_new(const struct recording *recording, struct error *err);
 void chain_builder_free(struct chain_builder *builder); /* accepts NULL */
 
-/* `chain` borrows from the record or the builder until the next call. It may be empty. */
-MUST_CHECK bool chain_build(struct chain_builder *builder, const struct thread *thread,
-			    const struct record *sample, struct words *chain, struct error *err);
+/* Where user code stood when the sample was taken. False if the sample does not say. */
+bool chain_user_pc(const struct chain_builder *builder, const struct record *sample, uint64_t *pc);
 
-/* What to do about the chains that were cut so far, or NULL if none was. */
-const char *chain_builder_advice(const struct chain_builder *builder);
+/* `chain` lies in the record, or at the start of `room`. It may be empty. */
+MUST_CHECK bool chain_build(struct chain_builder *builder, const struct address_space *space,
+			    const struct record *sample, uint64_t room[static CHAIN_MOST_ENTRIES],
+			    struct words *chain, enum cut *cut, struct error *err);

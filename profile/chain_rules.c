@@ -5,32 +5,31 @@ __attribute__((noinline)) static bool look_up(struct chain_rules *rules, uint64_
 {
 	struct code_site site = { .kind = CODE_UNMAPPED };
 	uint64_t offset;
-	struct module *module =
-		machine_locate_user(rules->machine, rules->thread, address, &offset);
+	struct module *module = address_space_locate(rules->space, address, &offset);
 	if (module) {
 		site.kind = module_info(module)->kind == MODULE_JIT ? CODE_GENERATED : CODE_FILE;
 		if (!module_unwind_rule(module, offset, &site.rule, err))
 			return false;
 	}
-	*cached = (struct cached_site){ rules->version, address, site };
+	*cached = (struct cached_site){ rules->space->version, address, site };
 	return true;
 }
 
 static bool find(void *context, uint64_t address, struct code_site *site, struct error *err)
 {
 	struct chain_rules *rules = context;
-	uint64_t hash = (address + (rules->version << 20)) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t version = rules->space->version;
+	uint64_t hash = (address + (version << 20)) * UINT64_C(0x9e3779b97f4a7c15);
 	struct cached_site *cached = &rules->cache[hash >> (64 - CHAIN_RULES_BITS)];
-	if (UNLIKELY(cached->address != address || cached->version != rules->version) &&
+	if (UNLIKELY(cached->address != address || cached->version != version) &&
 	    !look_up(rules, address, cached, err))
 		return false;
 	*site = cached->site;
 	return true;
 }
 
-struct code_finder chain_rules_for(struct chain_rules *rules, const struct thread *thread)
+struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space)
 {
-	rules->thread = thread;
-	rules->version = machine_space_version(thread);
+	rules->space = space;
 	return (struct code_finder){ find, rules };
 }

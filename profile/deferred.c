@@ -8,10 +8,10 @@ enum {
 
 struct waiting_sample {
 	struct waiting_sample *next;
-	const char *comm;
 	bool big_endian;
 	struct raw_record raw;
-	uint8_t bytes[];
+	size_t attachment_size;
+	uint64_t memory[]; /* the attachment, then the record */
 };
 
 void deferred_free(struct deferred *deferred)
@@ -28,11 +28,9 @@ void deferred_free(struct deferred *deferred)
 	map_free(&deferred->by_tid);
 }
 
-bool deferred_hold(struct deferred *deferred, const struct record *sample, const char *comm,
+bool deferred_hold(struct deferred *deferred, const struct record *sample, struct bytes attachment,
 		   struct error *err)
 {
-	if (deferred->size > MOST_WAITING_BYTES && !deferred_release_all(deferred, err))
-		return false;
 	uint32_t tid = (uint32_t)sample->sample.tid, index = map_get(&deferred->by_tid, tid);
 	if (index == NO_INDEX) {
 		index = (uint32_t)deferred->threads.count;
@@ -41,18 +39,21 @@ bool deferred_hold(struct deferred *deferred, const struct record *sample, const
 			return FAIL_MEMORY(err);
 	}
 
-	struct waiting_sample *copy = malloc(sizeof *copy + sample->raw.size);
+	struct waiting_sample *copy = malloc(sizeof *copy + attachment.size + sample->raw.size);
 	if (!copy)
 		return FAIL_MEMORY(err);
-	*copy = (struct waiting_sample){ NULL, comm, sample->sample.callchain.big_endian,
-					 sample->raw };
-	copy->raw.data = memcpy(copy->bytes, sample->raw.data, sample->raw.size);
-	deferred->size += sizeof *copy + copy->raw.size;
+	*copy = (struct waiting_sample){ NULL, sample->sample.callchain.big_endian, sample->raw,
+					 attachment.size };
+	if (attachment.size)
+		memcpy(copy->memory, attachment.data, attachment.size);
+	copy->raw.data = memcpy((uint8_t *)copy->memory + attachment.size, sample->raw.data,
+				sample->raw.size);
+	deferred->size += sizeof *copy + attachment.size + copy->raw.size;
 
 	struct waiting_list *list = &deferred->threads.items[index];
 	*(list->first ? &list->last->next : &list->first) = copy;
 	list->last = copy;
-	return true;
+	return deferred->size <= MOST_WAITING_BYTES || deferred_release_all(deferred, err);
 }
 
 static bool join(struct deferred *deferred, const struct waiting_sample *waiting,
@@ -79,7 +80,8 @@ static bool join(struct deferred *deferred, const struct waiting_sample *waiting
 	if (!came)
 		joined[count++] = CHAIN_TRUNCATED;
 	record.sample.callchain = words_of(joined, count);
-	return deferred->sink.take(deferred->sink.context, &record, waiting->comm, err);
+	struct bytes attachment = { (const uint8_t *)waiting->memory, waiting->attachment_size };
+	return deferred->sink.take(deferred->sink.context, &record, attachment, err);
 }
 
 static bool release_list(struct deferred *deferred, struct waiting_list *list,
@@ -89,7 +91,7 @@ static bool release_list(struct deferred *deferred, struct waiting_list *list,
 	while (ok && list->first) {
 		struct waiting_sample *sample = list->first;
 		list->first = sample->next;
-		deferred->size -= sizeof *sample + sample->raw.size;
+		deferred->size -= sizeof *sample + sample->attachment_size + sample->raw.size;
 		ok = join(deferred, sample, frames, err);
 		free(sample);
 	}

@@ -7,9 +7,8 @@
 #include "format/record.h"
 
 struct deferred_sink {
-	/* `comm` is the one given with the sample; `sample->sample.callchain` is the joined chain.
-	 */
-	bool (*take)(void *context, const struct record *sample, const char *comm,
+	/* `sample->sample.callchain` is the joined chain. `attachment` is 8-aligned. */
+	bool (*take)(void *context, const struct record *sample, struct bytes attachment,
 		     struct error *err);
 	void *context;
 };
@@ -38,8 +37,21 @@ static inline bool deferred_is_needed(const struct sample *sample)
 	return chain.count >= 2 && words_at(chain, chain.count - 2) == CHAIN_USER_DEFERRED;
 }
 
+/* The same before decoding, for a sample whose chain has its count at `position`. */
+static inline bool deferred_is_needed_by_raw(const struct raw_record *sample, size_t position,
+					     bool big_endian)
+{
+	if (position + 8 > sample->size)
+		return false;
+	uint64_t count = load_u64(sample->data + position, big_endian);
+	return count >= 2 && count < (sample->size - position) / 8 &&
+	       load_u64(sample->data + position + 8 * (count - 1), big_endian) ==
+		       CHAIN_USER_DEFERRED;
+}
+
+/* Copies the sample, and an attachment of the caller's that comes back with it. */
 MUST_CHECK bool deferred_hold(struct deferred *deferred, const struct record *sample,
-			      const char *comm, struct error *err);
+			      struct bytes attachment, struct error *err);
 
 /* Ends the wait of a thread's samples. `frames` is NULL if none will come. */
 MUST_CHECK bool deferred_release(struct deferred *deferred, int32_t tid,

@@ -67,7 +67,7 @@ bool event_answers_to(const struct event_list *events, const struct event *event
 	return true;
 }
 
-bool event_names_check(const struct event_list *events, const char *wanted, struct error *err)
+bool event_match_any(const struct event_list *events, const char *wanted, struct error *err)
 {
 	SCOPED(buffer) struct buffer scratch = { 0 };
 	SCOPED(buffer) struct buffer list = { 0 };
@@ -109,7 +109,7 @@ static size_t split_modifiers(const char *name, unsigned *modes)
 	return stem - (name[stem - 1] == ':');
 }
 
-bool event_names_agree(const char *name, const char *other)
+bool events_measure_the_same(const char *name, const char *other)
 {
 	unsigned modes, other_modes;
 	size_t stem = split_modifiers(name, &modes);

@@ -1,4 +1,4 @@
-/* event_names: events as a user speaks of them. */
+/* event_match: events as a user speaks of them. */
 #pragma once
 
 #include "format/event.h"
@@ -15,8 +15,8 @@ bool event_answers_to(const struct event_list *events, const struct event *event
 		      const char *wanted, struct buffer *scratch);
 
 /* Fails, with a list of the events, if none answers to `wanted`. */
-MUST_CHECK bool event_names_check(const struct event_list *events, const char *wanted,
-				  struct error *err);
+MUST_CHECK bool event_match_any(const struct event_list *events, const char *wanted,
+				struct error *err);
 
 bool event_counts_nanoseconds(const struct event *event);
 
@@ -24,4 +24,4 @@ bool event_counts_nanoseconds(const struct event *event);
  * Whether events of two recordings measure the same: their names differ at most in how precise they
  * are, and in the H that newer perf writes for its default.
  */
-bool event_names_agree(const char *name, const char *other);
+bool events_measure_the_same(const char *name, const char *other);

@@ -36,11 +36,14 @@ static uint64_t bound_time(struct time_bound bound, uint64_t first_time)
 	return add_saturating(bound.ns, bound.relative ? first_time : 0);
 }
 
-bool filter_keeps(const struct sample_filter *filter, const struct thread *thread,
-		  const struct sample *sample, uint64_t first_time)
+bool filter_keeps(const struct sample_filter *filter, const char *comm, const struct sample *sample,
+		  uint64_t first_time)
 {
+	bool lacks_time = sample->time == UINT64_MAX;
+	if (lacks_time && (filter->from.given || filter->to.given))
+		return false;
 	return ranges_keep(&filter->pids, sample->pid) && ranges_keep(&filter->tids, sample->tid) &&
-	       ranges_keep(&filter->cpus, sample->cpu) && comms_keep(filter, thread->comm) &&
+	       ranges_keep(&filter->cpus, sample->cpu) && comms_keep(filter, comm) &&
 	       (!filter->from.given || sample->time >= bound_time(filter->from, first_time)) &&
 	       (!filter->to.given || sample->time <= bound_time(filter->to, first_time));
 }

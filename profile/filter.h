@@ -1,7 +1,7 @@
 /* filter: which samples a conversion keeps. Zeroed keeps all. */
 #pragma once
 
-#include "profile/machine.h"
+#include "format/sample.h"
 
 struct id_range {
 	int64_t first, last;
@@ -26,8 +26,8 @@ struct sample_filter {
 bool filter_is_set(const struct sample_filter *filter);
 
 /* All but the event. `first_time` is that of the recording's first sample. */
-bool filter_keeps(const struct sample_filter *filter, const struct thread *thread,
-		  const struct sample *sample, uint64_t first_time);
+bool filter_keeps(const struct sample_filter *filter, const char *comm, const struct sample *sample,
+		  uint64_t first_time);
 
 /* Fails if the filter asks about a field that the event's samples lack. */
 MUST_CHECK bool filter_applies_to(const struct sample_filter *filter, const struct event *event,

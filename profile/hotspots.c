@@ -40,8 +40,8 @@ static uint64_t total_of(const struct call_tree *tree, uint32_t label, struct no
 	return total;
 }
 
-static bool find_functions(const struct summary *summary, const uint32_t *node_of_stack,
-			   size_t most, struct hotspots *hotspots)
+static bool find_functions(const struct summary *summary, const uint32_t *node_of_row, size_t most,
+			   struct hotspots *hotspots)
 {
 	const struct call_tree *tree = &hotspots->tree;
 	for (uint32_t i = 0; i < tree->labels.count; i++)
@@ -55,7 +55,7 @@ static bool find_functions(const struct summary *summary, const uint32_t *node_o
 	struct hot_function *functions = hotspots->functions.items;
 	for (size_t i = 0; i < summary->rows.count; i++) {
 		const struct summary_row *row = &summary->rows.items[i];
-		uint32_t node = node_of_stack[row->stack];
+		uint32_t node = node_of_row[i];
 		uint64_t weight = row->event ? 0 : row->weight;
 		nodes[node].self += weight;
 		functions[tree->nodes.items[node].label].self += weight;
@@ -111,7 +111,7 @@ bool hotspots_find(const struct summary *summary, size_t most_functions, struct 
 {
 	if (!summary->rows.count)
 		return true;
-	hotspots->tree.style.folded = true;
+	hotspots->tree.labels.style.folded = true;
 	uint32_t *nodes = call_tree_add(&hotspots->tree, summary, err);
 	bool ok = nodes && find_functions(summary, nodes, most_functions, hotspots) &&
 		  find_processes(summary, hotspots);

@@ -4,160 +4,134 @@
 
 #include <stdlib.h>
 
-/* The new locations of one module. While it runs, their `first_frame` counts in its `frames`. */
-struct module_task {
+enum {
+	FEWEST_TO_SHARE = 64, /* locations */
+};
+
+/* The unnamed locations of one module. */
+struct module_share {
 	struct module *module;
 	ARRAY(uint32_t) locations;
+	uint32_t *ends; /* of each location's frames */
 	struct source_frames frames;
 };
 
-struct naming_round {
-	struct naming *naming;
-	struct summary *summary;
-	ARRAY(struct module_task) tasks;
-	struct map task_by_module;
+struct naming {
+	struct stack_table *table;
+	unsigned jobs;
+	ARRAY(struct module_share) shares;
+	size_t outside_kernel; /* locations */
 };
 
-static void *load_module(void *context)
+static bool is_kernel(const struct module_share *share)
 {
-	struct naming *naming = context;
-	struct source_frames frames = { 0 };
-	naming->load_failed = !module_symbolize(naming->loaded_module, naming->loaded_offset,
-						&frames, &naming->load_error);
-	free(frames.items);
-	return NULL;
+	return module_info(share->module)->kind == MODULE_KERNEL;
 }
 
-void naming_load_ahead(struct naming *naming)
+static bool share_out(struct naming *naming)
 {
-	const struct summary *summary = naming->index->summary;
-	while (naming->scanned < summary->locations.count) {
-		const struct summary_location *location =
-			&summary->locations.items[naming->scanned++];
-		if (location->kind != LOCATION_KERNEL || location->module == NO_INDEX)
-			continue;
-		naming->scanned = SIZE_MAX;
-		naming->loaded_module = module_set_at(naming->modules, location->module);
-		naming->loaded_offset = location->offset;
-		naming->is_loading = parallel_start(&naming->loader, load_module, naming);
-	}
-}
-
-void naming_wait(struct naming *naming)
-{
-	if (naming->is_loading)
-		pthread_join(naming->loader, NULL);
-	naming->is_loading = false;
-}
-
-void naming_free(struct naming *naming)
-{
-	naming_wait(naming);
-	free(naming->origin.items);
-	map_free(&naming->summary_modules);
-	map_free(&naming->kept_text);
-}
-
-static bool assign(struct naming *naming, struct naming_round *round, uint32_t location)
-{
-	uint32_t in_set = round->summary->locations.items[location].module;
-	struct module *module = in_set == NO_INDEX ? NULL : module_set_at(naming->modules, in_set);
-	if (!ARRAY_PUSH(&naming->origin, module))
-		return false;
-	if (!module)
-		return true;
-	uint32_t task = map_get(&round->task_by_module, in_set);
-	if (task == NO_INDEX) {
-		task = (uint32_t)round->tasks.count;
-		if (!ARRAY_PUSH(&round->tasks, (struct module_task){ .module = module }) ||
-		    !map_put(&round->task_by_module, in_set, task))
-			return false;
-	}
-	return ARRAY_PUSH(&round->tasks.items[task].locations, location);
-}
-
-static bool symbolize_module(void *context, size_t index, struct error *err)
-{
-	struct naming_round *round = context;
-	struct module_task *task = &round->tasks.items[index];
-	if (task->module == round->naming->loaded_module) {
-		naming_wait(round->naming);
-		if (round->naming->load_failed) {
-			*err = round->naming->load_error;
-			return false;
-		}
-	}
-	for (size_t i = 0; i < task->locations.count; i++) {
-		struct summary_location *location =
-			&round->summary->locations.items[task->locations.items[i]];
-		location->first_frame = (uint32_t)task->frames.count;
-		if (!module_symbolize(task->module, location->offset, &task->frames, err))
-			return false;
-		location->frame_count = (uint32_t)task->frames.count - location->first_frame;
-	}
-	return true;
-}
-
-/* Names run to kilobytes and repeat, so each pointer is looked at once. */
-static bool keep_text(struct naming *naming, const char **text)
-{
-	if (!*text)
-		return true;
-	struct intern *kept = &naming->index->summary->text;
-	uint32_t number = map_get(&naming->kept_text, (uintptr_t)*text);
-	if (number == NO_INDEX && ((number = intern_add_text(kept, *text)) == NO_INDEX ||
-				   !map_put(&naming->kept_text, (uintptr_t)*text, number)))
-		return false;
-	*text = intern_text(kept, number);
-	return true;
-}
-
-static bool collect(struct naming *naming, const struct module_task *task, struct error *err)
-{
-	struct summary *summary = naming->index->summary;
-	const struct module_info *info = module_info(task->module);
-	uint32_t module = map_get(&naming->summary_modules, info->index);
-	if (module == NO_INDEX) {
-		module =
-			summary_add_module(naming->index,
-					   (struct summary_module){ info->path, info->name,
-								    module_build_id(task->module) },
-					   err);
-		if (module == NO_INDEX || !map_put(&naming->summary_modules, info->index, module))
-			return FAIL_MEMORY(err);
-	}
-	for (size_t i = 0; i < task->locations.count; i++) {
-		struct summary_location *location =
-			&summary->locations.items[task->locations.items[i]];
-		location->module = module;
-		location->first_frame += (uint32_t)summary->frames.count;
-	}
-	for (size_t i = 0; i < task->frames.count; i++) {
-		struct source_frame frame = task->frames.items[i];
-		if (!keep_text(naming, &frame.function) || !keep_text(naming, &frame.file) ||
-		    !ARRAY_PUSH(&summary->frames, frame))
-			return FAIL_MEMORY(err);
-	}
-	return true;
-}
-
-bool naming_catch_up(struct naming *naming, unsigned jobs, struct error *err)
-{
-	struct naming_round round = { .naming = naming, .summary = naming->index->summary };
-	if (naming->named == round.summary->locations.count)
-		return true;
+	struct stack_table *table = naming->table;
+	struct map share_by_module = { 0 };
 	bool ok = true;
-	for (; ok && naming->named < round.summary->locations.count; naming->named++)
-		ok = assign(naming, &round, (uint32_t)naming->named) || FAIL_MEMORY(err);
-	ok = ok && parallel_for(jobs, round.tasks.count, symbolize_module, &round, err);
-
-	for (size_t i = 0; i < round.tasks.count; i++) {
-		struct module_task *task = &round.tasks.items[i];
-		ok = ok && collect(naming, task, err);
-		free(task->locations.items);
-		free(task->frames.items);
+	for (size_t i = table->named; ok && i < table->locations.count; i++) {
+		struct location *location = &table->locations.items[i];
+		location->frame_count = 0;
+		if (!location->module)
+			continue;
+		uint32_t share = map_get(&share_by_module, (uintptr_t)location->module);
+		if (share == NO_INDEX) {
+			share = (uint32_t)naming->shares.count;
+			ok = ARRAY_PUSH(&naming->shares,
+					(struct module_share){ .module = location->module }) &&
+			     map_put(&share_by_module, (uintptr_t)location->module, share);
+		}
+		ok = ok && ARRAY_PUSH(&naming->shares.items[share].locations, (uint32_t)i);
+		naming->outside_kernel += location->kind != LOCATION_KERNEL;
 	}
-	free(round.tasks.items);
-	map_free(&round.task_by_module);
+	map_free(&share_by_module);
 	return ok;
+}
+
+/* The kernel goes last, because another thread may still be loading its symbols. */
+static int largest_first(const void *left, const void *right)
+{
+	const struct module_share *a = left, *b = right;
+	if (is_kernel(a) != is_kernel(b))
+		return is_kernel(a) ? 1 : -1;
+	if (a->locations.count != b->locations.count)
+		return a->locations.count > b->locations.count ? -1 : 1;
+	return module_info(a->module)->index < module_info(b->module)->index ? -1 : 1;
+}
+
+static bool name_share(void *context, size_t index, struct error *err)
+{
+	const struct naming *naming = context;
+	struct module_share *share = &naming->shares.items[index];
+	size_t count = share->locations.count;
+	uint64_t *offsets = calloc(count, sizeof *offsets);
+	share->ends = calloc(count, sizeof *share->ends);
+	for (size_t i = 0; offsets && i < count; i++)
+		offsets[i] = naming->table->locations.items[share->locations.items[i]].offset;
+
+	/* A module gets threads in proportion to its locations, rounded up. */
+	size_t all = MAX(naming->outside_kernel, count);
+	unsigned jobs = (unsigned)(((uint64_t)naming->jobs * count + all - 1) / all);
+	bool ok = ((offsets && share->ends) || FAIL_MEMORY(err)) &&
+		  module_symbolize_all(share->module, offsets, count, jobs, &share->frames,
+				       share->ends, err);
+	free(offsets);
+	return ok;
+}
+
+static bool collect(struct stack_table *table, const struct module_share *share)
+{
+	size_t start = table->frames.count, total = start + share->frames.count;
+	if (total > UINT32_MAX || !ARRAY_RESERVE(&table->frames, total))
+		return false;
+	for (size_t i = 0; i < share->frames.count; i++)
+		table->frames.items[table->frames.count++] = share->frames.items[i];
+	for (size_t i = 0; i < share->locations.count; i++) {
+		struct location *location = &table->locations.items[share->locations.items[i]];
+		uint32_t first = i ? share->ends[i - 1] : 0;
+		location->first_frame = (uint32_t)start + first;
+		location->frame_count = share->ends[i] - first;
+	}
+	return true;
+}
+
+static bool name_by_module(struct stack_table *table, unsigned jobs, struct error *err)
+{
+	struct naming naming = { table, jobs };
+	bool ok = share_out(&naming) || FAIL_MEMORY(err);
+	if (ok && naming.shares.count)
+		qsort(naming.shares.items, naming.shares.count, sizeof *naming.shares.items,
+		      largest_first);
+	ok = ok && parallel_for(jobs, naming.shares.count, name_share, &naming, err);
+	for (size_t i = 0; i < naming.shares.count; i++) {
+		struct module_share *share = &naming.shares.items[i];
+		ok = ok && (collect(table, share) || FAIL_MEMORY(err));
+		free(share->locations.items);
+		free(share->ends);
+		free(share->frames.items);
+	}
+	free(naming.shares.items);
+	if (ok)
+		table->named = table->locations.count;
+	return ok;
+}
+
+bool name_locations(struct stack_table *table, unsigned jobs, struct error *err)
+{
+	size_t unnamed = table->locations.count - table->named;
+	if (unnamed && (jobs > 1 || unnamed >= FEWEST_TO_SHARE))
+		return name_by_module(table, jobs, err);
+	for (; table->named < table->locations.count; table->named++) {
+		struct location *location = &table->locations.items[table->named];
+		location->first_frame = (uint32_t)table->frames.count;
+		if (location->module &&
+		    !module_symbolize(location->module, location->offset, &table->frames, err))
+			return false;
+		location->frame_count = (uint32_t)table->frames.count - location->first_frame;
+	}
+	return true;
 }

@@ -13,26 +13,25 @@ struct location_flaws {
 	uint32_t trouble; /* an index in the quality's modules, or NO_INDEX */
 };
 
-/* The troubled modules of a stack, as a list that shares its tail with those of its callers. */
-struct trouble_link {
-	uint32_t trouble, next;
-	uint64_t samples;
-};
-
-struct stack_flaws {
-	unsigned flaws;
-	uint32_t troubles; /* the first link, or NO_INDEX */
+/* The troubled modules of a list of callers, each once. */
+struct callers_flaws {
+	uint32_t first_trouble; /* in `listed` */
+	uint16_t trouble_count;
+	uint8_t flaws;
 };
 
 struct assessment {
 	struct quality *quality;
 	struct intern troubles;
+	struct module *last_module; /* asking for its problem takes a lock */
+	struct notice last_problem;
 	ARRAY(struct location_flaws) locations;
-	ARRAY(struct stack_flaws) stacks;
-	ARRAY(struct trouble_link) links;
+	ARRAY(struct callers_flaws) callers;
+	ARRAY(uint32_t) listed;
+	uint32_t *last_listed_in; /* for each trouble: a list of callers, plus one */
 };
 
-void quality_free(struct quality *quality)
+void drop_quality(struct quality *quality)
 {
 	free(quality->modules.items);
 }
@@ -60,7 +59,10 @@ static bool assess_location(struct assessment *assessment, const struct summary_
 	if (!module && location->kind == LOCATION_USER)
 		found.flaws |= FLAW_UNMAPPED;
 
-	struct notice problem = module ? module_problem(module) : (struct notice){ 0 };
+	if (module != assessment->last_module)
+		assessment->last_problem = module ? module_problem(module) : (struct notice){ 0 };
+	assessment->last_module = module;
+	struct notice problem = assessment->last_problem;
 	const char *path = module ? module_info(module)->path : "[kernel]";
 	if (!module && location->kind == LOCATION_KERNEL)
 		problem = (struct notice){
@@ -73,48 +75,56 @@ static bool assess_location(struct assessment *assessment, const struct summary_
 	return ARRAY_PUSH(&assessment->locations, found);
 }
 
-static bool assess_stack(struct assessment *assessment, struct stack_node node)
+static bool assess_callers(struct assessment *assessment, struct location_list callers)
 {
-	struct stack_flaws found = { 0, NO_INDEX };
-	if (node.parent < assessment->stacks.count)
-		found = assessment->stacks.items[node.parent];
-	if (node.location >= assessment->locations.count)
-		return false;
-	struct location_flaws own = assessment->locations.items[node.location];
-	found.flaws |= own.flaws;
-
-	uint32_t link = own.trouble == NO_INDEX ? NO_INDEX : found.troubles;
-	while (link < assessment->links.count &&
-	       assessment->links.items[link].trouble != own.trouble)
-		link = assessment->links.items[link].next;
-	if (own.trouble != NO_INDEX && link == NO_INDEX) {
-		if (!ARRAY_PUSH(&assessment->links,
-				(struct trouble_link){ own.trouble, found.troubles, 0 }))
+	uint32_t mark = (uint32_t)assessment->callers.count + 1;
+	struct callers_flaws found = { (uint32_t)assessment->listed.count };
+	for (size_t i = 0; assessment->locations.items && i < callers.count; i++) {
+		struct location_flaws own = assessment->locations.items[callers.items[i]];
+		found.flaws |= (uint8_t)own.flaws;
+		if (LIKELY(own.trouble == NO_INDEX) ||
+		    assessment->last_listed_in[own.trouble] == mark)
+			continue;
+		assessment->last_listed_in[own.trouble] = mark;
+		found.trouble_count++;
+		if (!ARRAY_PUSH(&assessment->listed, own.trouble))
 			return false;
-		found.troubles = (uint32_t)assessment->links.count - 1;
 	}
-	return ARRAY_PUSH(&assessment->stacks, found);
+	return ARRAY_PUSH(&assessment->callers, found);
 }
 
-static void count_samples(struct assessment *assessment, const struct summary *summary)
+static void count_row(struct assessment *assessment, const struct summary_row *row)
 {
 	struct quality *quality = assessment->quality;
-	struct trouble_link *links = assessment->links.items;
-	for (size_t i = 0; assessment->stacks.count && i < summary->rows.count; i++) {
-		const struct summary_row *row = &summary->rows.items[i];
-		struct stack_flaws found = assessment->stacks.items[row->stack];
-		quality->samples += row->samples;
-		quality->cut += found.flaws & FLAW_CUT ? row->samples : 0;
-		quality->unnamed += found.flaws & FLAW_UNNAMED ? row->samples : 0;
-		quality->unmapped += found.flaws & FLAW_UNMAPPED ? row->samples : 0;
-		if (found.troubles < assessment->links.count)
-			links[found.troubles].samples += row->samples;
+	struct callers_flaws callers = assessment->callers.items[row->callers];
+	struct location_flaws leaf = assessment->locations.items[row->leaf];
+	unsigned flaws = callers.flaws | leaf.flaws;
+	quality->cut += flaws & FLAW_CUT ? row->samples : 0;
+	quality->unnamed += flaws & FLAW_UNNAMED ? row->samples : 0;
+	quality->unmapped += flaws & FLAW_UNMAPPED ? row->samples : 0;
+	for (size_t i = 0; i < callers.trouble_count; i++) {
+		uint32_t trouble = assessment->listed.items[callers.first_trouble + i];
+		quality->modules.items[trouble].samples +=
+			trouble == leaf.trouble ? 0 : row->samples;
 	}
-	for (size_t i = assessment->links.count; i--;) {
-		quality->modules.items[links[i].trouble].samples += links[i].samples;
-		if (links[i].next != NO_INDEX)
-			links[links[i].next].samples += links[i].samples;
+	if (leaf.trouble != NO_INDEX)
+		quality->modules.items[leaf.trouble].samples += row->samples;
+}
+
+static void count_tallies(const struct event_tallies *tallies, uint32_t event,
+			  struct quality *quality)
+{
+	uint64_t cuts[CUT_KINDS] = { 0 };
+	for (size_t i = 0; i < tallies->count; i++) {
+		const struct event_tally *tally = &tallies->items[i];
+		if (event != ALL_EVENTS && tally->in_summary != event)
+			continue;
+		quality->samples += tally->samples;
+		quality->without_chain += tally->without_chain;
+		for (enum cut cut = 0; cut < CUT_KINDS; cut++)
+			cuts[cut] += tally->cuts[cut];
 	}
+	quality->commonest_cut = cut_commonest(cuts);
 }
 
 static int most_samples_first(const void *left, const void *right)
@@ -126,18 +136,24 @@ static int most_samples_first(const void *left, const void *right)
 	return by_path ? by_path : strcmp(a->problem.text, b->problem.text);
 }
 
-bool quality_assess(const struct naming *naming, struct quality *quality, struct error *err)
+bool quality_assess(const struct profile *profile, uint32_t event, struct quality *quality,
+		    struct error *err)
 {
-	const struct summary *summary = naming->index->summary;
+	const struct summary *summary = &profile->summary;
 	struct assessment assessment = { .quality = quality };
-	bool ok = ARRAY_RESERVE(&assessment.stacks, summary->stacks.count);
+	count_tallies(&profile->tallies, event, quality);
+	bool ok = ARRAY_RESERVE(&assessment.callers, summary->callers.count);
 	for (size_t i = 0; ok && i < summary->locations.count; i++)
 		ok = assess_location(&assessment, &summary->locations.items[i],
-				     naming->origin.items[i]);
-	for (size_t i = 0; ok && i < summary->stacks.count; i++)
-		ok = assess_stack(&assessment, summary->stacks.items[i]);
-	if (ok)
-		count_samples(&assessment, summary);
+				     profile->origins.items[i]);
+	ok = ok &&
+	     (assessment.last_listed_in = calloc(quality->modules.count + 1, sizeof(uint32_t)));
+	for (size_t i = 0; ok && i < summary->callers.count; i++)
+		ok = assess_callers(&assessment, summary->callers.items[i]);
+	bool has_stacks = assessment.callers.count && assessment.locations.count;
+	for (size_t i = 0; ok && has_stacks && i < summary->rows.count; i++)
+		if (event == ALL_EVENTS || summary->rows.items[i].event == event)
+			count_row(&assessment, &summary->rows.items[i]);
 	if (ok && quality->modules.count)
 		qsort(quality->modules.items, quality->modules.count,
 		      sizeof *quality->modules.items, most_samples_first);
@@ -147,7 +163,8 @@ bool quality_assess(const struct naming *naming, struct quality *quality, struct
 
 	intern_free(&assessment.troubles);
 	free(assessment.locations.items);
-	free(assessment.stacks.items);
-	free(assessment.links.items);
+	free(assessment.callers.items);
+	free(assessment.listed.items);
+	free(assessment.last_listed_in);
 	return ok || FAIL_MEMORY(err);
 }

@@ -1,7 +1,7 @@
-/* quality: what the stacks of a summary lack, counted in samples. */
+/* quality: what the stacks of a profile lack, counted in samples. */
 #pragma once
 
-#include "profile/naming.h"
+#include "profile/profile.h"
 
 /* Modules with the same path and problem count as one. */
 struct troubled_module {
@@ -13,14 +13,19 @@ struct troubled_module {
 /* It borrows text from the modules. */
 struct quality {
 	uint64_t samples;
+	uint64_t without_chain; /* of an event that records no callers */
 	uint64_t cut;
+	enum cut commonest_cut;
 	uint64_t unnamed;		       /* with any frame that has no name */
 	uint64_t unmapped;		       /* with a user frame where nothing was mapped */
 	ARRAY(struct troubled_module) modules; /* most samples first */
 };
 
-void quality_free(struct quality *quality);
+/* Also for SCOPED(quality). */
+void drop_quality(struct quality *quality);
 
-/* Every location must be named. `quality` starts zeroed. */
-MUST_CHECK bool quality_assess(const struct naming *naming, struct quality *quality,
-			       struct error *err);
+#define ALL_EVENTS NO_INDEX
+
+/* Of one event of the summary, or ALL_EVENTS. `quality` starts zeroed. */
+MUST_CHECK bool quality_assess(const struct profile *profile, uint32_t event,
+			       struct quality *quality, struct error *err);

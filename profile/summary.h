@@ -2,19 +2,12 @@
  * summary: the samples of one or more recordings, added up by stack and named.
  *
  * It owns all that it points to, so it outlives readers and modules. Text may hold any bytes.
- * The order of every array follows from the recordings alone.
  */
 #pragma once
 
 #include "base/intern.h"
+#include "profile/location.h"
 #include "symbols/module.h"
-
-enum location_kind {
-	LOCATION_USER,
-	LOCATION_KERNEL,
-	LOCATION_JIT,
-	LOCATION_TRUNCATED, /* stands for the missing callers of a cut stack */
-};
 
 struct summary_event {
 	const char *name;
@@ -43,19 +36,12 @@ struct summary_location {
 	uint32_t first_frame, frame_count; /* in `frames`, innermost first; none without a name */
 };
 
-/*
- * A stack is its leaf's location under the stack of its callers, which has a lower index.
- * Callers are shared, but rows that differ in more than their stack may each have their own leaf.
- */
-struct stack_node {
-	uint32_t parent; /* NO_INDEX for the outermost */
-	uint32_t location;
-};
-
-/* No two rows have the same first four fields. */
+/* A stack is a list of callers and a leaf. Several rows may have the same stack and labels. */
 struct summary_row {
-	uint32_t event, thread, stack;
-	uint32_t slice; /* of time; 0 unless asked for */
+	uint32_t thread;
+	uint32_t callers, leaf;
+	uint32_t event : 24;
+	uint32_t slice : 8; /* of time; 0 unless asked for */
 	uint64_t samples, weight;
 };
 
@@ -65,7 +51,7 @@ struct summary {
 	ARRAY(struct summary_module) modules;
 	ARRAY(struct source_frame) frames;
 	ARRAY(struct summary_location) locations;
-	ARRAY(struct stack_node) stacks;
+	ARRAY(struct location_list) callers;
 	ARRAY(struct summary_row) rows;
 
 	/* Times count from each recording's first sample. */
@@ -73,6 +59,7 @@ struct summary {
 	uint64_t start_wall_ns; /* since the epoch; 0 when unknown */
 
 	uint64_t lost_samples;
+	struct arena lists; /* of `callers` */
 	struct intern text; /* equal strings above are equal pointers */
 };
 
@@ -81,11 +68,30 @@ struct summary_detail {
 	bool pids, tids;
 	bool time;	/* cut the rows into at most SUMMARY_MOST_SLICES slices */
 	bool addresses; /* those where nothing was mapped; else they are all 0 */
+	/*
+	 * Makes the order of every array follow from the recordings alone, whatever the threads
+	 * did, and joins equal rows. `addresses` implies it.
+	 */
+	bool in_order;
 	bool one_event; /* only the first event with samples, unless the filter names one */
 };
 
 enum {
 	SUMMARY_MOST_SLICES = 128,
+	SUMMARY_MOST_EVENTS = 1 << 24,
 };
 
 void summary_free(struct summary *summary);
+
+/* The index of an event, or NO_INDEX. */
+uint32_t summary_find_event(const struct summary *summary, const char *name);
+
+/*
+ * Renames the events of `summary` to those of `model` that measure the same, as perf's
+ * "cpu-clock:ppp" and another recorder's "cpu-clock" do.
+ */
+MUST_CHECK bool summary_align_events(struct summary *summary, const struct summary *model,
+				     struct error *err);
+
+/* Drops the other events, and their rows. */
+void summary_keep_event(struct summary *summary, uint32_t event);

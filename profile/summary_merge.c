@@ -1,17 +1,15 @@
-#include "profile/summary_index.h"
-
-#include "base/buffer.h"
-#include "profile/event_match.h"
+#include "profile/summary_builder.h"
 
 #include <stdlib.h>
 
 typedef ARRAY(uint32_t) translation;
 
 struct merge {
-	struct summary_index *index;
+	struct summary_builder *builder;
 	const struct summary *other;
 	/* For each item of `other`, its index in the merged summary. */
-	translation events, threads, modules, locations, stacks;
+	translation events, threads, modules, locations, callers;
+	translation list;
 	struct buffer key;
 	struct error *err;
 };
@@ -26,10 +24,18 @@ static uint32_t translated(const translation *table, uint32_t index)
 	return index < table->count ? table->items[index] : NO_INDEX;
 }
 
+static bool add_frame(struct summary *summary, struct source_frame frame)
+{
+	frame.function = intern_keep(&summary->text, frame.function);
+	return frame.function &&
+	       (!frame.file || (frame.file = intern_keep(&summary->text, frame.file))) &&
+	       ARRAY_PUSH(&summary->frames, frame);
+}
+
 /* JIT code and kernels can have other names at the same offset, so the names are in the key. */
 static bool merge_location(struct merge *merge, struct summary_location location)
 {
-	struct summary *summary = merge->index->summary;
+	struct summary *summary = merge->builder->summary;
 	size_t first_frame = summary->frames.count;
 	location.module = translated(&merge->modules, location.module);
 
@@ -39,18 +45,17 @@ static bool merge_location(struct merge *merge, struct summary_location location
 			   8);
 	buffer_append_uint(key, location.offset, 8);
 	for (uint32_t i = 0; i < location.frame_count; i++) {
-		if (!summary_add_frame(summary,
-				       merge->other->frames.items[location.first_frame + i],
-				       merge->err))
-			return false;
+		if (!add_frame(summary, merge->other->frames.items[location.first_frame + i]))
+			return FAIL_MEMORY(merge->err);
 		const struct source_frame *frame = &summary->frames.items[first_frame + i];
 		uint64_t fields[] = { (uintptr_t)frame->function, (uintptr_t)frame->file,
 				      frame->line };
 		buffer_append(key, fields, sizeof fields);
 	}
 
-	uint32_t number =
-		key->failed ? NO_INDEX : intern_add(&merge->index->locations, key->data, key->size);
+	uint32_t number = key->failed
+				  ? NO_INDEX
+				  : intern_add(&merge->builder->locations, key->data, key->size);
 	location.first_frame = (uint32_t)first_frame;
 	if (number < summary->locations.count)
 		summary->frames.count = first_frame;
@@ -59,91 +64,76 @@ static bool merge_location(struct merge *merge, struct summary_location location
 	return translate(merge, &merge->locations, number);
 }
 
+static bool merge_callers(struct merge *merge, struct location_list callers)
+{
+	if (!ARRAY_RESERVE(&merge->list, callers.count + 1))
+		return FAIL_MEMORY(merge->err);
+	for (size_t i = 0; i < callers.count; i++)
+		merge->list.items[i] = translated(&merge->locations, callers.items[i]);
+	callers.items = merge->list.items;
+	return translate(merge, &merge->callers,
+			 stack_table_add_callers(&merge->builder->stacks, callers, merge->err));
+}
+
 static bool merge_tables(struct merge *merge)
 {
-	struct summary_index *index = merge->index;
+	struct summary_builder *builder = merge->builder;
 	const struct summary *other = merge->other;
 	struct error *err = merge->err;
 	bool ok = true;
-	for (size_t i = 0; ok && i < other->events.count; i++) {
-		const struct summary_event *event = &other->events.items[i];
-		ok = translate(
-			merge, &merge->events,
-			summary_add_event(index, event->name, event->counts_nanoseconds, err));
-	}
+	for (size_t i = 0; ok && i < other->events.count; i++)
+		ok = translate(merge, &merge->events,
+			       summary_add_event(builder, other->events.items[i], err));
 	for (size_t i = 0; ok && i < other->threads.count; i++)
 		ok = translate(merge, &merge->threads,
-			       summary_add_thread(index, other->threads.items[i], err));
+			       summary_add_thread(builder, other->threads.items[i], err));
 	for (size_t i = 0; ok && i < other->modules.count; i++)
 		ok = translate(merge, &merge->modules,
-			       summary_add_module(index, other->modules.items[i], err));
+			       summary_add_module(builder, other->modules.items[i], err));
 	for (size_t i = 0; ok && i < other->locations.count; i++)
 		ok = merge_location(merge, other->locations.items[i]);
-	for (size_t i = 0; ok && i < other->stacks.count; i++) {
-		struct stack_node node = other->stacks.items[i];
-		ok = translate(merge, &merge->stacks,
-			       summary_add_stack(index, translated(&merge->stacks, node.parent),
-						 translated(&merge->locations, node.location),
-						 err));
-	}
+	for (size_t i = 0; ok && i < other->callers.count; i++)
+		ok = merge_callers(merge, other->callers.items[i]);
 	return ok;
 }
 
 static bool merge_rows(struct merge *merge)
 {
-	struct summary *summary = merge->index->summary;
+	struct summary *summary = merge->builder->summary;
 	const struct summary *other = merge->other;
 	if (!summary->slice_ns)
 		summary->slice_ns = other->slice_ns;
-	if (!summary_widen_slices(merge->index, other->slice_ns, merge->err))
+	unsigned doublings = 0;
+	for (; summary->slice_ns < other->slice_ns; doublings++)
+		summary->slice_ns *= 2;
+	if (!row_table_widen(&merge->builder->rows, doublings, merge->err))
 		return false;
-	for (size_t i = 0; i < other->rows.count; i++) {
-		struct summary_row row = other->rows.items[i];
-		row.event = translated(&merge->events, row.event);
-		row.thread = translated(&merge->threads, row.thread);
-		row.stack = translated(&merge->stacks, row.stack);
-		row.slice =
-			row.slice ? (uint32_t)(row.slice * other->slice_ns / summary->slice_ns) : 0;
-		struct row_addition addition = { row, summary->stacks.items[row.stack] };
-		if (!summary_queue_row(merge->index, &addition, merge->err))
-			return false;
-	}
-	return summary_flush_rows(merge->index, merge->err);
-}
 
-uint32_t summary_find_event(const struct summary *summary, const char *name)
-{
-	for (uint32_t i = 0; i < summary->events.count; i++)
-		if (!strcmp(summary->events.items[i].name, name))
-			return i;
-	return NO_INDEX;
-}
-
-bool summary_align_events(struct summary *summary, const struct summary *model, struct error *err)
-{
-	for (size_t i = 0; i < summary->events.count; i++) {
-		const char **name = &summary->events.items[i].name;
-		if (summary_find_event(model, *name) != NO_INDEX)
+	struct summary_row rows[MOST_IN_GROUP];
+	for (size_t i = 0, count = 0; i < other->rows.count; i++) {
+		struct summary_row *row = &rows[count++];
+		*row = other->rows.items[i];
+		row->event = translated(&merge->events, row->event) % SUMMARY_MOST_EVENTS;
+		row->thread = translated(&merge->threads, row->thread);
+		row->callers = translated(&merge->callers, row->callers);
+		row->leaf = translated(&merge->locations, row->leaf);
+		if (row->slice)
+			row->slice = (uint8_t)(row->slice * other->slice_ns / summary->slice_ns);
+		if (count < MOST_IN_GROUP && i + 1 < other->rows.count)
 			continue;
-		for (size_t j = 0; j < model->events.count; j++) {
-			const char *wanted = model->events.items[j].name;
-			if (!event_names_agree(*name, wanted) ||
-			    summary_find_event(summary, wanted) != NO_INDEX)
-				continue;
-			if (!(*name = intern_keep(&summary->text, wanted)))
-				return FAIL_MEMORY(err);
-			break;
-		}
+		if (!row_table_add(&merge->builder->rows, rows, NULL, count, merge->err))
+			return false;
+		count = 0;
 	}
 	return true;
 }
 
-bool summary_merge(struct summary_index *index, const struct summary *other, struct error *err)
+bool summary_merge(struct summary_builder *builder, const struct summary *other, struct error *err)
 {
-	struct merge merge = { .index = index, .other = other, .err = err };
+	struct merge merge = { .builder = builder, .other = other, .err = err };
 	bool ok = merge_tables(&merge) && merge_rows(&merge);
 
-	struct summary *summary = index->summary;
+	struct summary *summary = builder->summary;
 	summary->duration_ns = MAX(summary->duration_ns, other->duration_ns);
 	summary->lost_samples = add_saturating(summary->lost_samples, other->lost_samples);
 	if (other->start_wall_ns &&
@@ -154,7 +144,8 @@ bool summary_merge(struct summary_index *index, const struct summary *other, str
 	free(merge.threads.items);
 	free(merge.modules.items);
 	free(merge.locations.items);
-	free(merge.stacks.items);
+	free(merge.callers.items);
+	free(merge.list.items);
 	buffer_free(&merge.key);
 	return ok;
 }

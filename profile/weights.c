@@ -9,13 +9,6 @@ void weights_free(struct weights *weights)
 	free(weights->last_values.items);
 }
 
-static uint64_t period_of(const struct attr *attr, const struct sample *sample)
-{
-	if (attr->sample_type & SAMPLE_PERIOD)
-		return sample->period;
-	return attr->flags & ATTR_FREQ || !attr->period ? 1 : attr->period;
-}
-
 static bool add_increase(struct weights *weights, const struct event *event,
 			 struct read_value value, int32_t tid)
 {
@@ -65,7 +58,8 @@ bool weights_find(struct weights *weights, const struct event_list *events,
 	weights->of_sample.count = 0;
 	if (LIKELY(!has_known_counters(own)))
 		return ARRAY_PUSH(&weights->of_sample,
-				  (struct event_weight){ own, period_of(&own->attr, sample) }) ||
+				  (struct event_weight){ own,
+							 weight_of_period(&own->attr, sample) }) ||
 		       FAIL_MEMORY(err);
 
 	for (size_t i = 0; i < sample->read.count; i++) {

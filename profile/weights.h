@@ -20,6 +20,13 @@ struct weights {
 
 void weights_free(struct weights *weights);
 
+static inline uint64_t weight_of_period(const struct attr *attr, const struct sample *sample)
+{
+	if (attr->sample_type & SAMPLE_PERIOD)
+		return sample->period;
+	return attr->flags & ATTR_FREQ || !attr->period ? 1 : attr->period;
+}
+
 /*
  * Fills `of_sample`. A sample weighs its period. One that holds counter values is instead a sample
  * of each counter that has grown, and weighs the increase; so give samples in time order.

@@ -7,9 +7,9 @@ support = static_library('support', 'support/record_cases.c', 'support/spelled.c
                          dependencies: [core, criterion])
 
 foreach layer, sources : {
-  'base': ['base/containers.c', 'base/text.c'],
+  'base': ['base/byte_sort.c', 'base/containers.c', 'base/text.c', 'base/work_queue.c'],
   'format': ['format/record.c', 'format/recording.c', 'format/sample.c'],
-  'order': ['order/sorter.c'],
+  'order': ['order/sequencer.c', 'order/sorter.c', 'order/spill.c'],
   'writer': ['writer/writer.c'],
   'reader': ['reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'support/reading.c'],
   'symbols': [
@@ -17,8 +17,11 @@ foreach layer, sources : {
     'symbols/threads.c',
   ],
   'unwind': ['unwind/expression.c'],
-  'profile': ['profile/mapping_tree.c'],
-  'convert': ['convert/records_json.c'],
+  'profile': [
+    'profile/history.c', 'profile/mapping_tree.c', 'profile/resolver.c', 'profile/summary.c',
+    'support/side_band.c',
+  ],
+  'convert': ['convert/line_order.c', 'convert/records_json.c'],
   'capture': [
     'capture/control.c', 'capture/cpu_set.c', 'capture/counting/counter.c',
     'capture/counting/counter_value.c', 'capture/events/event_open.c',

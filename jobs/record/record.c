@@ -1,12 +1,12 @@
 #include "jobs/record/record.h"
 
 #include "capture/control.h"
+#include "convert/diagnosis.h"
 #include "jobs/record/destination.h"
 #include "jobs/record/store.h"
 #include "unwind/arch.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -239,29 +239,15 @@ static void advise_on_loss(const struct recorder *recorder)
 	if (!session_rings_were_shrunk(recorder->session))
 		snprintf(more_room, sizeof more_room, "-m %zuK",
 			 4 * (session_ring_size(recorder->session) >> 10));
-	if (loss->samples || loss->may_be_more)
-		notify(recorder->notifier, NOTICE_WARNING,
-		       "lost %s%" PRIu64
-		       " samples (%.1f%%), as they came faster than they were read\n"
-		       "try larger rings (%s)%s or %s",
-		       loss->may_be_more ? "at least " : "", loss->samples,
-		       100.0 * (double)loss->samples /
-			       (double)MAX(loss->samples + result->samples, 1),
-		       more_room,
-		       attr->sample_type & SAMPLE_STACK_USER ? ", smaller samples (--call-graph fp)"
-							     : "",
-		       attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)");
-	if (loss->side_band)
-		notify(recorder->notifier, NOTICE_WARNING,
-		       "lost %" PRIu64 " records of mappings and tasks, so names may be missing or "
-		       "wrong\nrecord fewer tasks, or raise 'ulimit -l' if it is low",
-		       loss->side_band);
-	if (loss->throttles)
-		notify(recorder->notifier, NOTICE_WARNING,
-		       "the kernel throttled sampling %" PRIu64
-		       " times, leaving gaps that no count "
-		       "covers\ntry a lower rate (-F) or a longer period (-c)",
-		       loss->throttles);
+	char remedy[192];
+	snprintf(remedy, sizeof remedy, "try larger rings (%s)%s or %s", more_room,
+		 attr->sample_type & SAMPLE_STACK_USER ? ", smaller samples (--call-graph fp)" : "",
+		 attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)");
+	struct loss totals = { .in_closing_totals = loss->samples,
+			       .side_band = loss->side_band,
+			       .throttles = loss->throttles };
+	diagnose_loss(&totals, result->samples, (struct loss_details){ loss->may_be_more, remedy },
+		      recorder->notifier);
 }
 
 static bool record_and_finish(struct recorder *recorder, struct error *err)

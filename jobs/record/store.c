@@ -8,7 +8,7 @@
 struct record_store {
 	const struct notifier *notifier;
 	struct recording recording;
-	struct writer *writer;	   /* the unwinder's, while there is one */
+	struct writer *writer;
 	struct unwinder *unwinder; /* or NULL */
 	struct build_ids build_ids;
 	struct buffer encoded;
@@ -87,8 +87,7 @@ static bool start_writing(struct record_store *store, const struct record_option
 		return false;
 	if (!record_store_needs_unwinding(session))
 		return true;
-	store->unwinder =
-		unwinder_start(session_events(session), &store->recording, store->writer, err);
+	store->unwinder = unwinder_new(&store->recording, store->writer, err);
 	return store->unwinder;
 }
 
@@ -168,16 +167,16 @@ bool record_store_end_round(struct record_store *store, struct error *err)
 {
 	bool has_records = store->round_has_records;
 	store->round_has_records = false;
-	if (store->unwinder)
-		return unwinder_end_round(store->unwinder, err);
-	return !has_records || writer_end_round(store->writer, err);
+	return (!has_records || writer_end_round(store->writer, err)) &&
+	       (!store->unwinder || unwinder_end_round(store->unwinder, err));
 }
 
 bool record_store_finish(struct record_store *store, struct record_result *result,
 			 struct error *err)
 {
-	bool ok = !store->unwinder || unwinder_finish(store->unwinder, store->notifier, err);
-	ok = ok && build_ids_list(&store->build_ids, &store->recording, err);
+	if (store->unwinder)
+		unwinder_tell_of_cuts(store->unwinder, store->notifier);
+	bool ok = build_ids_list(&store->build_ids, &store->recording, err);
 	if (ok)
 		store->recording.sample_times = store->times;
 	ok = writer_finish(store->writer, err) && ok;

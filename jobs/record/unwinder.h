@@ -1,9 +1,8 @@
 /*
- * record_unwind: turns copies of the stack into ordinary call chains while recording.
+ * unwinder: turns copies of the stack into ordinary call chains while recording.
  *
- * A thread of its own orders the records, unwinds and writes, so that the rings are drained while
- * a module's rules load. When too much waits for it, unwinder_end_round() blocks; the rings then
- * fill, and the kernel counts what is lost.
+ * It is a sink of the pipeline that converters use. A sample is unwound where it lies in its ring,
+ * and only its chain is copied.
  */
 #pragma once
 
@@ -19,19 +18,19 @@ bool unwinder_takes(const struct attr *attr);
 struct attr unwinder_output_attr(const struct attr *attr);
 
 /*
- * `opened` are the events as the kernel has them, and `recording` has the same with their output
- * attrs. Until unwinder_finish(), `writer` is the unwinder's and `recording` must not change.
+ * `recording` has the events with their output attrs, and records come with those that the kernel
+ * has. Borrows both.
  */
-struct unwinder *unwinder_start(const struct event_list *opened, const struct recording *recording,
-				struct writer *writer, struct error *err);
+struct unwinder *unwinder_new(const struct recording *recording, struct writer *writer,
+			      struct error *err);
 void unwinder_free(struct unwinder *unwinder); /* accepts NULL */
 
+/* Writes the record, unwound if it is such a sample. */
 MUST_CHECK bool unwinder_add(struct unwinder *unwinder, const struct raw_record *raw,
 			     struct error *err);
 
-/* Also after a pass that gave nothing, which releases what was held. Tells of earlier failures. */
+/* After each pass over the rings. */
 MUST_CHECK bool unwinder_end_round(struct unwinder *unwinder, struct error *err);
 
-/* Writes the rest, and tells if many stacks were cut. */
-MUST_CHECK bool unwinder_finish(struct unwinder *unwinder, const struct notifier *notifier,
-				struct error *err);
+/* Warns if many stacks were cut. */
+void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier);

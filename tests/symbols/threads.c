@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #define CODE UINT64_C(0x7f0000000000)
 #define KERNEL_TEXT UINT64_C(0xffffffff81000000)

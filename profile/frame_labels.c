@@ -1,0 +1,179 @@
+#include "profile/frame_labels.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+struct labelling {
+	struct frame_labels *labels;
+	const struct summary *summary;
+	struct location_labels *of_locations;
+	struct map by_function[FRAME_TRUNCATED];
+	struct buffer text;
+};
+
+void frame_labels_free(struct frame_labels *labels)
+{
+	free(labels->items);
+	intern_free(&labels->keys);
+}
+
+void location_labels_free(struct location_labels *of_locations)
+{
+	free(of_locations->starts);
+	free(of_locations->items);
+}
+
+void label_append_folded(struct buffer *out, const char *text)
+{
+	size_t start = out->size;
+	text_append_printable(out, text, strlen(text));
+	for (size_t i = start; i < out->size; i++)
+		if (out->data[i] == ';')
+			out->data[i] = ':';
+}
+
+static void append_text(struct labelling *labelling, const char *text)
+{
+	if (labelling->labels->style.folded)
+		label_append_folded(&labelling->text, text);
+	else
+		text_append_printable(&labelling->text, text, strlen(text));
+}
+
+/* flamegraph.pl would read "worker 3 100" as a change from 3 to 100. */
+static void hide_final_number(struct buffer *text)
+{
+	size_t end = text->size;
+	while (end && text->data[end - 1] == ' ')
+		end--;
+	size_t at = end;
+	while (at && (text->data[at - 1] == '.' ||
+		      (text->data[at - 1] >= '0' && text->data[at - 1] <= '9')))
+		at--;
+	if (at && at < end && text->data[at - 1] == ' ' && text->data[at] != '.')
+		text->data[at - 1] = '_';
+}
+
+/* The key is the text, a NUL and the kind. */
+uint32_t frame_labels_add(struct frame_labels *labels, struct buffer *text, enum frame_kind kind)
+{
+	uint32_t length = (uint32_t)text->size;
+	buffer_append(text, (uint8_t[]){ 0, labels->style.folded ? 0 : (uint8_t)kind }, 2);
+	uint32_t label =
+		text->failed ? NO_INDEX : intern_add(&labels->keys, text->data, text->size);
+	text->size = 0;
+	if (label == labels->count &&
+	    !ARRAY_PUSH(labels,
+			(struct frame_label){ intern_text(&labels->keys, label), length, kind }))
+		return NO_INDEX;
+	return label;
+}
+
+static uint32_t finish_label(struct labelling *labelling, enum frame_kind kind)
+{
+	if (labelling->labels->style.folded)
+		hide_final_number(&labelling->text);
+	return frame_labels_add(labelling->labels, &labelling->text, kind);
+}
+
+static void append_mark(struct labelling *labelling, enum frame_kind kind)
+{
+	struct label_style style = labelling->labels->style;
+	if (kind == FRAME_KERNEL && style.mark_kernel)
+		buffer_append_text(&labelling->text, "_[k]");
+	else if (kind == FRAME_JIT && style.mark_jit)
+		buffer_append_text(&labelling->text, "_[j]");
+	else if (kind == FRAME_INLINED && style.mark_inlined)
+		buffer_append_text(&labelling->text, "_[i]");
+}
+
+static uint32_t label_function(struct labelling *labelling, const struct source_frame *frame,
+			       enum frame_kind kind)
+{
+	struct label_style style = labelling->labels->style;
+	bool with_line = style.lines && frame->file;
+	struct map *known = &labelling->by_function[kind];
+	uint32_t label = with_line ? NO_INDEX : map_get(known, (uintptr_t)frame->function);
+	if (label != NO_INDEX)
+		return label;
+
+	const char *name = frame->function[0] ? frame->function : "[unknown]";
+	append_text(labelling, name + (style.java && name[0] == 'L' && strchr(name, '/')));
+	if (with_line) {
+		buffer_append_text(&labelling->text, ":");
+		append_text(labelling, text_base_name(frame->file));
+		buffer_printf(&labelling->text, ":%u", frame->line);
+	}
+	append_mark(labelling, kind);
+	label = finish_label(labelling, kind);
+	if (label != NO_INDEX && !with_line && !map_put(known, (uintptr_t)frame->function, label))
+		return NO_INDEX;
+	return label;
+}
+
+static uint32_t label_unnamed(struct labelling *labelling, const struct summary_location *location,
+			      enum frame_kind kind)
+{
+	struct buffer *text = &labelling->text;
+	bool mapped = location->module != NO_INDEX;
+	const char *name = mapped ? labelling->summary->modules.items[location->module].name : "";
+	if (!name[0])
+		name = kind == FRAME_TRUNCATED ? "truncated" : "unknown";
+	bool bracketed = name[0] == '[' && text_ends_with(name, "]");
+	buffer_append_text(text, bracketed ? "" : "[");
+	append_text(labelling, name);
+	text->size -= bracketed && !text->failed;
+	if (labelling->labels->style.addresses && kind != FRAME_TRUNCATED) {
+		/* An offset in a file is the same in every process. */
+		buffer_append_text(text, " <");
+		buffer_append_hex(text, kind == FRAME_USER ? location->offset + location->is_caller
+							   : location->address);
+		buffer_append_text(text, ">");
+	}
+	buffer_append_text(text, "]");
+	if (mapped)
+		append_mark(labelling, kind);
+	return finish_label(labelling, kind);
+}
+
+static bool label_location(struct labelling *labelling, uint32_t index)
+{
+	static const enum frame_kind kinds[] = {
+		[LOCATION_USER] = FRAME_USER,
+		[LOCATION_KERNEL] = FRAME_KERNEL,
+		[LOCATION_JIT] = FRAME_JIT,
+		[LOCATION_TRUNCATED] = FRAME_TRUNCATED,
+	};
+	const struct summary_location *location = &labelling->summary->locations.items[index];
+	enum frame_kind kind = kinds[location->kind];
+	uint32_t count = MAX(location->frame_count, 1);
+	for (uint32_t i = count; i--;) {
+		uint32_t label =
+			location->frame_count
+				? label_function(labelling,
+						 &labelling->summary->frames
+							  .items[location->first_frame + i],
+						 i + 1 == count ? kind : FRAME_INLINED)
+				: label_unnamed(labelling, location, kind);
+		if (label == NO_INDEX || !ARRAY_PUSH(labelling->of_locations, label))
+			return false;
+	}
+	return true;
+}
+
+bool frame_labels_add_locations(struct frame_labels *labels, const struct summary *summary,
+				struct location_labels *of_locations, struct error *err)
+{
+	struct labelling labelling = { labels, summary, of_locations };
+	of_locations->starts = array_new_table(summary->locations.count + 1, sizeof(uint32_t));
+	bool ok = of_locations->starts;
+	for (uint32_t i = 0; ok && i < summary->locations.count; i++) {
+		ok = label_location(&labelling, i) && of_locations->count <= UINT32_MAX;
+		of_locations->starts[i + 1] = (uint32_t)of_locations->count;
+	}
+	for (size_t i = 0; i < COUNT_OF(labelling.by_function); i++)
+		map_free(&labelling.by_function[i]);
+	buffer_free(&labelling.text);
+	return ok || FAIL_MEMORY(err);
+}

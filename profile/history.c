@@ -1,0 +1,363 @@
+#include "profile/history.h"
+
+#include "base/intern.h"
+
+#include <stdlib.h>
+
+enum {
+	/* Samples can follow an EXIT, so the mappings of this many ended processes are kept. */
+	ENDED_KEPT = 4096,
+	MOST_THREADS = 1 << 24,
+	/* Versions go up in twos; the odd one is that of a space as seen from inside an exec. */
+	VERSION_STEP = 2,
+	EMPTY_VERSION = VERSION_STEP,
+};
+
+#define KERNEL_KEY BIT(32) /* no pid */
+
+/* One for each process id; a new process with that id takes it over. */
+struct process {
+	uint64_t key;
+	struct address_space space;
+	size_t running_threads;
+	size_t ended_as; /* its number among the ended processes */
+};
+
+struct thread {
+	uint64_t key;
+	struct process *process;
+	const char *comm; /* NULL while unknown */
+	bool is_running;
+};
+
+union published_space {
+	struct address_space space;
+	union published_space *next_unused;
+};
+
+struct history {
+	struct versioned_map comms, spaces; /* by pid and tid; by pid */
+
+	/* The rest is the latest state, which only the building thread sees. */
+	struct module_set *modules;
+	struct moment now;
+	struct arena arena;
+	struct mapping_pool pool;
+	union published_space *unused_spaces;
+	uint64_t last_version;
+	struct intern names;
+	ARRAY(struct thread *) threads;
+	ARRAY(struct process *) processes;
+	struct map thread_by_key, process_by_key;
+	struct process kernel;
+	struct process *ended[ENDED_KEPT];
+	size_t ended_count;
+};
+
+struct history *history_new(struct module_set *modules, struct error *err)
+{
+	struct history *history = calloc(1, sizeof *history);
+	if (!history) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	history->modules = modules;
+	history->kernel.key = KERNEL_KEY;
+	history->last_version = EMPTY_VERSION;
+	return history;
+}
+
+void history_free(struct history *history)
+{
+	if (!history)
+		return;
+	versioned_map_free(&history->comms);
+	versioned_map_free(&history->spaces);
+	arena_free(&history->arena);
+	arena_free(&history->pool.arena);
+	intern_free(&history->names);
+	free(history->threads.items);
+	free(history->processes.items);
+	map_free(&history->thread_by_key);
+	map_free(&history->process_by_key);
+	free(history);
+}
+
+/* Publishing and looking up. */
+
+static void renew_version(struct history *history, struct address_space *space)
+{
+	history->last_version += VERSION_STEP;
+	space->version = history->last_version + (space->before_exec != NULL);
+}
+
+static bool publish_space(struct history *history, const struct process *process, struct error *err)
+{
+	union published_space *copy = history->unused_spaces;
+	if (copy)
+		history->unused_spaces = copy->next_unused;
+	else if (!(copy = arena_alloc(&history->arena, sizeof *copy)))
+		return FAIL_MEMORY(err);
+	copy->space = process->space;
+	mapping_tree_share(copy->space.mappings);
+	mapping_tree_share(copy->space.before_exec);
+	return versioned_map_put(&history->spaces, process->key, history->now, copy) ||
+	       FAIL_MEMORY(err);
+}
+
+static void drop_trees(struct history *history, const struct address_space *space)
+{
+	mapping_tree_drop(&history->pool, space->mappings);
+	mapping_tree_drop(&history->pool, space->before_exec);
+}
+
+static void release_space(void *context, const void *value)
+{
+	struct history *history = context;
+	union published_space *copy = (union published_space *)value;
+	drop_trees(history, &copy->space);
+	copy->next_unused = history->unused_spaces;
+	history->unused_spaces = copy;
+}
+
+void history_forget(struct history *history, struct moment horizon)
+{
+	versioned_map_forget(&history->comms, horizon, NULL, NULL);
+	versioned_map_forget(&history->spaces, horizon, release_space, history);
+}
+
+static bool set_comm(struct history *history, struct thread *thread, const char *comm,
+		     struct error *err)
+{
+	if (thread->comm == comm)
+		return true;
+	thread->comm = comm;
+	return versioned_map_put(&history->comms, thread->key, history->now, comm) ||
+	       FAIL_MEMORY(err);
+}
+
+static struct address_space space_at(const struct history *history, uint64_t key, struct moment at,
+				     struct span *holds)
+{
+	const struct address_space *space = versioned_map_get(&history->spaces, key, at, holds);
+	return space ? *space : (struct address_space){ .version = EMPTY_VERSION };
+}
+
+struct thread_state history_look_up(const struct history *history, int32_t pid, int32_t tid,
+				    struct moment at)
+{
+	struct thread_state state = { .holds.until = LAST_MOMENT };
+	state.comm = versioned_map_get(&history->comms, pair_key(pid, tid), at, &state.holds);
+	state.user = space_at(history, (uint32_t)pid, at, &state.holds);
+	state.kernel = space_at(history, KERNEL_KEY, at, &state.holds);
+	return state;
+}
+
+/* Threads and processes. */
+
+static struct process *find_process(struct history *history, int32_t pid)
+{
+	struct process empty = { (uint32_t)pid, .space.version = EMPTY_VERSION };
+	uint32_t index = map_get(&history->process_by_key, empty.key);
+	if (index != NO_INDEX)
+		return history->processes.items[index];
+	struct process *process = arena_copy(&history->arena, &empty, sizeof empty);
+	bool added = process && ARRAY_PUSH(&history->processes, process) &&
+		     map_put(&history->process_by_key, empty.key, history->processes.count - 1);
+	return added ? process : NULL;
+}
+
+static void set_running(struct thread *thread, bool is_running)
+{
+	thread->process->running_threads += (size_t)is_running - (size_t)thread->is_running;
+	thread->is_running = is_running;
+}
+
+static struct thread *find_thread(struct history *history, int32_t pid, int32_t tid,
+				  struct error *err)
+{
+	uint32_t index = map_get(&history->thread_by_key, pair_key(pid, tid));
+	if (index != NO_INDEX)
+		return history->threads.items[index];
+	if (history->threads.count == MOST_THREADS) {
+		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "more than %d threads, the limit",
+			  MOST_THREADS);
+		return NULL;
+	}
+	struct thread fresh = { pair_key(pid, tid), find_process(history, pid) };
+	struct thread *thread = arena_copy(&history->arena, &fresh, sizeof fresh);
+	if (!thread || !thread->process || !ARRAY_PUSH(&history->threads, thread) ||
+	    !map_put(&history->thread_by_key, fresh.key, history->threads.count - 1)) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	set_running(thread, tid != -1);
+	return thread;
+}
+
+/* Takes over the trees of `space`. Without a version it gets a new one. */
+static bool replace_space(struct history *history, struct process *process,
+			  struct address_space space, struct error *err)
+{
+	drop_trees(history, &process->space);
+	process->space = space;
+	if (!space.version)
+		renew_version(history, &process->space);
+	return publish_space(history, process, err);
+}
+
+static bool apply_comm(struct history *history, const struct record *record, struct error *err)
+{
+	struct thread *thread = find_thread(history, record->comm.pid, record->comm.tid, err);
+	if (!thread)
+		return false;
+	const char *name = intern_keep(&history->names, record->comm.name);
+	if (!name)
+		return FAIL_MEMORY(err);
+	set_running(thread, true);
+	if (!set_comm(history, thread, name, err))
+		return false;
+	if (!(record->raw.misc & MISC_COMM_EXEC))
+		return true;
+	struct address_space fresh = { .before_exec = mapping_tree_share(
+					       thread->process->space.mappings) };
+	return replace_space(history, thread->process, fresh, err);
+}
+
+static bool inherit_space(struct history *history, struct process *child,
+			  const struct process *parent, const struct record *fork,
+			  struct error *err)
+{
+	struct address_space space = address_space_after_exec(parent->space);
+	if (space.jit) {
+		space.version = 0;
+		space.jit = module_set_fork_jit(history->modules, space.jit, fork->task.pid,
+						history->now.time, err);
+		if (!space.jit)
+			return false;
+	}
+	mapping_tree_share(space.mappings);
+	return replace_space(history, child, space, err);
+}
+
+static bool apply_fork(struct history *history, const struct record *record, struct error *err)
+{
+	const struct rec_task *fork = &record->task;
+	struct thread *parent = find_thread(history, fork->ppid, fork->ptid, err);
+	struct thread *child = parent ? find_thread(history, fork->pid, fork->tid, err) : NULL;
+	if (!child)
+		return false;
+	set_running(child, true);
+
+	/* A synthesized fork describes a task that ran already. Old perf only gives it no time. */
+	bool is_synthesized = record->raw.misc & MISC_FORK_SYNTHESIZED;
+	bool may_be_synthesized = is_synthesized || (!record->raw.time && !fork->time);
+	if (!(may_be_synthesized && child->comm) && !set_comm(history, child, parent->comm, err))
+		return false;
+	if (fork->pid == fork->ppid || is_synthesized ||
+	    (may_be_synthesized && child->process->space.mappings))
+		return true;
+	return inherit_space(history, child->process, parent->process, record, err);
+}
+
+static bool apply_exit(struct history *history, const struct rec_task *exit, struct error *err)
+{
+	uint32_t index = map_get(&history->thread_by_key, pair_key(exit->pid, exit->tid));
+	struct thread *thread = index == NO_INDEX ? NULL : history->threads.items[index];
+	if (!thread || !thread->is_running)
+		return true;
+	set_running(thread, false);
+	if (thread->process->running_threads)
+		return true;
+
+	size_t number = history->ended_count++;
+	struct process *oldest = history->ended[number % ENDED_KEPT];
+	bool is_still_ended =
+		oldest && !oldest->running_threads && oldest->ended_as + ENDED_KEPT == number;
+	history->ended[number % ENDED_KEPT] = thread->process;
+	thread->process->ended_as = number;
+	return !is_still_ended || replace_space(history, oldest, (struct address_space){ 0 }, err);
+}
+
+/* Mappings. */
+
+static bool place(struct history *history, struct process *process, const struct mapping *mapping,
+		  struct error *err)
+{
+	struct address_space *space = &process->space;
+	bool has_changed = mapping_tree_insert(&history->pool, &space->mappings, mapping);
+	if (history->pool.failed)
+		return FAIL_MEMORY(err);
+	if (mapping->module && module_info(mapping->module)->kind == MODULE_JIT) {
+		has_changed |= space->jit != mapping->module;
+		space->jit = mapping->module;
+	}
+	if (!has_changed)
+		return true;
+	renew_version(history, space);
+	return publish_space(history, process, err);
+}
+
+static struct mapping gap(uint64_t start, uint64_t length)
+{
+	return (struct mapping){ .start = start, .end = add_saturating(start, length) };
+}
+
+static bool apply_mmap(struct history *history, const struct record *record, struct error *err)
+{
+	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
+	if (mode == MODE_GUEST_KERNEL || mode == MODE_GUEST_USER)
+		return true;
+	struct mapping mapping;
+	if (!module_set_map(history->modules, record, &mapping, err))
+		return false;
+	if (!mapping.module && mode == MODE_KERNEL)
+		return true;
+	if (mapping.module && module_info(mapping.module)->kind == MODULE_KERNEL)
+		return place(history, &history->kernel, &mapping, err);
+
+	const struct thread *thread = find_thread(history, record->mmap.pid, record->mmap.pid, err);
+	if (!mapping.module)
+		mapping = gap(record->mmap.start, record->mmap.length);
+	return thread && place(history, thread->process, &mapping, err);
+}
+
+static bool apply_ksymbol(struct history *history, const struct record *record, struct error *err)
+{
+	struct mapping mapping = gap(record->ksymbol.address, record->ksymbol.length);
+	if (!(record->ksymbol.flags & KSYMBOL_REMOVED)) {
+		if (!module_set_map(history->modules, record, &mapping, err))
+			return false;
+		if (!mapping.module)
+			return true;
+	}
+	return place(history, &history->kernel, &mapping, err);
+}
+
+bool history_is_named_by(uint32_t record_type)
+{
+	return record_type == RECORD_MMAP || record_type == RECORD_MMAP2 ||
+	       record_type == RECORD_KSYMBOL || record_type == RECORD_COMM ||
+	       record_type == RECORD_FORK;
+}
+
+bool history_apply(struct history *history, const struct record *record, struct moment moment,
+		   struct error *err)
+{
+	history->now = moment;
+	switch (record->raw.type) {
+	case RECORD_MMAP:
+	case RECORD_MMAP2:
+		return apply_mmap(history, record, err);
+	case RECORD_KSYMBOL:
+		return apply_ksymbol(history, record, err);
+	case RECORD_COMM:
+		return apply_comm(history, record, err);
+	case RECORD_FORK:
+		return apply_fork(history, record, err);
+	case RECORD_EXIT:
+		return apply_exit(history, &record->task, err);
+	default:
+		return true;
+	}
+}

@@ -1,0 +1,37 @@
+/*
+ * history: what each thread was called, and what it had mapped, at any moment.
+ *
+ * One thread builds it from the side-band records. What it has published never changes, so other
+ * threads can look things up meanwhile, without a lock.
+ */
+#pragma once
+
+#include "profile/address_space.h"
+#include "profile/versioned_map.h"
+
+struct history;
+
+/* Borrows `modules`. */
+struct history *history_new(struct module_set *modules, struct error *err);
+void history_free(struct history *history); /* accepts NULL */
+
+/* Whether records of this type say what a thread is called or has mapped. */
+bool history_is_named_by(uint32_t record_type);
+
+/* Moments must not decrease. Records that don't concern the history are ignored. */
+MUST_CHECK bool history_apply(struct history *history, const struct record *record,
+			      struct moment moment, struct error *err);
+
+struct thread_state {
+	const char *
+		comm; /* NULL if unknown; else one pointer for each name, while the history lives */
+	struct address_space user, kernel; /* valid until the history forgets */
+	struct span holds;		   /* as far as the records applied so far tell */
+};
+
+/* Any thread may call it, for a moment up to which all records have been applied. */
+struct thread_state history_look_up(const struct history *history, int32_t pid, int32_t tid,
+				    struct moment at);
+
+/* Frees what only moments before `horizon` need. No lookup may run meanwhile. */
+void history_forget(struct history *history, struct moment horizon);

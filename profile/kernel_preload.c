@@ -1,0 +1,48 @@
+#include "profile/kernel_preload.h"
+
+#include <stdlib.h>
+
+static bool load(struct task *task, unsigned worker, struct error *err)
+{
+	(void)worker;
+	const struct kernel_preload *preload = (struct kernel_preload *)task;
+	struct source_frames frames = { 0 };
+	bool ok = module_symbolize(preload->module, preload->offset, &frames, err);
+	free(frames.items);
+	return ok;
+}
+
+void kernel_preload_notice(struct kernel_preload *preload, const struct raw_record *sample,
+			   bool big_endian, const struct history *history, struct moment now)
+{
+	/* The kernel may be mapped later or never, so try ever less often. */
+	uint64_t seen = preload->kernel_samples++;
+	if (preload->module || seen & (seen - 1))
+		return;
+	struct record record;
+	struct error ignored; /* without a preload, naming loads the symbols */
+	if (!record_decode(sample, big_endian, &record, &ignored))
+		return;
+	struct address_space kernel = history_look_up(history, -1, -1, now).kernel;
+	preload->module = address_space_locate(&kernel, record.sample.ip, &preload->offset);
+	preload->task.run = load;
+	if (preload->module && (preload->queue = work_queue_new(2, &ignored)))
+		work_queue_add(preload->queue, &preload->task);
+}
+
+void kernel_preload_free(struct kernel_preload *preload)
+{
+	work_queue_free(preload->queue);
+	preload->queue = NULL;
+}
+
+bool kernel_preload_wait(struct kernel_preload *preload, struct error *err)
+{
+	if (!preload->queue)
+		return true;
+	bool ok = work_queue_take(preload->queue)->ok;
+	if (!ok)
+		*err = preload->task.error;
+	kernel_preload_free(preload);
+	return ok;
+}

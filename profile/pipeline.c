@@ -1,0 +1,292 @@
+#include "profile/pipeline.h"
+
+#include "profile/kernel_preload.h"
+#include "profile/settler.h"
+
+#include <stdlib.h>
+
+enum {
+	/* Forgetting stops the resolvers for a moment, so it waits for this many changes. */
+	CHANGES_BETWEEN_FORGETTING = 1024,
+};
+
+/* The bad record with the lowest offset, among those that were looked at. */
+struct first_damage {
+	bool is_found;
+	uint64_t serial;
+	struct error error;
+};
+
+struct pipeline {
+	struct resolver_setup setup;
+	struct module_set *modules;
+	struct census *census;
+	bool is_live, needs_order, may_preload;
+
+	struct batch_pool batches;
+	struct sequencer sequencer;
+	struct history *history;
+	struct settler settler;
+	struct resolver_pool *pool;
+	struct kernel_preload preload;
+	uint64_t earliest_sample; /* time */
+	size_t changes;		  /* of the history, since it last forgot */
+
+	bool has_failed_in_pause;
+	struct error failure_in_pause;
+	struct first_damage damage;
+};
+
+/* Damage. */
+
+static void look_for_damage(struct pipeline *pipeline, const struct timed_record *suspect)
+{
+	struct first_damage *damage = &pipeline->damage;
+	struct moment place = { suspect->raw.offset, suspect->moment.serial };
+	struct record record;
+	struct error error;
+	/* Compressed records share their wrapper's offset. */
+	if ((!damage->is_found ||
+	     moment_before(place, (struct moment){ damage->error.offset, damage->serial })) &&
+	    !record_decode(&suspect->raw, pipeline->setup.recording->big_endian, &record, &error))
+		*damage = (struct first_damage){ true, place.serial, error };
+}
+
+static void search_batch(void *context, const struct batch *batch)
+{
+	size_t position = 0;
+	for (const struct timed_record *record; (record = batch_next(batch, &position));)
+		look_for_damage(context, record);
+}
+
+static bool search_waiting_record(void *context, const struct timed_record *record,
+				  struct error *err)
+{
+	(void)err;
+	look_for_damage(context, record);
+	return true;
+}
+
+static bool search_waiting_batch(void *context, struct batch *batch, struct error *err)
+{
+	(void)err;
+	struct pipeline *pipeline = context;
+	search_batch(pipeline, batch);
+	batch_give_back(&pipeline->batches, batch);
+	return true;
+}
+
+bool pipeline_find_first_damage(struct pipeline *pipeline, struct error *err)
+{
+	struct error earlier;
+	if (!resolver_pool_drain(pipeline->pool, &earlier) && earlier.offset == NO_OFFSET)
+		*err = earlier;
+	resolver_pool_visit_leftovers(pipeline->pool, search_batch, pipeline);
+	bool is_damage = (err->status == STATUS_MALFORMED || err->status == STATUS_TRUNCATED) &&
+			 err->offset != NO_OFFSET;
+	if (!is_damage && !pipeline->damage.is_found)
+		return false;
+	pipeline->sequencer.taker =
+		(struct sequence_taker){ search_waiting_record, search_waiting_batch, pipeline };
+	if (!sequencer_flush(&pipeline->sequencer, err) || !pipeline->damage.is_found ||
+	    (is_damage && pipeline->damage.error.offset > err->offset))
+		return false;
+	*err = pipeline->damage.error;
+	return true;
+}
+
+/* Records in time order. */
+
+static bool stop_threads(struct pipeline *pipeline, struct error *err)
+{
+	struct error later;
+	bool ok = resolver_pool_drain(pipeline->pool, err);
+	return kernel_preload_wait(&pipeline->preload, ok ? err : &later) && ok;
+}
+
+static bool change_history(struct pipeline *pipeline, const struct record *record,
+			   struct moment moment, struct error *err)
+{
+	uint32_t type = record->raw.type;
+	bool maps = type == RECORD_MMAP || type == RECORD_MMAP2 || type == RECORD_KSYMBOL;
+	if (maps && module_set_map_revises(pipeline->modules, record)) {
+		if (!stop_threads(pipeline, err))
+			return false;
+		resolver_pool_drop_caches(pipeline->pool);
+	}
+	if (!history_apply(pipeline->history, record, moment, err))
+		return false;
+	pipeline->changes += history_is_named_by(type);
+	return true;
+}
+
+static bool forget_if_due(struct pipeline *pipeline, struct error *err)
+{
+	if (LIKELY(pipeline->changes < CHANGES_BETWEEN_FORGETTING))
+		return true;
+	pipeline->changes = 0;
+	if (!resolver_pool_drain(pipeline->pool, err))
+		return false;
+	history_forget(pipeline->history, sequencer_horizon(&pipeline->sequencer));
+	return true;
+}
+
+static bool take_other(struct pipeline *pipeline, const struct timed_record *timed,
+		       struct error *err)
+{
+	const struct recording *recording = pipeline->setup.recording;
+	struct record record;
+	return record_decode(&timed->raw, recording->big_endian, &record, err) &&
+	       census_add(pipeline->census, recording, &record, err) &&
+	       settler_add_other(&pipeline->settler, &record, timed->moment, err) &&
+	       change_history(pipeline, &record, timed->moment, err) &&
+	       forget_if_due(pipeline, err);
+}
+
+static bool take_record(void *context, const struct timed_record *record, struct error *err)
+{
+	struct pipeline *pipeline = context;
+	bool ok = record->raw.type == RECORD_SAMPLE
+			  ? census_place_sample(pipeline->census, record->raw.time, err) &&
+				    settler_add_sample(&pipeline->settler, record, err)
+			  : take_other(pipeline, record, err);
+	if (!ok)
+		look_for_damage(pipeline, record);
+	return ok;
+}
+
+static bool take_batch(void *context, struct batch *samples, struct error *err)
+{
+	struct pipeline *pipeline = context;
+	return resolver_pool_add_batch(pipeline->pool, samples, pipeline->census->first_time, err);
+}
+
+/* Records as they come. */
+
+static bool add_live_sample(struct pipeline *pipeline, const struct raw_record *raw,
+			    struct error *err)
+{
+	struct timed_record sample = { *raw };
+	return sequencer_catch_up(&pipeline->sequencer, raw, &sample.moment, err) &&
+	       census_place_sample(pipeline->census, raw->time, err) &&
+	       resolver_pool_run_now(pipeline->pool, &sample, pipeline->census->first_time, err);
+}
+
+static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, struct error *err)
+{
+	census_count_sample(pipeline->census, raw->time);
+	if (UNLIKELY(pipeline->is_live))
+		return add_live_sample(pipeline, raw, err);
+	if (pipeline->may_preload && (raw->misc & MISC_CPU_MODE) == MODE_KERNEL) {
+		kernel_preload_notice(&pipeline->preload, raw,
+				      pipeline->setup.recording->big_endian, pipeline->history,
+				      pipeline->sequencer.now);
+		pipeline->may_preload = !pipeline->preload.module;
+	}
+
+	/* The earliest sample is sorted, so that its time is known before any other is resolved. */
+	if (UNLIKELY(raw->time < pipeline->earliest_sample)) {
+		pipeline->earliest_sample = raw->time ? raw->time : pipeline->earliest_sample;
+		return sequencer_add(&pipeline->sequencer, raw, err);
+	}
+	enum sample_route route = settler_route(&pipeline->settler, raw);
+	if (LIKELY(route == ROUTE_RESOLVE && !pipeline->needs_order))
+		return sequencer_add_unordered(&pipeline->sequencer, raw, err);
+	struct record checked;
+	if (route == ROUTE_DROP &&
+	    record_decode(raw, pipeline->setup.recording->big_endian, &checked, err))
+		return true;
+	return sequencer_add(&pipeline->sequencer, raw, err);
+}
+
+static bool is_late_side_band(const struct pipeline *pipeline, const struct raw_record *raw)
+{
+	return history_is_named_by(raw->type) && raw->time &&
+	       raw->time < MIN(pipeline->sequencer.passed, pipeline->census->last_time);
+}
+
+bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struct error *err)
+{
+	if (LIKELY(raw->type == RECORD_SAMPLE))
+		return add_sample(pipeline, raw, err);
+	if (pipeline->has_failed_in_pause) {
+		*err = pipeline->failure_in_pause;
+		return false;
+	}
+	pipeline->census->late_side_band += is_late_side_band(pipeline, raw);
+	return sequencer_add(&pipeline->sequencer, raw, err);
+}
+
+void pipeline_pause(struct pipeline *pipeline)
+{
+	if (!pipeline->has_failed_in_pause)
+		pipeline->has_failed_in_pause =
+			!stop_threads(pipeline, &pipeline->failure_in_pause);
+}
+
+bool pipeline_finish(struct pipeline *pipeline, struct error *err)
+{
+	if (pipeline->has_failed_in_pause) {
+		*err = pipeline->failure_in_pause;
+		return false;
+	}
+	if (!sequencer_flush(&pipeline->sequencer, err) ||
+	    !settler_finish(&pipeline->settler, err) || !resolver_pool_drain(pipeline->pool, err))
+		return false;
+	census_finish(pipeline->census);
+	batch_pool_free(&pipeline->batches);
+	return resolver_pool_finish(pipeline->pool, err) &&
+	       kernel_preload_wait(&pipeline->preload, err);
+}
+
+struct pipeline *pipeline_new(const struct pipeline_options *options, struct error *err)
+{
+	static const struct sample_filter keeps_all;
+	struct pipeline *pipeline = calloc(1, sizeof *pipeline);
+	if (!pipeline) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	enum layout layout = options->recording->layout;
+	pipeline->modules = options->modules;
+	pipeline->census = options->census;
+	pipeline->is_live = options->is_live;
+	/* A stream may tell the kernel's build id only after the samples. */
+	pipeline->may_preload = options->jobs > 1 && layout != LAYOUT_PIPE;
+	pipeline->earliest_sample = UINT64_MAX;
+	pipeline->history = history_new(options->modules, err);
+	pipeline->setup = (struct resolver_setup){ options->recording, pipeline->history,
+						   options->filter ? options->filter : &keeps_all,
+						   .sink_count = options->sink_count };
+	for (size_t i = 0; i < options->sink_count; i++) {
+		pipeline->setup.sinks[i] = options->sinks[i];
+		pipeline->needs_order |= options->sinks[i].needs_order;
+	}
+	sequencer_init(&pipeline->sequencer,
+		       (struct sequence_taker){ take_record, take_batch, pipeline },
+		       &pipeline->batches,
+		       options->is_live		    ? SEQUENCE_LIVE
+		       : layout == LAYOUT_DIRECTORY ? SEQUENCE_PARTS
+						    : SEQUENCE_FILE);
+	if (pipeline->history)
+		pipeline->pool =
+			resolver_pool_new(&pipeline->setup, options->jobs, &pipeline->batches, err);
+	settler_init(&pipeline->settler, &pipeline->setup, pipeline->pool, pipeline->census);
+	if (pipeline->pool)
+		return pipeline;
+	pipeline_free(pipeline);
+	return NULL;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	kernel_preload_free(&pipeline->preload);
+	resolver_pool_free(pipeline->pool);
+	settler_free(&pipeline->settler);
+	sequencer_free(&pipeline->sequencer);
+	history_free(pipeline->history);
+	batch_pool_free(&pipeline->batches);
+	free(pipeline);
+}

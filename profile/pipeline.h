@@ -1,0 +1,53 @@
+/*
+ * pipeline: takes records as they come, from a file or from the kernel, to the sinks.
+ *
+ *     records -> sequencer -+- side-band -> history -+
+ *                           +- samples -> settler ---+-> resolvers -> sinks
+ *
+ * One thread feeds it, and builds the history. The resolvers run on up to `jobs` threads.
+ */
+#pragma once
+
+#include "order/sequencer.h"
+#include "profile/census.h"
+#include "profile/resolver.h"
+
+/* All is borrowed. */
+struct pipeline_options {
+	const struct recording *recording;
+	struct module_set *modules;
+	const struct sample_filter *filter; /* or NULL */
+	const struct sink *sinks;	    /* at most MOST_SINKS; one of them may need order */
+	size_t sink_count;
+	unsigned jobs;
+	struct census *census; /* zeroed; the pipeline fills it in */
+
+	/*
+	 * Each live sample reaches the sinks before pipeline_add() returns, without a copy and
+	 * without being settled, so in the order of arrival.
+	 */
+	bool is_live;
+};
+
+struct pipeline;
+
+struct pipeline *pipeline_new(const struct pipeline_options *options, struct error *err);
+void pipeline_free(struct pipeline *pipeline); /* accepts NULL */
+
+MUST_CHECK bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw,
+			     struct error *err);
+
+/*
+ * Returns when no other thread is at work, so that the recording may change until the next
+ * pipeline_add(). That call tells of any failure.
+ */
+void pipeline_pause(struct pipeline *pipeline);
+
+/* Resolves all that waits, and finishes the sinks and the census. */
+MUST_CHECK bool pipeline_finish(struct pipeline *pipeline, struct error *err);
+
+/*
+ * After any failure, the reader's too, makes `err` that of the first damage in the file: a record
+ * that still waits may be what threw the reader off. Returns whether it is about a record's body.
+ */
+bool pipeline_find_first_damage(struct pipeline *pipeline, struct error *err);

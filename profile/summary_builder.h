@@ -1,0 +1,40 @@
+/*
+ * summary_builder: adds to a summary, and finds what it holds already.
+ * The calls that give an index give NO_INDEX on failure.
+ */
+#pragma once
+
+#include "profile/row_table.h"
+
+/* Zeroed, apart from `summary`, is the builder of an empty summary. */
+struct summary_builder {
+	struct summary *summary;
+	struct intern events, threads, modules, locations; /* numbered as in the summary */
+
+	/* These are the summary's only once it is finished. */
+	struct stack_table stacks; /* its lists of callers alone */
+	struct row_table rows;
+};
+
+void summary_builder_free(struct summary_builder *builder);
+
+void error_set_weight_overflow(struct error *err, const char *event);
+
+/* Adds its samples and weight to those of the event with that name. */
+uint32_t summary_add_event(struct summary_builder *builder, struct summary_event event,
+			   struct error *err);
+uint32_t summary_add_thread(struct summary_builder *builder, struct summary_thread thread,
+			    struct error *err);
+uint32_t summary_add_module(struct summary_builder *builder, struct summary_module module,
+			    struct error *err);
+
+/* Events are matched by name, and locations by module, offset and names. */
+MUST_CHECK bool summary_merge(struct summary_builder *builder, const struct summary *other,
+			      struct error *err);
+
+/* Moves the lists of callers of `stacks` to the end of the summary's. */
+MUST_CHECK bool summary_take_callers(struct summary *summary, struct stack_table *stacks,
+				     struct error *err);
+
+/* Hands the lists of callers and the rows to the summary, which must have none yet. */
+MUST_CHECK bool summary_builder_finish(struct summary_builder *builder, struct error *err);

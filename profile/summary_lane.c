@@ -1,0 +1,87 @@
+#include "profile/summary_lane.h"
+
+void summary_lane_free(struct summary_lane *lane)
+{
+	row_table_free(&lane->rows);
+	free(lane->tallies.items);
+	intern_free(&lane->threads);
+}
+
+struct event_tally *event_tallies_at(struct event_tallies *tallies, uint32_t event)
+{
+	while (UNLIKELY(tallies->count <= event))
+		if (!ARRAY_PUSH(tallies, (struct event_tally){ 0 }))
+			return NULL;
+	return &tallies->items[event];
+}
+
+static bool tally_sample(struct summary_lane *lane, const struct resolved_sample *sample)
+{
+	struct event_tally *tally = event_tallies_at(&lane->tallies, sample->event->index);
+	if (!tally)
+		return false;
+	uint64_t fields = sample->record->raw.event->attr.sample_type;
+	tally->samples++;
+	tally->cuts[sample->cut]++;
+	tally->without_chain +=
+		!(fields & (SAMPLE_CALLCHAIN | SAMPLE_STACK_USER)) && sample->chain.count == 1;
+	tally->has_overflowed |=
+		__builtin_add_overflow(tally->weight, sample->weight, &tally->weight);
+	return true;
+}
+
+static uint32_t find_thread(struct summary_lane *lane, struct summary_detail detail,
+			    const struct resolved_sample *sample)
+{
+	const struct sample *fields = &sample->record->sample;
+	struct summary_thread key = { sample->comm, detail.pids || detail.tids ? fields->pid : -1,
+				      detail.tids ? fields->tid : -1 };
+	struct lane_thread *slot = &lane->recent_threads[(uint32_t)fields->tid % LANE_THREAD_SLOTS];
+	if (slot->thread.comm != key.comm || slot->thread.pid != key.pid ||
+	    slot->thread.tid != key.tid)
+		*slot = (struct lane_thread){ key, intern_add(&lane->threads, &key, sizeof key) };
+	return slot->number;
+}
+
+/* A sample without a time, as one whose time is all ones, counts as the first. */
+static uint64_t elapsed(const struct sample_group *group, size_t index)
+{
+	uint64_t time = group->samples[index].record->raw.time;
+	return time - MIN(time, group->first_time);
+}
+
+static bool fit_slices(struct summary_lane *lane, const struct sample_group *group,
+		       struct error *err)
+{
+	unsigned before = lane->doublings;
+	for (size_t i = 0; i < group->count; i++)
+		while (elapsed(group, i) / SUMMARY_MOST_SLICES >= (uint64_t)SHORTEST_SLICE_NS
+									  << lane->doublings)
+			lane->doublings++;
+	return row_table_widen(&lane->rows, lane->doublings - before, err);
+}
+
+bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
+		      const struct sample_group *group, struct error *err)
+{
+	if (detail.time && !fit_slices(lane, group, err))
+		return false;
+	struct summary_row rows[MOST_IN_GROUP];
+	struct sample_place places[MOST_IN_GROUP];
+	for (size_t i = 0; i < group->count; i++) {
+		const struct resolved_sample *sample = &group->samples[i];
+		uint64_t slice =
+			detail.time ? elapsed(group, i) / SHORTEST_SLICE_NS >> lane->doublings : 0;
+		rows[i] = (struct summary_row){ .thread = find_thread(lane, detail, sample),
+						.callers = sample->callers,
+						.leaf = sample->leaf,
+						.event = sample->event->index % SUMMARY_MOST_EVENTS,
+						.slice = (uint8_t)slice,
+						.samples = 1,
+						.weight = sample->weight };
+		places[i] = sample->place;
+		if (rows[i].thread == NO_INDEX || !tally_sample(lane, sample))
+			return FAIL_MEMORY(err);
+	}
+	return row_table_add(&lane->rows, rows, detail.in_order ? places : NULL, group->count, err);
+}

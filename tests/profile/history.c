@@ -1,0 +1,141 @@
+#include "profile/history.h"
+
+#include "base/parallel.h"
+#include "tests/support/side_band.h"
+
+#include <criterion/criterion.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static struct missing_modules modules;
+static struct history *history;
+
+static void set_up(void)
+{
+	struct error err;
+	missing_modules_open(&modules);
+	history = history_new(modules.set, &err);
+}
+
+static void tear_down(void)
+{
+	history_free(history);
+	missing_modules_close(&modules);
+}
+
+TestSuite(history, .init = set_up, .fini = tear_down);
+
+static void apply(uint64_t time, struct record record)
+{
+	struct error err;
+	if (!history_apply(history, &record, (struct moment){ time, 1 }, &err))
+		cr_assert_fail("%s", err.message);
+}
+
+static struct thread_state state_at(int32_t pid, uint64_t time)
+{
+	return history_look_up(history, pid, pid, (struct moment){ time, 2 });
+}
+
+static const char *mapped(struct address_space space, uint64_t address)
+{
+	uint64_t offset;
+	struct module *module = address_space_locate(&space, address, &offset);
+	return module ? module_info(module)->name : "nothing";
+}
+
+Test(history, answers_for_the_past)
+{
+	apply(10, comm_record(7, 7, "first", false));
+	apply(20, mmap_record(7, 0x1000, "/missing/one"));
+	apply(30, fork_record(8, 7));
+	apply(40, mmap_record(7, 0x1000, "/missing/two"));
+	apply(50, comm_record(7, 7, "second", false));
+
+	cr_expect_null(state_at(7, 9).comm);
+	cr_expect_str_eq(state_at(7, 49).comm, "first");
+	cr_expect_str_eq(state_at(7, 50).comm, "second");
+	cr_expect_str_eq(state_at(8, 99).comm, "first");
+	cr_expect_str_eq(mapped(state_at(7, 19).user, 0x1010), "nothing");
+	cr_expect_str_eq(mapped(state_at(7, 39).user, 0x1010), "one");
+	cr_expect_str_eq(mapped(state_at(7, 40).user, 0x1010), "two");
+	cr_expect_str_eq(mapped(state_at(8, 99).user, 0x1010), "one");
+	cr_expect_neq(state_at(7, 39).user.version, state_at(7, 40).user.version);
+
+	struct span holds = state_at(7, 25).holds;
+	cr_expect(holds.from.time == 20 && holds.until.time == 40);
+}
+
+Test(history, a_tie_goes_by_the_order_of_the_file)
+{
+	apply(10, comm_record(7, 7, "named", false));
+	cr_expect_null(history_look_up(history, 7, 7, (struct moment){ 10, 0 }).comm);
+	cr_expect_str_eq(history_look_up(history, 7, 7, (struct moment){ 10, 2 }).comm, "named");
+}
+
+Test(history, only_the_inside_of_an_exec_sees_the_old_program)
+{
+	apply(10, mmap_record(7, 0x1000, "/missing/old"));
+	apply(20, comm_record(7, 7, "new", true));
+	apply(30, mmap_record(7, 0x5000, "/missing/new"));
+	apply(40, fork_record(8, 7));
+	struct address_space inside = state_at(7, 30).user,
+			     after = address_space_after_exec(inside);
+	cr_expect_str_eq(mapped(inside, 0x1010), "old");
+	cr_expect_str_eq(mapped(after, 0x1010), "nothing");
+	cr_expect_str_eq(mapped(after, 0x5010), "new");
+	cr_expect_str_eq(mapped(state_at(8, 40).user, 0x1010), "nothing");
+	cr_expect_neq(inside.version, after.version);
+}
+
+Test(history, forgetting_keeps_all_from_the_horizon_on)
+{
+	apply(10, mmap_record(7, 0x1000, "/missing/one"));
+	apply(20, mmap_record(7, 0x1000, "/missing/two"));
+	apply(30, mmap_record(7, 0x1000, "/missing/three"));
+	apply(35, exit_record(7));
+	history_forget(history, (struct moment){ 25 });
+	apply(40, mmap_record(9, 0x1000, "/missing/four")); /* takes the memory that was freed */
+	cr_expect_str_eq(mapped(state_at(7, 25).user, 0x1010), "two");
+	cr_expect_str_eq(mapped(state_at(7, 45).user, 0x1010), "three");
+	cr_expect_str_eq(mapped(state_at(7, 15).user, 0x1010), "nothing");
+}
+
+enum {
+	CHANGES = 20000,
+	PROCESSES = 300,
+};
+
+static _Atomic uint64_t applied;
+
+/* At each time one process takes that time for its name. Index 0 does that; the others look. */
+static bool build_or_look(void *context, size_t index, struct error *err)
+{
+	(void)context;
+	char name[24];
+	for (uint64_t step = 1; !index && step <= CHANGES; applied = step++) {
+		snprintf(name, sizeof name, "%d", (int)step);
+		int32_t pid = (int32_t)(step % PROCESSES);
+		apply(step, comm_record(pid, pid, name, false));
+		apply(step, mmap_record(pid, step << 12, "/missing/one"));
+	}
+	for (uint64_t look = 0, reached; index && ((reached = applied) < CHANGES || look < 1000);
+	     look++) {
+		if (!reached)
+			continue;
+		uint64_t time = 1 + hash_u64(look) % reached;
+		struct thread_state state = state_at((int32_t)(time % PROCESSES), time);
+		snprintf(name, sizeof name, "%d", (int)time);
+		if (!state.comm || strcmp(state.comm, name) != 0 ||
+		    strcmp(mapped(state.user, time << 12), "one") != 0 ||
+		    strcmp(mapped(state.user, (time + PROCESSES) << 12), "nothing") != 0)
+			return FAIL(err, STATUS_SYSTEM, "a wrong answer for time %s", name);
+	}
+	return true;
+}
+
+Test(history, other_threads_look_things_up_while_it_grows)
+{
+	struct error err;
+	cr_expect(parallel_for(3, 3, build_or_look, NULL, &err), "%s", err.message);
+}
