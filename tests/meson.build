@@ -1,6 +1,10 @@
 if not criterion.found()
   subdir_done()
 endif
+# Criterion can't start under ThreadSanitizer, so this replaces the dependency.
+if get_option('b_sanitize').contains('thread')
+  subdir('support/plain_runner')
+endif
 
 test_environment = {'PCONV': pconv.full_path(), 'PCONV_SOURCE': meson.project_source_root()}
 support = static_library('support', 'support/record_cases.c', 'support/spelled.c',

@@ -16,7 +16,7 @@ import pytest
 import guest
 from harness import CORPUS, compile_program, folded, json_lines, need_feature, need_tool, pconv, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.other_build]
 
 CONVERTERS = {
     "folded": "to-folded --symfs corpus/symfs",

@@ -112,14 +112,18 @@ Test(library, options_of_older_and_newer_callers)
 	cr_expect(!reader && strstr(error.message, path));
 }
 
-static void fault_pages(void)
+/* A sanitizer would add page faults on its shadow memory, in each write and in each mmap(). */
+__attribute__((no_sanitize("address", "thread"))) static void fault_pages(void)
 {
+	static volatile char *memory;
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
-	volatile char *memory = mmap(NULL, PAGES * page, PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	for (size_t i = 0; memory != MAP_FAILED && i < PAGES; i++)
+	if (!memory)
+		memory = mmap(NULL, PAGES * page, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	cr_assert_neq(memory, MAP_FAILED);
+	madvise((void *)memory, PAGES * page, MADV_DONTNEED);
+	for (size_t i = 0; i < PAGES; i++)
 		memory[i * page] = 1;
-	munmap((void *)memory, PAGES * page);
 }
 
 static void skip_if_refused(enum pconv_status status, const struct pconv_error *error)
@@ -138,6 +142,7 @@ Test(library, counts_a_region)
 	skip_if_refused(pconv_counters_open("{task-clock,page-faults}", NULL, &counters, &error),
 			&error);
 	cr_expect_eq(pconv_counters_stop(counters, NULL), PCONV_USAGE);
+	fault_pages();
 	cr_assert_eq(pconv_counters_start(counters, NULL), PCONV_OK);
 	fault_pages();
 	cr_assert_eq(pconv_counters_stop(counters, NULL), PCONV_OK);

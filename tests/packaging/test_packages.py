@@ -127,6 +127,7 @@ def assert_installed_and_working(prefix: Path, folder: Path) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.other_build
 def test_debian_package(tmp_path: Path) -> None:
     need_tool("dpkg-buildpackage", "dh")
     run(ROOT / "scripts" / "build-deb", tmp_path, timeout=BUILD_SECONDS)
@@ -158,12 +159,14 @@ def assert_quickstart_results(folder: Path) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.other_build
 def test_quickstart(clone: Path) -> None:
     assert_quickstart_results(clone / "build" / "demo")
     assert not run("git", "status", "--porcelain", cwd=clone).stdout
 
 
 @pytest.mark.slow
+@pytest.mark.other_build
 def test_quickstart_where_recording_is_forbidden(clone: Path, tmp_path: Path) -> None:
     need_tool("strace")
     shutil.rmtree(clone / "build" / "demo")
@@ -175,6 +178,7 @@ def test_quickstart_where_recording_is_forbidden(clone: Path, tmp_path: Path) ->
 
 
 @pytest.mark.slow
+@pytest.mark.other_build
 def test_release_archive(clone: Path) -> None:
     run("meson", "dist", "-C", clone / "build", "--no-tests", timeout=BUILD_SECONDS)
     (archive,) = (clone / "build" / "meson-dist").glob("*.tar.xz")
@@ -184,6 +188,7 @@ def test_release_archive(clone: Path) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.other_build
 def test_install_from_a_clone(clone: Path, tmp_path: Path) -> None:
     prefix = tmp_path / "prefix"
     run("meson", "configure", clone / "build", "--prefix", prefix, "-Dtests=disabled")

@@ -279,13 +279,21 @@ Test(counter, each_failing_call_is_reported_and_leaks_nothing)
 	}
 }
 
-static void touch_pages(size_t count)
+/* Not counted, since a sanitizer's mmap() may have page faults of its own. */
+static volatile char *map_pages(size_t count)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	volatile char *pages = mmap(NULL, count * page, PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	cr_assert_neq(pages, MAP_FAILED);
 	madvise((void *)pages, count * page, MADV_NOHUGEPAGE);
+	return pages;
+}
+
+__attribute__((no_sanitize("address", "thread"))) static void touch_pages(volatile char *pages,
+									  size_t count)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	for (size_t i = 0; i < count; i++)
 		pages[i * page] = 1;
 }
@@ -300,14 +308,14 @@ Test(counter, counts_a_region_of_this_thread)
 		cr_skip_test("%s", err.message);
 	cr_assert(counters, "%s", err.message);
 	for (int region = 0; region < 2; region++) {
-		touch_pages(2000);
+		touch_pages(map_pages(2000), 2000);
+		volatile char *counted = map_pages(500);
 		cr_assert(counters_start(counters, &err));
-		touch_pages(500);
+		touch_pages(counted, 500);
 		cr_assert(counters_stop(counters, &err));
 	}
 	struct counter_value values[2];
 	cr_assert(counters_read(counters, values, &err));
-	/* Sanitizers add faults on their shadow memory. */
 	cr_expect(values[0].total.count >= 1000 && values[0].total.count < 1500, "%" PRIu64,
 		  values[0].total.count);
 	cr_expect(values[1].total.state == COUNTER_COMPLETE && values[1].total.count > 0);
