@@ -23,21 +23,6 @@ static void remove_partial_and_die(int signal_number)
 	raise(signal_number);
 }
 
-/* The only files that a job maps are binaries, and a page that they lose raises SIGBUS. */
-static void fail_on_lost_page(int signal_number)
-{
-	static const char message[] =
-		"pconv: a binary was truncated, or became unreadable, while it was being read\n"
-		"  run pconv again once nothing writes to it\n";
-	(void)signal_number;
-	const char *path = partial_file;
-	if (path)
-		unlink(path);
-	ssize_t ignored = write(STDERR_FILENO, message, sizeof message - 1);
-	(void)ignored;
-	_exit(STATUS_SYSTEM);
-}
-
 static void remove_on_signal(const char *path)
 {
 	static const int fatal[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
@@ -57,7 +42,6 @@ int cli_run_job(const char *path, bool binary, cli_job *job, void *context)
 	/* Both become failed writes, which are reported and cleaned up after. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGBUS, fail_on_lost_page);
 
 	struct output out;
 	struct error err;

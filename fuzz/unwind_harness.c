@@ -132,19 +132,6 @@ static void unwind(const struct target *target, struct cfi *cfi, struct words st
 			       "callers lie in mapped code");
 }
 
-/* libdw takes seconds to make room for a register numbered in the millions: a known limit. */
-static bool may_name_huge_register(struct bytes program)
-{
-	static const uint8_t with_register[] = {
-		5, 6, 7, 8, 9, 0x10, 0x11, 0x14, 0x15, 0x16, 0x2f
-	};
-	for (size_t i = 0; i + 2 < program.size; i++)
-		if (program.data[i + 1] & program.data[i + 2] & 0x80 &&
-		    memchr(with_register, program.data[i], sizeof with_register))
-			return true;
-	return false;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor c = cursor_over(data, size, false);
@@ -152,18 +139,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct target *target = &targets[choice % COUNT_OF(targets)];
 	struct words stack = cursor_words(&c, cursor_u8(&c, "stack length"), "stack");
 	struct bytes program = cursor_bytes(&c, cursor_left(&c), "rules");
-	if (!cursor_ok(&c) || may_name_huge_register(program))
+	if (!cursor_ok(&c))
 		return 0;
 
 	SCOPED(buffer) struct buffer image = { 0 };
 	append_image(&image, target, program, choice & 4);
 	elf_version(EV_CURRENT);
-	Elf *elf = elf_memory((char *)image.data, image.size);
+	SCOPED(elf_file) struct elf_file file = { 0 }, no_debug_file = { 0 };
 	struct error err;
-	struct cfi *cfi = elf ? cfi_new(elf, (struct debug_frame_source){ 0 }, &err) : NULL;
+	bool is_open = elf_file_open_copy(&file, (struct bytes){ image.data, image.size }, &err) &&
+		       elf_file_is_open(&file);
+	struct cfi *cfi = is_open ? cfi_new(&file, &no_debug_file, &err) : NULL;
 	harness_expect(cfi != NULL, "the image opens");
 	unwind(target, cfi, stack);
 	cfi_free(cfi);
-	elf_end(elf);
 	return 0;
 }

@@ -17,6 +17,7 @@ foreach layer, sources : {
   'writer': ['writer/writer.c'],
   'reader': ['reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'support/reading.c'],
   'symbols': [
+    'symbols/elf/elf_module.c', 'symbols/elf/stable_file.c',
     'symbols/jit/jit_ranges.c', 'symbols/kernel/kallsyms.c', 'symbols/symbol_table.c',
     'symbols/threads.c',
   ],

@@ -3,24 +3,17 @@
 #include "base/intern.h"
 #include "symbols/cfi/cfi_stub.h"
 
-#include <gelf.h>
-#include <malloc.h>
 #include <stdlib.h>
 
-#if HAVE_LIBDW
-
 enum {
-	ROW_SIZE_LIMIT = 1 << 20,
 	ENTRY_CODE_LIMIT = 96, /* bytes; the dynamic linker's start-up code has about 70 */
 };
 
 struct cfi {
-	Elf *binary;
-	GElf_Ehdr header;
-	struct debug_frame_source debug_source;
-	bool opened_eh_frame, opened_debug_frame, is_corrupt;
-	Dwarf_CFI *eh_frame, *debug_frame;
-	Dwarf *debug;
+	const struct elf_file *binary, *debug;
+	struct cfi_table eh_frame, debug_frame;
+	bool opened_eh_frame, opened_debug_frame, has_table;
+	struct cfi_runner runner;
 
 	struct map by_address; /* to an index in `rules`, or NO_RULE */
 	struct intern shapes;  /* few rules are distinct, and sharing them keeps them in cache */
@@ -30,7 +23,7 @@ struct cfi {
 
 #define NO_RULE (NO_INDEX - 1)
 
-struct cfi *cfi_new(Elf *binary, struct debug_frame_source debug_frame, struct error *err)
+struct cfi *cfi_new(const struct elf_file *binary, const struct elf_file *debug, struct error *err)
 {
 	struct cfi *cfi = calloc(1, sizeof *cfi);
 	if (!cfi) {
@@ -38,7 +31,7 @@ struct cfi *cfi_new(Elf *binary, struct debug_frame_source debug_frame, struct e
 		return NULL;
 	}
 	cfi->binary = binary;
-	cfi->debug_source = debug_frame;
+	cfi->debug = debug;
 	return cfi;
 }
 
@@ -46,9 +39,9 @@ void cfi_free(struct cfi *cfi)
 {
 	if (!cfi)
 		return;
-	if (cfi->eh_frame)
-		dwarf_cfi_end(cfi->eh_frame);
-	dwarf_end(cfi->debug);
+	cfi_table_free(&cfi->eh_frame);
+	cfi_table_free(&cfi->debug_frame);
+	cfi_runner_free(&cfi->runner);
 	map_free(&cfi->by_address);
 	intern_free(&cfi->shapes);
 	free(cfi->rules.items);
@@ -56,66 +49,54 @@ void cfi_free(struct cfi *cfi)
 	free(cfi);
 }
 
-/* libdw tells a failed allocation from bad data only by the text of its message. */
-static bool check_memory(struct error *err)
+bool cfi_has_unreadable_table(const struct cfi *cfi)
 {
-	const char *message = dwarf_errmsg(dwarf_errno());
-	return !message || strcmp(message, "out of memory") != 0 || FAIL_MEMORY(err);
+	return cfi->debug_frame.is_unreadable;
 }
 
-static bool open_eh_frame(struct cfi *cfi, struct error *err)
+static struct cfi_table *eh_frame_of(struct cfi *cfi)
 {
-	if (cfi->opened_eh_frame)
-		return true;
-	if (gelf_getehdr(cfi->binary, &cfi->header))
-		cfi->eh_frame = dwarf_getcfi_elf(cfi->binary);
-	cfi->opened_eh_frame = cfi->eh_frame || check_memory(err);
-	return cfi->opened_eh_frame;
+	if (!cfi->opened_eh_frame)
+		cfi->has_table |= cfi_table_open_eh_frame(&cfi->eh_frame, cfi->binary);
+	cfi->opened_eh_frame = true;
+	return &cfi->eh_frame;
 }
 
-static bool open_debug_frame(struct cfi *cfi, struct error *err)
+static struct cfi_table *debug_frame_of(struct cfi *cfi)
 {
-	Elf *elf = NULL;
-	if (cfi->opened_debug_frame || !cfi->debug_source.open)
-		return true;
-	if (!cfi->debug_source.open(cfi->debug_source.context, &elf, err))
-		return false;
+	if (!cfi->opened_debug_frame)
+		cfi->has_table |= cfi_table_open_debug_frame(&cfi->debug_frame, cfi->binary) ||
+				  cfi_table_open_debug_frame(&cfi->debug_frame, cfi->debug);
 	cfi->opened_debug_frame = true;
-	cfi->debug = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-	cfi->debug_frame = dwarf_getcfi(cfi->debug);
-	return cfi->debug_frame || check_memory(err);
+	return &cfi->debug_frame;
 }
 
-static bool read_row(struct cfi *cfi, Dwarf_CFI *table, uint64_t address, struct rule_draft *draft,
-		     bool *found, struct error *err)
+static bool read_row(struct cfi *cfi, struct cfi_table *table, uint64_t address,
+		     struct rule_draft *draft, bool *found, struct error *err)
 {
-	Dwarf_Frame *row = NULL;
+	struct fde *fde = cfi_table_find(table, address);
+	struct cfi_row row;
+	*found = false;
+	if (fde && !cfi_run(&cfi->runner, fde, address, &row, found))
+		return FAIL_MEMORY(err);
 	rule_draft_clear(draft);
-	*found = table && !cfi->is_corrupt && dwarf_cfi_addrframe(table, address, &row) == 0 &&
-		 cfi_row_convert(row, cfi->header.e_machine, draft);
-	/* libdw makes room for any register that a row names, up to gigabytes. Once is enough. */
-	cfi->is_corrupt |= malloc_usable_size(row) > ROW_SIZE_LIMIT;
-	free(row);
-	return check_memory(err);
+	*found = *found && cfi_row_convert(&row, &fde->cie, cfi->binary->header.e_machine, draft);
+	return true;
 }
 
 static bool read_tables(struct cfi *cfi, uint64_t address, struct rule_draft *draft, bool *found,
 			struct error *err)
 {
-	return open_eh_frame(cfi, err) &&
-	       read_row(cfi, cfi->eh_frame, address, draft, found, err) &&
-	       (*found || (open_debug_frame(cfi, err) &&
-			   read_row(cfi, cfi->debug_frame, address, draft, found, err)));
+	return read_row(cfi, eh_frame_of(cfi), address, draft, found, err) &&
+	       (*found || read_row(cfi, debug_frame_of(cfi), address, draft, found, err));
 }
 
-/* Whether an address without a row is in the code at the entry point, as the dynamic linker's is.
- */
+/* Whether the code from the entry point up to `address` has no rows, as in the dynamic linker. */
 static bool is_entry_code(struct cfi *cfi, uint64_t address, struct rule_draft *draft,
 			  bool *verdict, struct error *err)
 {
-	uint64_t entry = cfi->header.e_entry;
-	*verdict =
-		entry && address - entry < ENTRY_CODE_LIMIT && (cfi->eh_frame || cfi->debug_frame);
+	uint64_t entry = cfi->binary->header.e_entry;
+	*verdict = entry && address - entry < ENTRY_CODE_LIMIT && cfi->has_table;
 	for (uint64_t at = entry; *verdict && at < address; at += 4) {
 		bool has_row;
 		if (!read_tables(cfi, at, draft, &has_row, err))
@@ -138,6 +119,8 @@ static bool draft_rule(struct cfi *cfi, uint64_t address, struct rule_draft *dra
 		return true;
 	if (!is_entry_code(cfi, address, draft, found, err))
 		return false;
+	/* In a file that has changed, rows may only seem to be missing. */
+	*found &= !elf_file_has_changed(cfi->binary) && !elf_file_has_changed(cfi->debug);
 	rule_draft_clear(draft);
 	draft->rule.outermost = true;
 	return true;
@@ -202,7 +185,8 @@ bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **rule
 	if (index == NO_INDEX) {
 		struct rule_draft draft;
 		bool found;
-		if (!draft_rule(cfi, address, &draft, &found, err))
+		if (!draft_rule(cfi, address, &draft, &found, err) ||
+		    !elf_file_check(cfi->binary, err) || !elf_file_check(cfi->debug, err))
 			return false;
 		index = found ? add_rule(cfi, &draft) : NO_RULE;
 		if (index == NO_INDEX || !map_put(&cfi->by_address, address, index))
@@ -211,33 +195,3 @@ bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **rule
 	*rule = index == NO_RULE ? NULL : cfi->rules.items[index];
 	return true;
 }
-
-#else
-
-/* Without libdw no address has a rule. */
-struct cfi {
-	char unused;
-};
-
-struct cfi *cfi_new(Elf *binary, struct debug_frame_source debug_frame, struct error *err)
-{
-	(void)binary, (void)debug_frame;
-	struct cfi *cfi = malloc(sizeof *cfi);
-	if (!cfi)
-		error_set_no_memory(err);
-	return cfi;
-}
-
-void cfi_free(struct cfi *cfi)
-{
-	free(cfi);
-}
-
-bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **rule, struct error *err)
-{
-	(void)cfi, (void)address, (void)err;
-	*rule = NULL;
-	return true;
-}
-
-#endif

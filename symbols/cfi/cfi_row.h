@@ -1,7 +1,7 @@
-/* cfi_row: turns a row of call frame information, as libdw gives it, into an unwind rule. */
+/* cfi_row: turns a row of call frame information into an unwind rule. */
 #pragma once
 
-#include "symbols/cfi/unwind_rule.h"
+#include "symbols/cfi/cfi_program.h"
 
 enum {
 	RULE_OP_LIMIT = 255,
@@ -21,9 +21,6 @@ static inline void rule_draft_clear(struct rule_draft *draft)
 	draft->op_count = 0;
 }
 
-#if HAVE_LIBDW
-#include <elfutils/libdw.h>
-
 /* False if the row does not say how to find the caller. `draft` starts clear. */
-bool cfi_row_convert(Dwarf_Frame *row, unsigned machine, struct rule_draft *draft);
-#endif
+bool cfi_row_convert(const struct cfi_row *row, const struct cie *cie, unsigned machine,
+		     struct rule_draft *draft);

@@ -3,8 +3,6 @@
 #include "base/bytes.h"
 #include "base/text.h"
 
-#include <gelf.h>
-
 enum {
 	X86_AX = 0,
 	X86_SP = 7,
@@ -15,43 +13,41 @@ enum {
 	S390_SP = 15,
 	S390_SAVE_AREA = 160,
 	X86_STUB_SIZE = 16,
+	REACH = 32, /* how far from an address its rule looks at the code, in bytes */
 };
 
-/* A place in a section of code. */
+/* A place in a section of code, with the bytes around it. Positions count from the section's start.
+ */
 struct place {
 	const char *section;
-	struct bytes code;
-	size_t at;
+	uint64_t at;
+	uint64_t first, size; /* of `code` */
+	uint8_t code[2 * REACH];
 };
 
-static bool find_place(Elf *binary, uint64_t address, struct place *place)
+static bool find_place(const struct elf_file *binary, uint64_t address, struct place *place)
 {
-	size_t names, file_size;
-	const char *file = elf_rawfile(binary, &file_size);
-	if (!file || elf_getshdrstrndx(binary, &names) != 0)
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(binary, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_PROGBITS ||
-		    !(header.sh_flags & SHF_EXECINSTR) ||
-		    address - header.sh_addr >= header.sh_size)
+	for (struct elf_section section = { 0 }; elf_file_next_section(binary, &section);) {
+		const GElf_Shdr *header = &section.header;
+		if (header->sh_type != SHT_PROGBITS || !(header->sh_flags & SHF_EXECINSTR) ||
+		    address - header->sh_addr >= header->sh_size)
 			continue;
-		if (header.sh_offset > file_size || header.sh_size > file_size - header.sh_offset)
-			return false;
-		*place = (struct place){
-			.section = elf_strptr(binary, names, header.sh_name),
-			.code = { (const uint8_t *)file + header.sh_offset, header.sh_size },
-			.at = address - header.sh_addr,
-		};
-		return place->section != NULL;
+		place->section = section.name;
+		place->at = address - header->sh_addr;
+		place->first = place->at - MIN(place->at, REACH);
+		place->size = MIN(header->sh_size - place->first, sizeof place->code);
+		return elf_file_holds(binary, header->sh_offset, header->sh_size) &&
+		       stable_file_read(binary->stable, header->sh_offset + place->first,
+					place->size, place->code);
 	}
 	return false;
 }
 
-static bool has_bytes(const struct place *place, size_t at, const char *bytes, size_t size)
+static bool has_bytes(const struct place *place, uint64_t at, const char *bytes, size_t size)
 {
-	return at <= place->code.size && size <= place->code.size - at &&
-	       !memcmp(place->code.data + at, bytes, size);
+	at -= place->first;
+	return at <= place->size && size <= place->size - at &&
+	       !memcmp(place->code + at, bytes, size);
 }
 
 #define HAS(place, at, literal) has_bytes(place, at, literal, sizeof(literal) - 1)
@@ -196,13 +192,12 @@ static bool arm64_rule(const struct place *place, struct rule_draft *draft)
 	return frameless(draft, ARM64_SP, depth, ARM64_LINK);
 }
 
-bool cfi_stub_rule(Elf *binary, uint64_t address, struct rule_draft *draft)
+bool cfi_stub_rule(const struct elf_file *binary, uint64_t address, struct rule_draft *draft)
 {
-	GElf_Ehdr header;
 	struct place place;
-	if (!gelf_getehdr(binary, &header) || !find_place(binary, address, &place))
+	if (!find_place(binary, address, &place))
 		return false;
-	switch (header.e_machine) {
+	switch (binary->header.e_machine) {
 	case EM_X86_64:
 		return x86_rule(&place, draft);
 	case EM_AARCH64:

@@ -6,7 +6,5 @@
 
 #include "symbols/cfi/cfi_row.h"
 
-#include <libelf.h>
-
 /* For an address that has no row. False if the code is none of these. `draft` starts clear. */
-bool cfi_stub_rule(Elf *binary, uint64_t address, struct rule_draft *draft);
+bool cfi_stub_rule(const struct elf_file *binary, uint64_t address, struct rule_draft *draft);

@@ -2,53 +2,62 @@
 
 #if HAVE_LIBDW
 
-#include "base/intern.h"
-#include "base/scoped.h"
-#include "base/text.h"
-#include "symbols/elf/debug_sections.h"
-#include "symbols/elf/dwarf_index.h"
+#include "base/key_sort.h"
+#include "base/parallel.h"
+#include "symbols/elf/dwarf_reader.h"
 
-#include <dwarf.h>
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+	MOST_READERS = 16,
+	FEWEST_ADDRESSES_PER_READER = 32,
+};
 
 struct dwarf {
 	const struct symbol_options *options;
 	const char *path;
-	bool packed, warned;
-	Dwarf *alt;
-	struct dwarf_index index;
-	struct intern file_names;
+	const struct elf_files *files;
+	const struct elf_file *file;
+	struct dwarf_store *alt_store;
+	struct dwarf_units units;
+	struct dwarf_reader *readers[MOST_READERS]; /* made when first needed */
+	bool has_warned;
 };
 
-static void warn(struct dwarf *dwarf, const char *cause, const char *remedy)
+static void warn(const struct symbol_options *options, const char *path, const char *cause,
+		 const char *remedy)
 {
-	if (!dwarf->warned)
-		notify(dwarf->options->notifier, NOTICE_WARNING,
-		       "inlined frames of %s may be missing: %s\n%s", dwarf->path, cause, remedy);
-	dwarf->warned = true;
+	notify(options->notifier, NOTICE_WARNING, "inlined frames of %s may be missing: %s\n%s",
+	       path, cause, remedy);
 }
 
-static void warn_of_damage(struct dwarf *dwarf)
+static void warn_once(struct dwarf *dwarf, const char *cause, const char *remedy)
 {
-	warn(dwarf, "its debug information is damaged", "install or build it again");
+	if (!dwarf->has_warned)
+		warn(dwarf->options, dwarf->path, cause, remedy);
+	dwarf->has_warned = true;
 }
 
-static bool begin(struct dwarf *dwarf, struct elf_file *file, Dwarf **handle, struct error *err)
+/* The order is fixed, so that the one warning does not depend on the threads. */
+static void warn_of_findings(struct dwarf *dwarf)
 {
-	bool intact = true;
-	unsigned content = DEBUG_ENTRIES | (dwarf->options->lines ? DEBUG_LINES : 0) |
-			   (file == dwarf->index.file ? DEBUG_ON_DEMAND : 0);
-	if (!debug_sections_show(file, content, &intact, err))
-		return false;
-	errno = 0;
-	*handle = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	if (!*handle && errno == ENOMEM)
-		return FAIL_MEMORY(err);
-	if (!*handle || !intact)
-		warn_of_damage(dwarf);
-	return true;
+	const struct elf_file *alt = &dwarf->files->of[ELF_ALT];
+	if (dwarf->has_warned || elf_file_has_changed(dwarf->file) || elf_file_has_changed(alt))
+		return; /* the image's user tells of changed files */
+	if (!elf_file_is_open(alt) && elf_file_section(dwarf->file, ".gnu_debugaltlink").index)
+		warn_once(dwarf, "the dwz file that it refers to was not found",
+			  "install the package that holds it, or try --debuginfod");
+	if (elf_file_section(dwarf->file, ".debug_sup").index)
+		warn_once(dwarf, "pconv does not read the file that .debug_sup refers to",
+			  "run dwz without --dwarf-5");
+	for (size_t i = 0; i < MOST_READERS; i++)
+		if (dwarf->readers[i] && dwarf->readers[i]->lacks_split_file)
+			warn_once(dwarf, "a .dwo file that it refers to was not found",
+				  "convert where it was built, or build without -gsplit-dwarf");
+	if (dwarf_store_is_damaged(dwarf->units.store) ||
+	    (dwarf->alt_store && dwarf_store_is_damaged(dwarf->alt_store)))
+		warn_once(dwarf, "its debug information is damaged", "install or build it again");
 }
 
 static uint64_t lowest_code_address(const struct elf_file *file)
@@ -60,223 +69,169 @@ static uint64_t lowest_code_address(const struct elf_file *file)
 	return lowest;
 }
 
-static bool attach_alt(struct dwarf *dwarf, struct elf_file *file, struct elf_file *alt,
-		       struct error *err)
+static bool open_stores(struct dwarf *dwarf, unsigned jobs, struct error *err)
 {
-	if (!elf_file_section(file, ".gnu_debugaltlink").handle)
-		return true;
-	if (!alt->elf) {
-		warn(dwarf, "the dwz file that it refers to was not found",
-		     "install the package that holds it, or try --debuginfod");
-		return true;
-	}
-	if (!begin(dwarf, alt, &dwarf->alt, err))
-		return false;
-	dwarf_setalt(dwarf->index.handle, dwarf->alt);
-	return true;
+	struct dwarf_store_options options = { .lines = dwarf->options->lines, .jobs = jobs };
+	const struct elf_file *alt = &dwarf->files->of[ELF_ALT];
+	dwarf->units.store = dwarf_store_new(dwarf->file, options, err);
+	options.one_slice = true;
+	return dwarf->units.store &&
+	       (!elf_file_is_open(alt) || (dwarf->alt_store = dwarf_store_new(alt, options, err)));
 }
 
-bool dwarf_open(struct elf_files *files, const char *path, const struct symbol_options *options,
-		struct dwarf **dwarf, struct error *err)
+bool dwarf_open(const struct elf_files *files, const char *path,
+		const struct symbol_options *options, unsigned jobs, struct dwarf **dwarf,
+		struct error *err)
 {
-	struct elf_file *file = elf_files_with_dwarf(files);
+	const struct elf_file *file = elf_files_with_dwarf(files);
 	*dwarf = NULL;
-	/* The DWARF of a relocatable file means nothing until it is relocated. */
-	if (!file || file->header.e_type == ET_REL)
+	if (!file)
 		return true;
+	if (file->header.e_type == ET_REL) {
+		warn(options, path, "pconv does not read the DWARF of relocatable files",
+		     "--no-inline leaves out all inlined frames");
+		return true;
+	}
 	struct dwarf *self = malloc(sizeof *self);
 	if (!self)
 		return FAIL_MEMORY(err);
 	*self = (struct dwarf){
 		.options = options,
 		.path = path,
-		.packed = files->packed,
-		.index.file = file,
-		.index.lowest_code = lowest_code_address(file),
+		.files = files,
+		.file = file,
+		.units.lowest_code = lowest_code_address(file),
 	};
-	bool ok = begin(self, file, &self->index.handle, err) &&
-		  (!self->index.handle || attach_alt(self, file, &files->of[ELF_ALT], err));
-	if (ok && self->index.handle)
-		*dwarf = self;
-	else
+	if (!open_stores(self, jobs, err)) {
 		dwarf_free(self);
-	return ok;
+		return false;
+	}
+	*dwarf = self;
+	return true;
 }
 
 void dwarf_free(struct dwarf *dwarf)
 {
 	if (!dwarf)
 		return;
-	dwarf_index_free(&dwarf->index);
-	dwarf_end(dwarf->index.handle);
-	dwarf_end(dwarf->alt);
-	intern_free(&dwarf->file_names);
+	for (size_t i = 0; i < MOST_READERS; i++) {
+		if (dwarf->readers[i])
+			dwarf_reader_free(dwarf->readers[i]);
+		free(dwarf->readers[i]);
+	}
+	dwarf_units_free(&dwarf->units);
+	dwarf_store_free(dwarf->units.store);
+	dwarf_store_free(dwarf->alt_store);
 	free(dwarf);
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned attribute)
+static struct dwarf_reader *reader_at(struct dwarf *dwarf, size_t number)
 {
-	return dwarf_formstring(dwarf_attr(die, attribute, &(Dwarf_Attribute){ 0 }));
+	struct dwarf_reader **reader = &dwarf->readers[number];
+	if (!*reader && (*reader = malloc(sizeof **reader)))
+		**reader = (struct dwarf_reader){
+			.lines = dwarf->options->lines,
+			.packed = dwarf->files->packed,
+			.index = { &dwarf->units, dwarf->alt_store },
+		};
+	return *reader;
 }
 
-static const char *split_file_of(Dwarf_Die *root)
-{
-	const char *name = text_of(root, DW_AT_dwo_name);
-	return name ? name : text_of(root, DW_AT_GNU_dwo_name);
-}
+/* One call of dwarf_frames(). Reading a unit is most of the work, so threads take whole units. */
+struct batch {
+	struct dwarf *dwarf;
+	const uint64_t *addresses;
+	struct frame_span *spans;
+	ARRAY(struct numbered_key) by_unit; /* a unit's offset, and an index in `addresses` */
+	ARRAY(size_t) unit_starts;	    /* indexes in `by_unit`, and then its count */
+	atomic_size_t next_unit;
+};
 
-/*
- * Paths in a unit are relative to the folder of its compilation, which in distributions' builds is
- * itself relative, such as "./nptl". False if `name` needs no folder, or the result is too long.
- */
-static bool prepend_folder(Dwarf_Die *root, const char *name, char path[PATH_MAX])
+static bool sort_by_unit(struct batch *batch, size_t count)
 {
-	const char *folder = name[0] == '/' ? NULL : text_of(root, DW_AT_comp_dir);
-	if (!folder || !folder[0] ||
-	    (text_starts_with(name, folder) && name[strlen(folder)] == '/'))
-		return false;
-	return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
-}
-
-/* Goes from a skeleton unit to the one in its .dwo file, which libdw opens by itself. */
-static Dwarf_Die full_unit_of(struct dwarf *dwarf, Dwarf_Die *root)
-{
-	const char *name = split_file_of(root);
-	if (!name)
-		return *root;
-	char path[PATH_MAX];
-	if (prepend_folder(root, name, path))
-		name = path;
-	struct stat status;
-	Dwarf_Die split = { 0 };
-	if (!dwarf->packed && name[0] == '/' && !stat(name, &status) && S_ISREG(status.st_mode))
-		dwarf_cu_info(root->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-	if (split.addr)
-		return split;
-	warn(dwarf, "a .dwo file that it refers to was not found",
-	     "convert where it was built, or build without -gsplit-dwarf");
-	return *root;
-}
-
-/* False when memory runs out. */
-static bool keep_file_name(struct dwarf *dwarf, Dwarf_Die *root, const char *name,
-			   const char **kept)
-{
-	char path[PATH_MAX];
-	*kept = name;
-	return !name || !prepend_folder(root, name, path) ||
-	       (*kept = intern_keep(&dwarf->file_names, path));
-}
-
-static bool number_of(Dwarf_Die *die, unsigned attribute, Dwarf_Word *number)
-{
-	return !dwarf_formudata(dwarf_attr(die, attribute, &(Dwarf_Attribute){ 0 }), number);
-}
-
-static bool describe_call(struct dwarf *dwarf, Dwarf_Die *root, struct dwarf_call *call)
-{
-	if (call->described)
-		return true;
-	if (!dwarf_index_name(&dwarf->index, &call->die, &call->name))
-		return false;
-	Dwarf_Word file, line;
-	Dwarf_Files *files;
-	if (dwarf->options->lines && number_of(&call->die, DW_AT_call_file, &file) &&
-	    !dwarf_getsrcfiles(root, &files, NULL)) {
-		const char *name = dwarf_filesrc(files, file, NULL, NULL);
-		/* libdw's word for file 0, which means none before DWARF 5. */
-		if (name && strcmp(name, "???") != 0 &&
-		    !keep_file_name(dwarf, root, name, &call->file))
+	for (size_t i = 0; i < count; i++) {
+		uint64_t unit;
+		if (!batch->spans[i].is_wanted)
+			continue;
+		if (!dwarf_units_find(&batch->dwarf->units, batch->addresses[i], &unit) ||
+		    (unit != NO_UNIT &&
+		     !ARRAY_PUSH(&batch->by_unit, (struct numbered_key){ unit, (uint32_t)i })))
 			return false;
-		if (call->file && number_of(&call->die, DW_AT_call_line, &line))
-			call->line = (uint32_t)line;
 	}
-	call->described = true;
-	return true;
-}
-
-static bool locate(struct dwarf *dwarf, Dwarf_Die *root, uint64_t address,
-		   struct source_frame *frame)
-{
-	Dwarf_Line *row = dwarf->options->lines ? dwarf_getsrc_die(root, address) : NULL;
-	int line;
-	if (!row || dwarf_lineno(row, &line))
-		return true;
-	frame->line = (uint32_t)line;
-	return keep_file_name(dwarf, root, dwarf_linesrc(row, NULL, NULL), &frame->file);
-}
-
-/* Appends outermost first. Each frame is placed at the call of the next. */
-static bool descend(struct dwarf *dwarf, Dwarf_Die *root, uint64_t address,
-		    struct source_frames *frames)
-{
-	struct dwarf_index *index = &dwarf->index;
-	Dwarf_Die full = full_unit_of(dwarf, root);
-	struct dwarf_unit *unit = dwarf_index_unit(index, &full);
-	uint32_t at;
-	if (!unit || !dwarf_index_find_body(index, unit, address, &at))
+	const struct numbered_key *keys = batch->by_unit.items;
+	if (!key_sort(batch->by_unit.items, batch->by_unit.count))
 		return false;
-	struct source_frame frame = { 0 };
-	bool in_named = true;
-	for (uint32_t body = at; at != NO_INDEX; at = dwarf_index_find_call(index, at, address)) {
-		struct dwarf_call *call = &index->calls.items[at];
-		if (!describe_call(dwarf, root, call))
+	for (size_t i = 0; i < batch->by_unit.count; i++)
+		if ((!i || keys[i].key != keys[i - 1].key) && !ARRAY_PUSH(&batch->unit_starts, i))
 			return false;
-		if (at != body && in_named) {
-			frame.file = call->file;
-			frame.line = call->line;
-			if (!ARRAY_PUSH(frames, frame))
-				return false;
-		}
-		frame = (struct source_frame){ .function = call->name };
-		in_named = call->name || at == body;
-	}
-	return !in_named || (locate(dwarf, root, address, &frame) && ARRAY_PUSH(frames, frame));
+	return ARRAY_PUSH(&batch->unit_starts, batch->by_unit.count);
 }
 
-bool dwarf_frames(struct dwarf *dwarf, uint64_t address, struct source_frames *frames,
-		  struct error *err)
+static bool read_units(void *context, size_t reader_number, struct error *err)
 {
-	size_t first = frames->count;
-	Dwarf_Die root;
-	errno = 0; /* the only way to tell libdw's lack of memory from an address without DWARF */
-	if (!dwarf_index_find_root(&dwarf->index, address, &root) ||
-	    (root.addr && !descend(dwarf, &root, address, frames)) || errno == ENOMEM)
+	struct batch *batch = context;
+	struct dwarf_reader *reader = reader_at(batch->dwarf, reader_number);
+	if (!reader)
 		return FAIL_MEMORY(err);
-	if (!debug_sections_reach(dwarf->index.file, 0))
-		warn_of_damage(dwarf);
-	for (size_t end = frames->count; first + 1 < end; first++, end--) {
-		struct source_frame frame = frames->items[first];
-		frames->items[first] = frames->items[end - 1];
-		frames->items[end - 1] = frame;
+	reader->frames.count = 0;
+	const size_t *starts = batch->unit_starts.items;
+	for (size_t unit; (unit = batch->next_unit++) + 1 < batch->unit_starts.count;) {
+		for (size_t i = starts[unit]; i < starts[unit + 1]; i++) {
+			struct numbered_key wanted = batch->by_unit.items[i];
+			size_t first = reader->frames.count;
+			if (!dwarf_reader_add_frames(reader, wanted.key,
+						     batch->addresses[wanted.number]))
+				return FAIL_MEMORY(err);
+			batch->spans[wanted.number] =
+				(struct frame_span){ true, &reader->frames, first,
+						     reader->frames.count - first };
+		}
 	}
 	return true;
 }
 
-bool dwarf_is_split(struct elf_files *files)
+bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count, unsigned jobs,
+		  struct frame_span *spans, struct error *err)
 {
-	struct elf_file *file = elf_files_with_dwarf(files);
-	struct error ignored;
-	/* Skeleton units keep their addresses in this section, so most files need no inflating. */
-	if (!file || !elf_file_section(file, ".debug_addr").handle ||
-	    !debug_sections_show(file, DEBUG_ENTRIES, &(bool){ true }, &ignored))
+	struct batch batch = { .dwarf = dwarf, .addresses = addresses, .spans = spans };
+	bool ok = sort_by_unit(&batch, count) || FAIL_MEMORY(err);
+	size_t readers = MIN(MIN(jobs, MOST_READERS), count / FEWEST_ADDRESSES_PER_READER);
+	readers = MAX(MIN(readers, batch.unit_starts.count - 1), 1);
+	ok = ok && parallel_for((unsigned)readers, readers, read_units, &batch, err) &&
+	     elf_file_check(dwarf->file, err) && elf_file_check(&dwarf->files->of[ELF_ALT], err);
+	free(batch.by_unit.items);
+	free(batch.unit_starts.items);
+	if (ok)
+		warn_of_findings(dwarf);
+	return ok;
+}
+
+bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err)
+{
+	const struct elf_file *file = elf_files_with_dwarf(files);
+	*is_split = false;
+	/* Skeleton units keep their addresses in this section, so most files need no reading. */
+	if (!file || !elf_file_section(file, ".debug_addr").index)
+		return true;
+	struct dwarf_store *store =
+		dwarf_store_new(file, (struct dwarf_store_options){ .jobs = 1 }, err);
+	if (!store)
 		return false;
-	Dwarf *handle = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	Dwarf_Die root;
-	bool split = false;
-	for (Dwarf_CU *unit = NULL;
-	     !split && !dwarf_get_units(handle, unit, &unit, NULL, NULL, &root, NULL);)
-		split = root.addr && split_file_of(&root);
-	dwarf_end(handle);
-	return split;
+	struct root_walk walk = { 0 };
+	for (Dwarf_Die root; !*is_split && root_walk_next(&walk, store, &(struct map){ 0 }, &root);)
+		*is_split = split_file_of(&root);
+	root_walk_end(&walk);
+	dwarf_store_free(store);
+	return elf_file_check(file, err);
 }
 
 #else
 
-bool dwarf_open(struct elf_files *files, const char *path, const struct symbol_options *options,
-		struct dwarf **dwarf, struct error *err)
+bool dwarf_open(const struct elf_files *files, const char *path,
+		const struct symbol_options *options, unsigned jobs, struct dwarf **dwarf,
+		struct error *err)
 {
-	(void)err;
+	(void)jobs, (void)err;
 	*dwarf = NULL;
 	if (elf_files_with_dwarf(files))
 		notify(options->notifier, NOTICE_NOTE,
@@ -290,17 +245,18 @@ void dwarf_free(struct dwarf *dwarf)
 	(void)dwarf;
 }
 
-bool dwarf_frames(struct dwarf *dwarf, uint64_t address, struct source_frames *frames,
-		  struct error *err)
+bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count, unsigned jobs,
+		  struct frame_span *spans, struct error *err)
 {
-	(void)dwarf, (void)address, (void)frames, (void)err;
+	(void)dwarf, (void)addresses, (void)count, (void)jobs, (void)spans, (void)err;
 	return true;
 }
 
-bool dwarf_is_split(struct elf_files *files)
+bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err)
 {
-	(void)files;
-	return false;
+	(void)files, (void)err;
+	*is_split = false;
+	return true;
 }
 
 #endif

@@ -1,7 +1,8 @@
 /*
  * dwarf: the inlined frames and source lines of one image.
  *
- * Only the units that are asked about are read, and each function once. One thread at a time.
+ * Only the units that are asked about are read. DWARF that can't be read gets one warning.
+ * One thread calls at a time.
  */
 #pragma once
 
@@ -9,18 +10,26 @@
 
 struct dwarf;
 
-/* Borrows all three. `dwarf` is NULL if there is none to use. `path` is for warnings. */
-MUST_CHECK bool dwarf_open(struct elf_files *files, const char *path,
-			   const struct symbol_options *options, struct dwarf **dwarf,
-			   struct error *err);
+/* Borrows the first three. `dwarf` is NULL if there is none to use. `path` is for warnings. */
+MUST_CHECK bool dwarf_open(const struct elf_files *files, const char *path,
+			   const struct symbol_options *options, unsigned jobs,
+			   struct dwarf **dwarf, struct error *err);
 void dwarf_free(struct dwarf *dwarf); /* accepts NULL */
 
 /*
- * Appends the frames at an address, innermost first. Inlined ones without a name are left out, but
- * the last frame's function may be NULL.
+ * The frames at one address, innermost first. Inlined ones without a name are left out, but the
+ * last frame's function may be NULL.
  */
-MUST_CHECK bool dwarf_frames(struct dwarf *dwarf, uint64_t address, struct source_frames *frames,
-			     struct error *err);
+struct frame_span {
+	bool is_wanted; /* the caller sets this */
+	const struct source_frames *frames;
+	size_t first, count;
+};
+
+/* Sets the span of each wanted address that a unit describes. Spans are valid until the next call.
+ */
+MUST_CHECK bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count,
+			     unsigned jobs, struct frame_span *spans, struct error *err);
 
 /* Whether some of the DWARF is in .dwo files. */
-bool dwarf_is_split(struct elf_files *files);
+MUST_CHECK bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err);

@@ -2,7 +2,6 @@
 
 #if HAVE_LIBDW
 
-#include "base/cursor.h"
 #include "symbols/elf/dwarf_index.h"
 
 #include <dwarf.h>
@@ -10,132 +9,132 @@
 
 enum {
 	DEPTH_LIMIT = 1024,
-	LONGEST_UNIT_HEADER = 40,
 };
 
 void dwarf_index_free(struct dwarf_index *index)
 {
-	for (size_t i = 0; i < index->units.count; i++) {
-		struct dwarf_unit *unit = index->units.items[i];
+	for (size_t i = 0; i < index->read_units.count; i++) {
+		struct dwarf_unit *unit = index->read_units.items[i];
 		free(unit->scopes.items);
 		free(unit->functions.items);
 		free(unit->function_ranges.items);
 		free(unit);
 	}
-	free(index->units.items);
-	free(index->headers.items);
-	free(index->listed.items);
-	free(index->unlisted.items);
+	for (size_t i = 0; i < index->views.count; i++)
+		dwarf_view_close(&index->views.items[i]);
+	dwarf_view_close(&index->alt);
+	free(index->views.items);
+	free(index->read_units.items);
 	free(index->calls.items);
 	free(index->call_ranges.items);
 	free(index->names.items);
+	map_free(&index->view_by_slice);
+	map_free(&index->view_by_handle);
 	map_free(&index->unit_by_root);
 	map_free(&index->name_by_die);
 	arena_free(&index->texts);
 }
 
-static bool add_range(const struct dwarf_index *index, struct ranges *ranges, uint64_t start,
-		      uint64_t end, size_t value)
+static void note_damage(const struct dwarf_index *index)
 {
-	struct range range = { .start = start, .end = end, .value = (uint32_t)value };
-	return start < index->lowest_code || start >= end || ARRAY_PUSH(ranges, range);
+	dwarf_store_note_damage(index->units->store);
 }
 
-static bool add_ranges_of(const struct dwarf_index *index, struct ranges *ranges, Dwarf_Die *die,
-			  size_t value)
+static void attach_alt(struct dwarf_index *index, Dwarf *handle)
 {
-	Dwarf_Addr base, start, end;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (!add_range(index, ranges, start, end, value))
-			return false;
-	return true;
+	if (index->alt_store && !index->alt.end &&
+	    dwarf_store_slice_at(index->alt_store, 0) != NO_INDEX)
+		index->alt = dwarf_store_view(index->alt_store, 0);
+	if (handle && index->alt.handle)
+		dwarf_setalt(handle, index->alt.handle);
 }
 
-/* Inflates a unit and finds the next. False past the last. */
-static bool open_unit(struct dwarf_index *index, Dwarf_Off header, Dwarf_Die *root, Dwarf_Off *next)
+/* The view of the slice that holds `offset`. Its handle is NULL if there is none. */
+static bool find_view(struct dwarf_index *index, uint64_t offset, struct dwarf_view *view)
 {
-	size_t header_size;
-	return debug_sections_reach(index->file, add_saturating(header, LONGEST_UNIT_HEADER)) &&
-	       !dwarf_nextcu(index->handle, header, next, &header_size, NULL, NULL, NULL) &&
-	       *next > header && debug_sections_reach(index->file, *next) &&
-	       dwarf_offdie(index->handle, header + header_size, root);
-}
-
-static uint64_t read_word(struct cursor *c, size_t size)
-{
-	return size == 8 ? cursor_u64(c, "word") : cursor_u32(c, "word");
-}
-
-/* dwarf_getaranges() would read every unit's header, and so need all of .debug_info inflated. */
-static bool read_listed_unit(struct dwarf_index *index, struct cursor *section)
-{
-	uint64_t length = cursor_u32(section, "length");
-	bool is_64_bit = length == UINT32_MAX;
-	struct bytes set =
-		cursor_bytes(section, is_64_bit ? cursor_u64(section, "length") : length, "set");
-	struct cursor c = cursor_over(set.data, set.size, section->big_endian);
-	uint16_t version = cursor_u16(&c, "version");
-	uint64_t header = read_word(&c, is_64_bit ? 8 : 4);
-	size_t width = cursor_u8(&c, "address size");
-	if (cursor_u8(&c, "segment size") || version != 2 || (width != 4 && width != 8))
+	*view = (struct dwarf_view){ 0 };
+	uint32_t slice = dwarf_store_slice_at(index->units->store, offset);
+	if (slice == NO_INDEX)
 		return true;
-	size_t used = c.position + (is_64_bit ? 12 : 4);
-	cursor_bytes(&c, align_up(used, 2 * width) - used, "padding");
-	while (cursor_left(&c) >= 2 * width) {
-		uint64_t start = read_word(&c, width);
-		if (!add_range(index, &index->listed, start, start + read_word(&c, width),
-			       index->headers.count))
-			return false;
+	uint32_t number = map_get(&index->view_by_slice, slice);
+	if (number != NO_INDEX) {
+		*view = index->views.items[number];
+		return true;
 	}
-	return ARRAY_PUSH(&index->headers, header);
-}
-
-static bool read_listed_units(struct dwarf_index *index)
-{
-	struct bytes bytes = debug_sections_bytes(index->file, ".debug_aranges");
-	struct cursor section =
-		cursor_over(bytes.data, bytes.size, elf_file_is_big_endian(index->file));
-	index->listed.count = 0;
-	while (cursor_left(&section))
-		if (!read_listed_unit(index, &section))
-			return false;
-	ranges_sort(&index->listed);
-	return true;
-}
-
-static bool read_unlisted_units(struct dwarf_index *index)
-{
-	struct map listed = { 0 };
-	bool ok = true;
-	for (size_t i = 0; ok && i < index->listed.count; i++)
-		ok = map_put(&listed, index->headers.items[index->listed.items[i].value], 0);
-	index->unlisted.count = 0;
-	Dwarf_Die root;
-	for (Dwarf_Off header = 0, next; ok && open_unit(index, header, &root, &next);
-	     header = next)
-		if (map_get(&listed, header) == NO_INDEX)
-			ok = add_ranges_of(index, &index->unlisted, &root, index->headers.count) &&
-			     ARRAY_PUSH(&index->headers, header);
-	map_free(&listed);
-	ranges_sort(&index->unlisted);
-	return ok;
-}
-
-/* Of several units that claim one inline function, linkers keep the code of the first. */
-bool dwarf_index_find_root(struct dwarf_index *index, uint64_t address, Dwarf_Die *root)
-{
-	if (!index->has_listed && !(index->has_listed = read_listed_units(index)))
+	number = (uint32_t)index->views.count;
+	if (!ARRAY_RESERVE(&index->views, index->views.count + 1))
 		return false;
-	uint32_t number = ranges_find(&index->listed, address);
-	if (number == NO_INDEX) {
-		if (!index->has_unlisted && !(index->has_unlisted = read_unlisted_units(index)))
-			return false;
-		number = ranges_find(&index->unlisted, address);
-	}
-	if (number == NO_INDEX ||
-	    !open_unit(index, index->headers.items[number], root, &(Dwarf_Off){ 0 }))
+	*view = dwarf_store_view(index->units->store, slice);
+	index->views.items[index->views.count++] = *view;
+	attach_alt(index, view->handle);
+	return map_put(&index->view_by_handle, (uintptr_t)view->handle, number) &&
+	       map_put(&index->view_by_slice, slice, number);
+}
+
+bool dwarf_index_root(struct dwarf_index *index, uint64_t offset, Dwarf_Die *root)
+{
+	struct dwarf_view view;
+	if (!find_view(index, offset, &view))
+		return false;
+	if (!dwarf_view_root(&view, offset, root)) {
 		*root = (Dwarf_Die){ 0 };
+		note_damage(index);
+	}
 	return true;
+}
+
+/* The value of a DW_FORM_ref_addr in `view`: an offset in the file's .debug_info. */
+static uint64_t offset_referred_to(const struct dwarf_index *index, const struct dwarf_view *view,
+				   Dwarf_Die *die, const Dwarf_Attribute *reference)
+{
+	Dwarf_Half version;
+	uint8_t address_size, offset_size;
+	if (!dwarf_cu_die(reference->cu, &(Dwarf_Die){ 0 }, &version, NULL, &address_size,
+			  &offset_size, NULL, NULL))
+		return UINT64_MAX;
+	struct bytes rest = { die->addr, view->end - view->start - dwarf_dieoffset(die) };
+	struct cursor c = elf_file_cursor(dwarf_store_file(index->units->store), rest);
+	cursor_bytes(&c, (uint64_t)(reference->valp - c.data), "earlier attributes");
+	uint64_t offset = cursor_word(&c, version == 2 ? address_size : offset_size);
+	return cursor_ok(&c) ? offset : UINT64_MAX;
+}
+
+bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *die, unsigned attribute,
+			bool *is_found)
+{
+	Dwarf_Attribute reference;
+	Dwarf_Die target;
+	*is_found = false;
+	if (!dwarf_attr(die, attribute, &reference))
+		return true;
+	/* The handles of dwz and .dwo files are not among the views, and know all their units. */
+	uint32_t own = dwarf_whatform(&reference) == DW_FORM_ref_addr
+			       ? map_get(&index->view_by_handle,
+					 (uintptr_t)dwarf_cu_getdwarf(reference.cu))
+			       : NO_INDEX;
+	if (own == NO_INDEX) {
+		*is_found = dwarf_formref_die(&reference, &target);
+	} else {
+		uint64_t offset =
+			offset_referred_to(index, &index->views.items[own], die, &reference);
+		struct dwarf_view view;
+		if (!find_view(index, offset, &view))
+			return false;
+		*is_found = view.handle && dwarf_offdie(view.handle, offset - view.start, &target);
+	}
+	if (*is_found)
+		*die = target;
+	else
+		note_damage(index);
+	return true;
+}
+
+/* Whether dwarf_child() or dwarf_siblingof() gave an entry. */
+static bool gave_entry(const struct dwarf_index *index, int result)
+{
+	if (result < 0)
+		note_damage(index);
+	return !result;
 }
 
 static bool is_scope(int tag)
@@ -164,7 +163,8 @@ static bool add_function(struct dwarf_index *index, struct dwarf_unit *unit, Dwa
 {
 	if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
 		return true;
-	return add_ranges_of(index, &unit->function_ranges, die, unit->functions.count) &&
+	return dwarf_units_add_ranges(index->units, die, unit->functions.count,
+				      &unit->function_ranges) &&
 	       ARRAY_PUSH(&unit->functions, (struct dwarf_function){ *die, NO_INDEX });
 }
 
@@ -173,7 +173,7 @@ static bool read_scopes(struct dwarf_index *index, struct dwarf_unit *unit, Dwar
 			uint32_t parent, unsigned depth)
 {
 	Dwarf_Die die;
-	if (depth > DEPTH_LIMIT || dwarf_child(outer, &die))
+	if (depth > DEPTH_LIMIT || !gave_entry(index, dwarf_child(outer, &die)))
 		return true;
 	do {
 		int tag = dwarf_tag(&die);
@@ -190,7 +190,7 @@ static bool read_scopes(struct dwarf_index *index, struct dwarf_unit *unit, Dwar
 		if (!dwarf_hasattr(&die, DW_AT_declaration) || tag != DW_TAG_subprogram)
 			if (!read_scopes(index, unit, &die, scope, depth + 1))
 				return false;
-	} while (!dwarf_siblingof(&die, &die));
+	} while (gave_entry(index, dwarf_siblingof(&die, &die)));
 	return true;
 }
 
@@ -198,88 +198,80 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *root)
 {
 	uint32_t number = map_get(&index->unit_by_root, (uintptr_t)root->addr);
 	if (number != NO_INDEX)
-		return index->units.items[number];
+		return index->read_units.items[number];
 
-	number = (uint32_t)index->units.count;
+	number = (uint32_t)index->read_units.count;
 	struct dwarf_unit *unit = calloc(1, sizeof *unit);
-	if (!unit || !ARRAY_PUSH(&index->units, unit)) {
+	if (!unit || !ARRAY_PUSH(&index->read_units, unit)) {
 		free(unit);
 		return NULL;
 	}
-	unit->root = *root;
 	if (!read_scopes(index, unit, root, NO_INDEX, 0))
 		return NULL;
-	ranges_sort(&unit->function_ranges);
+	ranges_sort(unit->function_ranges.items, unit->function_ranges.count);
 	return map_put(&index->unit_by_root, (uintptr_t)root->addr, number) ? unit : NULL;
-}
-
-static bool read_call(struct dwarf_index *index, Dwarf_Die *die, unsigned depth);
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as DEPTH_LIMIT */
-static bool read_calls_inside(struct dwarf_index *index, Dwarf_Die *outer, unsigned depth)
-{
-	Dwarf_Die die;
-	if (depth > DEPTH_LIMIT || dwarf_child(outer, &die))
-		return true;
-	do {
-		int tag = dwarf_tag(&die);
-		if (tag == DW_TAG_inlined_subroutine && !read_call(index, &die, depth + 1))
-			return false;
-		if (is_block(tag) && !read_calls_inside(index, &die, depth + 1))
-			return false;
-	} while (!dwarf_siblingof(&die, &die));
-	return true;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as DEPTH_LIMIT */
-static bool read_call(struct dwarf_index *index, Dwarf_Die *die, unsigned depth)
-{
-	size_t number = index->calls.count;
-	struct dwarf_call call = { .die = *die, .first_range = (uint32_t)index->call_ranges.count };
-	if (!add_ranges_of(index, &index->call_ranges, die, number))
-		return false;
-	call.range_count = (uint32_t)index->call_ranges.count - call.first_range;
-	if (!ARRAY_PUSH(&index->calls, call) || !read_calls_inside(index, die, depth))
-		return false;
-	index->calls.items[number].after = (uint32_t)index->calls.count;
-	return true;
 }
 
 bool dwarf_index_find_body(struct dwarf_index *index, struct dwarf_unit *unit, uint64_t address,
 			   uint32_t *body)
 {
-	uint32_t number = ranges_find(&unit->function_ranges, address);
+	uint32_t number =
+		ranges_find(unit->function_ranges.items, unit->function_ranges.count, address);
 	*body = NO_INDEX;
 	if (number >= unit->functions.count)
 		return true;
 	struct dwarf_function *function = &unit->functions.items[number];
 	if (function->body == NO_INDEX) {
-		uint32_t first = (uint32_t)index->calls.count;
-		if (!read_call(index, &function->die, 0))
+		if (!ARRAY_PUSH(&index->calls, (struct dwarf_call){ .die = function->die }))
 			return false;
-		function->body = first;
+		function->body = (uint32_t)index->calls.count - 1;
 	}
 	*body = function->body;
 	return true;
 }
 
-static bool holds(const struct dwarf_index *index, const struct dwarf_call *call, uint64_t address)
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as DEPTH_LIMIT */
+static bool read_inner_calls(struct dwarf_index *index, Dwarf_Die *outer, unsigned depth)
 {
-	for (uint32_t i = 0; i < call->range_count; i++) {
-		const struct range *range = &index->call_ranges.items[call->first_range + i];
-		if (range->start <= address && address < range->end)
-			return true;
-	}
-	return false;
+	Dwarf_Die die;
+	if (depth > DEPTH_LIMIT || !gave_entry(index, dwarf_child(outer, &die)))
+		return true;
+	do {
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_inlined_subroutine &&
+		    !(dwarf_units_add_ranges(index->units, &die, index->calls.count,
+					     &index->call_ranges) &&
+		      ARRAY_PUSH(&index->calls, (struct dwarf_call){ .die = die })))
+			return false;
+		if (is_block(tag) && !read_inner_calls(index, &die, depth + 1))
+			return false;
+	} while (gave_entry(index, dwarf_siblingof(&die, &die)));
+	return true;
 }
 
-uint32_t dwarf_index_find_call(const struct dwarf_index *index, uint32_t outer, uint64_t address)
+static bool read_inner_ranges(struct dwarf_index *index, uint32_t outer)
 {
-	const struct dwarf_call *calls = index->calls.items;
-	for (uint32_t at = outer + 1; at < calls[outer].after; at = calls[at].after)
-		if (holds(index, &calls[at], address))
-			return at;
-	return NO_INDEX;
+	size_t first = index->call_ranges.count;
+	Dwarf_Die die = index->calls.items[outer].die;
+	if (!ARRAY_RESERVE(&index->call_ranges, 1) || !read_inner_calls(index, &die, 0))
+		return false;
+	struct dwarf_call *call = &index->calls.items[outer];
+	call->first_range = (uint32_t)first;
+	call->range_count = (uint32_t)(index->call_ranges.count - first);
+	call->has_inner_ranges = true;
+	ranges_sort(index->call_ranges.items + first, call->range_count);
+	return true;
+}
+
+bool dwarf_index_find_call(struct dwarf_index *index, uint32_t outer, uint64_t address,
+			   uint32_t *inner)
+{
+	if (!index->calls.items[outer].has_inner_ranges && !read_inner_ranges(index, outer))
+		return false;
+	const struct dwarf_call *call = &index->calls.items[outer];
+	*inner = ranges_find(index->call_ranges.items + call->first_range, call->range_count,
+			     address);
+	return true;
 }
 
 #endif

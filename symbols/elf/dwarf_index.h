@@ -1,16 +1,14 @@
 /*
- * dwarf_index: finds the unit, the function and the inlined calls at an address, and their names.
+ * dwarf_index: finds the function and the inlined calls at an address, and their names.
  *
- * libdw's own searches walk a whole unit for each address, and need .debug_aranges, which clang
- * does not write. Calls return false when memory runs out; damaged DWARF just finds less.
+ * libdw's own searches walk a whole unit for each address; this reads each entry once. A libdw
+ * handle is for one thread, so each thread has an index of its own over the shared stores.
+ * Calls return false when memory runs out. Damage is noted in the store, and less is found.
  */
 #pragma once
 
 #include "base/arena.h"
-#include "symbols/elf/debug_sections.h"
-#include "symbols/elf/ranges.h"
-
-#include <elfutils/libdw.h>
+#include "symbols/elf/dwarf_units.h"
 
 /* A namespace, a type or a function: what qualifies the names inside it. */
 struct dwarf_scope {
@@ -18,43 +16,42 @@ struct dwarf_scope {
 	uint32_t parent; /* or NO_INDEX */
 };
 
-/* A function's own body, or an inlined call in it. Each is followed by the calls inside it. */
+/* A function's own body, or an inlined call in it. */
 struct dwarf_call {
 	Dwarf_Die die;
-	uint32_t first_range, range_count;
-	uint32_t after; /* the first call that is not inside it */
-	bool described; /* the members below are set */
-	const char *name;
-	const char *file; /* of the call */
+	bool has_inner_ranges;
+	uint32_t first_range, range_count; /* of the calls directly inside it, sorted */
+
+	bool is_described; /* the members below are set */
 	uint32_t line;
+	const char *file; /* of the call */
+	const char *name;
 };
 
 struct dwarf_function {
 	Dwarf_Die die;
-	uint32_t body; /* its first call, or NO_INDEX until they are read */
+	uint32_t body; /* an index in `calls`, or NO_INDEX until it is needed */
 };
 
 struct dwarf_unit {
-	Dwarf_Die root;
 	ARRAY(struct dwarf_scope) scopes; /* in the order of the file */
 	ARRAY(struct dwarf_function) functions;
 	struct ranges function_ranges;
 };
 
-/* Zeroed, with the first three members set, is ready. */
+/* Zeroed, with the first two members set, is ready. */
 struct dwarf_index {
-	Dwarf *handle;
-	struct elf_file *file;
-	uint64_t lowest_code; /* linkers move the ranges of discarded code below this */
+	const struct dwarf_units *units;
+	struct dwarf_store *alt_store; /* the dwz file's, or NULL */
 
-	ARRAY(Dwarf_Off) headers;	/* of units */
-	struct ranges listed, unlisted; /* of `headers`, by whether .debug_aranges has them */
-	bool has_listed, has_unlisted;
+	struct dwarf_view alt;
+	ARRAY(struct dwarf_view) views;
+	struct map view_by_slice, view_by_handle;
 
-	ARRAY(struct dwarf_unit *) units;
+	ARRAY(struct dwarf_unit *) read_units;
 	struct map unit_by_root;
 	ARRAY(struct dwarf_call) calls;
-	struct ranges call_ranges; /* not sorted */
+	struct ranges call_ranges;
 
 	ARRAY(const char *) names;
 	struct map name_by_die;
@@ -63,8 +60,15 @@ struct dwarf_index {
 
 void dwarf_index_free(struct dwarf_index *index);
 
-/* `root->addr` is NULL if no unit has the address. */
-MUST_CHECK bool dwarf_index_find_root(struct dwarf_index *index, uint64_t address, Dwarf_Die *root);
+/* The root entry of the unit at `offset`. `root->addr` is NULL if it can't be read. */
+MUST_CHECK bool dwarf_index_root(struct dwarf_index *index, uint64_t offset, Dwarf_Die *root);
+
+/*
+ * Replaces `die` by the entry that its attribute refers to, and sets `is_found` if it did. Use this
+ * instead of the libdw calls that follow references: a handle knows only its own slice.
+ */
+MUST_CHECK bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *die, unsigned attribute,
+				   bool *is_found);
 
 /* Reads a unit when first asked. NULL when memory runs out. */
 struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *root);
@@ -73,8 +77,9 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *root);
 MUST_CHECK bool dwarf_index_find_body(struct dwarf_index *index, struct dwarf_unit *unit,
 				      uint64_t address, uint32_t *body);
 
-/* The call directly inside `outer` that holds `address`, or NO_INDEX. */
-uint32_t dwarf_index_find_call(const struct dwarf_index *index, uint32_t outer, uint64_t address);
+/* `inner` is the call directly inside `outer` that holds `address`, or NO_INDEX. */
+MUST_CHECK bool dwarf_index_find_call(struct dwarf_index *index, uint32_t outer, uint64_t address,
+				      uint32_t *inner);
 
 /* The qualified name of a function or of an inlined call; NULL if it has none. */
 MUST_CHECK bool dwarf_index_name(struct dwarf_index *index, Dwarf_Die *die, const char **name);

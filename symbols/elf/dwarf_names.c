@@ -14,35 +14,42 @@ enum {
 	NESTING_LIMIT = 64,
 };
 
-static const char *text_of(Dwarf_Die *die, unsigned attribute)
+/* What an entry says of its name, itself or through the entries that it refers to. */
+struct naming {
+	const char *name, *linkage_name; /* NULL if absent or empty */
+	Dwarf_Die declaration; /* the last of those entries; only it is inside the true scopes */
+};
+
+/* Sets `text` unless an earlier entry has. */
+static void take_text(struct dwarf_index *index, Dwarf_Die *die, unsigned name, const char **text)
 {
-	const char *text =
-		dwarf_formstring(dwarf_attr_integrate(die, attribute, &(Dwarf_Attribute){ 0 }));
+	Dwarf_Attribute attribute;
+	if (*text || !dwarf_attr(die, name, &attribute))
+		return;
+	*text = dwarf_formstring(&attribute);
+	if (!*text)
+		dwarf_store_note_damage(index->units->store);
+}
+
+static const char *unless_empty(const char *text)
+{
 	return text && text[0] ? text : NULL;
 }
 
-static bool follow(struct dwarf_index *index, Dwarf_Die *die, unsigned attribute)
+static bool read_naming(struct dwarf_index *index, Dwarf_Die die, struct naming *naming)
 {
-	Dwarf_Attribute reference;
-	Dwarf_Die target;
-	if (!dwarf_attr(die, attribute, &reference))
-		return false;
-	bool leaves_unit = reference.form == DW_FORM_ref_addr || reference.form == DW_FORM_ref_sig8;
-	if ((leaves_unit && !debug_sections_reach(index->file, UINT64_MAX)) ||
-	    !dwarf_formref_die(&reference, &target))
-		return false;
-	*die = target;
+	const char *name = NULL, *linkage_name = NULL;
+	bool has_next = true;
+	for (int i = 0; has_next && i <= REFERENCE_LIMIT; i++) {
+		take_text(index, &die, DW_AT_name, &name);
+		take_text(index, &die, DW_AT_linkage_name, &linkage_name);
+		take_text(index, &die, DW_AT_MIPS_linkage_name, &linkage_name);
+		if (!dwarf_index_follow(index, &die, DW_AT_abstract_origin, &has_next) ||
+		    (!has_next && !dwarf_index_follow(index, &die, DW_AT_specification, &has_next)))
+			return false;
+	}
+	*naming = (struct naming){ unless_empty(name), unless_empty(linkage_name), die };
 	return true;
-}
-
-/* Only the declaration stands inside the scopes that qualify it. It may be in another unit. */
-static Dwarf_Die declaration_of(struct dwarf_index *index, Dwarf_Die die)
-{
-	for (int i = 0; i < REFERENCE_LIMIT; i++)
-		if (!follow(index, &die, DW_AT_abstract_origin) &&
-		    !follow(index, &die, DW_AT_specification))
-			break;
-	return die;
 }
 
 static bool has_plain_names(Dwarf_Die *root)
@@ -72,8 +79,9 @@ static bool find_parent(struct dwarf_index *index, Dwarf_Die *die, Dwarf_Die *pa
 			high = middle;
 	}
 	if (low < unit->scopes.count && scopes[low].die == die->addr &&
-	    scopes[low].parent != NO_INDEX)
-		*parent = (Dwarf_Die){ .addr = scopes[scopes[low].parent].die, .cu = die->cu };
+	    scopes[low].parent != NO_INDEX &&
+	    !dwarf_die_addr_die(dwarf_cu_getdwarf(die->cu), scopes[scopes[low].parent].die, parent))
+		*parent = (Dwarf_Die){ 0 };
 	return true;
 }
 
@@ -83,19 +91,19 @@ static bool is_lambda(Dwarf_Die *type)
 	if (dwarf_child(type, &member))
 		return false;
 	do {
-		const char *name = dwarf_diename(&member);
+		const char *name =
+			dwarf_formstring(dwarf_attr(&member, DW_AT_name, &(Dwarf_Attribute){ 0 }));
 		if (name && !strncmp(name, "operator()", strlen("operator()")))
 			return true;
 	} while (!dwarf_siblingof(&member, &member));
 	return false;
 }
 
-static const char *own_name(Dwarf_Die *die)
+static const char *stand_in_for_name(Dwarf_Die *die)
 {
-	const char *name = text_of(die, DW_AT_name);
 	int tag = dwarf_tag(die);
-	if (name || tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
-		return name;
+	if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine)
+		return NULL;
 	if (tag == DW_TAG_namespace)
 		return "(anonymous namespace)";
 	return is_lambda(die) ? "{lambda}" : "{unnamed type}";
@@ -113,16 +121,15 @@ static bool name_at_depth(struct dwarf_index *index, Dwarf_Die *die, unsigned de
 			  const char **name);
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as NESTING_LIMIT */
-static bool make_name(struct dwarf_index *index, Dwarf_Die *die, Dwarf_Die *declaration,
-		      unsigned depth, const char **name)
+static bool make_name(struct dwarf_index *index, Dwarf_Die *die, unsigned depth, const char **name)
 {
-	const char *linkage = text_of(die, DW_AT_linkage_name);
-	if (!linkage)
-		linkage = text_of(die, DW_AT_MIPS_linkage_name);
-	if (linkage && dwarf_tag(declaration) == DW_TAG_subprogram)
-		return (*name = demangle(linkage, &index->texts));
+	struct naming naming;
+	if (!read_naming(index, *die, &naming))
+		return false;
+	if (naming.linkage_name && dwarf_tag(&naming.declaration) == DW_TAG_subprogram)
+		return (*name = demangle(naming.linkage_name, &index->texts));
 
-	*name = own_name(die);
+	*name = naming.name ? naming.name : stand_in_for_name(die);
 	if (!*name || depth > NESTING_LIMIT)
 		return true;
 	/* gcc's link-time optimiser names the clones that it makes by their symbols. */
@@ -130,7 +137,7 @@ static bool make_name(struct dwarf_index *index, Dwarf_Die *die, Dwarf_Die *decl
 		return (*name = demangle(*name, &index->texts));
 	Dwarf_Die parent;
 	const char *scope = NULL;
-	if (!find_parent(index, declaration, &parent) ||
+	if (!find_parent(index, &naming.declaration, &parent) ||
 	    (parent.addr && !name_at_depth(index, &parent, depth + 1, &scope)))
 		return false;
 	return !scope || (*name = qualify(&index->texts, scope, *name));
@@ -145,18 +152,16 @@ static bool name_at_depth(struct dwarf_index *index, Dwarf_Die *die, unsigned de
 		*name = index->names.items[number];
 		return true;
 	}
-	Dwarf_Die declaration = declaration_of(index, *die);
-	return make_name(index, die, &declaration, depth, name) &&
-	       ARRAY_PUSH(&index->names, *name) &&
+	return make_name(index, die, depth, name) && ARRAY_PUSH(&index->names, *name) &&
 	       map_put(&index->name_by_die, (uintptr_t)die->addr, (uint32_t)index->names.count - 1);
 }
 
 bool dwarf_index_name(struct dwarf_index *index, Dwarf_Die *die, const char **name)
 {
 	Dwarf_Die function = *die;
-	if (dwarf_tag(die) == DW_TAG_inlined_subroutine)
-		follow(index, &function, DW_AT_abstract_origin);
-	return name_at_depth(index, &function, 0, name);
+	return (dwarf_tag(die) != DW_TAG_inlined_subroutine ||
+		dwarf_index_follow(index, &function, DW_AT_abstract_origin, &(bool){ false })) &&
+	       name_at_depth(index, &function, 0, name);
 }
 
 #endif

@@ -4,11 +4,13 @@
 #include "symbols/backend.h"
 #include "symbols/elf/image.h"
 #include "symbols/embedded.h"
+#include "symbols/find/finder.h"
 
 #include <stdatomic.h>
 
 enum {
 	BUILD_IDS_PER_PATH = 16,
+	MOST_ATTEMPTS = 3,
 	SIMPLEPERF_JIT_SYMBOLS = 0x4000, /* in a mapping's protection */
 };
 
@@ -29,13 +31,15 @@ struct elf_module {
 	unsigned revision;
 
 	_Atomic int32_t latest_pid; /* of those that mapped it, the likeliest to be running still */
+	atomic_uint mapping_count;
 
 	/* Loading sets these, under the module's lock. They are read without it afterwards. */
-	atomic_uint loaded_version; /* see version_of(); 0 until it is loaded */
-	struct image *image;
-	bool has_bias; /* for a debug file without its binary */
+	atomic_uint loaded_version;    /* see version_of(); 0 until it is loaded */
+	_Atomic(struct image *) image; /* renew_image() may replace it by an equal one */
+	bool has_bias;		       /* for a debug file without its binary */
 	uint64_t bias;
 	struct embedded_symbols embedded; /* lookups write to it, so they take the lock */
+	unsigned renewal_failed_at;	  /* the mapping count then; under the lock */
 };
 
 struct elf_modules {
@@ -86,6 +90,16 @@ static bool list_requests(const struct elf_module *self, struct requests *reques
 	return true;
 }
 
+static bool search(const struct elf_module *self, const struct requests *requests,
+		   struct image **image, struct notice *problem, struct error *err)
+{
+	*image = NULL;
+	for (size_t i = 0; i < requests->count && !*image; i++)
+		if (!image_find(self->module.set, &requests->items[i], image, problem, err))
+			return false;
+	return true;
+}
+
 static bool find_image(struct elf_module *self, struct error *err)
 {
 	struct module *module = &self->module;
@@ -95,13 +109,14 @@ static bool find_image(struct elf_module *self, struct error *err)
 	if (!list_requests(self, &requests, err))
 		return false;
 	module->build_id = requests.items[0].build_id;
-	for (size_t i = 0; i < requests.count && !self->image; i++)
-		if (!image_find(module->set, &requests.items[i], &self->image, &module->problem,
-				err))
-			return false;
+	struct image *image;
+	if (!search(self, &requests, &image, &module->problem, err))
+		return false;
+	self->image = image;
 	if (!embedded_symbols_load(module->set, module->info.path, &self->embedded, err))
 		return false;
-	/* What the recorder saved is a fact, unlike a file that only has the right path. */
+	/* Symbols that the recorder saved are more certain than a file that only has the right
+	 * path. */
 	if (self->embedded.table.symbols.count && notice_is(&module->problem, PROBLEM_UNVERIFIED)) {
 		self->image = NULL;
 		module->problem = (struct notice){ 0 };
@@ -131,6 +146,73 @@ static bool load(struct elf_module *self, struct error *err)
 		self->loaded_version = version;
 	pthread_mutex_unlock(&self->module.lock);
 	return ok;
+}
+
+/* Without a build id, nothing shows that a file has the same contents as before. */
+static bool seek_equal_image(struct elf_module *self, struct error *err)
+{
+	struct requests requests;
+	struct image *old = self->image, *found;
+	if (!list_requests(self, &requests, err) ||
+	    !search(self, &requests, &found, &(struct notice){ 0 }, err))
+		return false;
+	if (found && build_id_matches(image_build_id(found), image_build_id(old)) &&
+	    elf_files_have_same_sizes(image_files(found), image_files(old)))
+		self->image = found;
+	return true;
+}
+
+/* A problem explains only frames without names. Callers and inlined frames may be lost too. */
+static void note_change(struct elf_module *self, struct image *changed)
+{
+	image_warn_of_change(changed, self->module.info.path);
+	if (!self->module.problem.text)
+		self->module.problem = (struct notice){
+			"the file changed while it was being read",
+			"give a folder that holds the recorded file with --symfs",
+		};
+}
+
+/*
+ * For an image whose file has changed. The same contents may be elsewhere: the image may have come
+ * from another module's copy. If not, the search is repeated when the file is next mapped.
+ */
+static bool renew_image(struct elf_module *self, struct image *changed, struct error *err)
+{
+	pthread_mutex_lock(&self->module.lock);
+	unsigned mapping_count = self->mapping_count;
+	bool ok = true;
+	if (self->image == changed && self->renewal_failed_at != mapping_count) {
+		ok = seek_equal_image(self, err);
+		if (ok && self->image == changed) {
+			self->renewal_failed_at = mapping_count;
+			note_change(self, changed);
+		}
+	}
+	pthread_mutex_unlock(&self->module.lock);
+	return ok;
+}
+
+/* Has `ask` put a question to the module's image, and again if that had to be renewed. */
+static bool ask_image(struct elf_module *self,
+		      bool (*ask)(struct image *image, void *question, struct error *err),
+		      void *question, struct error *err)
+{
+	for (int i = 0; i < MOST_ATTEMPTS; i++) {
+		struct image *image = self->image;
+		if (!ask(image, question, err))
+			return false;
+		if (!image_has_changed(image))
+			return true;
+		if (!renew_image(self, image, err))
+			return false;
+		if (self->image == image)
+			return true;
+	}
+	pthread_mutex_lock(&self->module.lock);
+	note_change(self, self->image);
+	pthread_mutex_unlock(&self->module.lock);
+	return true;
 }
 
 static bool address_of(const struct elf_module *self, uint64_t offset, uint64_t *address)
@@ -172,34 +254,93 @@ static bool find_embedded_name(struct elf_module *self, uint64_t offset,
 	return true;
 }
 
+/* For those of some offsets that have addresses. */
+struct frames_question {
+	uint64_t *addresses;
+	uint32_t *ends;
+	size_t count;
+	unsigned jobs;
+	struct source_frames frames;
+};
+
+static bool ask_for_frames(struct image *image, void *context, struct error *err)
+{
+	struct frames_question *question = context;
+	question->frames.count = 0;
+	return image_symbolize_all(image, question->addresses, question->count, question->jobs,
+				   &question->frames, question->ends, err);
+}
+
+/* Takes each offset's frames from the answered question, or else from the embedded symbols. */
+static bool gather_frames(struct elf_module *self, const uint64_t *offsets, size_t count,
+			  const struct frames_question *question, struct source_frames *frames,
+			  uint32_t *ends, struct error *err)
+{
+	size_t answer = 0, next = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t end = address_of(self, offsets[i], &(uint64_t){ 0 })
+				     ? question->ends[answer++]
+				     : next;
+		if (next == end && !find_embedded_name(self, offsets[i], frames, err))
+			return false;
+		for (; next < end; next++)
+			if (!ARRAY_PUSH(frames, question->frames.items[next]))
+				return FAIL_MEMORY(err);
+		ends[i] = (uint32_t)frames->count;
+	}
+	return true;
+}
+
+static bool symbolize_all(struct module *module, const uint64_t *offsets, size_t count,
+			  unsigned jobs, struct source_frames *frames, uint32_t *ends,
+			  struct error *err)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	if (!load(self, err))
+		return false;
+	struct frames_question question = {
+		.addresses = calloc(count, sizeof *question.addresses),
+		.ends = calloc(count, sizeof *question.ends),
+		.jobs = jobs,
+	};
+	bool ok = (question.addresses && question.ends) || FAIL_MEMORY(err);
+	for (size_t i = 0; ok && i < count; i++)
+		question.count += address_of(self, offsets[i], &question.addresses[question.count]);
+	ok = ok && (!question.count || ask_image(self, ask_for_frames, &question, err));
+
+	pthread_mutex_lock(&module->lock);
+	ok = ok && gather_frames(self, offsets, count, &question, frames, ends, err);
+	pthread_mutex_unlock(&module->lock);
+	free(question.addresses);
+	free(question.ends);
+	free(question.frames.items);
+	return ok;
+}
+
 static bool symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
 		      struct error *err)
 {
-	struct elf_module *self = (struct elf_module *)module;
-	size_t before = frames->count;
+	return symbolize_all(module, &offset, 1, 1, frames, &(uint32_t){ 0 }, err);
+}
+
+struct rule_question {
 	uint64_t address;
-	if (!load(self, err))
-		return false;
-	if (address_of(self, offset, &address) &&
-	    !image_symbolize(self->image, address, frames, err))
-		return false;
-	if (frames->count > before)
-		return true;
-	pthread_mutex_lock(&module->lock);
-	bool ok = find_embedded_name(self, offset, frames, err);
-	pthread_mutex_unlock(&module->lock);
-	return ok;
+	const struct unwind_rule **rule;
+};
+
+static bool ask_for_rule(struct image *image, void *context, struct error *err)
+{
+	struct rule_question *question = context;
+	return image_unwind_rule(image, question->address, question->rule, err);
 }
 
 static bool unwind_rule(struct module *module, uint64_t offset, const struct unwind_rule **rule,
 			struct error *err)
 {
 	struct elf_module *self = (struct elf_module *)module;
-	uint64_t address;
-	if (!load(self, err))
-		return false;
-	return !address_of(self, offset, &address) ||
-	       image_unwind_rule(self->image, address, rule, err);
+	struct rule_question question = { .rule = rule };
+	return load(self, err) && (!address_of(self, offset, &question.address) ||
+				   ask_image(self, ask_for_rule, &question, err));
 }
 
 static bool export(struct module *module, const struct file_sink *sink, struct error *err)
@@ -221,6 +362,7 @@ static void release(struct module *module)
 
 static const struct module_ops elf_ops = {
 	.symbolize = symbolize,
+	.symbolize_all = symbolize_all,
 	.unwind_rule = unwind_rule,
 	.export = export,
 	.release = release,
@@ -272,7 +414,7 @@ static uint64_t mapped_offset(const struct rec_mmap *mmap)
 	return strcmp(mmap->path, "[vdso]") ? mmap->file_offset : 0;
 }
 
-/* A module goes by its first mapping of code, so later ones can't race with loading. */
+/* Only a module's first mapping of code sets its request, so later ones can't race with loading. */
 static bool tells_more(const struct elf_module *self, const struct rec_mmap *mmap)
 {
 	return (mmap->executable && !self->is_mapped_as_code) ||
@@ -370,6 +512,7 @@ bool elf_map(struct module_set *set, const struct record *record, struct mapping
 	if (tells_more(self, &record->mmap))
 		adopt_mapping(self, &record->mmap);
 	self->latest_pid = record->mmap.pid;
+	self->mapping_count++;
 	mapping->offset = mapped_offset(&record->mmap);
 	mapping->module = &self->module;
 	return true;

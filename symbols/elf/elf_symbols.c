@@ -4,59 +4,69 @@
 #include "base/scoped.h"
 #include "base/text.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <lzma.h>
 
 enum {
 	MINI_DEBUG_INFO_LIMIT = 256 << 20,
+	HASH_TABLE_LIMIT = 16 << 20, /* its size is not stored; this fits millions of symbols */
 };
+
+static struct elf_symbols symbols_from(const struct elf_file *file, struct bytes entries,
+				       struct bytes names)
+{
+	return (struct elf_symbols){ entries, names, elf_file_word_size(file) == 8,
+				     elf_file_is_big_endian(file) };
+}
+
+static size_t entry_size(bool is_64_bit)
+{
+	return is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
 
 struct elf_symbols elf_symbols_in(const struct elf_file *file, struct elf_section section)
 {
-	return (struct elf_symbols){
-		.entries = elf_getdata(section.handle, NULL),
-		.names = elf_section_bytes(elf_file_section_at(file, section.header.sh_link)),
-	};
+	if (section.header.sh_type != SHT_SYMTAB && section.header.sh_type != SHT_DYNSYM)
+		return (struct elf_symbols){ 0 };
+	struct elf_section names = elf_file_section_at(file, section.header.sh_link);
+	return symbols_from(file, elf_section_bytes(file, section), elf_section_bytes(file, names));
 }
 
-/* What the file holds from `address` to the end of its segment. */
-static struct cursor cursor_at_address(const struct elf_file *file, uint64_t address)
+/* Up to `size` bytes from `address`; fewer if its segment ends before. */
+static struct bytes bytes_at_address(const struct elf_file *file, uint64_t address, uint64_t size)
 {
-	struct bytes contents = elf_file_contents(file);
-	struct cursor c = cursor_over(contents.data, contents.size, elf_file_is_big_endian(file));
-	GElf_Phdr segment;
-	for (size_t i = 0; address && elf_file_next_segment(file, &i, PT_LOAD, &segment);) {
-		if (address - segment.p_vaddr < segment.p_filesz) {
-			c.size = MIN(c.size, add_saturating(segment.p_offset, segment.p_filesz));
-			cursor_bytes(&c, address - segment.p_vaddr + segment.p_offset, "address");
-			return c;
-		}
-	}
-	cursor_fail(&c, "address", "is in no segment");
-	return c;
+	uint64_t offset, left;
+	if (!address || !elf_file_locate(file, address, &offset, &left))
+		return (struct bytes){ 0 };
+	return elf_file_bytes(file, offset, MIN(size, left));
 }
 
-static uint64_t dynamic_value(const struct elf_file *file, int64_t tag)
+static uint64_t dynamic_value(const struct elf_file *file, uint64_t wanted)
 {
 	GElf_Phdr segment;
 	if (!elf_file_next_segment(file, &(size_t){ 0 }, PT_DYNAMIC, &segment))
 		return 0;
-	Elf_Data *entries = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
-						 segment.p_filesz, ELF_T_DYN);
-	GElf_Dyn entry;
-	for (int i = 0; gelf_getdyn(entries, i, &entry) && entry.d_tag != DT_NULL; i++)
-		if (entry.d_tag == tag)
-			return entry.d_un.d_val;
+	struct cursor c =
+		elf_file_cursor(file, elf_file_bytes(file, segment.p_offset, segment.p_filesz));
+	for (uint64_t tag; (tag = cursor_word(&c, elf_file_word_size(file))) != DT_NULL;) {
+		uint64_t value = cursor_word(&c, elf_file_word_size(file));
+		if (tag == wanted)
+			return value;
+	}
 	return 0;
+}
+
+/* Up to `size` bytes of the table that the dynamic segment lists under `tag`. */
+static struct bytes dynamic_table(const struct elf_file *file, uint64_t tag, uint64_t size)
+{
+	return bytes_at_address(file, dynamic_value(file, tag), size);
 }
 
 /* Only the hash tables tell how many dynamic symbols there are. */
 static uint64_t count_dynamic_symbols(const struct elf_file *file)
 {
-	struct cursor c = cursor_at_address(file, dynamic_value(file, DT_GNU_HASH));
-	if (!cursor_ok(&c)) {
-		c = cursor_at_address(file, dynamic_value(file, DT_HASH));
+	struct cursor c = elf_file_cursor(file, dynamic_table(file, DT_GNU_HASH, HASH_TABLE_LIMIT));
+	if (!c.size) {
+		c = elf_file_cursor(file, dynamic_table(file, DT_HASH, 8));
 		cursor_u32(&c, "bucket count");
 		return cursor_u32(&c, "chain count");
 	}
@@ -64,7 +74,7 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
 	uint32_t first = cursor_u32(&c, "first symbol");
 	uint32_t filter_words = cursor_u32(&c, "filter size");
 	cursor_u32(&c, "filter shift");
-	cursor_array(&c, filter_words, gelf_fsize(file->elf, ELF_T_ADDR, 1, EV_CURRENT), "filter");
+	cursor_array(&c, filter_words, elf_file_word_size(file), "filter");
 	uint64_t last = first;
 	for (uint32_t i = 0; i < buckets && cursor_ok(&c); i++) {
 		uint32_t start = cursor_u32(&c, "bucket");
@@ -78,26 +88,22 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
 
 static struct elf_symbols symbols_without_sections(const struct elf_file *file)
 {
-	struct cursor entries = cursor_at_address(file, dynamic_value(file, DT_SYMTAB));
-	struct cursor names = cursor_at_address(file, dynamic_value(file, DT_STRTAB));
-	size_t size = gelf_fsize(file->elf, ELF_T_SYM, count_dynamic_symbols(file), EV_CURRENT);
-	if (!size || size > cursor_left(&entries))
+	uint64_t size = count_dynamic_symbols(file) * entry_size(elf_file_word_size(file) == 8);
+	struct bytes entries = dynamic_table(file, DT_SYMTAB, size);
+	if (entries.size < size)
 		return (struct elf_symbols){ 0 };
-	return (struct elf_symbols){
-		.entries =
-			elf_getdata_rawchunk(file->elf, (int64_t)entries.position, size, ELF_T_SYM),
-		.names = cursor_bytes(&names, dynamic_value(file, DT_STRSZ), "names"),
-	};
+	return symbols_from(file, entries,
+			    dynamic_table(file, DT_STRTAB, dynamic_value(file, DT_STRSZ)));
 }
 
 static bool has_sections(const struct elf_file *file)
 {
-	return elf_nextscn(file->elf, NULL);
+	return elf_file_section_at(file, 1).index;
 }
 
 struct elf_symbols elf_symbols_of(const struct elf_file *file, uint32_t type)
 {
-	if (file->elf && type == SHT_DYNSYM && !has_sections(file))
+	if (type == SHT_DYNSYM && !has_sections(file))
 		return symbols_without_sections(file);
 	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);)
 		if (section.header.sh_type == type)
@@ -105,14 +111,32 @@ struct elf_symbols elf_symbols_of(const struct elf_file *file, uint32_t type)
 	return (struct elf_symbols){ 0 };
 }
 
-const char *elf_symbols_at(struct elf_symbols symbols, size_t index, GElf_Sym *symbol)
+/* Loads a member of the Elf32_Sym or Elf64_Sym at `entry`. */
+#define FIELD(class, member, bits) \
+	load_u##bits(entry + offsetof(Elf##class##_Sym, member), symbols->big_endian)
+
+const char *elf_symbols_at(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol)
 {
-	if (index > INT_MAX || !gelf_getsym(symbols.entries, (int)index, symbol))
+	uint64_t at = (uint64_t)index * entry_size(symbols->is_64_bit);
+	if (at + entry_size(symbols->is_64_bit) > symbols->entries.size)
 		return NULL;
-	return elf_string_at(symbols.names, symbol->st_name);
+	const uint8_t *entry = symbols->entries.data + at;
+	if (symbols->is_64_bit)
+		*symbol = (GElf_Sym){ .st_name = FIELD(64, st_name, 32),
+				      .st_info = entry[offsetof(Elf64_Sym, st_info)],
+				      .st_shndx = FIELD(64, st_shndx, 16),
+				      .st_value = FIELD(64, st_value, 64),
+				      .st_size = FIELD(64, st_size, 64) };
+	else
+		*symbol = (GElf_Sym){ .st_name = FIELD(32, st_name, 32),
+				      .st_info = entry[offsetof(Elf32_Sym, st_info)],
+				      .st_shndx = FIELD(32, st_shndx, 16),
+				      .st_value = FIELD(32, st_value, 32),
+				      .st_size = FIELD(32, st_size, 32) };
+	return elf_string_at(symbols->names, symbol->st_name);
 }
 
-/* Labels such as "$x" and ".L1" mark places for tools, and mold's "f$plt" is named elsewhere. */
+/* "$x" and ".L1" are labels for tools, not functions. mold's "f$plt" is a stub: plt.c names it. */
 static bool is_marker(const GElf_Sym *symbol, const char *name)
 {
 	return !symbol->st_size &&
@@ -143,14 +167,12 @@ static uint64_t end_of_code(const struct elf_file *file, size_t index, struct co
 	if (index == last->section)
 		return last->address;
 	*last = (struct code_end){ .section = index };
-	GElf_Shdr header;
-	if (!gelf_getshdr(elf_getscn(file->elf, index), &header) ||
-	    !(header.sh_flags & SHF_EXECINSTR))
+	struct elf_section section = elf_file_section_at(file, index);
+	if (!(section.header.sh_flags & SHF_EXECINSTR))
 		return 0;
 	/* All sections of a relocatable file start at 0, so only one can have addresses. */
-	if (file->header.e_type != ET_REL ||
-	    !strcmp(elf_file_section_at(file, index).name, ".text"))
-		last->address = add_saturating(header.sh_addr, header.sh_size);
+	if (file->header.e_type != ET_REL || !strcmp(section.name, ".text"))
+		last->address = add_saturating(section.header.sh_addr, section.header.sh_size);
 	return last->address;
 }
 
@@ -163,7 +185,7 @@ static uint64_t next_function(const struct elf_file *file, struct elf_section in
 {
 	static const uint8_t usual_form[] = { 1, 0x1b, 0x03, 0x3b };
 	const size_t header_size = 12, row_size = 8;
-	struct bytes bytes = elf_section_bytes(index);
+	struct bytes bytes = elf_section_bytes(file, index);
 	uint64_t next = UINT64_MAX;
 	if (bytes.size < header_size || memcmp(bytes.data, usual_form, sizeof usual_form) != 0)
 		return next;
@@ -196,10 +218,7 @@ static unsigned flags_of(const GElf_Sym *symbol)
 static bool add_table(const struct elf_file *file, uint32_t type, enum elf_symbol_choice choice,
 		      struct symbol_table *table, struct error *err)
 {
-	errno = 0;
 	struct elf_symbols symbols = elf_symbols_of(file, type);
-	if (errno == ENOMEM)
-		return FAIL_MEMORY(err);
 	bool sectioned = has_sections(file);
 	struct elf_section unwind_index = { 0 };
 	if (!elf_file_has_symtab(file))
@@ -207,7 +226,7 @@ static bool add_table(const struct elf_file *file, uint32_t type, enum elf_symbo
 	struct code_end last = { 0 };
 	GElf_Sym symbol;
 	const char *name;
-	for (size_t i = 0; (name = elf_symbols_at(symbols, i, &symbol)); i++) {
+	for (size_t i = 0; (name = elf_symbols_at(&symbols, i, &symbol)); i++) {
 		if (!is_chosen(&symbol, choice) || is_marker(&symbol, name))
 			continue;
 		uint64_t end = 0;
@@ -231,7 +250,7 @@ bool elf_symbols_add(const struct elf_file *file, enum elf_symbol_choice choice,
 		     struct symbol_table *table, struct error *err)
 {
 	return add_table(file, SHT_SYMTAB, choice, table, err) &&
-	       add_table(file, SHT_DYNSYM, choice, table, err);
+	       add_table(file, SHT_DYNSYM, choice, table, err) && elf_file_check(file, err);
 }
 
 /* LZMA_STREAM_END if all of it was read. */
@@ -252,16 +271,13 @@ static lzma_ret read_xz(struct bytes compressed, struct buffer *image)
 
 bool elf_symbols_open_mini(const struct elf_file *file, struct elf_file *mini, struct error *err)
 {
-	struct bytes compressed = elf_section_bytes(elf_file_section(file, ".gnu_debugdata"));
+	struct bytes compressed = elf_section_bytes(file, elf_file_section(file, ".gnu_debugdata"));
 	if (!compressed.size)
 		return true;
 	SCOPED(buffer) struct buffer image = { 0 };
 	lzma_ret result = read_xz(compressed, &image);
 	if (result == LZMA_MEM_ERROR)
 		return FAIL_MEMORY(err);
-	if (result == LZMA_STREAM_END &&
-	    !elf_file_open_copy(mini, (struct bytes){ image.data, image.size }, err))
-		return false;
-	elf_file_release_fd(mini);
-	return true;
+	return result != LZMA_STREAM_END ||
+	       elf_file_open_copy(mini, (struct bytes){ image.data, image.size }, err);
 }

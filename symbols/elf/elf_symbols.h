@@ -5,8 +5,8 @@
 #include "symbols/symbol_table.h"
 
 struct elf_symbols {
-	Elf_Data *entries; /* NULL when there are none */
-	struct bytes names;
+	struct bytes entries, names;
+	bool is_64_bit, big_endian;
 };
 
 struct elf_symbols elf_symbols_in(const struct elf_file *file, struct elf_section section);
@@ -15,7 +15,7 @@ struct elf_symbols elf_symbols_in(const struct elf_file *file, struct elf_sectio
 struct elf_symbols elf_symbols_of(const struct elf_file *file, uint32_t type);
 
 /* The name of the symbol, or NULL past the last one. */
-const char *elf_symbols_at(struct elf_symbols symbols, size_t index, GElf_Sym *symbol);
+const char *elf_symbols_at(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 
 enum elf_symbol_choice {
 	ELF_ALL_CODE,

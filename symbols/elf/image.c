@@ -1,14 +1,19 @@
 #include "symbols/elf/image.h"
 
+#include "base/parallel.h"
 #include "symbols/cfi/cfi.h"
-#include "symbols/elf/debug_sections.h"
 #include "symbols/elf/dwarf.h"
 #include "symbols/elf/elf_symbols.h"
 #include "symbols/elf/plt.h"
 #include "symbols/find/finder.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+
+enum {
+	FEWEST_ADDRESSES_FOR_THREADS = 64,
+};
 
 struct address_range {
 	uint64_t start, size;
@@ -20,15 +25,19 @@ struct image {
 	ARRAY(GElf_Phdr) segments;
 	ARRAY(struct address_range) stub_sections;
 	bool debug_only, stripped;
-
-	pthread_mutex_t lock; /* for all below: neither libelf nor libdw is safe for threads */
 	struct elf_files files;
+	struct file_pool *pool;
+	atomic_bool warned_of_change;
+
+	pthread_mutex_t names_lock; /* for the members down to the next lock */
 	struct elf_file mini;
 	struct symbol_table symbols, stubs;
 	bool has_symbols, has_stubs, tried_dwarf;
 	struct dwarf *dwarf;
+
+	pthread_mutex_t rules_lock;
 	struct cfi *cfi;
-	struct source_frames found; /* at the address being named */
+	bool warned_of_rules;
 };
 
 static bool read_layout(struct image *image, const struct elf_file *binary)
@@ -46,7 +55,13 @@ static bool read_layout(struct image *image, const struct elf_file *binary)
 	return true;
 }
 
-struct image *image_new(struct elf_files *files, const char *path,
+static void add_to_pool(struct image *image, struct elf_file *file)
+{
+	if (elf_file_is_open(file))
+		file_pool_add(image->pool, file->stable, file->is_copy || image->files.packed);
+}
+
+struct image *image_new(struct elf_files *files, struct file_pool *pool, const char *path,
 			const struct symbol_options *options, struct error *err)
 {
 	const struct elf_file *binary = &files->of[ELF_BINARY];
@@ -58,7 +73,9 @@ struct image *image_new(struct elf_files *files, const char *path,
 			.debug_only = elf_file_is_debug_only(binary),
 			.stripped = !elf_file_has_symtab(binary) &&
 				    !elf_file_has_symtab(&files->of[ELF_DEBUG]),
-			.lock = PTHREAD_MUTEX_INITIALIZER,
+			.pool = pool,
+			.names_lock = PTHREAD_MUTEX_INITIALIZER,
+			.rules_lock = PTHREAD_MUTEX_INITIALIZER,
 			.files.packed = files->packed,
 		};
 	if (!image || !image->path || !read_layout(image, binary)) {
@@ -68,7 +85,7 @@ struct image *image_new(struct elf_files *files, const char *path,
 	}
 	for (size_t role = 0; role < ELF_ROLES; role++) {
 		elf_file_move(&image->files.of[role], &files->of[role]);
-		elf_file_release_fd(&image->files.of[role]);
+		add_to_pool(image, &image->files.of[role]);
 	}
 	return image;
 }
@@ -77,8 +94,7 @@ void image_free(struct image *image)
 {
 	if (!image)
 		return;
-	if (image->cfi)
-		cfi_free(image->cfi);
+	cfi_free(image->cfi);
 	dwarf_free(image->dwarf);
 	symbol_table_free(&image->symbols);
 	symbol_table_free(&image->stubs);
@@ -86,10 +102,33 @@ void image_free(struct image *image)
 	drop_elf_files(&image->files);
 	free(image->segments.items);
 	free(image->stub_sections.items);
-	free(image->found.items);
 	free(image->path);
-	pthread_mutex_destroy(&image->lock);
+	pthread_mutex_destroy(&image->names_lock);
+	pthread_mutex_destroy(&image->rules_lock);
 	free(image);
+}
+
+const struct elf_files *image_files(const struct image *image)
+{
+	return &image->files;
+}
+
+bool image_has_changed(const struct image *image)
+{
+	for (size_t role = 0; role < ELF_ROLES; role++)
+		if (elf_file_has_changed(&image->files.of[role]))
+			return true;
+	return false;
+}
+
+void image_warn_of_change(struct image *image, const char *path)
+{
+	if (!atomic_exchange(&image->warned_of_change, true))
+		notify(image->options->notifier, NOTICE_WARNING,
+		       "frames of %s may be missing: it or its debug file changed while it was "
+		       "read\n"
+		       "let nothing overwrite or remove them while pconv runs",
+		       path);
 }
 
 const struct build_id *image_build_id(const struct image *image)
@@ -150,7 +189,7 @@ static bool find_symbol(const struct elf_file *file, const char *wanted, uint64_
 	struct elf_symbols symbols = elf_symbols_of(file, SHT_SYMTAB);
 	GElf_Sym symbol;
 	const char *name;
-	for (size_t i = 0; (name = elf_symbols_at(symbols, i, &symbol)); i++) {
+	for (size_t i = 0; (name = elf_symbols_at(&symbols, i, &symbol)); i++) {
 		if (symbol.st_shndx != SHN_UNDEF && !strcmp(name, wanted)) {
 			*address = symbol.st_value;
 			return true;
@@ -161,11 +200,18 @@ static bool find_symbol(const struct elf_file *file, const char *wanted, uint64_
 
 bool image_symbol_address(struct image *image, const char *name, uint64_t *address)
 {
-	pthread_mutex_lock(&image->lock);
-	bool found = find_symbol(&image->files.of[ELF_BINARY], name, address) ||
-		     find_symbol(&image->files.of[ELF_DEBUG], name, address);
-	pthread_mutex_unlock(&image->lock);
-	return found;
+	return find_symbol(&image->files.of[ELF_BINARY], name, address) ||
+	       find_symbol(&image->files.of[ELF_DEBUG], name, address);
+}
+
+static bool open_mini(struct image *image, struct error *err)
+{
+	if (!image->stripped || elf_file_is_open(&image->mini))
+		return true;
+	if (!elf_symbols_open_mini(&image->files.of[ELF_BINARY], &image->mini, err))
+		return false;
+	add_to_pool(image, &image->mini);
+	return true;
 }
 
 static bool build_table(struct image *image, enum elf_symbol_choice choice,
@@ -173,13 +219,15 @@ static bool build_table(struct image *image, enum elf_symbol_choice choice,
 {
 	const struct elf_file *binary = &image->files.of[ELF_BINARY];
 	symbol_table_free(table);
-	if (image->stripped && !image->mini.elf &&
-	    !elf_symbols_open_mini(binary, &image->mini, err))
+	if (!open_mini(image, err) || !elf_symbols_add(&image->mini, choice, table, err) ||
+	    !(elf_file_has_symtab(binary) ||
+	      elf_symbols_add(&image->files.of[ELF_DEBUG], choice, table, err)) ||
+	    !elf_symbols_add(binary, choice, table, err))
 		return false;
-	return elf_symbols_add(&image->mini, choice, table, err) &&
-	       (elf_file_has_symtab(binary) ||
-		elf_symbols_add(&image->files.of[ELF_DEBUG], choice, table, err)) &&
-	       elf_symbols_add(binary, choice, table, err) && symbol_table_sort(table, err);
+	/* With some symbols missing, one without a size would name its neighbours' code. */
+	if (image_has_changed(image))
+		symbol_table_free(table);
+	return symbol_table_sort(table, err);
 }
 
 static bool build_stubs(struct image *image, struct error *err)
@@ -213,75 +261,127 @@ static bool find_name(struct image *image, uint64_t address, const char **name, 
 	return image->has_symbols && symbol_table_find(&image->symbols, address, name, err);
 }
 
-static bool find_source(struct image *image, uint64_t address, struct source_frames *frames,
-			struct error *err)
+/* One call of image_symbolize_all(). Its two halves share nothing, so they can run side by side. */
+struct lookup {
+	struct image *image;
+	const uint64_t *addresses;
+	size_t count;
+	unsigned jobs;
+	const char **names;
+	struct frame_span *spans;
+};
+
+static bool find_names(struct lookup *lookup, struct error *err)
 {
-	if ((!image->options->inlines && !image->options->lines) || is_stub(image, address))
-		return true;
-	if (!image->tried_dwarf &&
-	    !dwarf_open(&image->files, image->path, image->options, &image->dwarf, err))
-		return false;
-	image->tried_dwarf = true;
-	return !image->dwarf || dwarf_frames(image->dwarf, address, frames, err);
+	for (size_t i = 0; i < lookup->count; i++)
+		if (!find_name(lookup->image, lookup->addresses[i], &lookup->names[i], err))
+			return false;
+	return true;
 }
 
-static bool symbolize(struct image *image, uint64_t address, struct source_frames *frames,
-		      struct error *err)
+static bool needs_dwarf(const struct lookup *lookup)
 {
-	const char *name;
-	if (!find_name(image, address, &name, err) || !find_source(image, address, frames, err))
+	const struct image *image = lookup->image;
+	if ((!image->options->inlines && !image->options->lines) ||
+	    (image->tried_dwarf ? !image->dwarf : !elf_files_with_dwarf(&image->files)))
 		return false;
-	if (!frames->count && !ARRAY_PUSH(frames, (struct source_frame){ 0 }))
-		return FAIL_MEMORY(err);
-	if (!image->options->inlines) {
-		frames->items[0] = frames->items[frames->count - 1];
-		frames->count = 1;
+	for (size_t i = 0; i < lookup->count; i++)
+		if (!is_stub(image, lookup->addresses[i]))
+			return true;
+	return false;
+}
+
+/* Stubs have no DWARF, and seeking it for them would read the root of every unit. */
+static bool find_spans(struct lookup *lookup, struct error *err)
+{
+	struct image *image = lookup->image;
+	if (!image->tried_dwarf && !dwarf_open(&image->files, image->path, image->options,
+					       lookup->jobs, &image->dwarf, err))
+		return false;
+	image->tried_dwarf = true;
+	for (size_t i = 0; i < lookup->count; i++)
+		lookup->spans[i].is_wanted = !is_stub(image, lookup->addresses[i]);
+	return !image->dwarf || dwarf_frames(image->dwarf, lookup->addresses, lookup->count,
+					     lookup->jobs, lookup->spans, err);
+}
+
+static bool find_half(void *context, size_t half, struct error *err)
+{
+	return half ? find_spans(context, err) : find_names(context, err);
+}
+
+/* The outermost frame takes the symbol's name, so that it is the same without inlined frames. */
+static bool append_frames(const struct image *image, const char *symbol, struct frame_span span,
+			  struct source_frames *frames)
+{
+	struct source_frame outermost = { 0 };
+	if (span.count)
+		outermost = span.frames->items[span.first + --span.count];
+	if (symbol)
+		outermost.function = symbol;
+	if (!outermost.function)
+		return true;
+	for (size_t i = 0; image->options->inlines && i < span.count; i++)
+		if (!ARRAY_PUSH(frames, span.frames->items[span.first + i]))
+			return false;
+	return ARRAY_PUSH(frames, outermost);
+}
+
+bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t count,
+			 unsigned jobs, struct source_frames *frames, uint32_t *ends,
+			 struct error *err)
+{
+	if (!count)
+		return true;
+	struct lookup lookup = {
+		.image = image,
+		.addresses = addresses,
+		.count = count,
+		.jobs = jobs,
+		.names = calloc(count, sizeof *lookup.names),
+		.spans = calloc(count, sizeof *lookup.spans),
+	};
+	pthread_mutex_lock(&image->names_lock);
+	bool ok = ((lookup.names && lookup.spans) || FAIL_MEMORY(err)) &&
+		  parallel_for(count < FEWEST_ADDRESSES_FOR_THREADS ? 1 : jobs,
+			       1 + needs_dwarf(&lookup), find_half, &lookup, err);
+	for (size_t i = 0; ok && i < count; i++) {
+		ok = append_frames(image, lookup.names[i], lookup.spans[i], frames) ||
+		     FAIL_MEMORY(err);
+		ends[i] = (uint32_t)frames->count;
 	}
-	struct source_frame *outermost = &frames->items[frames->count - 1];
-	if (name)
-		outermost->function = name;
-	if (!outermost->function)
-		frames->count = 0;
-	return true;
+	pthread_mutex_unlock(&image->names_lock);
+	free(lookup.names);
+	free(lookup.spans);
+	return ok;
 }
 
 bool image_symbolize(struct image *image, uint64_t address, struct source_frames *frames,
 		     struct error *err)
 {
-	pthread_mutex_lock(&image->lock);
-	image->found.count = 0;
-	bool ok = symbolize(image, address, &image->found, err);
-	for (size_t i = 0; ok && i < image->found.count; i++)
-		ok = ARRAY_PUSH(frames, image->found.items[i]) || FAIL_MEMORY(err);
-	pthread_mutex_unlock(&image->lock);
-	return ok;
-}
-
-static bool open_debug_frame(void *context, Elf **elf, struct error *err)
-{
-	struct image *image = context;
-	*elf = NULL;
-	for (size_t role = ELF_BINARY; role <= ELF_DEBUG && !*elf; role++) {
-		struct elf_file *file = &image->files.of[role];
-		bool intact = true;
-		if (!elf_section_bytes(elf_file_section(file, ".debug_frame")).size &&
-		    !elf_section_bytes(elf_file_section(file, ".zdebug_frame")).size)
-			continue;
-		if (!debug_sections_show(file, DEBUG_FRAMES, &intact, err))
-			return false;
-		*elf = intact ? file->elf : NULL;
-	}
+	if (!image_symbolize_all(image, &address, 1, 1, frames, &(uint32_t){ 0 }, err))
+		return false;
+	if (image_has_changed(image))
+		image_warn_of_change(image, image->path);
 	return true;
 }
 
 bool image_unwind_rule(struct image *image, uint64_t address, const struct unwind_rule **rule,
 		       struct error *err)
 {
-	pthread_mutex_lock(&image->lock);
+	pthread_mutex_lock(&image->rules_lock);
 	if (!image->cfi)
-		image->cfi = cfi_new(image->files.of[ELF_BINARY].elf,
-				     (struct debug_frame_source){ open_debug_frame, image }, err);
+		image->cfi =
+			cfi_new(&image->files.of[ELF_BINARY], &image->files.of[ELF_DEBUG], err);
 	bool ok = image->cfi && cfi_find(image->cfi, address, rule, err);
-	pthread_mutex_unlock(&image->lock);
+	if (ok && !image->warned_of_rules && cfi_has_unreadable_table(image->cfi) &&
+	    !image_has_changed(image)) {
+		notify(image->options->notifier, NOTICE_WARNING,
+		       "stacks through %s may be cut: its .debug_frame is damaged\n"
+		       "install or build it again",
+		       image->path);
+		image->warned_of_rules = true;
+	}
+	pthread_mutex_unlock(&image->rules_lock);
 	return ok;
 }

@@ -10,16 +10,27 @@
 #include "symbols/module_set.h"
 
 struct elf_files;
+struct file_pool;
 struct image;
 
-/* Takes the files. `path` is for messages; `options` is borrowed. */
-struct image *image_new(struct elf_files *files, const char *path,
+/* Takes the files, and puts them in `pool`. `path` is for messages; `options` is borrowed. */
+struct image *image_new(struct elf_files *files, struct file_pool *pool, const char *path,
 			const struct symbol_options *options, struct error *err);
 void image_free(struct image *image); /* accepts NULL */
 
+const struct elf_files *image_files(const struct image *image);
 const struct build_id *image_build_id(const struct image *image);
 bool image_is_stripped(const struct image *image);
 bool image_is_debug_only(const struct image *image);
+
+/*
+ * Whether a read has found one of its files changed or gone. What it gave before stays valid, and
+ * it never gives anything from the new contents, but from then on names and rules may be missing.
+ */
+bool image_has_changed(const struct image *image);
+
+/* Tells the user so, once. */
+void image_warn_of_change(struct image *image, const char *path);
 
 /* Turns an offset in the binary into an ELF address. False if no segment holds it. */
 bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address);
@@ -34,9 +45,14 @@ bool image_address_of_mapping(const struct image *image, uint64_t length, uint64
 bool image_symbol_address(struct image *image, const char *name, uint64_t *address);
 
 /*
- * Appends the frames at an ELF address, as module_symbolize() describes them.
- * In a relocatable file, such as a kernel module, an address is an offset in .text.
+ * As module_symbolize_all(), for ELF addresses. In a relocatable file, such as a kernel module, an
+ * address is an offset in .text. The caller checks image_has_changed() afterwards.
  */
+MUST_CHECK bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t count,
+				    unsigned jobs, struct source_frames *frames, uint32_t *ends,
+				    struct error *err);
+
+/* The same for one address. It warns by itself if a file has changed. */
 MUST_CHECK bool image_symbolize(struct image *image, uint64_t address, struct source_frames *frames,
 				struct error *err);
 

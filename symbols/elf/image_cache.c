@@ -1,29 +1,43 @@
 #include "symbols/elf/image_cache.h"
 
-#include "base/intern.h"
+#include "base/map.h"
+#include "symbols/backend.h"
 #include "symbols/find/finder.h"
 #include "symbols/find/remote.h"
 
 #include <stdlib.h>
 
+enum {
+	MOST_CANDIDATES = 8, /* of the images with one key, so that comparing stays linear */
+};
+
+struct cached_image {
+	struct image *image;
+	uint32_t earlier; /* with the same key, or NO_INDEX */
+};
+
 struct image_cache {
 	struct symbol_options options;
 	struct remote remote;
-	pthread_mutex_t lock;
-	struct intern keys;
-	ARRAY(struct image *)
-	images; /* by the number of their key; NULL if one could not be made */
+	struct file_pool *pool;
+
+	pthread_mutex_t lock; /* for the members below */
+	ARRAY(struct cached_image) images;
+	struct map latest_by_key;
 };
 
 struct image_cache *image_cache_new(const struct symbol_options *options, struct error *err)
 {
 	struct image_cache *cache = malloc(sizeof *cache);
-	if (!cache) {
+	struct file_pool *pool = cache ? file_pool_new() : NULL;
+	if (!pool) {
+		free(cache);
 		error_set_no_memory(err);
 		return NULL;
 	}
 	*cache = (struct image_cache){
 		.options = *options,
+		.pool = pool,
 		.remote.lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -36,9 +50,10 @@ void image_cache_free(struct image_cache *cache)
 	if (!cache)
 		return;
 	for (size_t i = 0; i < cache->images.count; i++)
-		image_free(cache->images.items[i]);
+		image_free(cache->images.items[i].image);
 	free(cache->images.items);
-	intern_free(&cache->keys);
+	map_free(&cache->latest_by_key);
+	file_pool_free(cache->pool);
 	remote_free(&cache->remote);
 	pthread_mutex_destroy(&cache->lock);
 	free(cache);
@@ -54,64 +69,84 @@ struct remote *image_cache_remote(struct image_cache *cache)
 	return &cache->remote;
 }
 
+/* Files that may share an image have the same key. */
+static uint64_t key_of(const struct elf_files *files)
+{
+	const struct elf_file *binary = &files->of[ELF_BINARY];
+	uint64_t size = (uint64_t)binary->status.st_size;
+	if (binary->build_id.size)
+		return hash_bytes(binary->build_id.bytes, binary->build_id.size, size);
+	uint64_t inode[] = { binary->status.st_dev, binary->status.st_ino };
+	return hash_bytes(inode, sizeof inode, size);
+}
+
+/* The files of a pack are temporary copies, whose inodes say nothing. */
+static bool are_same_file(const struct elf_file *a, const struct elf_file *b, bool packed)
+{
+	const struct stat *x = &a->status, *y = &b->status;
+	return !packed && x->st_dev == y->st_dev && x->st_ino == y->st_ino &&
+	       !memcmp(&x->st_mtim, &y->st_mtim, sizeof x->st_mtim) &&
+	       !memcmp(&x->st_ctim, &y->st_ctim, sizeof x->st_ctim);
+}
+
+static bool have_same_names(const struct elf_file *a, const struct elf_file *b)
+{
+	struct bytes x = elf_section_bytes(a, elf_file_section(a, ".strtab"));
+	struct bytes y = elf_section_bytes(b, elf_file_section(b, ".strtab"));
+	return x.size == y.size && (!x.size || !memcmp(x.data, y.data, x.size));
+}
+
 /*
  * One build id may stand for files that are stripped or not, or whose symbols were renamed. They
  * are kept apart, or a recording's names would depend on which other was read first.
  */
-struct image_key {
-	uint64_t identity; /* a hash of the build id and the names, or else of the inode */
-	uint64_t sizes[ELF_ROLES];
-	uint64_t packed;
-};
-
-static struct image_key key_of(const struct elf_files *files)
+static bool can_stand_for(const struct image *image, const struct elf_files *files)
 {
-	const struct elf_file *binary = &files->of[ELF_BINARY];
-	struct image_key key = { .packed = files->packed };
-	for (size_t role = 0; role < ELF_ROLES; role++)
-		key.sizes[role] =
-			files->of[role].elf ? (uint64_t)files->of[role].status.st_size : 0;
-	if (!binary->build_id.size) {
-		uint64_t inode[] = { binary->status.st_dev, binary->status.st_ino,
-				     (uint64_t)binary->status.st_mtim.tv_sec,
-				     (uint64_t)binary->status.st_mtim.tv_nsec };
-		key.identity = hash_bytes(inode, sizeof inode, 0);
-		return key;
-	}
-	key.identity = hash_bytes(binary->build_id.bytes, binary->build_id.size, 0);
+	const struct elf_files *own = image_files(image);
+	if (own->packed != files->packed || !elf_files_have_same_sizes(own, files))
+		return false;
+	const struct build_id *id = &files->of[ELF_BINARY].build_id;
+	bool has_same_id = build_id_matches(image_build_id(image), id);
+	if (!has_same_id && (id->size || image_build_id(image)->size))
+		return false;
 	for (size_t role = 0; role < ELF_ROLES; role++) {
-		struct bytes names =
-			elf_section_bytes(elf_file_section(&files->of[role], ".strtab"));
-		if (names.size)
-			key.identity = hash_bytes(names.data, names.size, key.identity);
+		const struct elf_file *a = &own->of[role], *b = &files->of[role];
+		if (elf_file_is_open(a) && !are_same_file(a, b, files->packed) &&
+		    !(has_same_id && have_same_names(a, b) && elf_file_is_unchanged(a)))
+			return false;
 	}
-	return key;
+	return !image_has_changed(image);
 }
 
-static struct image *share(struct image_cache *cache, const struct image_key *key,
-			   struct elf_files *files, const char *path, struct error *err)
+static struct image *share(struct image_cache *cache, struct elf_files *files, const char *path,
+			   struct error *err)
 {
-	uint32_t number = NO_INDEX;
-	if (ARRAY_RESERVE(&cache->images, cache->images.count + 1))
-		number = intern_add(&cache->keys, key, sizeof *key);
-	if (number == NO_INDEX) {
-		error_set_no_memory(err);
-		return NULL;
+	uint64_t key = key_of(files);
+	uint32_t latest = map_get(&cache->latest_by_key, key), at = latest;
+	for (size_t i = 0; at != NO_INDEX && i < MOST_CANDIDATES; i++) {
+		struct cached_image candidate = cache->images.items[at];
+		if (can_stand_for(candidate.image, files))
+			return candidate.image;
+		at = candidate.earlier;
 	}
-	if (number == cache->images.count)
-		cache->images.items[cache->images.count++] = NULL;
-	struct image **image = &cache->images.items[number];
-	if (!*image)
-		*image = image_new(files, path, &cache->options, err);
-	return *image;
+	struct image *image = image_new(files, cache->pool, path, &cache->options, err);
+	if (!image)
+		return NULL;
+	if (!ARRAY_PUSH(&cache->images, (struct cached_image){ image, latest }))
+		image_free(image);
+	else if (map_put(&cache->latest_by_key, key, (uint32_t)cache->images.count - 1))
+		return image;
+	error_set_no_memory(err);
+	return NULL;
 }
 
 struct image *image_cache_share(struct image_cache *cache, struct elf_files *files,
 				const char *path, struct error *err)
 {
-	struct image_key key = key_of(files);
 	pthread_mutex_lock(&cache->lock);
-	struct image *image = share(cache, &key, files, path, err);
+	struct image *image = share(cache, files, path, err);
 	pthread_mutex_unlock(&cache->lock);
-	return image;
+	return image && elf_files_check(files, err) && elf_files_check(image_files(image), err)
+		       ? image
+		       : NULL;
 }

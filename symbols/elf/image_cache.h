@@ -1,5 +1,4 @@
-/* image_cache: what recordings share, as the rest of symbols/ sees it. Any thread may call these.
- */
+/* image_cache: the calls on the cache that only symbols/ needs. Any thread may make them. */
 #pragma once
 
 #include "symbols/module_set.h"

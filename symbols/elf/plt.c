@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "symbols/elf/elf_symbols.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 struct stub {
@@ -27,18 +26,33 @@ bool plt_is_section(const char *name)
 	return text_starts_with(name, ".plt") || !strcmp(name, ".iplt");
 }
 
-static bool relocation_at(struct elf_section section, size_t index, GElf_Rela *relocation)
+struct relocation {
+	uint64_t slot, addend;
+	size_t symbol;
+};
+
+/* Reads the next entry of a section of type SHT_REL or SHT_RELA. */
+static bool read_relocation(const struct elf_file *file, uint32_t type, struct cursor *entries,
+			    struct relocation *relocation)
 {
-	Elf_Data *entries = elf_getdata(section.handle, NULL);
-	if (index > INT_MAX)
-		return false;
-	if (section.header.sh_type == SHT_RELA)
-		return gelf_getrela(entries, (int)index, relocation);
-	GElf_Rel plain;
-	if (!gelf_getrel(entries, (int)index, &plain))
-		return false;
-	*relocation = (GElf_Rela){ plain.r_offset, plain.r_info, 0 };
-	return true;
+	size_t word = elf_file_word_size(file);
+	relocation->slot = cursor_word(entries, word);
+	uint64_t info = cursor_word(entries, word);
+	relocation->symbol = word == 8 ? ELF64_R_SYM(info) : ELF32_R_SYM(info);
+	relocation->addend = type == SHT_RELA ? cursor_word(entries, word) : 0;
+	return cursor_ok(entries);
+}
+
+/* The slot of a lazy stub, or 0. */
+static uint64_t slot_by_number(const struct plt *plt, size_t number)
+{
+	uint32_t type = plt->slots.header.sh_type;
+	struct cursor entries =
+		elf_file_cursor(plt->file, elf_section_bytes(plt->file, plt->slots));
+	cursor_array(&entries, number, (type == SHT_RELA ? 3 : 2) * elf_file_word_size(plt->file),
+		     "earlier entries");
+	struct relocation relocation;
+	return read_relocation(plt->file, type, &entries, &relocation) ? relocation.slot : 0;
 }
 
 static bool skip_code(struct cursor *code, const char *bytes)
@@ -62,9 +76,8 @@ static uint64_t decode_x86(const struct plt *plt, struct cursor *code, uint64_t 
 	bool is_64_bit = plt->file->header.e_machine == EM_X86_64;
 	bool landing_pad = skip_code(code, is_64_bit ? "\xf3\x0f\x1e\xfa" : "\xf3\x0f\x1e\xfb");
 	if (landing_pad && skip_code(code, "\x68")) { /* push: the lazy half of a split stub */
-		GElf_Rela relocation;
-		size_t index = cursor_u32(code, "index") / (is_64_bit ? 1 : sizeof(Elf32_Rel));
-		return relocation_at(plt->slots, index, &relocation) ? relocation.r_offset : 0;
+		size_t number = cursor_u32(code, "index") / (is_64_bit ? 1 : sizeof(Elf32_Rel));
+		return slot_by_number(plt, number);
 	}
 	if (skip_code(code, is_64_bit ? "\x41\xbb" : "\xb9")) /* mold's mov of the index */
 		cursor_u32(code, "index");
@@ -129,7 +142,7 @@ static const struct stub_format {
 static bool find_stubs(struct plt *plt, const struct stub_format *format,
 		       struct elf_section section)
 {
-	struct bytes bytes = elf_section_bytes(section);
+	struct bytes bytes = elf_section_bytes(plt->file, section);
 	size_t first = plt->stubs.count;
 	for (size_t at = 0; at < bytes.size;) {
 		struct cursor code = cursor_over(bytes.data + at, bytes.size - at, false);
@@ -156,19 +169,19 @@ static bool name_slots(struct plt *plt, struct elf_section section, struct symbo
 {
 	struct elf_symbols symbols =
 		elf_symbols_in(plt->file, elf_file_section_at(plt->file, section.header.sh_link));
-	GElf_Rela relocation;
-	for (size_t i = 0; relocation_at(section, i, &relocation); i++) {
-		if (map_get(&plt->names, relocation.r_offset))
+	struct cursor entries = elf_file_cursor(plt->file, elf_section_bytes(plt->file, section));
+	for (struct relocation relocation;
+	     read_relocation(plt->file, section.header.sh_type, &entries, &relocation);) {
+		if (map_get(&plt->names, relocation.slot))
 			continue;
 		const char *name = NULL;
-		if (GELF_R_SYM(relocation.r_info))
-			name = elf_symbols_at(symbols, GELF_R_SYM(relocation.r_info),
-					      &(GElf_Sym){ 0 });
-		else if (!symbol_table_find(indirect, (uint64_t)relocation.r_addend, &name, err))
+		if (relocation.symbol)
+			name = elf_symbols_at(&symbols, relocation.symbol, &(GElf_Sym){ 0 });
+		else if (!symbol_table_find(indirect, relocation.addend, &name, err))
 			return false;
 		if (!name || !name[0])
 			continue;
-		if (!map_put(&plt->names, relocation.r_offset, (uint32_t)plt->texts.count) ||
+		if (!map_put(&plt->names, relocation.slot, (uint32_t)plt->texts.count) ||
 		    !ARRAY_PUSH(&plt->texts, name))
 			return FAIL_MEMORY(err);
 	}
@@ -214,7 +227,7 @@ static struct elf_section either_section(const struct elf_file *file, const char
 					 const char *other)
 {
 	struct elf_section section = elf_file_section(file, name);
-	return section.handle ? section : elf_file_section(file, other);
+	return section.index ? section : elf_file_section(file, other);
 }
 
 bool plt_add_symbols(const struct elf_file *file, struct symbol_table *indirect,
@@ -232,5 +245,5 @@ bool plt_add_symbols(const struct elf_file *file, struct symbol_table *indirect,
 	free(plt.stubs.items);
 	free(plt.texts.items);
 	map_free(&plt.names);
-	return ok;
+	return ok && elf_file_check(file, err);
 }

@@ -8,28 +8,31 @@ static int compare_starts(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-void ranges_sort(struct ranges *ranges)
+void ranges_sort(struct range *ranges, size_t count)
 {
-	if (ranges->count)
-		qsort(ranges->items, ranges->count, sizeof *ranges->items, compare_starts);
+	size_t in_order = 1;
+	while (in_order < count && ranges[in_order - 1].start <= ranges[in_order].start)
+		in_order++;
+	if (in_order < count)
+		qsort(ranges, count, sizeof *ranges, compare_starts);
 	uint64_t reach = 0;
-	for (size_t i = 0; i < ranges->count; i++)
-		reach = ranges->items[i].reach = MAX(reach, ranges->items[i].end);
+	for (size_t i = 0; i < count; i++)
+		reach = ranges[i].reach = MAX(reach, ranges[i].end);
 }
 
-uint32_t ranges_find(const struct ranges *ranges, uint64_t address)
+uint32_t ranges_find(const struct range *ranges, size_t count, uint64_t address)
 {
-	size_t low = 0, high = ranges->count;
+	size_t low = 0, high = count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (ranges->items[middle].start <= address)
+		if (ranges[middle].start <= address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	uint32_t value = NO_INDEX;
-	while (low-- > 0 && ranges->items[low].reach > address)
-		if (ranges->items[low].end > address)
-			value = MIN(value, ranges->items[low].value);
+	while (low-- > 0 && ranges[low].reach > address)
+		if (ranges[low].end > address)
+			value = MIN(value, ranges[low].value);
 	return value;
 }

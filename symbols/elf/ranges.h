@@ -15,7 +15,7 @@ struct ranges {
 	ARRAY(struct range);
 };
 
-void ranges_sort(struct ranges *ranges);
+void ranges_sort(struct range *ranges, size_t count);
 
 /* The lowest value among the ranges that hold `address`, or NO_INDEX. */
-uint32_t ranges_find(const struct ranges *ranges, uint64_t address);
+uint32_t ranges_find(const struct range *ranges, size_t count, uint64_t address);

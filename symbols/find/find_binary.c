@@ -168,7 +168,7 @@ static bool look_at_own_vdso(struct search *search)
 	if (!elf_file_open_own_vdso(&file, search->err))
 		return false;
 	const struct build_id *id = &search->request->build_id;
-	bool may_be_ours = file.elf && !id->size && !strcmp(search->path, "[vdso]");
+	bool may_be_ours = elf_file_is_open(&file) && !id->size && !strcmp(search->path, "[vdso]");
 	if (build_id_matches(id, &file.build_id) || (may_be_ours && search->set->options->live))
 		offer(search, &file, VERDICT_SAME);
 	else if (may_be_ours && runs_recorded_kernel(search->set))

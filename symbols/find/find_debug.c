@@ -22,19 +22,26 @@ struct search {
 	struct error *err;
 };
 
+static void add_to_checksum(void *context, struct bytes piece)
+{
+	unsigned long *checksum = context;
+	*checksum = crc32_z(*checksum, piece.data, piece.size);
+}
+
 static bool belongs(const struct search *search, const struct elf_file *file)
 {
 	if (search->build_id.size && file->build_id.size)
 		return build_id_matches(&search->build_id, &file->build_id);
-	struct bytes contents = elf_file_contents(file);
-	return search->has_checksum && crc32_z(0, contents.data, contents.size) == search->checksum;
+	unsigned long checksum = 0;
+	return search->has_checksum && elf_file_scan(file, add_to_checksum, &checksum) &&
+	       checksum == search->checksum;
 }
 
 /* A dwz file may hold nothing but strings. */
 static bool has_debug_data(const struct search *search, const struct elf_file *file)
 {
-	return elf_file_has_dwarf(file) || (elf_file_has_dwarf(search->referrer) &&
-					    elf_file_section(file, ".debug_str").handle);
+	return elf_file_has_dwarf(file) ||
+	       (elf_file_has_dwarf(search->referrer) && elf_file_section(file, ".debug_str").index);
 }
 
 /* Takes `fd`. A file with symbols but no DWARF is kept while the search goes on. */
@@ -43,16 +50,16 @@ static bool consider(struct search *search, int fd)
 	SCOPED(elf_file) struct elf_file file = { 0 };
 	if (!elf_file_open(&file, fd, search->err))
 		return false;
-	if (!file.elf || search->done || elf_file_is_cut(&file))
+	if (!elf_file_is_open(&file) || search->done || elf_file_is_truncated(&file))
 		return true;
 	bool complete = has_debug_data(search, &file);
-	bool adds_symbols = !search->found->elf && elf_file_has_symtab(&file) &&
+	bool adds_symbols = !elf_file_is_open(search->found) && elf_file_has_symtab(&file) &&
 			    !elf_file_has_symtab(search->referrer);
 	if ((complete || adds_symbols) && belongs(search, &file)) {
 		elf_file_move(search->found, &file);
 		search->done = complete;
 	}
-	return true;
+	return elf_file_check(&file, search->err);
 }
 
 static bool look_at(struct search *search, const char *root, const char *prefix, const char *folder,
@@ -125,15 +132,14 @@ static bool ask_debuginfod(struct search *search)
 
 static struct cursor cursor_over_section(const struct elf_file *file, const char *name)
 {
-	struct bytes bytes = elf_section_bytes(elf_file_section(file, name));
-	return cursor_over(bytes.data, bytes.size, elf_file_is_big_endian(file));
+	return elf_file_cursor(file, elf_section_bytes(file, elf_file_section(file, name)));
 }
 
 bool find_debug_file(const struct module_set *set, const struct image_request *request,
 		     struct elf_files *files, struct error *err)
 {
 	const struct elf_file *binary = &files->of[ELF_BINARY];
-	if (!binary->elf || elf_file_has_dwarf(binary))
+	if (!elf_file_is_open(binary) || elf_file_has_dwarf(binary))
 		return true;
 	struct cursor link = cursor_over_section(binary, ".gnu_debuglink");
 	struct search search = {
@@ -155,7 +161,8 @@ bool find_debug_file(const struct module_set *set, const struct image_request *r
 static bool look_beside_referrer(struct search *search)
 {
 	char descriptor[32], folder[PATH_MAX];
-	snprintf(descriptor, sizeof descriptor, "/proc/self/fd/%d", search->referrer->fd);
+	snprintf(descriptor, sizeof descriptor, "/proc/self/fd/%d",
+		 stable_file_fd(search->referrer->stable));
 	ssize_t length = readlink(descriptor, folder, sizeof folder - 1);
 	if (length <= 0 || search->link[0] == '/')
 		return true;

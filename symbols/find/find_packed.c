@@ -69,7 +69,7 @@ bool find_packed_files(const struct module_set *set, const struct image_request 
 	}
 
 	const struct elf_file *binary = &files->of[ELF_BINARY];
-	if (!binary->elf)
+	if (!elf_file_is_open(binary))
 		files->verdict = VERDICT_NOT_PACKED;
 	else if (request->build_id.size && !build_id_matches(&request->build_id, &binary->build_id))
 		files->verdict = VERDICT_OTHER_BUILD_ID;
@@ -111,12 +111,33 @@ bool module_set_has_doubt(const struct module_set *set, const char *name, bool *
 	return ok;
 }
 
-/* Named by content, so that modules share it and nothing of a recorded path is in the name. */
-static void name_file(const struct elf_file *file, char name[NAME_SIZE])
+static void add_to_hash(void *state, struct bytes piece)
 {
-	struct bytes contents = elf_file_contents(file);
-	XXH128_hash_t hash = XXH3_128bits(contents.data, contents.size);
+	XXH3_128bits_update(state, piece.data, piece.size);
+}
+
+static bool fail_for_change(const struct elf_file *file, const char *path, struct error *err)
+{
+	return elf_file_check(file, err) &&
+	       FAIL(err, STATUS_SYSTEM, "%s or its debug file changed while it was packed", path);
+}
+
+/* Names it by its contents, so that modules share it and no recorded path is in the name. */
+static bool pack_file(struct module_set *set, const char *path, const struct elf_file *file,
+		      const struct file_sink *sink, char name[NAME_SIZE], struct error *err)
+{
+	XXH3_state_t *state = XXH3_createState();
+	if (!state)
+		return FAIL_MEMORY(err);
+	XXH3_128bits_reset(state);
+	bool is_read = elf_file_scan(file, add_to_hash, state);
+	XXH128_hash_t hash = XXH3_128bits_digest(state);
+	XXH3_freeState(state);
 	snprintf(name, NAME_SIZE, "elf/%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
+	if (is_read && !module_set_export_once(set, sink, name, stable_file_fd(file->stable),
+					       (struct bytes){ 0 }, err))
+		return false;
+	return (is_read && elf_file_is_unchanged(file)) || fail_for_change(file, path, err);
 }
 
 bool pack_files(struct module_set *set, const struct image_request *request,
@@ -128,12 +149,8 @@ bool pack_files(struct module_set *set, const struct image_request *request,
 	for (size_t role = 0; role < ELF_ROLES; role++) {
 		const struct elf_file *file = &files->of[role];
 		name[0] = '\0';
-		if (file->elf) {
-			name_file(file, name);
-			if (!module_set_export_once(set, sink, name, file->fd, (struct bytes){ 0 },
-						    err))
-				return false;
-		}
+		if (elf_file_is_open(file) && !pack_file(set, request->path, file, sink, name, err))
+			return false;
 		buffer_printf(&manifest, "%s\n", name);
 	}
 	buffer_printf(&manifest, "%.1024s\n", request->path); /* for people who look inside */

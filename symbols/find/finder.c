@@ -11,7 +11,23 @@ void drop_elf_files(struct elf_files *files)
 		elf_file_close(&files->of[role]);
 }
 
-struct elf_file *elf_files_with_dwarf(struct elf_files *files)
+bool elf_files_check(const struct elf_files *files, struct error *err)
+{
+	for (size_t role = 0; role < ELF_ROLES; role++)
+		if (!elf_file_check(&files->of[role], err))
+			return false;
+	return true;
+}
+
+bool elf_files_have_same_sizes(const struct elf_files *a, const struct elf_files *b)
+{
+	for (size_t role = 0; role < ELF_ROLES; role++)
+		if (a->of[role].status.st_size != b->of[role].status.st_size)
+			return false;
+	return true;
+}
+
+const struct elf_file *elf_files_with_dwarf(const struct elf_files *files)
 {
 	if (elf_file_has_dwarf(&files->of[ELF_BINARY]))
 		return &files->of[ELF_BINARY];
@@ -24,7 +40,8 @@ static bool find_files(const struct module_set *set, const struct image_request 
 	if (set->pack)
 		return find_packed_files(set, request, files, err);
 	return find_binary(set, request, files, err) && find_debug_file(set, request, files, err) &&
-	       (!with_alt || find_alt_file(set, request, files, err));
+	       (!with_alt || find_alt_file(set, request, files, err)) &&
+	       elf_files_check(files, err);
 }
 
 bool image_find(struct module_set *set, const struct image_request *request, struct image **image,
@@ -35,7 +52,7 @@ bool image_find(struct module_set *set, const struct image_request *request, str
 	if (!find_files(set, request, set->options->inlines || set->options->lines, &files, err))
 		return false;
 	*problem = verdict_problem(files.verdict);
-	if (!files.of[ELF_BINARY].elf)
+	if (!elf_file_is_open(&files.of[ELF_BINARY]))
 		return true;
 	*image = image_cache_share(set->images, &files, request->path, err);
 	return *image;
@@ -45,9 +62,11 @@ bool image_export(struct module_set *set, const struct image_request *request,
 		  const struct file_sink *sink, struct error *err)
 {
 	SCOPED(elf_files) struct elf_files files = { 0 };
-	if (!find_files(set, request, true, &files, err))
+	bool is_split = false;
+	if (!find_files(set, request, true, &files, err) ||
+	    (!files.packed && !dwarf_is_split(&files, &is_split, err)))
 		return false;
-	if (!files.packed && dwarf_is_split(&files))
+	if (is_split)
 		notify(set->options->notifier, NOTICE_WARNING,
 		       "%s keeps its DWARF in .dwo files, which a pack does not hold\n"
 		       "the pack will lack its inlined frames; build without -gsplit-dwarf to keep "

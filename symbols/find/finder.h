@@ -19,8 +19,14 @@ struct elf_files {
 
 void drop_elf_files(struct elf_files *files);
 
-/* The one that has DWARF, if either has. */
-struct elf_file *elf_files_with_dwarf(struct elf_files *files);
+/* As elf_file_check(), for each. */
+MUST_CHECK bool elf_files_check(const struct elf_files *files, struct error *err);
+
+/* Whether the same roles are filled, by files of the same sizes. */
+bool elf_files_have_same_sizes(const struct elf_files *a, const struct elf_files *b);
+
+/* The binary if it has DWARF, else the debug file if that has, else NULL. */
+const struct elf_file *elf_files_with_dwarf(const struct elf_files *files);
 
 /* On disk. The caller drops `files`, also after a failure. */
 MUST_CHECK bool find_binary(const struct module_set *set, const struct image_request *request,

@@ -42,7 +42,7 @@ static const struct {
 	[VERDICT_OTHER_BUILD_ID] = { "other-build-id",
 				     { "the file was rebuilt or replaced: its build id differs",
 				       RECORD_AGAIN } },
-	[VERDICT_CUT] = { "cut", { "the file is truncated", USE_SYMFS } },
+	[VERDICT_TRUNCATED] = { "cut", { "the file is truncated", USE_SYMFS } },
 	[VERDICT_UNVERIFIED] = { "unverified",
 				 { "no recorded build id shows that this is the file that ran",
 				   "record with `pconv record` or `perf record --buildid-mmap`",
@@ -123,7 +123,8 @@ static bool is_newer_than_recording(const struct module_set *set, const struct e
 static bool has_other_generation(const struct image_request *request, const struct elf_file *file)
 {
 	uint32_t generation[2] = { 0 }; /* declared as a long, written as an int */
-	return request->generation && !ioctl(file->fd, FS_IOC_GETVERSION, generation) &&
+	return request->generation &&
+	       !ioctl(stable_file_fd(file->stable), FS_IOC_GETVERSION, generation) &&
 	       generation[0] && generation[0] != (uint32_t)request->generation;
 }
 
@@ -163,10 +164,10 @@ static enum verdict verdict_without_build_id(const struct module_set *set,
 enum verdict verdict_on(const struct module_set *set, const struct image_request *request,
 			const struct elf_file *file)
 {
-	if (!file->elf)
+	if (!elf_file_is_open(file))
 		return VERDICT_NOT_ELF;
-	if (elf_file_is_cut(file))
-		return VERDICT_CUT;
+	if (elf_file_is_truncated(file))
+		return VERDICT_TRUNCATED;
 	if (request->build_id.size && !build_id_matches(&request->build_id, &file->build_id))
 		return VERDICT_OTHER_BUILD_ID;
 	if (request->build_id.size && !request->path_is_reused)

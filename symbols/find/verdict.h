@@ -18,7 +18,7 @@ enum verdict {
 	VERDICT_OTHER_LAYOUT,
 	VERDICT_REPLACED,
 	VERDICT_OTHER_BUILD_ID,
-	VERDICT_CUT,
+	VERDICT_TRUNCATED,
 	VERDICT_UNVERIFIED, /* this and the next let the file be used */
 	VERDICT_SAME,
 };

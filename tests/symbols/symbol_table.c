@@ -22,7 +22,7 @@ Test(symbol_table, empty_finds_nothing)
 	struct error err;
 	cr_assert(symbol_table_sort(&table, &err));
 	cr_expect_str_eq(name_at(&table, 0), "none");
-	cr_expect_eq(ranges_find(&(struct ranges){ 0 }, 0), NO_INDEX);
+	cr_expect_eq(ranges_find(NULL, 0, 0), NO_INDEX);
 }
 
 Test(symbol_table, aliases_of_different_sizes_do_not_depend_on_what_was_asked_first)
@@ -64,7 +64,7 @@ Test(symbol_table, agrees_with_a_linear_search)
 		cr_assert(ARRAY_PUSH(&ranges, range));
 	}
 	cr_assert(symbol_table_sort(&table, &err));
-	ranges_sort(&ranges);
+	ranges_sort(ranges.items, ranges.count);
 
 	for (uint32_t probe = 0; probe < 2 * COUNT; probe++) {
 		uint64_t address = scattered(probe / 2).end - probe % 2;
@@ -77,7 +77,7 @@ Test(symbol_table, agrees_with_a_linear_search)
 			    scattered(i).start > scattered(innermost).start)
 				innermost = i;
 		}
-		cr_assert_eq(ranges_find(&ranges, address), lowest);
+		cr_assert_eq(ranges_find(ranges.items, ranges.count, address), lowest);
 		cr_assert_str_eq(name_at(&table, address),
 				 lowest == NO_INDEX ? "none" : names[innermost]);
 	}

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 from elf_probe import BASE, PID, Answer, ask, build_id_of, functions_of, map_binary, recording_of
-from harness import PCONV, compile_program, folded, need_feature, need_tool, pconv, run
+from harness import compile_program, folded, need_feature, need_tool, pconv, run
 from perfdata import ARCH, HOSTNAME, Recording
 
 OLD = "static int old_work(int n) { return n + 1; } int main(int n) { return old_work(n); }"
@@ -133,18 +133,6 @@ def test_touched_file_is_used_on_request(case: Case) -> None:
         case.binary.touch()
     case.expect(None, "--symfs /")
     case.expect("old_work", "no recorded build id", "--symfs", "/")
-
-
-def test_truncation_while_a_file_is_in_use_is_an_error(case: Case) -> None:
-    """pconv stalls on its output, with the last address yet to be looked up."""
-    addresses = [case.address] * 50000 + [functions_of(case.binary)["main"].address]
-    recording_of(case.binary, addresses).write(case.path)
-    with subprocess.Popen([PCONV, "to-json", "--lines", case.path], stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE) as process:
-        assert process.stdout and b"old_work" in process.stdout.readline()
-        os.truncate(case.binary, 0)
-        _, messages = process.communicate(timeout=120)
-    assert process.returncode == 1 and b"truncated" in messages
 
 
 def test_file_that_nothing_vouches_for_is_used_with_a_warning(case: Case) -> None:
