@@ -54,7 +54,7 @@ static const struct cli_option options[] = {
 	{ OPTION_RING, 'm', "mmap-pages", "SIZE",
 	  "each CPU's ring, in pages, or in bytes with B, K, M or G" },
 	{ OPTION_WAKEUP, 0, "wakeup", "SIZE",
-	  "read a ring once it holds this many bytes (default: a quarter of it)" },
+	  "read a ring once it holds this many bytes (default: a quarter or half of it)" },
 	{ OPTION_COMPRESS, 'z', "compression-level", "[LEVEL]",
 	  "compress with zstd, at a level from 1 (the default) to 22" },
 	{ OPTION_CONTROL, 0, "control", "CHANNEL",

@@ -45,25 +45,30 @@ bool ring_sizes_shrink(struct ring_sizes *sizes)
 	return true;
 }
 
-static size_t watermark_of(enum ring_kind kind, size_t size, const struct session_options *options)
+static size_t watermark_of(enum ring_kind kind, size_t size, const struct session_options *options,
+			   const struct event_plan *plan)
 {
 	if (kind == RING_SIDE_BAND)
 		return options->batch_side_band ? size / 4 : 1;
-	return options->wakeup_bytes ? MIN(options->wakeup_bytes, size / 4 * 3) : size / 4;
+	if (options->wakeup_bytes)
+		return MIN(options->wakeup_bytes, size / 4 * 3);
+	/* Each wakeup costs CPU time, so wait longer where the other half is room enough. */
+	return sampling_ring_is_ample(&plan->specs, size) ? size / 2 : size / 4;
 }
 
 bool ring_sizes_fit_attrs(const struct ring_sizes *sizes, const struct session_options *options,
 			  struct event_plan *plan, struct error *err)
 {
-	for (size_t i = 0; i < plan->specs.count; i++) {
-		struct event_spec *spec = &plan->specs.items[i];
-		enum ring_kind kind = event_plan_ring_of(plan, i);
-		spec->attr.watermark = true;
-		spec->attr.wakeup_watermark =
-			(uint32_t)watermark_of(kind, sizes->of[kind], options);
-		if (kind == RING_SAMPLES &&
-		    !sampling_fit_stack(&options->sampling, spec, sizes->of[kind], err))
+	for (size_t i = 0; i < plan->sampler_count; i++)
+		if (!sampling_fit_stack(&options->sampling, &plan->specs.items[i],
+					sizes->of[RING_SAMPLES], err))
 			return false;
+	for (size_t i = 0; i < plan->specs.count; i++) {
+		struct perf_event_attr *attr = &plan->specs.items[i].attr;
+		enum ring_kind kind = event_plan_ring_of(plan, i);
+		attr->watermark = true;
+		attr->wakeup_watermark =
+			(uint32_t)watermark_of(kind, sizes->of[kind], options, plan);
 	}
 	return true;
 }

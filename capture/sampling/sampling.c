@@ -215,22 +215,41 @@ void sampling_configure_dummy(struct perf_event_attr *attr, const struct perf_ev
 	attr->clockid = sampler->clockid;
 }
 
-size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count)
+static bool is_dummy(const struct perf_event_attr *attr)
 {
-	uint64_t wanted = SMALL_RING, bytes_a_second = 0;
+	return attr->type == EVENT_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
+/* What the events need of one CPU's ring, if memory is no object. */
+static uint64_t needed_ring_size(const struct event_specs *specs)
+{
+	uint64_t for_bursts = 0, bytes_a_second = 0;
 	for (size_t i = 0; i < specs->count; i++) {
 		const struct perf_event_attr *attr = &specs->items[i].attr;
-		if (attr->type == EVENT_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
+		if (is_dummy(attr))
 			continue;
 		if (i && specs->items[i].family == specs->items[i - 1].family)
 			continue; /* the copies of an event are on different CPUs */
 		if (!attr->freq)
-			wanted = MAX(wanted, attr->sample_stack_user ? LARGEST_RING : BURSTY_RING);
+			for_bursts = MAX(for_bursts,
+					 attr->sample_stack_user ? LARGEST_RING : BURSTY_RING);
 		uint64_t rate = attr->freq ? MIN(attr->sample_freq, UINT32_MAX) : DEFAULT_FREQUENCY;
 		bytes_a_second += rate * MAX(attr->sample_stack_user, 256);
 	}
-	wanted = MAX(wanted, bytes_a_second / RING_LAPS_A_SECOND);
+	return MAX(for_bursts, bytes_a_second / RING_LAPS_A_SECOND);
+}
 
+bool sampling_ring_is_ample(const struct event_specs *specs, size_t ring_size)
+{
+	for (size_t i = 0; i < specs->count; i++)
+		if (!is_dummy(&specs->items[i].attr) && !specs->items[i].attr.freq)
+			return false;
+	return ring_size >= needed_ring_size(specs);
+}
+
+size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count)
+{
+	uint64_t wanted = needed_ring_size(specs);
 	size_t size = MAX(SMALL_RING, ring_page_size());
 	while (size < MIN(wanted, LARGEST_RING) && 2 * size * ring_count <= ALL_RINGS)
 		size *= 2;

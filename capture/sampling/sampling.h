@@ -52,6 +52,9 @@ void sampling_configure_dummy(struct perf_event_attr *attr, const struct perf_ev
 /* The size in bytes at which a ring does not overflow when its reader is a little late. */
 size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count);
 
+/* Whether every event samples by frequency, and a ring holds an eighth of a second of them. */
+bool sampling_ring_is_ample(const struct event_specs *specs, size_t ring_size);
+
 /*
  * Shortens the default copy of the stack until a ring holds enough samples. Fails if one that was
  * asked for does not fit at all.

@@ -156,6 +156,28 @@ Test(session, the_wakeup_threshold_is_kept)
 	}
 }
 
+static uint32_t watermark_of(struct sampling sampling, size_t ring_size)
+{
+	static const char *const clock[] = { "cpu-clock:u" };
+	struct session *session = open_or_fail(&(struct session_options){ .events = clock,
+									  .event_count = 1,
+									  .own_thread = true,
+									  .sampling = sampling,
+									  .ring_size = ring_size });
+	uint32_t watermark = session_specs(session)->items[0].attr.wakeup_watermark;
+	session_close(session);
+	return watermark;
+}
+
+Test(session, only_a_ring_with_room_to_spare_wakes_at_half)
+{
+	size_t size = 64 << 10;
+	struct sampling with_stacks = { .frequency = 99, .call_graph = { CALL_GRAPH_DWARF } };
+	cr_expect_eq(watermark_of((struct sampling){ .frequency = 99 }, size), size / 2);
+	cr_expect_eq(watermark_of(with_stacks, size), size / 4);
+	cr_expect_eq(watermark_of((struct sampling){ .period = 10000000 }, size), size / 4);
+}
+
 /* Threads that start while the session attaches. */
 
 static struct worker {
