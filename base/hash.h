@@ -12,6 +12,12 @@ struct wide_hash {
 /* Wide enough to stand in for the bytes. */
 struct wide_hash hash_bytes_wide(const void *data, size_t size);
 
+static inline struct wide_hash multiply_wide(uint64_t a, uint64_t b)
+{
+	unsigned __int128 product = (unsigned __int128)a * b;
+	return (struct wide_hash){ (uint64_t)product, (uint64_t)(product >> 64) };
+}
+
 static inline uint64_t hash_u64(uint64_t value)
 {
 	value *= UINT64_C(0x9e3779b97f4a7c15);

@@ -12,12 +12,15 @@ struct timed_record {
 struct batch {
 	struct batch *next; /* for whoever keeps it in a list */
 	size_t references;  /* for whoever shares it */
-	size_t used, capacity;
+	size_t used, prefetched, capacity;
 	uint64_t memory[]; /* each timed_record is followed by its bytes */
 };
 
 enum {
 	BATCH_CAPACITY = 120 << 10,
+	/* A batch was last used by another core as often as not, and its memory is slow to come. */
+	BATCH_PREFETCH_AHEAD = 2048,
+	CACHE_LINE = 64,
 };
 
 /* Batches that are free to be used again. Zeroed is empty. */
@@ -46,9 +49,13 @@ static inline const struct timed_record *
 batch_add(struct batch *batch, const struct raw_record *raw, struct moment moment)
 {
 	struct timed_record *copy = (struct timed_record *)(batch->memory + batch->used / 8);
-	*copy = (struct timed_record){ *raw, moment };
 	batch->used += batch_entry_size(raw);
-	copy->raw.data = memcpy((uint8_t *)copy + align_up(sizeof *copy, 8), raw->data, raw->size);
+	size_t wanted = MIN(batch->used + BATCH_PREFETCH_AHEAD, batch->capacity);
+	for (; batch->prefetched < wanted; batch->prefetched += CACHE_LINE)
+		__builtin_prefetch((const uint8_t *)batch->memory + batch->prefetched, true);
+	const uint8_t *data = memcpy((uint8_t *)copy + align_up(sizeof *copy, 8), raw->data, raw->size);
+	*copy = (struct timed_record){ *raw, moment };
+	copy->raw.data = data;
 	return copy;
 }
 
@@ -58,6 +65,10 @@ static inline const struct timed_record *batch_next(const struct batch *batch, s
 	if (*position == batch->used)
 		return NULL;
 	const struct timed_record *record = (const void *)(batch->memory + *position / 8);
-	*position += batch_entry_size(&record->raw);
+	size_t size = batch_entry_size(&record->raw);
+	size_t end = MIN(*position + BATCH_PREFETCH_AHEAD + MIN(size, 512), batch->used);
+	for (size_t at = *position + BATCH_PREFETCH_AHEAD; at < end; at += CACHE_LINE)
+		__builtin_prefetch((const uint8_t *)batch->memory + at);
+	*position += size;
 	return record;
 }

@@ -8,13 +8,17 @@ struct address_space {
 	/* Until an exec returns, the registers still point into the program that called it. */
 	struct mapping_node *before_exec;
 	struct module *jit; /* of this process; inherited mappings still name the parent's */
-	uint64_t version;   /* never 0. Spaces with the same version give the same answers */
+	/*
+	 * Hashes of all that was mapped, without `before_exec` and with it. Spaces with the same version
+	 * give the same answers, so they can share what is cached.
+	 */
+	uint64_t version_after_exec, version;
 };
 
 /* The space as every sample sees it but those that are taken inside the exec. */
 static inline struct address_space address_space_after_exec(struct address_space space)
 {
-	space.version &= ~UINT64_C(1);
+	space.version = space.version_after_exec;
 	space.before_exec = NULL;
 	return space;
 }

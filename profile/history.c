@@ -8,12 +8,12 @@ enum {
 	/* Samples can follow an EXIT, so the mappings of this many ended processes are kept. */
 	ENDED_KEPT = 4096,
 	MOST_THREADS = 1 << 24,
-	/* Versions go up in twos; the odd one is that of a space as seen from inside an exec. */
-	VERSION_STEP = 2,
-	EMPTY_VERSION = VERSION_STEP,
 };
 
 #define KERNEL_KEY BIT(32) /* no pid */
+
+/* A version of 0 would match the free slots of caches. */
+static const struct address_space empty_space = { .version_after_exec = 1, .version = 1 };
 
 /* One for each process id; a new process with that id takes it over. */
 struct process {
@@ -44,7 +44,6 @@ struct history {
 	struct arena arena;
 	struct mapping_pool pool;
 	union published_space *unused_spaces;
-	uint64_t last_version;
 	struct intern names;
 	ARRAY(struct thread *) threads;
 	ARRAY(struct process *) processes;
@@ -63,7 +62,7 @@ struct history *history_new(struct module_set *modules, struct error *err)
 	}
 	history->modules = modules;
 	history->kernel.key = KERNEL_KEY;
-	history->last_version = EMPTY_VERSION;
+	history->kernel.space = empty_space;
 	return history;
 }
 
@@ -85,10 +84,11 @@ void history_free(struct history *history)
 
 /* Publishing and looking up. */
 
-static void renew_version(struct history *history, struct address_space *space)
+static void renew_version(struct address_space *space, const struct mapping *added)
 {
-	history->last_version += VERSION_STEP;
-	space->version = history->last_version + (space->before_exec != NULL);
+	uint64_t words[] = { added->start, added->end, added->offset, (uintptr_t)added->module };
+	space->version_after_exec = hash_bytes(words, sizeof words, space->version_after_exec) | 1;
+	space->version = hash_bytes(words, sizeof words, space->version) | 1;
 }
 
 static bool publish_space(struct history *history, const struct process *process, struct error *err)
@@ -140,7 +140,7 @@ static struct address_space space_at(const struct history *history, uint64_t key
 				     struct span *holds)
 {
 	const struct address_space *space = versioned_map_get(&history->spaces, key, at, holds);
-	return space ? *space : (struct address_space){ .version = EMPTY_VERSION };
+	return space ? *space : empty_space;
 }
 
 struct thread_state history_look_up(const struct history *history, int32_t pid, int32_t tid,
@@ -157,7 +157,7 @@ struct thread_state history_look_up(const struct history *history, int32_t pid, 
 
 static struct process *find_process(struct history *history, int32_t pid)
 {
-	struct process empty = { (uint32_t)pid, .space.version = EMPTY_VERSION };
+	struct process empty = { (uint32_t)pid, empty_space };
 	uint32_t index = map_get(&history->process_by_key, empty.key);
 	if (index != NO_INDEX)
 		return history->processes.items[index];
@@ -195,14 +195,12 @@ static struct thread *find_thread(struct history *history, int32_t pid, int32_t 
 	return thread;
 }
 
-/* Takes over the trees of `space`. Without a version it gets a new one. */
+/* Takes over the trees of `space`. */
 static bool replace_space(struct history *history, struct process *process,
 			  struct address_space space, struct error *err)
 {
 	drop_trees(history, &process->space);
 	process->space = space;
-	if (!space.version)
-		renew_version(history, &process->space);
 	return publish_space(history, process, err);
 }
 
@@ -219,8 +217,9 @@ static bool apply_comm(struct history *history, const struct record *record, str
 		return false;
 	if (!(record->raw.misc & MISC_COMM_EXEC))
 		return true;
-	struct address_space fresh = { .before_exec = mapping_tree_share(
-					       thread->process->space.mappings) };
+	struct address_space fresh = empty_space;
+	if ((fresh.before_exec = mapping_tree_share(thread->process->space.mappings)))
+		fresh.version = hash_u64(thread->process->space.version_after_exec) | 1;
 	return replace_space(history, thread->process, fresh, err);
 }
 
@@ -230,11 +229,11 @@ static bool inherit_space(struct history *history, struct process *child,
 {
 	struct address_space space = address_space_after_exec(parent->space);
 	if (space.jit) {
-		space.version = 0;
 		space.jit = module_set_fork_jit(history->modules, space.jit, fork->task.pid,
 						history->now.time, err);
 		if (!space.jit)
 			return false;
+		renew_version(&space, &(struct mapping){ .module = space.jit });
 	}
 	mapping_tree_share(space.mappings);
 	return replace_space(history, child, space, err);
@@ -276,7 +275,7 @@ static bool apply_exit(struct history *history, const struct rec_task *exit, str
 		oldest && !oldest->running_threads && oldest->ended_as + ENDED_KEPT == number;
 	history->ended[number % ENDED_KEPT] = thread->process;
 	thread->process->ended_as = number;
-	return !is_still_ended || replace_space(history, oldest, (struct address_space){ 0 }, err);
+	return !is_still_ended || replace_space(history, oldest, empty_space, err);
 }
 
 /* Mappings. */
@@ -294,7 +293,7 @@ static bool place(struct history *history, struct process *process, const struct
 	}
 	if (!has_changed)
 		return true;
-	renew_version(history, space);
+	renew_version(space, mapping);
 	return publish_space(history, process, err);
 }
 

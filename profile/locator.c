@@ -3,15 +3,17 @@
 #include <stdlib.h>
 
 enum {
-	ADDRESS_SLOTS = 1 << 13,
+	ADDRESS_BITS = 14,
 	FEWEST_CALLERS_SLOTS = 1 << 8,
 	MOST_CALLERS_SLOTS = 1 << 17,
+	LONGEST_QUICKLY_HASHED = 512, /* words */
 	FEWEST_CACHED_CALLERS = 3, /* words; fewer are quicker to take one by one */
 };
 
+/* The address and the version are not kept apart, which halves the cache's size. */
 struct address_slot {
-	uint64_t address;
-	uint64_t tag; /* see address_tag(); 0 marks a free slot */
+	uint64_t key;
+	uint32_t tag; /* more of the version, and the kind of frame; 0 marks a free slot */
 	uint32_t location;
 };
 
@@ -27,7 +29,8 @@ struct locator {
 	ARRAY(uint32_t) list;
 	struct callers_slot *callers;
 	size_t callers_mask, callers_count;
-	struct address_slot addresses[ADDRESS_SLOTS];
+	uint64_t hash_keys[LONGEST_QUICKLY_HASHED];
+	struct address_slot addresses[1 << ADDRESS_BITS];
 };
 
 struct locator *locator_new(struct stack_table *table, struct error *err)
@@ -41,6 +44,8 @@ struct locator *locator_new(struct stack_table *table, struct error *err)
 	}
 	locator->callers_mask = FEWEST_CALLERS_SLOTS - 1;
 	locator->table = table;
+	for (size_t i = 0; i < LONGEST_QUICKLY_HASHED; i++)
+		locator->hash_keys[i] = hash_u64(i + 1);
 	return locator;
 }
 
@@ -92,33 +97,40 @@ static uint32_t locate(struct stack_table *table, const struct stack_lookup *loo
 	return stack_table_add_location(table, &location, err);
 }
 
-static inline uint64_t address_tag(const struct stack_lookup *lookup, struct chain_frame frame)
+static inline struct address_slot address_key(const struct stack_lookup *lookup,
+					      struct chain_frame frame)
 {
 	uint64_t version = (frame.mode == MODE_KERNEL ? lookup->kernel : lookup->user)->version;
-	return version << 4 | (uint64_t)frame.mode << 1 | frame.is_caller;
+	return (struct address_slot){ frame.address ^ version,
+				      (uint32_t)(version >> 37) << 5 | 16 | frame.mode << 1 | frame.is_caller };
 }
 
-static inline size_t address_index(uint64_t address, uint64_t tag)
+static inline size_t address_index(struct address_slot key)
 {
-	return (size_t)((address + (tag << 32)) * UINT64_C(0x9e3779b97f4a7c15) >> 48) %
-	       ADDRESS_SLOTS;
+	return (size_t)(key.key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ADDRESS_BITS));
+}
+
+__attribute__((noinline)) static uint32_t add_location(struct locator *locator, const struct stack_lookup *lookup,
+			     struct chain_frame frame, bool *all_last, struct error *err)
+{
+	bool is_lasting = true;
+	struct address_slot found = address_key(lookup, frame);
+	found.location = locate(locator->table, lookup, frame, &is_lasting, err);
+	/* An address of unknown mode depends on two versions, and the key holds one. */
+	if (is_lasting && found.location != NO_INDEX && frame.mode != MODE_UNKNOWN)
+		locator->addresses[address_index(found)] = found;
+	*all_last &= is_lasting;
+	return found.location;
 }
 
 static inline uint32_t find_location(struct locator *locator, const struct stack_lookup *lookup,
 				     struct chain_frame frame, bool *all_last, struct error *err)
 {
-	uint64_t tag = address_tag(lookup, frame);
-	struct address_slot *slot = &locator->addresses[address_index(frame.address, tag)];
-	if (LIKELY(slot->address == frame.address && slot->tag == tag))
-		return slot->location;
-
-	bool is_lasting = true;
-	uint32_t location = locate(locator->table, lookup, frame, &is_lasting, err);
-	/* An address of unknown mode depends on two versions, and the tag holds one. */
-	if (is_lasting && location != NO_INDEX && frame.mode != MODE_UNKNOWN)
-		*slot = (struct address_slot){ frame.address, tag, location };
-	*all_last &= is_lasting;
-	return location;
+	struct address_slot key = address_key(lookup, frame);
+	const struct address_slot *slot = &locator->addresses[address_index(key)];
+	return LIKELY(slot->key == key.key && slot->tag == key.tag)
+		       ? slot->location
+		       : add_location(locator, lookup, frame, all_last, err);
 }
 
 /* From a chain's callers to their list. */
@@ -217,6 +229,24 @@ static uint32_t add_callers(struct locator *locator, const struct stack_lookup *
 	return NO_INDEX;
 }
 
+/* The NH hash of UMAC: one multiplication for two words, and none waits for another. */
+static inline struct wide_hash hash_chain(const struct locator *locator, struct words chain)
+{
+	if (UNLIKELY(chain.count > LONGEST_QUICKLY_HASHED))
+		return hash_bytes_wide(chain.data, chain.count * 8);
+	const uint64_t *keys = locator->hash_keys;
+	struct wide_hash sum = { chain.count, 0 };
+	for (size_t i = 0; i < chain.count; i += 2) {
+		/* An odd last word goes with the one before it. */
+		size_t at = MIN(i, chain.count - 2);
+		struct wide_hash product = multiply_wide(load_u64(chain.data + 8 * at, HOST_BIG_ENDIAN) + keys[i],
+						  load_u64(chain.data + 8 * at + 8, HOST_BIG_ENDIAN) + keys[i + 1]);
+		sum.low += product.low;
+		sum.high += product.high;
+	}
+	return sum;
+}
+
 void locator_begin(const struct locator *locator, struct words chain, enum cpu_mode mode,
 		   struct stack_lookup *lookup)
 {
@@ -224,16 +254,14 @@ void locator_begin(const struct locator *locator, struct words chain, enum cpu_m
 	next_frame(&chain, &leaf);
 	lookup->leaf = leaf;
 	lookup->callers = chain;
-	__builtin_prefetch(
-		&locator->addresses[address_index(leaf.address, address_tag(lookup, leaf))]);
+	__builtin_prefetch(&locator->addresses[address_index(address_key(lookup, leaf))]);
 	if (chain.count < FEWEST_CACHED_CALLERS)
 		return;
 
 	/* The leaf varies far more than its callers do, so it is left out of the hash. */
-	uint64_t seed = hash_u64(lookup->user->version) +
-			(lookup->kernel->version << 4 | leaf.mode << 1 | chain.big_endian);
-	lookup->hash = hash_bytes_wide(chain.data, chain.count * 8);
-	lookup->hash.low ^= hash_u64(seed);
+	struct wide_hash hash = hash_chain(locator, chain);
+	uint64_t context = lookup->user->version + 3 * lookup->kernel->version + leaf.mode * 2 + chain.big_endian;
+	lookup->hash = (struct wide_hash){ hash_u64(hash.low ^ context), hash.high };
 	__builtin_prefetch(&locator->callers[lookup->hash.low & locator->callers_mask]);
 }
 

@@ -19,13 +19,14 @@ struct thread_slot {
 	struct thread_state state;
 };
 
-/* What a resolved sample points to, until its group has been handed over. */
+/* A sample on its way, with all that its resolved form points to. */
 struct sample_parts {
+	struct settled_sample settled;
+	bool is_repeat; /* of the record before, for another event */
 	struct record record;
 	struct address_space user, kernel;
 	struct stack_lookup lookup;
 	uint64_t lone_frame;
-	bool is_repeat; /* of the sample before, for another event */
 };
 
 struct resolver {
@@ -41,11 +42,10 @@ struct resolver {
 	uint64_t runs;
 	struct thread_slot threads[THREAD_SLOTS];
 
-	/* The group that is being gathered. */
-	size_t count, room_used;
-	const struct timed_record *last_record;
-	struct resolved_sample samples[MOST_IN_GROUP];
+	/* Each step is taken for a whole group before the next, so that waits for memory overlap. */
 	struct sample_parts parts[MOST_IN_GROUP];
+	struct resolved_sample samples[MOST_IN_GROUP];
+	struct sample_parts *parts_of[MOST_IN_GROUP]; /* of `samples`, which the filter has kept */
 	uint64_t room[CHAIN_ROOM];
 };
 
@@ -119,15 +119,12 @@ static const struct thread_state *find_thread(struct resolver *resolver,
 }
 
 /* Only a sample in the kernel whose user registers are not yet the new program's is in the exec. */
-static struct address_space user_space_for(const struct resolver *resolver,
-					   const struct address_space *space,
-					   const struct record *record)
+static bool is_in_exec(const struct resolver *resolver, const struct sample_parts *parts)
 {
 	uint64_t pc;
-	bool is_in_exec = space->before_exec && (record->raw.misc & MISC_CPU_MODE) != MODE_USER &&
-			  chain_user_pc(resolver->chains, record, &pc) &&
-			  !mapping_tree_find(space->mappings, pc);
-	return is_in_exec ? *space : address_space_after_exec(*space);
+	return (parts->record.raw.misc & MISC_CPU_MODE) != MODE_USER &&
+	       chain_user_pc(resolver->chains, &parts->record, &pc) &&
+	       !mapping_tree_find(parts->user.mappings, pc);
 }
 
 static bool has_address(struct words chain)
@@ -153,100 +150,130 @@ static void begin_lookup(const struct resolver *resolver, struct resolved_sample
 		      &parts->lookup);
 }
 
-static bool end_lookups(struct resolver *resolver, size_t count, struct error *err)
+static bool find_stacks(struct resolver *resolver, size_t count, struct error *err)
 {
+	struct resolved_sample *samples = resolver->samples;
+	for (size_t i = 0; i < count; i++)
+		begin_lookup(resolver, &samples[i], resolver->parts_of[i]);
 	for (size_t i = 0; i < count; i++) {
-		struct resolved_sample *sample = &resolver->samples[i];
-		if (UNLIKELY(resolver->parts[i].is_repeat)) {
-			sample->callers = sample[-1].callers;
-			sample->leaf = sample[-1].leaf;
-		} else if (!locator_end(resolver->locator, &resolver->parts[i].lookup,
-					&sample->callers, &sample->leaf, err)) {
+		if (UNLIKELY(i && resolver->parts_of[i] == resolver->parts_of[i - 1])) {
+			samples[i].callers = samples[i - 1].callers;
+			samples[i].leaf = samples[i - 1].leaf;
+		} else if (!locator_end(resolver->locator, &resolver->parts_of[i]->lookup,
+					&samples[i].callers, &samples[i].leaf, err)) {
 			return false;
 		}
 	}
 	return true;
 }
 
-static bool hand_over(struct resolver *resolver, const struct sample_run *run, struct error *err)
+static bool hand_over(struct resolver *resolver, const struct sample_run *run, size_t count,
+		      struct error *err)
 {
-	struct sample_group group = { resolver->samples, resolver->count, resolver->worker,
-				      &resolver->table,	 run->first_time, run->output };
-	resolver->count = resolver->room_used = 0;
-	resolver->last_record = NULL;
-	if (resolver->resolution >= RESOLVE_STACK && !end_lookups(resolver, group.count, err))
+	if (resolver->resolution >= RESOLVE_STACK && !find_stacks(resolver, count, err))
 		return false;
 	if (resolver->resolution >= RESOLVE_NAMES && !name_locations(&resolver->table, 1, err))
 		return false;
+	struct sample_group group = { resolver->samples, count,		  resolver->worker,
+				      &resolver->table,	 run->first_time, run->output };
 	const struct resolver_setup *setup = resolver->setup;
-	for (size_t i = 0; group.count && i < setup->sink_count; i++)
+	for (size_t i = 0; count && i < setup->sink_count; i++)
 		if (!setup->sinks[i].take(setup->sinks[i].context, &group, err))
 			return false;
 	return true;
 }
 
-/* Fills in what all the events of one record share. Clears `is_kept` if the filter drops it. */
-static bool resolve_record(struct resolver *resolver, const struct settled_sample *settled,
-			   uint64_t first_time, bool *is_kept, struct error *err)
+/* Gives the thread's name, or NULL when memory runs out. */
+static const char *place_in_history(struct resolver *resolver, struct sample_parts *parts)
 {
-	const struct resolver_setup *setup = resolver->setup;
-	struct resolved_sample *sample = &resolver->samples[resolver->count];
-	struct sample_parts *parts = &resolver->parts[resolver->count];
-	struct record *record = &parts->record;
-	if (!record_decode(&settled->record->raw, setup->recording->big_endian, record, err))
-		return false;
-	const struct thread_state *thread =
-		find_thread(resolver, &record->sample, settled->record->moment);
-	sample->record = record;
-	sample->comm = thread->comm;
+	struct sample *fields = &parts->record.sample;
+	const struct settled_sample *settled = &parts->settled;
+	const struct thread_state *thread = find_thread(resolver, fields, settled->record->moment);
+	const char *comm = thread->comm;
 	if (UNLIKELY(settled->joined_chain.count)) {
-		record->sample.callchain = settled->joined_chain;
-		sample->comm = settled->comm_when_taken
-				       ? settled->comm_when_taken
-				       : make_up_comm(resolver, record->sample.tid);
+		fields->callchain = settled->joined_chain;
+		comm = settled->comm_when_taken ? settled->comm_when_taken
+						: make_up_comm(resolver, fields->tid);
 	}
-	if (!sample->comm)
-		return FAIL_MEMORY(err);
-	*is_kept = !resolver->is_filtered ||
-		   filter_keeps(setup->filter, sample->comm, &record->sample, first_time);
-	if (!*is_kept)
-		return true;
-
-	parts->user = user_space_for(resolver, &thread->user, record);
+	parts->user = thread->user;
 	parts->kernel = thread->kernel;
-	uint64_t *room = resolver->room + resolver->room_used;
-	if (!chain_build(resolver->chains, &parts->user, record, room, &sample->chain, &sample->cut,
-			 err))
-		return false;
-	if (sample->chain.data == (const uint8_t *)room)
-		resolver->room_used += sample->chain.count;
-	if (resolver->resolution >= RESOLVE_STACK)
-		begin_lookup(resolver, sample, parts);
-	return true;
+	if (parts->user.before_exec && !is_in_exec(resolver, parts))
+		parts->user = address_space_after_exec(thread->user);
+	return comm;
 }
 
-static inline bool add(struct resolver *resolver, const struct sample_run *run,
-		       const struct settled_sample *settled, struct error *err)
+static void weigh(struct resolved_sample *sample, const struct settled_sample *settled)
 {
-	struct resolved_sample *sample = &resolver->samples[resolver->count];
-	bool is_repeat = settled->record == resolver->last_record, is_kept = true;
-	resolver->parts[resolver->count].is_repeat = is_repeat;
-	if (UNLIKELY(is_repeat))
-		*sample = sample[-1];
-	else if (!resolve_record(resolver, settled, run->first_time, &is_kept, err))
-		return false;
-	if (!is_kept)
-		return true;
-
 	sample->place = (struct sample_place){ settled->record->moment, settled->part };
 	sample->event = settled->event ? settled->event : sample->record->raw.event;
 	sample->weight = settled->event
 				 ? settled->weight
 				 : weight_of_period(&sample->event->attr, &sample->record->sample);
-	resolver->last_record = settled->record;
-	bool has_room = ++resolver->count < MOST_IN_GROUP &&
-			resolver->room_used <= CHAIN_ROOM - CHAIN_MOST_ENTRIES;
-	return has_room || hand_over(resolver, run, err);
+}
+
+/* Of the first `count` of `parts`. */
+static bool resolve_group(struct resolver *resolver, const struct sample_run *run, size_t count,
+			  struct error *err)
+{
+	const struct resolver_setup *setup = resolver->setup;
+	struct sample_parts *all = resolver->parts;
+	for (size_t i = 0; i < count; i++)
+		if (!all[i].is_repeat &&
+		    !record_decode(&all[i].settled.record->raw, setup->recording->big_endian,
+				   &all[i].record, err))
+			return false;
+
+	size_t kept = 0, room_used = 0;
+	for (size_t i = 0; i < count;) {
+		struct sample_parts *parts = &all[i];
+		struct resolved_sample *sample = &resolver->samples[kept];
+		size_t first = i++;
+		while (i < count && UNLIKELY(all[i].is_repeat))
+			i++;
+		sample->record = &parts->record;
+		if (!(sample->comm = place_in_history(resolver, parts)))
+			return FAIL_MEMORY(err);
+		if (resolver->is_filtered &&
+		    !filter_keeps(setup->filter, sample->comm, &parts->record.sample, run->first_time))
+			continue;
+
+		uint64_t *room = resolver->room + room_used;
+		if (!chain_build(resolver->chains, &parts->user, &parts->record, room, &sample->chain,
+				 &sample->cut, err))
+			return false;
+		room_used += sample->chain.data == (const uint8_t *)room ? sample->chain.count : 0;
+		for (size_t event = first; event < i; event++) {
+			if (UNLIKELY(event > first))
+				resolver->samples[kept] = *sample;
+			weigh(&resolver->samples[kept], &all[event].settled);
+			resolver->parts_of[kept++] = parts;
+		}
+		if (UNLIKELY(room_used > CHAIN_ROOM - CHAIN_MOST_ENTRIES)) {
+			if (!hand_over(resolver, run, kept, err))
+				return false;
+			kept = room_used = 0;
+		}
+	}
+	return hand_over(resolver, run, kept, err);
+}
+
+/* Puts the next samples of the run in `parts`. */
+static size_t gather_group(struct resolver *resolver, const struct sample_run *run, size_t *position)
+{
+	size_t count = 0;
+	for (; count < MOST_IN_GROUP; count++) {
+		struct sample_parts *parts = &resolver->parts[count];
+		if (run->batch)
+			parts->settled = (struct settled_sample){ batch_next(run->batch, position) };
+		else if (*position < run->count)
+			parts->settled = run->samples[(*position)++];
+		else
+			break;
+		if (!parts->settled.record)
+			break;
+		parts->is_repeat = count && parts->settled.record == parts[-1].settled.record;
+	}
+	return count;
 }
 
 static bool make_caches(struct resolver *resolver, struct error *err)
@@ -261,16 +288,10 @@ static bool make_caches(struct resolver *resolver, struct error *err)
 bool resolver_run(struct resolver *resolver, const struct sample_run *run, struct error *err)
 {
 	resolver->runs++;
-	resolver->count = resolver->room_used = 0;
-	resolver->last_record = NULL;
 	if (!make_caches(resolver, err))
 		return false;
-	struct settled_sample plain = { 0 };
-	for (size_t position = 0; run->batch && (plain.record = batch_next(run->batch, &position));)
-		if (!add(resolver, run, &plain, err))
+	for (size_t position = 0, count; (count = gather_group(resolver, run, &position));)
+		if (!resolve_group(resolver, run, count, err))
 			return false;
-	for (size_t i = 0; i < run->count; i++)
-		if (!add(resolver, run, &run->samples[i], err))
-			return false;
-	return hand_over(resolver, run, err);
+	return true;
 }
