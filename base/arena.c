@@ -1,5 +1,7 @@
 #include "base/arena.h"
 
+#include "base/array.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,6 +45,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 		struct arena_block *block = malloc(sizeof *block + capacity);
 		if (!block)
 			return NULL;
+		array_populate(block, sizeof *block + capacity);
 		block->previous = arena->blocks;
 		arena->blocks = block;
 		arena->next = (uint8_t *)block->memory;

@@ -45,16 +45,19 @@ bool array_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t ite
 	return true;
 }
 
-/*
- * A fresh page that is read before it is written faults twice, and the second time interrupts the
- * other threads. Asking for all pages at once avoids that.
- */
+void array_populate(void *memory, size_t size)
+{
+	if (size >= SMALLEST_POPULATED) {
+		prefer_huge_pages(memory, size);
+		advise(memory, size, MADV_POPULATE_WRITE);
+	}
+}
+
+/* A fresh page that is read before it is written faults twice, and interrupts the other threads. */
 void *array_new_table(size_t count, size_t item_size)
 {
 	uint8_t *table = calloc(count, item_size);
-	if (table && count * item_size >= SMALLEST_POPULATED) {
-		prefer_huge_pages(table, count * item_size);
-		advise(table, count * item_size, MADV_POPULATE_WRITE);
-	}
+	if (table)
+		array_populate(table, count * item_size);
 	return table;
 }

@@ -20,5 +20,8 @@ MUST_CHECK bool array_grow(void *items_pointer, size_t *capacity, size_t wanted,
 	(ARRAY_RESERVE(array, (array)->count + 1) && \
 	 ((array)->items[(array)->count] = (__VA_ARGS__), (array)->count++, true))
 
+/* Asks for the pages of fresh memory all at once, which is cheaper than a fault for each. */
+void array_populate(void *memory, size_t size);
+
 /* calloc() for a table that is about to be used all over. */
 void *array_new_table(size_t count, size_t item_size);

@@ -6,7 +6,6 @@
 
 enum {
 	FEWEST_FOR_RADIX_SORT = 512,
-	PREFETCH_DISTANCE = 8,
 };
 
 /* Strings that agree in their first `depth` bytes, and are not yet in order. */

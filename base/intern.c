@@ -29,6 +29,11 @@ uint32_t intern_find(const struct intern *intern, const void *data, size_t size)
 	return search(intern, data, size, &key);
 }
 
+void intern_prefetch(const struct intern *intern, const void *data, size_t size)
+{
+	map_prefetch(&intern->by_hash, hash_bytes(data, size, 0));
+}
+
 uint32_t intern_add(struct intern *intern, const void *data, size_t size)
 {
 	uint64_t key;

@@ -23,6 +23,9 @@ uint32_t intern_add(struct intern *intern, const void *data, size_t size);
 /* NO_INDEX when absent. */
 uint32_t intern_find(const struct intern *intern, const void *data, size_t size);
 
+/* Starts to load what adding or finding these bytes will need. */
+void intern_prefetch(const struct intern *intern, const void *data, size_t size);
+
 static inline uint32_t intern_add_text(struct intern *intern, const char *text)
 {
 	return intern_add(intern, text, strlen(text));

@@ -13,6 +13,9 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
+/* How many items ahead of a loop to prefetch, so that memory has time to answer. */
+#define PREFETCH_DISTANCE ((size_t)12)
+
 #define HOST_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 static inline uint64_t add_saturating(uint64_t a, uint64_t b)

@@ -1,8 +1,8 @@
 #include "convert/folded.h"
 
-#include "base/byte_sort.h"
+#include "base/parallel.h"
 #include "base/text.h"
-#include "convert/line_order.h"
+#include "convert/folded_lines.h"
 
 #include <stdlib.h>
 
@@ -13,34 +13,25 @@ enum column {
 };
 
 enum {
-	MOST_RECENT_LINES = 1 << 16,
-	PREFETCH_DISTANCE = 8,
+	FEWEST_ROWS_IN_SHARE = 4096,
 };
 
-struct thread_root {
-	uint32_t label;
-	bool is_java;
+/* What is left of one share's lines. */
+struct line_run {
+	const struct line *next, *end;
+	enum column column;
 };
 
-/* One summary, with its labels. */
-struct column_source {
-	const struct summary *summary;		/* or NULL */
-	struct thread_root *roots;		/* of each thread */
-	struct location_labels of_locations[2]; /* as other threads name them, and as a JVM's do */
-	size_t first_line;
-	uint64_t total;
-};
-
-/* Equal lines may be there several times, until they are sorted. */
 struct folding {
 	const struct folded_options *options;
 	struct frame_labels labels;
-	struct column_source columns[COLUMNS];
-	struct line_order order;
-	ARRAY(struct bytes) codes;
-	ARRAY(uint64_t) weights;
-	struct arena arena;
 	struct buffer text;
+	struct line_source columns[COLUMNS]; /* the base's summary may be NULL */
+	struct line_order order;
+	unsigned shares_in_column;
+	struct line_share shares[COLUMNS * MOST_JOBS];
+	struct line_run runs[COLUMNS * MOST_JOBS]; /* a heap, first line first */
+	size_t run_count;
 };
 
 /* Labels. */
@@ -60,7 +51,7 @@ static uint32_t add_root(struct folding *folding, const struct summary_thread *t
 	return frame_labels_add(&folding->labels, text, FRAME_USER);
 }
 
-static bool label_column(struct folding *folding, struct column_source *column, struct error *err)
+static bool label_column(struct folding *folding, struct line_source *column, struct error *err)
 {
 	const struct summary *summary = column->summary;
 	if (!(column->roots = calloc(summary->threads.count + 1, sizeof *column->roots)))
@@ -81,89 +72,68 @@ static bool label_column(struct folding *folding, struct column_source *column, 
 	return true;
 }
 
-/* Lines, as codes. */
+/* Lines in order. */
 
-static bool add_code(struct folding *folding, const struct column_source *column,
-		     const struct summary_row *row)
+static bool make_share(void *context, size_t index, struct error *err)
 {
-	struct line_order order = folding->order;
-	struct thread_root root = column->roots[row->thread];
-	const struct location_labels *labels = &column->of_locations[root.is_java];
-	struct location_list callers = column->summary->callers.items[row->callers];
-	const uint32_t *starts = labels->starts, *items = labels->items;
-	size_t count = 1 + starts[row->leaf + 1] - starts[row->leaf];
-	for (size_t i = 0; i < callers.count; i++)
-		count += starts[callers.items[i] + 1] - starts[callers.items[i]];
-	uint8_t *code = arena_alloc(&folding->arena, count * order.width + LINE_CODE_SLACK);
-	if (!code)
-		return false;
-
-	uint8_t *at = line_order_put(&order, code, root.label, false);
-	for (size_t i = 0; i < callers.count; i++)
-		for (uint32_t j = starts[callers.items[i]], end = starts[callers.items[i] + 1];
-		     j < end; j++)
-			at = line_order_put(&order, at, items[j], false);
-	for (uint32_t j = starts[row->leaf], end = starts[row->leaf + 1]; j < end; j++)
-		at = line_order_put(&order, at, items[j], j + 1 == end);
-	return ARRAY_PUSH(&folding->codes, (struct bytes){ code, count * order.width }) &&
-	       ARRAY_PUSH(&folding->weights, 0);
+	struct folding *folding = context;
+	unsigned count = folding->shares_in_column;
+	return line_share_make(&folding->shares[index], &folding->columns[index / count],
+			       &folding->order, (unsigned)(index % count), count) ||
+	       FAIL_MEMORY(err);
 }
 
-/* Most rows differ from some other only in the address within the leaf, and need no code. */
-struct recent_line {
-	uint32_t root, callers, leaf;
-	uint32_t line_plus_one;
-};
-
-static struct bytes labels_of(const struct location_labels *labels, uint32_t location)
+static bool comes_before(struct line_run a, struct line_run b)
 {
-	const uint32_t *start = &labels->starts[location];
-	return (struct bytes){ (const uint8_t *)(labels->items + start[0]),
-			       (start[1] - start[0]) * sizeof *labels->items };
+	/* No code is the start of another. */
+	return memcmp(a.next->code.data, b.next->code.data,
+		      MIN(a.next->code.size, b.next->code.size)) < 0;
 }
 
-static uint32_t find_line(struct folding *folding, const struct column_source *column,
-			  const struct summary_row *row, struct recent_line *recent, size_t mask)
+static void sink_run(struct folding *folding, size_t at)
 {
-	struct thread_root root = column->roots[row->thread];
-	const struct location_labels *labels = &column->of_locations[root.is_java];
-	uint32_t innermost = labels->items[labels->starts[row->leaf + 1] - 1];
-	struct recent_line *slot =
-		&recent[hash_u64(pair_key(innermost, row->callers) + hash_u64(root.label)) & mask];
-	if (slot->line_plus_one && slot->root == root.label && slot->callers == row->callers) {
-		struct bytes leaf = labels_of(labels, row->leaf),
-			     other = labels_of(labels, slot->leaf);
-		if (leaf.size == other.size && !memcmp(leaf.data, other.data, leaf.size))
-			return slot->line_plus_one - 1;
+	struct line_run *runs = folding->runs, moved = runs[at];
+	for (size_t child; (child = 2 * at + 1) < folding->run_count; at = child) {
+		child += child + 1 < folding->run_count &&
+			 comes_before(runs[child + 1], runs[child]);
+		if (!comes_before(runs[child], moved))
+			break;
+		runs[at] = runs[child];
 	}
-	if (!add_code(folding, column, row))
-		return NO_INDEX;
-	*slot = (struct recent_line){ root.label, row->callers, row->leaf,
-				      (uint32_t)folding->codes.count };
-	return slot->line_plus_one - 1;
+	runs[at] = moved;
 }
 
-static bool add_lines(struct folding *folding, struct column_source *column)
+static void start_runs(struct folding *folding)
 {
-	const struct summary *summary = column->summary;
-	size_t slots = 1;
-	while (slots < MIN(summary->rows.count, MOST_RECENT_LINES))
-		slots *= 2;
-	struct recent_line *recent = array_new_table(slots, sizeof *recent);
-	bool ok = recent;
-	for (size_t i = 0; ok && i < summary->rows.count; i++) {
-		const struct summary_row *row = &summary->rows.items[i];
-		uint64_t weight = folding->options->count_samples ? row->samples : row->weight;
-		uint32_t line = find_line(folding, column, row, recent, slots - 1);
-		if ((ok = line != NO_INDEX))
-			folding->weights.items[line] += weight;
-		column->total += weight;
+	for (size_t i = 0; i < COUNT_OF(folding->shares); i++) {
+		const struct line_share *share = &folding->shares[i];
+		if (share->count)
+			folding->runs[folding->run_count++] =
+				(struct line_run){ share->lines, share->lines + share->count,
+						   i >= folding->shares_in_column };
 	}
-	free(recent);
-	return ok;
+	for (size_t i = folding->run_count / 2; i--;)
+		sink_run(folding, i);
 }
 
-/* Lines, as text. */
+static void pass_line(struct folding *folding)
+{
+	struct line_run *run = &folding->runs[0];
+	if ((size_t)(run->end - run->next) > 2 * PREFETCH_DISTANCE) {
+		struct bytes later = run->next[2 * PREFETCH_DISTANCE].code,
+			     soon = run->next[PREFETCH_DISTANCE].code;
+		__builtin_prefetch(later.data);
+		__builtin_prefetch(later.data + later.size);
+		__builtin_prefetch(line_order_text(&folding->order,
+						   soon.data + soon.size - folding->order.width)
+					   ->data);
+	}
+	if (++run->next == run->end)
+		*run = folding->runs[--folding->run_count];
+	sink_run(folding, 0);
+}
+
+/* Lines as text. */
 
 /* The text of the line before, of which the next one keeps most. */
 struct path {
@@ -182,39 +152,45 @@ static size_t common_prefix(struct bytes a, struct bytes b)
 	return at;
 }
 
-static bool move_path(const struct folding *folding, struct path *path, struct bytes code,
+static bool move_path(const struct line_order *order, struct path *path, struct bytes code,
 		      size_t common)
 {
-	unsigned width = folding->order.width;
-	size_t kept = common / width, count = code.size / width;
-	if (!ARRAY_RESERVE(&path->ends, count + 1))
+	unsigned width = order->width;
+	size_t kept = (unsigned)common / width;
+	if (!ARRAY_RESERVE(&path->ends, code.size + 1))
 		return false;
 	path->text.size = path->ends.items[kept];
 	path->code = code;
-	for (size_t i = kept; i < count; i++) {
-		struct frame_label label =
-			folding->labels
-				.items[line_order_label(&folding->order, code.data + i * width)];
-		uint8_t *room = buffer_reserve(&path->text, label.length + 1);
+	for (size_t i = kept; i * width < code.size; i++) {
+		struct bytes label = *line_order_text(order, code.data + i * width);
+		uint8_t *room = buffer_reserve(&path->text, label.size + 1);
 		if (!room)
 			return false;
-		*(uint8_t *)mempcpy(room, label.text, label.length) = ';';
-		path->ends.items[i + 1] = path->text.size += label.length + 1;
+		*(uint8_t *)mempcpy(room, label.data, label.size) = ';';
+		path->ends.items[i + 1] = path->text.size += label.size + 1;
 	}
 	return true;
+}
+
+static uint64_t total_of(const struct line_source *column)
+{
+	const struct summary_event *event = column->summary->events.items;
+	return !column->summary->events.count ? 0
+	       : column->counts_samples	      ? event->samples
+					      : event->weight;
 }
 
 static bool put_line(const struct folding *folding, const struct path *path,
 		     const uint64_t weights[static COLUMNS], struct output *out, struct error *err)
 {
 	struct buffer *text = &out->buffer;
-	const struct column_source *base = &folding->columns[COLUMN_BASE];
+	const struct line_source *base = &folding->columns[COLUMN_BASE];
 	buffer_append(text, path->text.data, path->text.size - 1);
 	if (base->summary) {
 		uint64_t weight = weights[COLUMN_BASE];
 		if (folding->options->normalize && weight)
-			weight =
-				scale_u64(weight, folding->columns[COLUMN_MAIN].total, base->total);
+			weight = scale_u64(weight, total_of(&folding->columns[COLUMN_MAIN]),
+					   total_of(base));
 		buffer_append(text, " ", 1);
 		buffer_append_decimal(text, weight);
 	}
@@ -235,33 +211,23 @@ static bool start_path(const struct folded_options *options, struct path *path)
 	return !path->text.failed && ARRAY_PUSH(&path->ends, path->text.size);
 }
 
-static bool write_lines(const struct folding *folding, const struct numbered_key *sorted,
-			struct output *out, struct error *err)
+static bool write_lines(struct folding *folding, struct output *out, struct error *err)
 {
 	struct path path = { 0 };
-	size_t count = folding->codes.count;
 	uint64_t weights[COLUMNS] = { 0 };
 	bool ok = start_path(folding->options, &path) || FAIL_MEMORY(err);
-	for (size_t i = 0; ok && i < count; i++) {
-		if (i + 2 * PREFETCH_DISTANCE < count) {
-			uint32_t later = sorted[i + 2 * PREFETCH_DISTANCE].number;
-			__builtin_prefetch(&folding->codes.items[later]);
-			__builtin_prefetch(&folding->weights.items[later]);
-			__builtin_prefetch(
-				folding->codes.items[sorted[i + PREFETCH_DISTANCE].number].data);
-		}
-		uint32_t line = sorted[i].number;
-		struct bytes code = folding->codes.items[line];
-		size_t common = common_prefix(path.code, code);
-		if (common < code.size) {
-			ok = (!i || put_line(folding, &path, weights, out, err)) &&
-			     (move_path(folding, &path, code, common) || FAIL_MEMORY(err));
+	for (start_runs(folding); ok && folding->run_count; pass_line(folding)) {
+		const struct line *line = folding->runs[0].next;
+		size_t common = common_prefix(path.code, line->code);
+		if (common < line->code.size) {
+			ok = (!path.code.size || put_line(folding, &path, weights, out, err)) &&
+			     (move_path(&folding->order, &path, line->code, common) ||
+			      FAIL_MEMORY(err));
 			weights[COLUMN_MAIN] = weights[COLUMN_BASE] = 0;
 		}
-		weights[line >= folding->columns[COLUMN_BASE].first_line] +=
-			folding->weights.items[line];
+		weights[folding->runs[0].column] += line->weight;
 	}
-	ok = ok && (!count || put_line(folding, &path, weights, out, err));
+	ok = ok && (!path.code.size || put_line(folding, &path, weights, out, err));
 	buffer_free(&path.text);
 	free(path.ends.items);
 	return ok;
@@ -269,27 +235,27 @@ static bool write_lines(const struct folding *folding, const struct numbered_key
 
 static bool fold(struct folding *folding, struct output *out, struct error *err)
 {
-	struct column_source *columns = folding->columns;
-	for (size_t i = 0; i < COLUMNS; i++)
-		if (columns[i].summary && !label_column(folding, &columns[i], err))
+	size_t columns = folding->columns[COLUMN_BASE].summary ? 2 : 1;
+	for (size_t i = 0; i < columns; i++)
+		if (!label_column(folding, &folding->columns[i], err))
 			return false;
-	if (!line_order_init(&folding->order, &folding->labels))
-		return FAIL_MEMORY(err);
-	for (size_t i = 0; i < COLUMNS; i++) {
-		columns[i].first_line = folding->codes.count;
-		if (columns[i].summary && !add_lines(folding, &columns[i]))
-			return FAIL_MEMORY(err);
-	}
-	struct numbered_key *sorted = byte_sort(folding->codes.items, folding->codes.count);
-	bool ok = (sorted || FAIL_MEMORY(err)) && write_lines(folding, sorted, out, err);
-	free(sorted);
-	return ok;
+	size_t rows = folding->columns[COLUMN_MAIN].summary->rows.count;
+	unsigned jobs = (unsigned)MIN(MIN(MAX(folding->options->jobs, 1), MOST_JOBS),
+				      rows / FEWEST_ROWS_IN_SHARE + 1);
+	folding->shares_in_column = jobs;
+	return (line_order_init(&folding->order, &folding->labels) || FAIL_MEMORY(err)) &&
+	       parallel_for(jobs, columns * jobs, make_share, folding, err) &&
+	       write_lines(folding, out, err);
 }
 
 bool folded_write(const struct summary *summary, const struct summary *base,
 		  const struct folded_options *options, struct output *out, struct error *err)
 {
-	struct folding folding = { options, { options->style }, { { summary }, { base } } };
+	struct folding folding = { options,
+				   { options->style },
+				   .columns = {
+					   { summary, .counts_samples = options->count_samples },
+					   { base, .counts_samples = options->count_samples } } };
 	folding.labels.style.folded = true;
 	bool ok = fold(&folding, out, err);
 
@@ -298,11 +264,10 @@ bool folded_write(const struct summary *summary, const struct summary *base,
 		location_labels_free(&folding.columns[i].of_locations[0]);
 		location_labels_free(&folding.columns[i].of_locations[1]);
 	}
+	for (size_t i = 0; i < COUNT_OF(folding.shares); i++)
+		line_share_free(&folding.shares[i]);
 	frame_labels_free(&folding.labels);
 	line_order_free(&folding.order);
-	free(folding.codes.items);
-	free(folding.weights.items);
-	arena_free(&folding.arena);
 	buffer_free(&folding.text);
 	return ok;
 }

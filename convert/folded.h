@@ -12,6 +12,7 @@ struct folded_options {
 	bool normalize;		    /* scale the base's weights to the same total */
 	const struct label *labels; /* each becomes a frame before the comm */
 	size_t label_count;
+	unsigned jobs;
 };
 
 /* The summaries hold one event. With a `base`, its weight stands before the other on each line. */

@@ -10,9 +10,9 @@
 #include "profile/frame_labels.h"
 
 struct line_order {
-	unsigned width;	  /* bytes of a rank */
-	uint32_t *ranks;  /* at 2 * label for the end of a line, and after that for elsewhere */
-	uint32_t *labels; /* by rank */
+	unsigned width;	     /* bytes of a rank */
+	uint32_t *ranks;     /* at 2 * label for the end of a line, and after that for elsewhere */
+	struct bytes *texts; /* by rank */
 };
 
 /* No label may hold a semicolon. False when memory runs out; free it then too. */
@@ -32,7 +32,8 @@ static inline uint8_t *line_order_put(const struct line_order *order, uint8_t *c
 	return code + order->width;
 }
 
-static inline uint32_t line_order_label(const struct line_order *order, const uint8_t *code)
+static inline const struct bytes *line_order_text(const struct line_order *order,
+						  const uint8_t *code)
 {
-	return order->labels[load_u32(code, true) >> (32 - 8 * order->width)];
+	return &order->texts[load_u32(code, true) >> (32 - 8 * order->width)];
 }

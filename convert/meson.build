@@ -6,6 +6,7 @@ core_sources += files(
   'event_listing.c',
   'features_json.c',
   'folded.c',
+  'folded_lines.c',
   'gzip.c',
   'html.c',
   'info_facts.c',

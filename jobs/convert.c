@@ -17,6 +17,7 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 	struct input_options main_input = *input;
 	main_input.symbols.lines = options.style.lines;
 	main_input.is_one_of_several = base;
+	options.jobs = input_jobs(input);
 	options.labels = input->labels;
 	options.label_count = input->label_count;
 	struct summary_detail detail = { .pids = options.pids,

@@ -53,7 +53,8 @@ batch_add(struct batch *batch, const struct raw_record *raw, struct moment momen
 	size_t wanted = MIN(batch->used + BATCH_PREFETCH_AHEAD, batch->capacity);
 	for (; batch->prefetched < wanted; batch->prefetched += CACHE_LINE)
 		__builtin_prefetch((const uint8_t *)batch->memory + batch->prefetched, true);
-	const uint8_t *data = memcpy((uint8_t *)copy + align_up(sizeof *copy, 8), raw->data, raw->size);
+	const uint8_t *data =
+		memcpy((uint8_t *)copy + align_up(sizeof *copy, 8), raw->data, raw->size);
 	*copy = (struct timed_record){ *raw, moment };
 	copy->raw.data = data;
 	return copy;

@@ -9,8 +9,8 @@ struct address_space {
 	struct mapping_node *before_exec;
 	struct module *jit; /* of this process; inherited mappings still name the parent's */
 	/*
-	 * Hashes of all that was mapped, without `before_exec` and with it. Spaces with the same version
-	 * give the same answers, so they can share what is cached.
+	 * Hashes of all that was mapped, without `before_exec` and with it. Spaces with the same
+	 * version give the same answers, so they can share what is cached.
 	 */
 	uint64_t version_after_exec, version;
 };

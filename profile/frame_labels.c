@@ -1,14 +1,19 @@
 #include "profile/frame_labels.h"
 
+#include "base/pointer_cache.h"
 #include "base/text.h"
 
 #include <stdlib.h>
+
+enum {
+	FEWEST_TO_PREFETCH = 1 << 15, /* labels; the table of fewer stays in the cache */
+};
 
 struct labelling {
 	struct frame_labels *labels;
 	const struct summary *summary;
 	struct location_labels *of_locations;
-	struct map by_function[FRAME_TRUNCATED];
+	struct pointer_cache by_function; /* to a label and the kind of its frame */
 	struct buffer text;
 };
 
@@ -55,11 +60,11 @@ static void hide_final_number(struct buffer *text)
 		text->data[at - 1] = '_';
 }
 
-/* The key is the text, a NUL and the kind. */
+/* The key is the text, and then a NUL and the kind where that matters. */
 uint32_t frame_labels_add(struct frame_labels *labels, struct buffer *text, enum frame_kind kind)
 {
 	uint32_t length = (uint32_t)text->size;
-	buffer_append(text, (uint8_t[]){ 0, labels->style.folded ? 0 : (uint8_t)kind }, 2);
+	buffer_append(text, (uint8_t[]){ 0, (uint8_t)kind }, labels->style.folded ? 0 : 2);
 	uint32_t label =
 		text->failed ? NO_INDEX : intern_add(&labels->keys, text->data, text->size);
 	text->size = 0;
@@ -93,10 +98,9 @@ static uint32_t label_function(struct labelling *labelling, const struct source_
 {
 	struct label_style style = labelling->labels->style;
 	bool with_line = style.lines && frame->file;
-	struct map *known = &labelling->by_function[kind];
-	uint32_t label = with_line ? NO_INDEX : map_get(known, (uintptr_t)frame->function);
-	if (label != NO_INDEX)
-		return label;
+	struct pointer_slot *known = pointer_cache_slot(&labelling->by_function, frame->function);
+	if (!with_line && known->key == frame->function && (uint32_t)known->number == kind)
+		return (uint32_t)(known->number >> 32);
 
 	const char *name = frame->function[0] ? frame->function : "[unknown]";
 	append_text(labelling, name + (style.java && name[0] == 'L' && strchr(name, '/')));
@@ -106,9 +110,9 @@ static uint32_t label_function(struct labelling *labelling, const struct source_
 		buffer_printf(&labelling->text, ":%u", frame->line);
 	}
 	append_mark(labelling, kind);
-	label = finish_label(labelling, kind);
-	if (label != NO_INDEX && !with_line && !map_put(known, (uintptr_t)frame->function, label))
-		return NO_INDEX;
+	uint32_t label = finish_label(labelling, kind);
+	if (!with_line)
+		*known = (struct pointer_slot){ frame->function, .number = pair_key(label, kind) };
 	return label;
 }
 
@@ -162,18 +166,37 @@ static bool label_location(struct labelling *labelling, uint32_t index)
 	return true;
 }
 
+/* The name of the function at `index`, or "". */
+static const char *function_at(const struct summary *summary, size_t index)
+{
+	const struct summary_location *locations = summary->locations.items;
+	return index < summary->locations.count && locations[index].frame_count
+		       ? summary->frames.items[locations[index].first_frame].function
+		       : "";
+}
+
+/* A function's folded label is nearly always its name as it is. */
+static void prefetch_labels(const struct labelling *labelling, size_t index)
+{
+	const char *name = function_at(labelling->summary, index + PREFETCH_DISTANCE);
+	__builtin_prefetch(function_at(labelling->summary, index + 2 * PREFETCH_DISTANCE));
+	intern_prefetch(&labelling->labels->keys, name, strlen(name));
+}
+
 bool frame_labels_add_locations(struct frame_labels *labels, const struct summary *summary,
 				struct location_labels *of_locations, struct error *err)
 {
-	struct labelling labelling = { labels, summary, of_locations };
+	struct labelling labelling = { labels, summary, of_locations,
+				       pointer_cache_for(summary->frames.count) };
 	of_locations->starts = array_new_table(summary->locations.count + 1, sizeof(uint32_t));
-	bool ok = of_locations->starts;
+	bool ok = of_locations->starts && labelling.by_function.slots;
 	for (uint32_t i = 0; ok && i < summary->locations.count; i++) {
+		if (labels->count > FEWEST_TO_PREFETCH)
+			prefetch_labels(&labelling, i);
 		ok = label_location(&labelling, i) && of_locations->count <= UINT32_MAX;
 		of_locations->starts[i + 1] = (uint32_t)of_locations->count;
 	}
-	for (size_t i = 0; i < COUNT_OF(labelling.by_function); i++)
-		map_free(&labelling.by_function[i]);
+	free(labelling.by_function.slots);
 	buffer_free(&labelling.text);
 	return ok || FAIL_MEMORY(err);
 }

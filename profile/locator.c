@@ -7,7 +7,6 @@ enum {
 	FEWEST_CALLERS_SLOTS = 1 << 8,
 	MOST_CALLERS_SLOTS = 1 << 17,
 	LONGEST_QUICKLY_HASHED = 512, /* words */
-	FEWEST_CACHED_CALLERS = 3, /* words; fewer are quicker to take one by one */
 };
 
 /* The address and the version are not kept apart, which halves the cache's size. */
@@ -24,9 +23,35 @@ struct callers_slot {
 	uint32_t callers_plus_one;
 };
 
+/* An address of a chain, with what the markers before it say. */
+struct chain_frame {
+	uint64_t address;
+	enum cpu_mode mode;
+	bool is_caller;
+};
+
+/* A location that the cache lacked. */
+struct missed_location {
+	struct location location;
+	bool is_lasting; /* false for JIT code that is replaced at some time */
+};
+
+/* What is known of a query between the steps. */
+struct lookup {
+	struct chain_frame leaf;
+	struct words callers;
+	struct wide_hash hash;
+
+	struct missed_location missed_leaf;
+	size_t list_start,
+		list_end; /* in the locator's `lists`, for callers that the cache lacked */
+	bool is_list_lasting;
+};
+
 struct locator {
 	struct stack_table *table;
-	ARRAY(uint32_t) list;
+	struct lookup lookups[MOST_QUERIES];
+	ARRAY(uint32_t) lists;
 	struct callers_slot *callers;
 	size_t callers_mask, callers_count;
 	uint64_t hash_keys[LONGEST_QUICKLY_HASHED];
@@ -53,56 +78,57 @@ void locator_free(struct locator *locator)
 {
 	if (!locator)
 		return;
-	free(locator->list.items);
+	free(locator->lists.items);
 	free(locator->callers);
 	free(locator);
 }
 
 /* From an address to its location. */
 
-static struct module *find_module(const struct stack_lookup *lookup, enum cpu_mode mode,
+static struct module *find_module(const struct stack_query *query, enum cpu_mode mode,
 				  uint64_t address, uint64_t *offset)
 {
 	struct module *module = NULL;
 	if (mode == MODE_USER || mode == MODE_UNKNOWN)
-		module = address_space_locate(lookup->user, address, offset);
+		module = address_space_locate(query->user, address, offset);
 	if (mode == MODE_KERNEL || (mode == MODE_UNKNOWN && !module))
-		module = address_space_locate(lookup->kernel, address, offset);
+		module = address_space_locate(query->kernel, address, offset);
 	return module;
 }
 
-/* Clears `is_lasting` for JIT code that is replaced at some time. */
-static uint32_t locate(struct stack_table *table, const struct stack_lookup *lookup,
-		       struct chain_frame frame, bool *is_lasting, struct error *err)
+static bool locate(const struct stack_table *table, const struct stack_query *query,
+		   struct chain_frame frame, struct missed_location *missed, struct error *err)
 {
 	bool in_kernel = frame.mode == MODE_KERNEL || frame.mode == MODE_GUEST_KERNEL;
-	struct location location = { .kind = in_kernel ? LOCATION_KERNEL : LOCATION_USER,
-				     .is_caller = frame.is_caller,
-				     .offset = frame.address - frame.is_caller,
-				     .address = frame.address };
+	struct location *location = &missed->location;
+	*location = (struct location){ .kind = in_kernel ? LOCATION_KERNEL : LOCATION_USER,
+				       .is_caller = frame.is_caller,
+				       .offset = frame.address - frame.is_caller,
+				       .address = frame.address };
+	missed->is_lasting = true;
 	if (frame.address == CHAIN_TRUNCATED) {
-		location = (struct location){ .kind = LOCATION_TRUNCATED };
-	} else if ((location.module =
-			    find_module(lookup, frame.mode, location.offset, &location.offset))) {
-		enum module_kind kind = module_info(location.module)->kind;
-		location.kind = kind == MODULE_KERNEL ? LOCATION_KERNEL
-				: kind == MODULE_JIT  ? LOCATION_JIT
-						      : LOCATION_USER;
-		if (kind == MODULE_JIT &&
-		    !module_pin(location.module, &location.offset, lookup->time, is_lasting, err))
-			return NO_INDEX;
+		*location = (struct location){ .kind = LOCATION_TRUNCATED };
+	} else if ((location->module =
+			    find_module(query, frame.mode, location->offset, &location->offset))) {
+		enum module_kind kind = module_info(location->module)->kind;
+		location->kind = kind == MODULE_KERNEL ? LOCATION_KERNEL
+				 : kind == MODULE_JIT  ? LOCATION_JIT
+						       : LOCATION_USER;
+		return kind != MODULE_JIT || module_pin(location->module, &location->offset,
+							query->time, &missed->is_lasting, err);
 	} else if (!table->keeps_addresses) {
-		location = (struct location){ .kind = location.kind };
+		*location = (struct location){ .kind = location->kind };
 	}
-	return stack_table_add_location(table, &location, err);
+	return true;
 }
 
-static inline struct address_slot address_key(const struct stack_lookup *lookup,
+static inline struct address_slot address_key(const struct stack_query *query,
 					      struct chain_frame frame)
 {
-	uint64_t version = (frame.mode == MODE_KERNEL ? lookup->kernel : lookup->user)->version;
-	return (struct address_slot){ frame.address ^ version,
-				      (uint32_t)(version >> 37) << 5 | 16 | frame.mode << 1 | frame.is_caller };
+	uint64_t version = (frame.mode == MODE_KERNEL ? query->kernel : query->user)->version;
+	return (struct address_slot){ frame.address ^ version, (uint32_t)(version >> 37) << 5 | 16 |
+								       frame.mode << 1 |
+								       frame.is_caller };
 }
 
 static inline size_t address_index(struct address_slot key)
@@ -110,27 +136,25 @@ static inline size_t address_index(struct address_slot key)
 	return (size_t)(key.key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ADDRESS_BITS));
 }
 
-__attribute__((noinline)) static uint32_t add_location(struct locator *locator, const struct stack_lookup *lookup,
-			     struct chain_frame frame, bool *all_last, struct error *err)
+/* NO_INDEX if the cache lacks it. */
+static inline uint32_t cached_location(const struct locator *locator,
+				       const struct stack_query *query, struct chain_frame frame)
 {
-	bool is_lasting = true;
-	struct address_slot found = address_key(lookup, frame);
-	found.location = locate(locator->table, lookup, frame, &is_lasting, err);
-	/* An address of unknown mode depends on two versions, and the key holds one. */
-	if (is_lasting && found.location != NO_INDEX && frame.mode != MODE_UNKNOWN)
-		locator->addresses[address_index(found)] = found;
-	*all_last &= is_lasting;
-	return found.location;
+	struct address_slot key = address_key(query, frame);
+	const struct address_slot *slot = &locator->addresses[address_index(key)];
+	return slot->key == key.key && slot->tag == key.tag ? slot->location : NO_INDEX;
 }
 
-static inline uint32_t find_location(struct locator *locator, const struct stack_lookup *lookup,
-				     struct chain_frame frame, bool *all_last, struct error *err)
+static uint32_t add_location(struct locator *locator, const struct stack_query *query,
+			     struct chain_frame frame, const struct missed_location *missed,
+			     struct error *err)
 {
-	struct address_slot key = address_key(lookup, frame);
-	const struct address_slot *slot = &locator->addresses[address_index(key)];
-	return LIKELY(slot->key == key.key && slot->tag == key.tag)
-		       ? slot->location
-		       : add_location(locator, lookup, frame, all_last, err);
+	struct address_slot found = address_key(query, frame);
+	found.location = stack_table_add_location(locator->table, &missed->location, err);
+	/* An address of unknown mode depends on two versions, and the key holds one. */
+	if (missed->is_lasting && found.location != NO_INDEX && frame.mode != MODE_UNKNOWN)
+		locator->addresses[address_index(found)] = found;
+	return found.location;
 }
 
 /* From a chain's callers to their list. */
@@ -201,30 +225,44 @@ static bool make_room_for_callers(struct locator *locator)
 	return true;
 }
 
-/* `slot` is the free one for these callers in the cache, or NULL. */
-static uint32_t add_callers(struct locator *locator, const struct stack_lookup *lookup,
-			    struct callers_slot *slot, struct error *err)
+static bool list_callers(struct locator *locator, const struct stack_query *query,
+			 struct lookup *lookup, struct error *err)
 {
 	struct words callers = lookup->callers;
-	if (!ARRAY_RESERVE(&locator->list, callers.count + 1)) {
-		error_set_no_memory(err);
-		return NO_INDEX;
-	}
-	uint32_t *end = locator->list.items + callers.count, *first = end;
-	bool all_last = true;
+	lookup->list_end = locator->lists.count += callers.count;
+	if (!ARRAY_RESERVE(&locator->lists, locator->lists.count + 1))
+		return FAIL_MEMORY(err);
+	uint32_t *end = locator->lists.items + lookup->list_end, *first = end;
+	lookup->is_list_lasting = true;
 	for (struct chain_frame frame = { 0, lookup->leaf.mode, true };
-	     next_frame(&callers, &frame); frame.is_caller = true)
-		if ((*--first = find_location(locator, lookup, frame, &all_last, err)) == NO_INDEX)
-			return NO_INDEX;
+	     next_frame(&callers, &frame); frame.is_caller = true) {
+		if (LIKELY((*--first = cached_location(locator, query, frame)) != NO_INDEX))
+			continue;
+		struct missed_location missed;
+		if (!locate(locator->table, query, frame, &missed, err) ||
+		    (*first = add_location(locator, query, frame, &missed, err)) == NO_INDEX)
+			return false;
+		lookup->is_list_lasting &= missed.is_lasting;
+	}
+	lookup->list_start = (size_t)(first - locator->lists.items);
+	intern_prefetch(&locator->table->callers, first, (size_t)(end - first) * sizeof *first);
+	return true;
+}
 
-	uint32_t list = stack_table_add_callers(
-		locator->table, (struct location_list){ first, (size_t)(end - first) }, err);
-	if (list == NO_INDEX || !slot || !all_last)
-		return list;
-	*slot = (struct callers_slot){ lookup->hash.low, (uint32_t)lookup->hash.high, list + 1 };
-	if (++locator->callers_count <= locator->callers_mask / 8 * 5 ||
+static uint32_t add_callers(struct locator *locator, const struct lookup *lookup, struct error *err)
+{
+	struct location_list list = { locator->lists.items + lookup->list_start,
+				      lookup->list_end - lookup->list_start };
+	uint32_t callers = stack_table_add_callers(locator->table, list, err);
+	if (callers == NO_INDEX || !lookup->is_list_lasting)
+		return callers;
+	struct callers_slot *slot =
+		probe_callers(locator, lookup->hash.low, (uint32_t)lookup->hash.high);
+	locator->callers_count += !slot->callers_plus_one;
+	*slot = (struct callers_slot){ lookup->hash.low, (uint32_t)lookup->hash.high, callers + 1 };
+	if (locator->callers_count <= locator->callers_mask / 8 * 5 ||
 	    make_room_for_callers(locator))
-		return list;
+		return callers;
 	error_set_no_memory(err);
 	return NO_INDEX;
 }
@@ -234,48 +272,79 @@ static inline struct wide_hash hash_chain(const struct locator *locator, struct 
 {
 	if (UNLIKELY(chain.count > LONGEST_QUICKLY_HASHED))
 		return hash_bytes_wide(chain.data, chain.count * 8);
+	if (chain.count < 2)
+		return multiply_wide(chain.count ? words_at(chain, 0) + locator->hash_keys[0] : 0,
+				     locator->hash_keys[1]);
 	const uint64_t *keys = locator->hash_keys;
 	struct wide_hash sum = { chain.count, 0 };
 	for (size_t i = 0; i < chain.count; i += 2) {
 		/* An odd last word goes with the one before it. */
 		size_t at = MIN(i, chain.count - 2);
-		struct wide_hash product = multiply_wide(load_u64(chain.data + 8 * at, HOST_BIG_ENDIAN) + keys[i],
-						  load_u64(chain.data + 8 * at + 8, HOST_BIG_ENDIAN) + keys[i + 1]);
+		struct wide_hash product = multiply_wide(
+			load_u64(chain.data + 8 * at, HOST_BIG_ENDIAN) + keys[i],
+			load_u64(chain.data + 8 * at + 8, HOST_BIG_ENDIAN) + keys[i + 1]);
 		sum.low += product.low;
 		sum.high += product.high;
 	}
 	return sum;
 }
 
-void locator_begin(const struct locator *locator, struct words chain, enum cpu_mode mode,
-		   struct stack_lookup *lookup)
+/* The three steps. Each starts to load what the next one needs. */
+
+static inline void find_keys(const struct locator *locator, const struct stack_query *query,
+			     struct lookup *lookup)
 {
-	struct chain_frame leaf = { .mode = mode };
+	struct words chain = query->chain;
+	struct chain_frame leaf = { .mode = query->mode };
 	next_frame(&chain, &leaf);
 	lookup->leaf = leaf;
 	lookup->callers = chain;
-	__builtin_prefetch(&locator->addresses[address_index(address_key(lookup, leaf))]);
-	if (chain.count < FEWEST_CACHED_CALLERS)
-		return;
+	__builtin_prefetch(&locator->addresses[address_index(address_key(query, leaf))]);
 
 	/* The leaf varies far more than its callers do, so it is left out of the hash. */
 	struct wide_hash hash = hash_chain(locator, chain);
-	uint64_t context = lookup->user->version + 3 * lookup->kernel->version + leaf.mode * 2 + chain.big_endian;
-	lookup->hash = (struct wide_hash){ hash_u64(hash.low ^ context), hash.high };
+	uint64_t context =
+		query->user->version + 3 * query->kernel->version + 2 * (uint64_t)leaf.mode;
+	lookup->hash = (struct wide_hash){ hash_u64(hash.low ^ (chain.count ? context : 0)),
+					   hash.high + chain.big_endian };
 	__builtin_prefetch(&locator->callers[lookup->hash.low & locator->callers_mask]);
 }
 
-bool locator_end(struct locator *locator, const struct stack_lookup *lookup, uint32_t *callers,
-		 uint32_t *leaf, struct error *err)
+static inline bool ask_caches(struct locator *locator, struct stack_query *query,
+			      struct lookup *lookup, struct error *err)
 {
-	bool is_lasting = true;
-	if ((*leaf = find_location(locator, lookup, lookup->leaf, &is_lasting, err)) == NO_INDEX)
-		return false;
-	struct callers_slot *slot =
-		lookup->callers.count < FEWEST_CACHED_CALLERS
-			? NULL
-			: probe_callers(locator, lookup->hash.low, (uint32_t)lookup->hash.high);
-	*callers = slot && slot->callers_plus_one ? slot->callers_plus_one - 1
-						  : add_callers(locator, lookup, slot, err);
-	return *callers != NO_INDEX;
+	if ((query->leaf = cached_location(locator, query, lookup->leaf)) == NO_INDEX) {
+		if (!locate(locator->table, query, lookup->leaf, &lookup->missed_leaf, err))
+			return false;
+		stack_table_prefetch(locator->table, &lookup->missed_leaf.location);
+	}
+	query->callers = probe_callers(locator, lookup->hash.low, (uint32_t)lookup->hash.high)
+				 ->callers_plus_one -
+			 1;
+	return query->callers != NO_INDEX || list_callers(locator, query, lookup, err);
+}
+
+static inline bool ask_table(struct locator *locator, struct stack_query *query,
+			     const struct lookup *lookup, struct error *err)
+{
+	return (query->leaf != NO_INDEX ||
+		(query->leaf = add_location(locator, query, lookup->leaf, &lookup->missed_leaf,
+					    err)) != NO_INDEX) &&
+	       (query->callers != NO_INDEX ||
+		(query->callers = add_callers(locator, lookup, err)) != NO_INDEX);
+}
+
+bool locator_find(struct locator *locator, struct stack_query *queries, size_t count,
+		  struct error *err)
+{
+	locator->lists.count = 0;
+	for (size_t i = 0; i < count; i++)
+		find_keys(locator, &queries[i], &locator->lookups[i]);
+	for (size_t i = 0; i < count; i++)
+		if (!ask_caches(locator, &queries[i], &locator->lookups[i], err))
+			return false;
+	for (size_t i = 0; i < count; i++)
+		if (!ask_table(locator, &queries[i], &locator->lookups[i], err))
+			return false;
+	return true;
 }

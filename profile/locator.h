@@ -16,25 +16,19 @@ struct locator;
 struct locator *locator_new(struct stack_table *table, struct error *err);
 void locator_free(struct locator *locator); /* accepts NULL */
 
-/* An address of a chain, with what the markers before it say. */
-struct chain_frame {
-	uint64_t address;
-	enum cpu_mode mode;
-	bool is_caller;
-};
-
-/* A lookup has two steps, so that those of several samples can wait for memory together. */
-struct stack_lookup {
+struct stack_query {
 	const struct address_space *user, *kernel;
 	uint64_t time;
+	struct words chain; /* it holds at least one address */
+	enum cpu_mode mode; /* of those before its first marker */
 
-	struct chain_frame leaf; /* the locator's own, as is the rest */
-	struct words callers;
-	struct wide_hash hash;
+	uint32_t callers, leaf; /* the answer */
 };
 
-/* `chain` holds at least one address, and `mode` is that of those before its first marker. */
-void locator_begin(const struct locator *locator, struct words chain, enum cpu_mode mode,
-		   struct stack_lookup *lookup);
-MUST_CHECK bool locator_end(struct locator *locator, const struct stack_lookup *lookup,
-			    uint32_t *callers, uint32_t *leaf, struct error *err);
+enum {
+	MOST_QUERIES = 32,
+};
+
+/* Queries that are answered together wait for memory together. */
+MUST_CHECK bool locator_find(struct locator *locator, struct stack_query *queries, size_t count,
+			     struct error *err);

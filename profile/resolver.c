@@ -25,7 +25,6 @@ struct sample_parts {
 	bool is_repeat; /* of the record before, for another event */
 	struct record record;
 	struct address_space user, kernel;
-	struct stack_lookup lookup;
 	uint64_t lone_frame;
 };
 
@@ -42,7 +41,8 @@ struct resolver {
 	uint64_t runs;
 	struct thread_slot threads[THREAD_SLOTS];
 
-	/* Each step is taken for a whole group before the next, so that waits for memory overlap. */
+	/* Each step is taken for a whole group before the next, so that waits for memory overlap.
+	 */
 	struct sample_parts parts[MOST_IN_GROUP];
 	struct resolved_sample samples[MOST_IN_GROUP];
 	struct sample_parts *parts_of[MOST_IN_GROUP]; /* of `samples`, which the filter has kept */
@@ -135,34 +135,27 @@ static bool has_address(struct words chain)
 	return false;
 }
 
-static void begin_lookup(const struct resolver *resolver, struct resolved_sample *sample,
-			 struct sample_parts *parts)
-{
-	const struct record *record = &parts->record;
-	if (!has_address(sample->chain)) {
-		parts->lone_frame = record->sample.ip < CHAIN_FIRST_MARKER ? record->sample.ip : 0;
-		sample->chain = words_of(&parts->lone_frame, 1);
-	}
-	parts->lookup.user = &parts->user;
-	parts->lookup.kernel = &parts->kernel;
-	parts->lookup.time = record->sample.time;
-	locator_begin(resolver->locator, sample->chain, record->raw.misc & MISC_CPU_MODE,
-		      &parts->lookup);
-}
-
 static bool find_stacks(struct resolver *resolver, size_t count, struct error *err)
 {
-	struct resolved_sample *samples = resolver->samples;
-	for (size_t i = 0; i < count; i++)
-		begin_lookup(resolver, &samples[i], resolver->parts_of[i]);
+	_Static_assert((int)MOST_IN_GROUP <= MOST_QUERIES, "a group is one call");
+	struct stack_query queries[MOST_IN_GROUP];
 	for (size_t i = 0; i < count; i++) {
-		if (UNLIKELY(i && resolver->parts_of[i] == resolver->parts_of[i - 1])) {
-			samples[i].callers = samples[i - 1].callers;
-			samples[i].leaf = samples[i - 1].leaf;
-		} else if (!locator_end(resolver->locator, &resolver->parts_of[i]->lookup,
-					&samples[i].callers, &samples[i].leaf, err)) {
-			return false;
+		struct resolved_sample *sample = &resolver->samples[i];
+		struct sample_parts *parts = resolver->parts_of[i];
+		const struct sample *fields = &parts->record.sample;
+		if (!has_address(sample->chain)) {
+			parts->lone_frame = fields->ip < CHAIN_FIRST_MARKER ? fields->ip : 0;
+			sample->chain = words_of(&parts->lone_frame, 1);
 		}
+		queries[i] = (struct stack_query){ &parts->user, &parts->kernel, fields->time,
+						   sample->chain,
+						   parts->record.raw.misc & MISC_CPU_MODE };
+	}
+	if (!locator_find(resolver->locator, queries, count, err))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		resolver->samples[i].callers = queries[i].callers;
+		resolver->samples[i].leaf = queries[i].leaf;
 	}
 	return true;
 }
@@ -233,13 +226,13 @@ static bool resolve_group(struct resolver *resolver, const struct sample_run *ru
 		sample->record = &parts->record;
 		if (!(sample->comm = place_in_history(resolver, parts)))
 			return FAIL_MEMORY(err);
-		if (resolver->is_filtered &&
-		    !filter_keeps(setup->filter, sample->comm, &parts->record.sample, run->first_time))
+		if (resolver->is_filtered && !filter_keeps(setup->filter, sample->comm,
+							   &parts->record.sample, run->first_time))
 			continue;
 
 		uint64_t *room = resolver->room + room_used;
-		if (!chain_build(resolver->chains, &parts->user, &parts->record, room, &sample->chain,
-				 &sample->cut, err))
+		if (!chain_build(resolver->chains, &parts->user, &parts->record, room,
+				 &sample->chain, &sample->cut, err))
 			return false;
 		room_used += sample->chain.data == (const uint8_t *)room ? sample->chain.count : 0;
 		for (size_t event = first; event < i; event++) {
@@ -258,13 +251,15 @@ static bool resolve_group(struct resolver *resolver, const struct sample_run *ru
 }
 
 /* Puts the next samples of the run in `parts`. */
-static size_t gather_group(struct resolver *resolver, const struct sample_run *run, size_t *position)
+static size_t gather_group(struct resolver *resolver, const struct sample_run *run,
+			   size_t *position)
 {
 	size_t count = 0;
 	for (; count < MOST_IN_GROUP; count++) {
 		struct sample_parts *parts = &resolver->parts[count];
 		if (run->batch)
-			parts->settled = (struct settled_sample){ batch_next(run->batch, position) };
+			parts->settled =
+				(struct settled_sample){ batch_next(run->batch, position) };
 		else if (*position < run->count)
 			parts->settled = run->samples[(*position)++];
 		else

@@ -26,13 +26,26 @@ static uint32_t no_memory(struct error *err)
 	return NO_INDEX;
 }
 
-/* The locations of a group differ in their offsets alone. NULL when memory runs out. */
-static struct map *find_group(struct stack_table *table, const struct location *location)
+/* The locations of a group differ in their offsets alone. */
+static size_t group_of(const struct location *location)
 {
 	size_t group = location->module
 			       ? LOCATION_KINDS + (size_t)module_info(location->module)->index
 			       : location->kind;
-	group = 2 * group + location->is_caller;
+	return 2 * group + location->is_caller;
+}
+
+void stack_table_prefetch(const struct stack_table *table, const struct location *location)
+{
+	size_t group = group_of(location);
+	if (!table->keeps_addresses && group < table->by_offset.count)
+		map_prefetch(&table->by_offset.items[group], location->offset);
+}
+
+/* NULL when memory runs out. */
+static struct map *find_group(struct stack_table *table, const struct location *location)
+{
+	size_t group = group_of(location);
 	if (table->keeps_addresses) {
 		uint64_t load_bias =
 			location->kind == LOCATION_JIT ? 0 : location->address - location->offset;

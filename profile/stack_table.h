@@ -37,6 +37,9 @@ void stack_table_free(struct stack_table *table);
 uint32_t stack_table_add_location(struct stack_table *table, const struct location *location,
 				  struct error *err);
 
+/* Starts to load what adding the location will need. */
+void stack_table_prefetch(const struct stack_table *table, const struct location *location);
+
 /* Adds a location of another table, with its frames if it has been named. */
 uint32_t stack_table_import(struct stack_table *table, const struct stack_table *other,
 			    uint32_t location, struct error *err);

@@ -59,8 +59,8 @@ struct summary {
 	uint64_t start_wall_ns; /* since the epoch; 0 when unknown */
 
 	uint64_t lost_samples;
-	struct arena lists; /* of `callers` */
-	struct intern text; /* equal strings above are equal pointers */
+	struct arena memory; /* of `callers`, and of the text that is not in `text` */
+	struct intern text;
 };
 
 /* What to keep apart. Less makes a smaller summary. */

@@ -88,7 +88,7 @@ bool summary_take_callers(struct summary *summary, struct stack_table *stacks, s
 		return FAIL_MEMORY(err);
 	for (uint32_t i = 0; i < count; i++)
 		summary->callers.items[summary->callers.count++] = stack_table_callers(stacks, i);
-	arena_absorb(&summary->lists, &stacks->callers.arena);
+	arena_absorb(&summary->memory, &stacks->callers.arena);
 	intern_free(&stacks->callers);
 	return true;
 }

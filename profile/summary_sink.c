@@ -1,5 +1,6 @@
 #include "profile/summary_sink.h"
 
+#include "base/pointer_cache.h"
 #include "base/scoped.h"
 #include "profile/event_match.h"
 #include "profile/naming.h"
@@ -87,8 +88,11 @@ static bool renumber_locations(struct stack_table *into, struct stack_table *tab
 {
 	uint32_t *numbers = array_new_table(table->locations.count + 1, sizeof *numbers);
 	bool ok = numbers || FAIL_MEMORY(err);
-	for (uint32_t i = 0; ok && i < table->locations.count; i++)
+	for (uint32_t i = 0; ok && i < table->locations.count; i++) {
+		if (i + PREFETCH_DISTANCE < table->locations.count)
+			stack_table_prefetch(into, &table->locations.items[i + PREFETCH_DISTANCE]);
 		ok = (numbers[i] = stack_table_import(into, table, i, err)) != NO_INDEX;
+	}
 	for (uint32_t i = 0; ok && i < table->callers.entries.count; i++) {
 		struct location_list list = stack_table_callers(table, i);
 		uint32_t *items = (uint32_t *)list.items; /* the table's own memory */
@@ -188,7 +192,7 @@ static bool keep_rows(struct joined_lanes *joined, struct summary_builder *build
 	joined->rows = (struct row_table){ 0 };
 	summary->callers = lists->callers;
 	memset(&lists->callers, 0, sizeof lists->callers);
-	arena_absorb(&summary->lists, &lists->lists);
+	arena_absorb(&summary->memory, &lists->memory);
 	return ok;
 }
 
@@ -277,14 +281,14 @@ static bool reorder_rows(struct joined_lanes *joined, struct summary_builder *bu
 
 /* Locations, with copies of their names. */
 
-/* A module gives the same pointer for a name many times, which spares hashing its text. */
-static const char *keep_text(struct summary *summary, struct map *kept, const char *text)
+/* A module gives the same pointer for a name many times, and most of those get one copy. */
+static const char *keep_text(struct summary *summary, struct pointer_cache *kept, const char *text)
 {
-	uint32_t number = map_get(kept, (uintptr_t)text);
-	if (number == NO_INDEX && ((number = intern_add_text(&summary->text, text)) == NO_INDEX ||
-				   !map_put(kept, (uintptr_t)text, number)))
-		return NULL;
-	return intern_text(&summary->text, number);
+	struct pointer_slot *slot = pointer_cache_slot(kept, text);
+	if (slot->key != text)
+		*slot = (struct pointer_slot){ text, .pointer = arena_text(&summary->memory, text,
+									   strlen(text)) };
+	return slot->pointer;
 }
 
 static bool keep_frames(struct summary *summary, struct source_frames *frames)
@@ -292,14 +296,16 @@ static bool keep_frames(struct summary *summary, struct source_frames *frames)
 	summary->frames.items = frames->items;
 	summary->frames.count = summary->frames.capacity = frames->count;
 	*frames = (struct source_frames){ 0 };
-	struct map kept = { 0 };
-	bool ok = true;
+	struct pointer_cache kept = pointer_cache_for(summary->frames.count);
+	bool ok = kept.slots;
 	for (size_t i = 0; ok && i < summary->frames.count; i++) {
 		struct source_frame *frame = &summary->frames.items[i];
+		if (i + PREFETCH_DISTANCE < summary->frames.count)
+			__builtin_prefetch(frame[PREFETCH_DISTANCE].function);
 		ok = (frame->function = keep_text(summary, &kept, frame->function)) &&
 		     (!frame->file || (frame->file = keep_text(summary, &kept, frame->file)));
 	}
-	map_free(&kept);
+	free(kept.slots);
 	return ok;
 }
 

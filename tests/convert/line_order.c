@@ -24,7 +24,8 @@ static struct line line_of(const struct line_order *order, const struct frame_la
 		used += (size_t)snprintf(line.text + used, sizeof line.text - used, "%s%s",
 					 labels->items[label].text, left ? ";" : "");
 		uint8_t *next = line_order_put(order, code, label, !left);
-		cr_assert_eq(line_order_label(order, code), label);
+		cr_assert_eq((const char *)line_order_text(order, code)->data,
+			     labels->items[label].text);
 		code = next;
 	}
 	return line;
