@@ -14,8 +14,8 @@
 #define NEVER UINT64_MAX
 
 enum {
-	/* Unwinding holds a record for two ticks, and all must be on disk within 250 ms. */
-	TICK_NS = 50 * 1000 * 1000,
+	/* The longest time between passes. A sample must be on disk within 250 ms. */
+	TICK_NS = 100 * 1000 * 1000,
 };
 
 /* The first entries of `polled`; the session's follow. */
@@ -36,7 +36,7 @@ struct recorder {
 	struct session *session;
 	struct record_store *store;
 	ARRAY(struct pollfd) polled;
-	uint64_t start_ns, end_ns, next_tick_ns;
+	uint64_t start_ns, end_ns, next_pass_ns, next_tick_ns;
 	bool is_done;
 };
 
@@ -177,7 +177,7 @@ static bool wait_for_work(struct recorder *recorder, struct error *err)
 		polled[OWN_POLLS + i] = (struct pollfd){ descriptors[i].fd, POLLIN };
 
 	uint64_t now = system_now_ns();
-	uint64_t until = MIN(recorder->next_tick_ns, MIN(recorder->start_ns, recorder->end_ns));
+	uint64_t until = MIN(recorder->next_pass_ns, MIN(recorder->start_ns, recorder->end_ns));
 	int timeout_ms = until > now ? (int)((until - now + 999999) / 1000000) : 0;
 	return poll(polled, OWN_POLLS + count, timeout_ms) >= 0 || errno == EINTR ||
 	       FAIL_OS(err, errno, "can't wait for samples");
@@ -200,6 +200,7 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 	if (!wait_for_work(recorder, err))
 		return false;
 	uint64_t now = system_now_ns();
+	recorder->next_pass_ns = now + TICK_NS;
 	bool is_tick = now >= recorder->next_tick_ns;
 	if (is_tick)
 		recorder->next_tick_ns = now + TICK_NS;
@@ -222,7 +223,7 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 
 static bool sample_until_done(struct recorder *recorder, struct error *err)
 {
-	recorder->next_tick_ns = system_now_ns() + TICK_NS;
+	recorder->next_pass_ns = recorder->next_tick_ns = system_now_ns() + TICK_NS;
 	while (!recorder->is_done)
 		if (!take_turn(recorder, err))
 			return false;
