@@ -7,7 +7,6 @@
 enum {
 	BLOCK_SIZE = 1024, /* ranges */
 	BUCKETS = 1024,	   /* in a block; one more entry marks its end */
-	PREFETCH_DISTANCE = 16,
 };
 
 /*
