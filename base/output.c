@@ -169,6 +169,18 @@ bool output_drain(struct output *out, struct error *err)
 	       output_write(out, NULL, 0, err);
 }
 
+bool output_append(struct output *out, struct bytes data, struct error *err)
+{
+	if (!out->is_pipe && data.size >= DRAIN_AT)
+		return output_write(out, data.data, data.size, err);
+	for (size_t done = 0; done < data.size; done += DRAIN_AT) {
+		buffer_append(&out->buffer, data.data + done, MIN(data.size - done, DRAIN_AT));
+		if (!output_drain(out, err))
+			return false;
+	}
+	return true;
+}
+
 bool output_commit(struct output *out, struct error *err)
 {
 	if (!output_write(out, NULL, 0, err))

@@ -31,6 +31,9 @@ MUST_CHECK bool output_drain(struct output *out, struct error *err);
 /* Writes the buffer, then `data`, without copying it. */
 MUST_CHECK bool output_write(struct output *out, const void *data, size_t size, struct error *err);
 
+/* Appends `data` and drains, in the way that is quickest for this output. */
+MUST_CHECK bool output_append(struct output *out, struct bytes data, struct error *err);
+
 /* Writes the rest and puts the file in place. */
 MUST_CHECK bool output_commit(struct output *out, struct error *err);
 

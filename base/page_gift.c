@@ -16,12 +16,7 @@ static bool renew_pages(uint8_t *memory)
 bool page_gift_prepare(struct buffer *buffer)
 {
 	uint8_t *memory = aligned_alloc(PAGE_GIFT_SIZE, PAGE_GIFT_SIZE);
-	/* Some emulators accept the advice and keep the pages, so see that they are renewed. */
-	volatile uint8_t *probe = memory;
-	if (memory)
-		*probe = 1;
-	if (!memory || madvise(memory, PAGE_GIFT_SIZE, MADV_HUGEPAGE) || !renew_pages(memory) ||
-	    *probe) {
+	if (!memory || madvise(memory, PAGE_GIFT_SIZE, MADV_HUGEPAGE) || !renew_pages(memory)) {
 		free(memory);
 		return false;
 	}

@@ -26,7 +26,7 @@ struct stack_query {
 };
 
 enum {
-	MOST_QUERIES = 32,
+	MOST_QUERIES = 16,
 };
 
 /* Queries that are answered together wait for memory together. */

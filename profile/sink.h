@@ -63,7 +63,7 @@ static inline bool frame_walk_next(struct frame_walk *walk)
 }
 
 enum {
-	MOST_IN_GROUP = 32,
+	MOST_IN_GROUP = 16,
 };
 
 /* The samples are valid only during the call. A worker's table only grows. */
