@@ -267,7 +267,8 @@ static bool put(void *context, struct bytes output, struct error *err)
 	size_t skipped = !json->options.lines && !json->has_samples; /* the first sample's comma */
 	json->has_samples = true;
 	begin_document(json);
-	return output_append(json->out, (struct bytes){ output.data + skipped, output.size - skipped }, err);
+	return output_append(json->out,
+			     (struct bytes){ output.data + skipped, output.size - skipped }, err);
 }
 
 struct sink samples_json_begin(struct samples_json *json, const struct recording *recording)

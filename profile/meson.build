@@ -10,6 +10,7 @@ core_sources += files(
   'history.c',
   'hotspots.c',
   'kernel_preload.c',
+  'lane_join.c',
   'locator.c',
   'mapping_tree.c',
   'naming.c',
