@@ -101,6 +101,14 @@ def unpack(packed: str, width: int) -> Iterator[tuple[int, ...]]:
     return zip(*[varints(base64.b64decode(packed))] * width)
 
 
+def info_parts(output: bytes) -> Parts:
+    """The types of record may be listed in any order."""
+    if output.startswith(b"{"):
+        return {"keys": digest(json.dumps(json.loads(output), sort_keys=True))}
+    sections = [section.splitlines() for section in output.split(b"\n\n")]
+    return {"lines": digest([sorted(s) if s[:1] == [b"Records"] else s for s in sections])}
+
+
 def page_parts(output: bytes) -> Parts:
     """convert/html.c describes the data."""
     found = re.search(rb'<script type="application/json" id="data">(.*?)</script>', output, re.S)
