@@ -188,9 +188,9 @@ static bool put_line(const struct folding *folding, const struct path *path,
 	buffer_append(text, path->text.data, path->text.size - 1);
 	if (base->summary) {
 		uint64_t weight = weights[COLUMN_BASE];
-		if (folding->options->normalize && weight)
-			weight = scale_u64(weight, total_of(&folding->columns[COLUMN_MAIN]),
-					   total_of(base));
+		uint64_t total = total_of(base);
+		if (folding->options->normalize && total)
+			weight = scale_u64(weight, total_of(&folding->columns[COLUMN_MAIN]), total);
 		buffer_append(text, " ", 1);
 		buffer_append_decimal(text, weight);
 	}

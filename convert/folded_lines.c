@@ -71,8 +71,8 @@ static bool add_row(struct line_maker *maker, const struct summary_row *row)
 	uint32_t innermost = labels->items[labels->starts[row->leaf + 1] - 1];
 	uint64_t hash = hash_u64(pair_key(innermost, row->callers) + hash_u64(root.label));
 	struct recent_line *slot = &maker->recent[hash & maker->recent_mask];
-	if (!slot->line_plus_one || slot->root != root.label || slot->callers != row->callers ||
-	    !have_same_labels(labels, row->leaf, slot->leaf)) {
+	if (slot->line_plus_one - 1 >= maker->weights.count || slot->root != root.label ||
+	    slot->callers != row->callers || !have_same_labels(labels, row->leaf, slot->leaf)) {
 		if (!add_code(maker, row))
 			return false;
 		*slot = (struct recent_line){ root.label, row->callers, row->leaf,

@@ -149,7 +149,7 @@ static uint32_t reorder_callers(struct reordering *reordering, uint32_t callers)
 	if (*known)
 		return *known - 1;
 	struct location_list list = reordering->joined->lists.callers.items[callers];
-	if (!ARRAY_RESERVE(&reordering->list, list.count + 1)) {
+	if (!ARRAY_RESERVE(&reordering->list, MAX(list.count, 1))) {
 		error_set_no_memory(reordering->err);
 		return NO_INDEX;
 	}

@@ -66,7 +66,7 @@ static bool merge_location(struct merge *merge, struct summary_location location
 
 static bool merge_callers(struct merge *merge, struct location_list callers)
 {
-	if (!ARRAY_RESERVE(&merge->list, callers.count + 1))
+	if (!ARRAY_RESERVE(&merge->list, MAX(callers.count, 1)))
 		return FAIL_MEMORY(merge->err);
 	for (size_t i = 0; i < callers.count; i++)
 		merge->list.items[i] = translated(&merge->locations, callers.items[i]);

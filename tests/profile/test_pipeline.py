@@ -15,7 +15,7 @@ CUT = int.from_bytes(b"truncate", "big")
 
 
 def busy_machine() -> tuple[pd.Recording, Counter[str]]:
-    """Processes that keep changing their names and mappings, and whose records come a round late."""
+    """Processes that keep changing their names and mappings. Some records come a round late."""
     data, expected = pd.Recording(), Counter[str]()
     data.event(sample_type=pd.DEFAULT | pd.CALLCHAIN)
     chance = random.Random(1)
