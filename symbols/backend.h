@@ -8,8 +8,7 @@
 
 #define SECOND UINT64_C(1000000000)
 
-/* Each does what the call of its name in module.h says. Only `symbolize` and `export` are needed.
- */
+/* As the calls in module.h. All but `symbolize` and `export` may be NULL. */
 struct module_ops {
 	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 		    struct error *err);
@@ -50,10 +49,10 @@ struct module_set {
 
 	pthread_mutex_t lock; /* for the members below, which modules use as they load */
 	struct intern texts;
-	struct map build_id_by_path; /* from a number in `texts` to the last such entry */
-	ARRAY(uint32_t) earlier_build_id;
-	struct map embedded_by_path; /* from a feature and a number in `texts` to a position */
-	struct intern exported;	     /* the names that a pack was given */
+	struct map build_id_by_path;	  /* from a number in `texts` to the path's last build id */
+	ARRAY(uint32_t) earlier_build_id; /* for each build id, the one before it with its path */
+	struct map embedded_by_path;	  /* from a feature and a number in `texts` to a position */
+	struct intern exported;		  /* the names that a pack was given */
 };
 
 /* Adds a zeroed struct of `size` bytes that starts with a module. Copies `path` and `name`. */
@@ -76,7 +75,7 @@ MUST_CHECK bool module_set_export_once(struct module_set *set, const struct file
 				       const char *name, int fd, struct bytes contents,
 				       struct error *err);
 
-/* Marks the pack's entry `name` as one that may not belong to the recording, and asks that. */
+/* A pack can mark its entry `name` as unverified. These write and read that mark. */
 MUST_CHECK bool module_set_export_doubt(struct module_set *set, const struct file_sink *sink,
 					const char *name, struct error *err);
 MUST_CHECK bool module_set_has_doubt(const struct module_set *set, const char *name, bool *verdict,
@@ -96,8 +95,8 @@ void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
 
 /*
  * module_set_map() hands each record to one backend, with `mapping` zeroed for a KSYMBOL record,
- * and otherwise holding the record's range and file offset. Each `revises` function answers
- * module_set_map_revises() for the records of the function before it.
+ * and otherwise holding the record's range and file offset. Each backend's `revises` function
+ * is its part of module_set_map_revises().
  */
 
 /* Executable mappings of files and of the vdso. */

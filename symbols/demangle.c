@@ -53,7 +53,7 @@ const char *demangle(const char *name, struct arena *arena)
 	if (length > MANGLED_LIMIT)
 		return name;
 
-	/* LLVM numbers the local symbols that it promotes, which hides Rust's hash. */
+	/* LLVM may append ".llvm.NUMBER", after which Rust's hash is not recognised. */
 	const char *number = memmem(name, length, ".llvm.", 6);
 	SCOPED(buffer) struct buffer stem = { 0 }, text = { 0 };
 	buffer_append(&stem, name, number ? (size_t)(number - name) : length);

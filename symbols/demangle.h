@@ -3,8 +3,7 @@
 
 #include "base/arena.h"
 
-/* `name` itself if it is not mangled or is malformed; else a copy in `arena`. NULL without memory.
- */
+/* The result is in `arena`, or is `name` if that can't be demangled. NULL when memory runs out. */
 const char *demangle(const char *name, struct arena *arena);
 
 /* Whether `name` starts as mangled names do. */

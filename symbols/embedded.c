@@ -19,7 +19,7 @@ struct entry {
 	bool out_of_memory;
 };
 
-/* Writers save C++ names demangled. "run:(main.js:3)" and "operator()" end in no parameters. */
+/* C++ names are saved demangled. The brackets in "run:(main.js:3)" and "operator()" stay. */
 static size_t size_without_parameters(struct bytes name)
 {
 	const char *text = (const char *)name.data;
@@ -268,7 +268,7 @@ bool embedded_symbols_find(struct embedded_symbols *symbols, uint64_t offset,
 	uint64_t code_offset =
 		symbols->code_offset == NO_OFFSET ? mapped_offset : symbols->code_offset;
 	uint64_t address = offset - code_offset + symbols->code_address;
-	/* An interpreted caller is at its call, an even offset, so looking one back is undone. */
+	/* Bytecode frames point at the call itself, an even offset: undo the caller's minus 1. */
 	if (symbols->is_bytecode)
 		address = align_up(offset, 2);
 	return symbol_table_find(&symbols->table, address, name, err);

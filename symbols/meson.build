@@ -9,6 +9,7 @@ core_sources += files(
   'cfi/cfi_row.c',
   'cfi/cfi_stub.c',
   'cfi/cfi_table.c',
+  'elf/address_set.c',
   'elf/debug_section.c',
   'elf/dwarf.c',
   'elf/dwarf_image.c',

@@ -119,7 +119,7 @@ void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
 		snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
 }
 
-/* Chains the entries that arrived since the last call to the others of their path. */
+/* Indexes by path the build ids that the recording has gained since the last call. */
 static bool index_build_ids(struct module_set *set)
 {
 	size_t count = set->recording->build_ids.count;
@@ -169,7 +169,7 @@ static bool is_anonymous(const char *path)
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (text_starts_with(path, prefixes[i]))
 			return true;
-	/* Runtimes that keep code from being writable map it twice; other memfds hold ELF files. */
+	/* Some runtimes keep JIT code in a memfd, and name it so. Other memfds hold ELF files. */
 	if (text_starts_with(path, "/memfd:"))
 		return strcasestr(path, "jit") || strstr(path, "doublemapper");
 	return !path[0];

@@ -18,7 +18,7 @@ struct symbol_options {
 struct image_cache;
 
 struct image_cache *image_cache_new(const struct symbol_options *options, struct error *err);
-void image_cache_free(struct image_cache *images); /* accepts NULL */
+void image_cache_free(struct image_cache *cache); /* accepts NULL */
 
 /* One thread calls the functions below, in time order. Others may use the modules meanwhile. */
 struct module_set;

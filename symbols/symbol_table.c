@@ -74,7 +74,7 @@ static bool sort_by_start(struct symbol_table *table)
 	return true;
 }
 
-/* The last symbol, of `at` and those around it, that reaches past `address`. */
+/* The innermost of symbol `at` and those that enclose it that reaches past `address`. */
 static uint32_t covering(const struct symbol *symbols, uint32_t at, uint64_t address)
 {
 	while (at != NO_INDEX && symbols[at].end <= address)
@@ -100,8 +100,8 @@ bool symbol_table_sort(struct symbol_table *table, struct error *err)
 		for (size_t i = first; i < next; i++) {
 			struct symbol symbol = symbols[i];
 			if (symbol.flags & SYMBOL_UNSIZED) {
-				/* A label does not split a function. Of several, perf takes the
-				 * last. */
+				/* Labels in a function are dropped. Of several at one
+				 * address, the last is kept, as in perf. */
 				if (in_sized || i + 1 < next)
 					continue;
 				if (next < count)
@@ -128,7 +128,7 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 	return strlen(a->name) >= strlen(b->name);
 }
 
-/* Gives a symbol the best name among itself and the aliases before it that reach as far. */
+/* Picks and demangles a symbol's name. Its aliases start where it does, and end no sooner. */
 static bool settle(struct symbol_table *table, struct symbol *symbol)
 {
 	struct symbol best = { 0 };
@@ -150,10 +150,9 @@ static bool settle(struct symbol_table *table, struct symbol *symbol)
 	return true;
 }
 
-bool symbol_table_find(struct symbol_table *table, uint64_t address, const char **name,
-		       struct error *err)
+static uint32_t innermost_at(const struct symbol_table *table, uint64_t address)
 {
-	struct symbol *symbols = table->symbols.items;
+	const struct symbol *symbols = table->symbols.items;
 	uint32_t low = 0, high = (uint32_t)table->symbols.count;
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
@@ -162,7 +161,20 @@ bool symbol_table_find(struct symbol_table *table, uint64_t address, const char 
 		else
 			high = middle;
 	}
-	uint32_t at = covering(symbols, low - 1, address);
+	return covering(symbols, low - 1, address);
+}
+
+bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address)
+{
+	uint32_t at = innermost_at(table, address);
+	return at != NO_INDEX && (table->symbols.items[at].flags & SYMBOL_UNSIZED);
+}
+
+bool symbol_table_find(struct symbol_table *table, uint64_t address, const char **name,
+		       struct error *err)
+{
+	struct symbol *symbols = table->symbols.items;
+	uint32_t at = innermost_at(table, address);
 	*name = NULL;
 	if (at == NO_INDEX)
 		return true;

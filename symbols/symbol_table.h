@@ -12,13 +12,13 @@ enum symbol_flag {
 	SYMBOL_GLOBAL = 1,
 	SYMBOL_WEAK = 2,
 	SYMBOL_UNSIZED = 4, /* it ends at the next symbol, if that comes before `end` */
-	SYMBOL_SETTLED = 8, /* the table's own: chosen among its aliases, and demangled */
+	SYMBOL_SETTLED = 8, /* set by a lookup: the name is the best alias's, demangled */
 };
 
 struct symbol {
 	uint64_t start, end;
 	const char *name;   /* borrowed */
-	uint32_t enclosing; /* the table's own */
+	uint32_t enclosing; /* set by sorting: the symbol that this one starts in, or NO_INDEX */
 	uint32_t flags;
 };
 
@@ -33,6 +33,9 @@ MUST_CHECK bool symbol_table_add(struct symbol_table *table, uint64_t start, uin
 				 const char *name, unsigned flags, struct error *err);
 
 MUST_CHECK bool symbol_table_sort(struct symbol_table *table, struct error *err);
+
+/* Whether the innermost symbol at `address` is SYMBOL_UNSIZED. */
+bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address);
 
 /* The innermost symbol at `address`, demangled, or NULL. Among aliases it picks as perf does. */
 MUST_CHECK bool symbol_table_find(struct symbol_table *table, uint64_t address, const char **name,

@@ -175,8 +175,7 @@ static bool resolve_jump(struct unwind_op *op, const size_t *positions, size_t f
 	return false;
 }
 
-/* The number of operations that were written to `ops`; 0 if they can't be translated or don't fit.
- */
+/* Gives the number of operations written; 0 if they can't be translated or don't fit. */
 static size_t translate_all(struct cursor c, bool pushes_cfa, struct unwind_op *ops, size_t room)
 {
 	size_t positions[RULE_OP_LIMIT + 1], count = 0;

@@ -16,8 +16,7 @@ enum {
 	REACH = 32, /* how far from an address its rule looks at the code, in bytes */
 };
 
-/* A place in a section of code, with the bytes around it. Positions count from the section's start.
- */
+/* A place in a section of code, with the bytes around it. Positions are in the section. */
 struct place {
 	const char *section;
 	uint64_t at;
@@ -147,7 +146,7 @@ static bool x86_signal_rule(const struct place *place, struct rule_draft *draft)
 	enum {
 		CONTEXT_OFFSET = 40
 	};
-	/* As a return address it is looked up one byte early; the system call ends at 9. */
+	/* The code is 9 bytes long. A return address is looked up one byte before it. */
 	for (size_t ahead = 0; ahead <= 10 && ahead <= place->at + 1; ahead++) {
 		if (!HAS(place, place->at + 1 - ahead, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"))
 			continue;
@@ -171,7 +170,7 @@ static bool x86_rule(const struct place *place, struct rule_draft *draft)
 		return x86_plt_rule(place, draft);
 	if (x86_signal_rule(place, draft) || x86_clone_rule(place, draft))
 		return true;
-	/* Page faults stop at the first instruction of the C runtime's helpers. */
+	/* The C runtime's helpers have no rules, and page faults sample their first instruction. */
 	bool has_no_frame = starts_init_or_fini(place) || HAS(place, place->at, "\xc3") ||
 			    HAS(place, place->at, "\xf3\x0f\x1e\xfa");
 	return has_no_frame && x86_frameless(draft, 0);

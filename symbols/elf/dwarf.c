@@ -44,7 +44,7 @@ static void warn_of_findings(struct dwarf *dwarf)
 {
 	const struct elf_file *alt = &dwarf->files->of[ELF_ALT];
 	if (dwarf->has_warned || elf_file_has_changed(dwarf->file) || elf_file_has_changed(alt))
-		return; /* the image's user tells of changed files */
+		return; /* image_warn_of_change() covers that */
 	if (!elf_file_is_open(alt) && elf_file_section(dwarf->file, ".gnu_debugaltlink").index)
 		warn_once(dwarf, "the dwz file that it refers to was not found",
 			  "install the package that holds it, or try --debuginfod");

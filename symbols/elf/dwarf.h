@@ -26,8 +26,7 @@ struct frame_span {
 	size_t first, count;
 };
 
-/* Sets the span of each wanted address that a unit describes. Spans are valid until the next call.
- */
+/* Sets the wanted spans that a unit describes. They are valid until the next call. */
 MUST_CHECK bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count,
 			     unsigned jobs, struct frame_span *spans, struct error *err);
 

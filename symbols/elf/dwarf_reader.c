@@ -80,7 +80,7 @@ static bool describe_call(struct dwarf_reader *reader, Dwarf_Die *root, struct d
 	if (reader->lines && number_of(&call->die, DW_AT_call_file, &file) &&
 	    !dwarf_getsrcfiles(root, &files, NULL)) {
 		const char *name = dwarf_filesrc(files, file, NULL, NULL);
-		/* libdw's word for file 0, which means none before DWARF 5. */
+		/* libdw gives "???" for file 0, which before DWARF 5 means no file. */
 		if (name && strcmp(name, "???") != 0 &&
 		    !keep_file_name(reader, root, name, &call->file))
 			return false;

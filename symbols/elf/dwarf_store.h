@@ -48,7 +48,6 @@ struct dwarf_view dwarf_store_view(struct dwarf_store *store, uint32_t slice);
 /* The same, but a large unit ends soon after its root entry. Only one may be open at a time. */
 struct dwarf_view dwarf_store_view_of_roots(struct dwarf_store *store, uint32_t slice);
 
-/* A view of a small unit that the caller made, with the file's addresses and ranges. Copies both.
- */
+/* A view of a small unit that the caller made, with the file's addresses and ranges. */
 struct dwarf_view dwarf_store_view_of_stand_in(struct dwarf_store *store, struct bytes info,
 					       struct bytes abbreviations);

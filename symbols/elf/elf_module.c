@@ -30,7 +30,7 @@ struct elf_module {
 	bool holds_addresses; /* it describes JIT code, so offsets are addresses */
 	unsigned revision;
 
-	_Atomic int32_t latest_pid; /* of those that mapped it, the likeliest to be running still */
+	_Atomic int32_t latest_pid; /* the last to map it, and so the likeliest to be running */
 	atomic_uint mapping_count;
 
 	/* Loading sets these, under the module's lock. They are read without it afterwards. */
@@ -193,7 +193,7 @@ static bool renew_image(struct elf_module *self, struct image *changed, struct e
 	return ok;
 }
 
-/* Has `ask` put a question to the module's image, and again if that had to be renewed. */
+/* Calls `ask` on the module's image. If a file has changed, renews the image and asks again. */
 static bool ask_image(struct elf_module *self,
 		      bool (*ask)(struct image *image, void *question, struct error *err),
 		      void *question, struct error *err)
@@ -254,9 +254,9 @@ static bool find_embedded_name(struct elf_module *self, uint64_t offset,
 	return true;
 }
 
-/* For those of some offsets that have addresses. */
+/* Holds only the offsets that have ELF addresses. */
 struct frames_question {
-	uint64_t *addresses;
+	const uint64_t *addresses;
 	uint32_t *ends;
 	size_t count;
 	unsigned jobs;
@@ -298,21 +298,21 @@ static bool symbolize_all(struct module *module, const uint64_t *offsets, size_t
 	struct elf_module *self = (struct elf_module *)module;
 	if (!load(self, err))
 		return false;
-	struct frames_question question = {
-		.addresses = calloc(count, sizeof *question.addresses),
-		.ends = calloc(count, sizeof *question.ends),
-		.jobs = jobs,
-	};
-	bool ok = (question.addresses && question.ends) || FAIL_MEMORY(err);
+	uint64_t *addresses = calloc(count, sizeof *addresses);
+	uint32_t *answer_ends = calloc(count, sizeof *answer_ends);
+	struct frames_question question = { .addresses = addresses,
+					    .ends = answer_ends,
+					    .jobs = jobs };
+	bool ok = (addresses && answer_ends) || FAIL_MEMORY(err);
 	for (size_t i = 0; ok && i < count; i++)
-		question.count += address_of(self, offsets[i], &question.addresses[question.count]);
+		question.count += address_of(self, offsets[i], &addresses[question.count]);
 	ok = ok && (!question.count || ask_image(self, ask_for_frames, &question, err));
 
 	pthread_mutex_lock(&module->lock);
 	ok = ok && gather_frames(self, offsets, count, &question, frames, ends, err);
 	pthread_mutex_unlock(&module->lock);
-	free(question.addresses);
-	free(question.ends);
+	free(addresses);
+	free(answer_ends);
 	free(question.frames.items);
 	return ok;
 }

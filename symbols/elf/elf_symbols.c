@@ -144,13 +144,13 @@ static bool is_marker(const GElf_Sym *symbol, const char *name)
 		text_ends_with(name, "$pltgot"));
 }
 
-static bool is_chosen(const GElf_Sym *symbol, enum elf_symbol_choice choice)
+static bool is_chosen(const GElf_Sym *symbol, struct elf_symbol_choice choice)
 {
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 	if (symbol->st_shndx == SHN_UNDEF ||
 	    (symbol->st_shndx >= SHN_LORESERVE && symbol->st_shndx != SHN_XINDEX))
 		return false;
-	if (choice == ELF_INDIRECT_FUNCTIONS)
+	if (choice.only_indirect_functions)
 		return type == STT_GNU_IFUNC;
 	return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE ||
 	       type == STT_OBJECT;
@@ -215,7 +215,7 @@ static unsigned flags_of(const GElf_Sym *symbol)
 	       (binding == STB_WEAK ? SYMBOL_WEAK : 0) | (symbol->st_size ? 0 : SYMBOL_UNSIZED);
 }
 
-static bool add_table(const struct elf_file *file, uint32_t type, enum elf_symbol_choice choice,
+static bool add_table(const struct elf_file *file, uint32_t type, struct elf_symbol_choice choice,
 		      struct symbol_table *table, struct error *err)
 {
 	struct elf_symbols symbols = elf_symbols_of(file, type);
@@ -240,13 +240,15 @@ static bool add_table(const struct elf_file *file, uint32_t type, enum elf_symbo
 			end = add_saturating(start, symbol.st_size);
 		else
 			end = MIN(end, next_function(file, unwind_index, start));
+		if (choice.only_at && !address_set_meets(choice.only_at, start, end))
+			continue;
 		if (!symbol_table_add(table, start, end, name, flags_of(&symbol), err))
 			return false;
 	}
 	return true;
 }
 
-bool elf_symbols_add(const struct elf_file *file, enum elf_symbol_choice choice,
+bool elf_symbols_add(const struct elf_file *file, struct elf_symbol_choice choice,
 		     struct symbol_table *table, struct error *err)
 {
 	return add_table(file, SHT_SYMTAB, choice, table, err) &&

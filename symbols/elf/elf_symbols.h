@@ -1,6 +1,7 @@
 /* elf_symbols: the symbol tables of ELF files, in sections or behind the dynamic segment. */
 #pragma once
 
+#include "symbols/elf/address_set.h"
 #include "symbols/elf/elf_file.h"
 #include "symbols/symbol_table.h"
 
@@ -17,13 +18,14 @@ struct elf_symbols elf_symbols_of(const struct elf_file *file, uint32_t type);
 /* The name of the symbol, or NULL past the last one. */
 const char *elf_symbols_at(const struct elf_symbols *symbols, size_t index, GElf_Sym *symbol);
 
-enum elf_symbol_choice {
-	ELF_ALL_CODE,
-	ELF_INDIRECT_FUNCTIONS,
+/* Zeroed chooses all the symbols of code. */
+struct elf_symbol_choice {
+	bool only_indirect_functions;
+	const struct address_set *only_at; /* only those that may cover one of these */
 };
 
 /* Adds from both kinds of table. The names are borrowed from `file`. */
-MUST_CHECK bool elf_symbols_add(const struct elf_file *file, enum elf_symbol_choice choice,
+MUST_CHECK bool elf_symbols_add(const struct elf_file *file, struct elf_symbol_choice choice,
 				struct symbol_table *table, struct error *err);
 
 /* Opens the symbols that MiniDebugInfo keeps compressed in `file`, if it has them. */

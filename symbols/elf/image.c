@@ -32,7 +32,8 @@ struct image {
 	pthread_mutex_t names_lock; /* for the members down to the next lock */
 	struct elf_file mini;
 	struct symbol_table symbols, stubs;
-	bool has_symbols, has_stubs, tried_dwarf;
+	struct symbol_table scanned; /* see scan_for_names() */
+	bool has_symbols, has_stubs, has_scanned, tried_dwarf;
 	struct dwarf *dwarf;
 
 	pthread_mutex_t rules_lock;
@@ -98,6 +99,7 @@ void image_free(struct image *image)
 	dwarf_free(image->dwarf);
 	symbol_table_free(&image->symbols);
 	symbol_table_free(&image->stubs);
+	symbol_table_free(&image->scanned);
 	elf_file_close(&image->mini);
 	drop_elf_files(&image->files);
 	free(image->segments.items);
@@ -170,7 +172,7 @@ bool image_address_of_mapping(const struct image *image, uint64_t length, uint64
 			return false;
 		code = &image->segments.items[i];
 	}
-	/* The size of a page is not recorded, so every size that fits has to agree. */
+	/* The page size is not recorded. All sizes that fit the length must give one address. */
 	bool found = false;
 	for (uint64_t page = 4096; code && page <= MIN(code->p_align, 65536); page *= 4) {
 		uint64_t start = code->p_vaddr & -page;
@@ -214,7 +216,7 @@ static bool open_mini(struct image *image, struct error *err)
 	return true;
 }
 
-static bool build_table(struct image *image, enum elf_symbol_choice choice,
+static bool build_table(struct image *image, struct elf_symbol_choice choice,
 			struct symbol_table *table, struct error *err)
 {
 	const struct elf_file *binary = &image->files.of[ELF_BINARY];
@@ -234,7 +236,8 @@ static bool build_stubs(struct image *image, struct error *err)
 {
 	struct symbol_table indirect = { 0 };
 	symbol_table_free(&image->stubs);
-	bool ok = build_table(image, ELF_INDIRECT_FUNCTIONS, &indirect, err) &&
+	bool ok = build_table(image, (struct elf_symbol_choice){ .only_indirect_functions = true },
+			      &indirect, err) &&
 		  plt_add_symbols(&image->files.of[ELF_BINARY], &indirect, &image->stubs, err) &&
 		  symbol_table_sort(&image->stubs, err);
 	symbol_table_free(&indirect);
@@ -257,7 +260,8 @@ static bool find_name(struct image *image, uint64_t address, const char **name, 
 		return image->has_stubs && symbol_table_find(&image->stubs, address, name, err);
 	}
 	image->has_symbols =
-		image->has_symbols || build_table(image, ELF_ALL_CODE, &image->symbols, err);
+		image->has_symbols ||
+		build_table(image, (struct elf_symbol_choice){ 0 }, &image->symbols, err);
 	return image->has_symbols && symbol_table_find(&image->symbols, address, name, err);
 }
 
@@ -271,11 +275,39 @@ struct lookup {
 	struct frame_span *spans;
 };
 
+/*
+ * Most conversions ask about a binary once, and about few of its symbols. One scan for those is
+ * much quicker than sorting them all.
+ */
+static bool scan_for_names(struct lookup *lookup, struct error *err)
+{
+	struct image *image = lookup->image;
+	struct address_set wanted;
+	image->has_scanned = true;
+	bool ok =
+		(address_set_init(&wanted, lookup->addresses, lookup->count) || FAIL_MEMORY(err)) &&
+		build_table(image, (struct elf_symbol_choice){ .only_at = &wanted },
+			    &image->scanned, err);
+	address_set_free(&wanted);
+	return ok;
+}
+
 static bool find_names(struct lookup *lookup, struct error *err)
 {
-	for (size_t i = 0; i < lookup->count; i++)
-		if (!find_name(lookup->image, lookup->addresses[i], &lookup->names[i], err))
+	struct image *image = lookup->image;
+	bool scans = lookup->count > 1 && !image->has_symbols && !image->has_scanned;
+	if (scans && !scan_for_names(lookup, err))
+		return false;
+	for (size_t i = 0; i < lookup->count; i++) {
+		uint64_t address = lookup->addresses[i];
+		/* Only the whole table shows where a symbol without a size ends. */
+		bool was_scanned = scans && !is_stub(image, address) &&
+				   !symbol_table_is_unsized_at(&image->scanned, address);
+		if (!(was_scanned
+			      ? symbol_table_find(&image->scanned, address, &lookup->names[i], err)
+			      : find_name(image, address, &lookup->names[i], err)))
 			return false;
+	}
 	return true;
 }
 

@@ -52,7 +52,7 @@ static bool consider(struct search *search, int fd)
 	return true;
 }
 
-/* For places where anything but the right file says nothing about the recorded one. */
+/* For places that are only guesses: a wrong file there is no problem to report. */
 static bool consider_if_same(struct search *search, int fd)
 {
 	SCOPED(elf_file) struct elf_file file = { 0 };
@@ -177,8 +177,8 @@ static bool look_at_own_vdso(struct search *search)
 }
 
 /*
- * GNU ld keeps the build id when only names change, so a file that was replaced since it ran gives
- * way to perf's copy.
+ * GNU ld keeps the build id when only names change. So if the file was replaced since it ran,
+ * perf's cached copy is preferred.
  */
 static bool prefer_cached_copy(struct search *search)
 {

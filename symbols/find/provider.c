@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-/* These say nothing about the file, so going on without it would lose names by chance. */
+/* A lack of memory or descriptors is an error: the file may well be there. */
 static bool check_open(int fd, const char *name, struct error *err)
 {
 	if (fd < 0 && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))

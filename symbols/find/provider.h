@@ -16,8 +16,7 @@ MUST_CHECK bool provider_open_path(int *fd, struct error *err, const char *forma
 MUST_CHECK bool provider_open_packed(const struct module_set *set, const char *name, int *fd,
 				     struct error *err);
 
-/* Opens `path` as process `pid` sees it, if that still runs, and in a mount namespace of its own.
- */
+/* Opens `path` as process `pid` sees it, if that still runs and has its own mount namespace. */
 MUST_CHECK bool provider_open_in_container(int32_t pid, const char *path, int *fd,
 					   struct error *err);
 

@@ -89,7 +89,7 @@ static bool fits_architecture(const struct module_set *set, const struct elf_fil
 	return true;
 }
 
-/* A loader maps a file's start, to reserve room for all of it, or else pages of one segment. */
+/* A mapping lies within one code segment, or starts at offset 0 to reserve room for the file. */
 static bool fits_mapping(const struct image_request *request, const struct elf_file *file)
 {
 	GElf_Phdr segment;

@@ -4,7 +4,7 @@
 #include "symbols/elf/elf_file.h"
 #include "symbols/elf/image.h"
 
-/* In rising order of what they tell: a search reports the highest that it came across. */
+/* From the least informative to the most. A search reports the highest that it met. */
 enum verdict {
 	VERDICT_MISSING,
 	VERDICT_NO_FILE,

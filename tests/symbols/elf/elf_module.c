@@ -248,3 +248,21 @@ Test(elf_module, gives_on_many_threads_what_it_gives_one_by_one)
 	cr_expect(parallel_for(4, 4, ask_all_at_once, &comparison, &err), "%s", err.message);
 	cr_expect_eq(warnings, 0);
 }
+
+Test(elf_module, scans_for_the_same_names_that_the_whole_table_has)
+{
+	uint64_t offsets[SPREAD];
+	uint32_t ends[SPREAD];
+	for (size_t i = 0; i < SPREAD; i++) /* half of them in and around the C runtime's labels */
+		offsets[i] = i % 2 ? spread(i) : text.sh_offset + i;
+	struct source_frames frames = { 0 };
+	struct error err;
+	cr_assert(module_symbolize_all(map(0), offsets, SPREAD, 1, &frames, ends, &err));
+	struct module *module = map(0);
+	for (size_t i = 0; i < SPREAD; i++) {
+		bool has_name = ends[i] > (i ? ends[i - 1] : 0);
+		cr_assert_str_eq(has_name ? frames.items[ends[i] - 1].function : "none",
+				 name_at(module, offsets[i]));
+	}
+	free(frames.items);
+}

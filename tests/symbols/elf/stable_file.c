@@ -62,8 +62,8 @@ static void make(size_t number, bool has_fingerprint, bool is_private)
 	struct stat status;
 	cr_assert(!fstat(fd, &status) && (files[number] = stable_file_new(fd, &status)));
 	if (has_fingerprint)
-		stable_file_set_fingerprint(files[number], 0,
-					    (struct bytes){ (uint8_t *)&contents, sizeof contents });
+		stable_file_set_fingerprint(
+			files[number], 0, (struct bytes){ (uint8_t *)&contents, sizeof contents });
 	if (is_private)
 		remove(path_of(number));
 	file_pool_add(pool, files[number], is_private);

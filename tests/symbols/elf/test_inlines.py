@@ -79,6 +79,8 @@ def test_c(tmp_path: Path, compiler: str, flags: str, monkeypatch: pytest.Monkey
     addresses = addresses_of(binary, "^work")
     answer = probe(binary, addresses)
     assert ["leaf", "middle", "work"] in answer.stacks
+    if (compiler, flags) == ("clang", "-gdwarf64") and "damaged" in answer.messages:
+        pytest.skip("this libdw can't read clang's 64-bit line table; nor can its eu-addr2line")
     if "split" in flags:  # llvm-symbolizer 14 finds no inlined frames in clang's .dwo files
         compile_program(binary, C_SOURCE, *FLAGS, "-w", compiler=compiler)
     assert_agrees(binary, addresses, answer)

@@ -244,6 +244,17 @@ def test_code_without_a_file_keeps_a_labelled_frame(tmp_path: Path, path: str, l
     assert folded(data.write(tmp_path / "perf.data")) == {f"app;{label}": 1}
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_few_addresses_among_labels_and_aliases(tmp_path: Path, jobs: int) -> None:
+    """What is between the sampled addresses still decides where a label ends."""
+    library = assemble(tmp_path, ".globl label; label: .skip 16\n" + function("unsampled")
+                       + ".skip 32\n" + function("last") + ".skip 16")
+    last = functions_of(library)["last"].address
+    path = recording_of(library, [last - 40, last - 8, last + 15]).write(tmp_path / "perf.data")
+    assert folded("--jobs", jobs, path) == {"app;label": 1, f"app;[{library.name}]": 1,
+                                            "app;last": 1}
+
+
 def test_many_files_need_few_descriptors(tmp_path: Path) -> None:
     library = assemble(tmp_path, function("f0000", "local") + ".skip 16")
     address, image = functions_of(library)["f0000"].address, library.read_bytes()

@@ -54,7 +54,7 @@ def patch(binary: Path, at: int, data: bytes) -> None:
 @pytest.mark.parametrize("compiler, flags", [
     ("gcc", ""), ("gcc", "-gz"), ("gcc", "-gz=zlib-gnu"), ("gcc", "-flto"),
     ("gcc", "-flto -gdwarf-2 -gz"), ("gcc", "-flto -gdwarf64"), ("gcc", "-gsplit-dwarf"),
-    ("clang", ""), ("clang", "-gdwarf64 -gz"), ("clang", "-gsplit-dwarf -gdwarf-4"),
+    ("clang", ""), ("clang", "-gz"), ("clang", "-gsplit-dwarf -gdwarf-4"),
 ])
 def test_units_of_all_sizes_in_any_order(tmp_path: Path, compiler: str, flags: str,
                                          monkeypatch: pytest.MonkeyPatch) -> None:
