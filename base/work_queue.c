@@ -127,6 +127,7 @@ static struct task *take(struct work_queue *queue, bool may_wait)
 {
 	pthread_mutex_lock(&queue->lock);
 	struct task *task = queue->oldest;
+	may_wait |= queue->jobs == 1; /* nobody else will run it */
 	while (may_wait && task && !task->is_done) {
 		if (queue->unstarted)
 			run_next(queue, 0);

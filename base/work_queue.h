@@ -22,7 +22,8 @@ struct task {
 
 struct work_queue;
 
-/* `jobs` counts the owner. Threads start when there is work; those that can't are done without. */
+/* `jobs` counts the owner. Threads start when there is work. If one can't, the others do its share.
+ */
 struct work_queue *work_queue_new(unsigned jobs, struct error *err);
 
 /* Waits for the tasks that have started, and leaves out the others. Accepts NULL. */
@@ -36,5 +37,5 @@ size_t work_queue_count(const struct work_queue *queue);
 /* The oldest task, once it is done. NULL if there is none. */
 struct task *work_queue_take(struct work_queue *queue);
 
-/* The same, but NULL in place of waiting. */
+/* The same, but NULL in place of waiting for another thread. */
 struct task *work_queue_take_if_done(struct work_queue *queue);

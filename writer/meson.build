@@ -4,5 +4,6 @@ core_sources += files(
   'layout.c',
   'pack.c',
   'stub_tracing.c',
+  'write_behind.c',
   'writer.c',
 )

@@ -254,6 +254,11 @@ bool writer_add(struct writer *writer, struct bytes records, struct error *err)
 	return !(writer->pending.failed || writer->staged.failed) || FAIL_MEMORY(err);
 }
 
+bool writer_flush(struct writer *writer, struct error *err)
+{
+	return writer->os_error ? fail_write(writer, 0, err) : flush(writer, err);
+}
+
 bool writer_end_round(struct writer *writer, struct error *err)
 {
 	if (writer->os_error)

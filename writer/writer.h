@@ -25,6 +25,9 @@ void writer_free(struct writer *writer); /* accepts NULL */
 /* One or more whole records, encoded. The payload that follows one may come in any pieces. */
 MUST_CHECK bool writer_add(struct writer *writer, struct bytes records, struct error *err);
 
+/* Hands at least all the finished rounds to the kernel. */
+MUST_CHECK bool writer_flush(struct writer *writer, struct error *err);
+
 /* Adds FINISHED_ROUND and hands everything so far to the kernel. */
 MUST_CHECK bool writer_end_round(struct writer *writer, struct error *err);
 

@@ -1,5 +1,5 @@
 /*
- * record_build_ids: gives each mapping of code its build id as it is recorded, so that pipes and
+ * build_ids: gives each mapping of code its build id as it is recorded, so that pipes and
  * killed recordings have them too, and lists them for the end of the file.
  *
  * The kernel supplies most. The rest are read from the files: those of processes that already ran,

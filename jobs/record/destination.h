@@ -1,5 +1,5 @@
 /*
- * record_file: where a recording goes. It is written in place, so that a killed one is there to
+ * destination: where a recording goes. It is written in place, so that a killed one is there to
  * salvage; yet an earlier file stays untouched until the new recording has really begun.
  */
 #pragma once

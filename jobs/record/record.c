@@ -43,8 +43,7 @@ struct recorder {
 enum call_graph_mode record_default_call_graph(void)
 {
 	struct utsname names;
-	bool can_unwind =
-		HAVE_LIBDW && !uname(&names) && unwind_arch_find(names.machine, REGS_ABI_64);
+	bool can_unwind = !uname(&names) && unwind_arch_find(names.machine, REGS_ABI_64);
 	return can_unwind ? CALL_GRAPH_AUTO : CALL_GRAPH_FP;
 }
 
@@ -53,9 +52,8 @@ static bool check_unwinding(const struct recorder *recorder, struct error *err)
 	if (!record_store_needs_unwinding(recorder->session) ||
 	    record_default_call_graph() == CALL_GRAPH_AUTO)
 		return true;
-	error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "can't unwind while recording: %s",
-		  HAVE_LIBDW ? "pconv does not know this architecture's stacks"
-			     : "this pconv was built without libdw");
+	error_set(err, STATUS_UNSUPPORTED, NO_OFFSET,
+		  "can't unwind while recording: pconv does not know this architecture's stacks");
 	error_hint(err, "use --call-graph fp, or --call-graph dwarf and unwind elsewhere");
 	return false;
 }

@@ -3,18 +3,18 @@
 #include "capture/sampling/host.h"
 #include "jobs/record/build_ids.h"
 #include "jobs/record/unwinder.h"
-#include "writer/writer.h"
+#include "writer/write_behind.h"
 
 struct record_store {
 	const struct notifier *notifier;
 	struct recording recording;
 	struct writer *writer;
+	struct write_behind *output;
 	struct unwinder *unwinder; /* or NULL */
 	struct build_ids build_ids;
 	struct buffer encoded;
 	uint64_t samples;
 	struct sample_times times;
-	bool round_has_records;
 };
 
 bool record_store_needs_unwinding(const struct session *session)
@@ -68,9 +68,8 @@ static bool write_event_names(struct record_store *store, struct error *err)
 		if (!record_encode(&update, &store->encoded, err))
 			return false;
 	}
-	store->round_has_records = true;
-	return writer_add(store->writer, (struct bytes){ store->encoded.data, store->encoded.size },
-			  err);
+	return write_behind_add(store->output,
+				(struct bytes){ store->encoded.data, store->encoded.size }, err);
 }
 
 static bool start_writing(struct record_store *store, const struct record_options *options,
@@ -83,11 +82,12 @@ static bool start_writing(struct record_store *store, const struct record_option
 					 .zstd_level = options->zstd_level,
 					 .checksums = true };
 	store->writer = writer_open(&layout, &store->recording, err);
-	if (!store->writer || !write_event_names(store, err))
+	if (!store->writer || !(store->output = write_behind_new(store->writer, err)) ||
+	    !write_event_names(store, err))
 		return false;
 	if (!record_store_needs_unwinding(session))
 		return true;
-	store->unwinder = unwinder_new(&store->recording, store->writer, err);
+	store->unwinder = unwinder_new(&store->recording, store->output, store->notifier, err);
 	return store->unwinder;
 }
 
@@ -114,6 +114,7 @@ void record_store_free(struct record_store *store)
 	if (!store)
 		return;
 	unwinder_free(store->unwinder);
+	write_behind_free(store->output);
 	writer_free(store->writer);
 	recording_free(&store->recording);
 	build_ids_free(&store->build_ids);
@@ -157,17 +158,14 @@ bool record_store_add(void *context, const struct raw_record *raw, struct error 
 			return false;
 		raw = &changed;
 	}
-	store->round_has_records = true;
 	if (store->unwinder)
 		return unwinder_add(store->unwinder, raw, err);
-	return writer_add(store->writer, (struct bytes){ raw->data, raw->size }, err);
+	return write_behind_add(store->output, (struct bytes){ raw->data, raw->size }, err);
 }
 
 bool record_store_end_round(struct record_store *store, struct error *err)
 {
-	bool has_records = store->round_has_records;
-	store->round_has_records = false;
-	return (!has_records || writer_end_round(store->writer, err)) &&
+	return write_behind_end_round(store->output, err) &&
 	       (!store->unwinder || unwinder_end_round(store->unwinder, err));
 }
 
@@ -175,8 +173,9 @@ bool record_store_finish(struct record_store *store, struct record_result *resul
 			 struct error *err)
 {
 	if (store->unwinder)
-		unwinder_tell_of_cuts(store->unwinder, store->notifier);
-	bool ok = build_ids_list(&store->build_ids, &store->recording, err);
+		unwinder_tell_of_cuts(store->unwinder);
+	bool ok = write_behind_wait(store->output, err);
+	ok = build_ids_list(&store->build_ids, &store->recording, err) && ok;
 	if (ok)
 		store->recording.sample_times = store->times;
 	ok = writer_finish(store->writer, err) && ok;

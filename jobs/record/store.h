@@ -1,4 +1,4 @@
-/* record_store: takes a session's records to the file, adding build ids and unwinding stacks. */
+/* store: takes a session's records to the file, adding build ids and unwinding stacks. */
 #pragma once
 
 #include "jobs/record/destination.h"

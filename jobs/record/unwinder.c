@@ -12,7 +12,7 @@ enum {
 
 struct unwinder {
 	const struct recording *recording;
-	struct writer *writer;
+	struct write_behind *output;
 	struct symbol_options symbol_options;
 	struct image_cache *images;
 	struct module_set *modules;
@@ -71,7 +71,8 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 	record.raw.event = unwinder->recording->events.all.items[record.raw.event->index];
 	encoded->size = 0;
 	return record_encode(&record, encoded, err) &&
-	       writer_add(unwinder->writer, (struct bytes){ encoded->data, encoded->size }, err);
+	       write_behind_add(unwinder->output, (struct bytes){ encoded->data, encoded->size },
+				err);
 }
 
 static bool write_samples(void *context, const struct sample_group *group, struct error *err)
@@ -82,15 +83,16 @@ static bool write_samples(void *context, const struct sample_group *group, struc
 	return true;
 }
 
-struct unwinder *unwinder_new(const struct recording *recording, struct writer *writer,
-			      struct error *err)
+struct unwinder *unwinder_new(const struct recording *recording, struct write_behind *output,
+			      const struct notifier *notifier, struct error *err)
 {
 	struct unwinder *unwinder = malloc(sizeof *unwinder);
 	if (!unwinder) {
 		error_set_no_memory(err);
 		return NULL;
 	}
-	*unwinder = (struct unwinder){ recording, writer, .symbol_options.live = true,
+	*unwinder = (struct unwinder){ recording, output,
+				       .symbol_options = { .live = true, .notifier = notifier },
 				       .encoded.big_endian = HOST_BIG_ENDIAN,
 				       .shortened.big_endian = HOST_BIG_ENDIAN };
 	struct sink sink = { .resolution = RESOLVE_CHAIN,
@@ -129,7 +131,7 @@ bool unwinder_add(struct unwinder *unwinder, const struct raw_record *raw, struc
 	bool is_sample = raw->type == RECORD_SAMPLE;
 	if (is_sample && unwinder_takes(&raw->event->attr))
 		return pipeline_add(unwinder->pipeline, raw, err);
-	return writer_add(unwinder->writer, (struct bytes){ raw->data, raw->size }, err) &&
+	return write_behind_add(unwinder->output, (struct bytes){ raw->data, raw->size }, err) &&
 	       (is_sample || pipeline_add(unwinder->pipeline, raw, err));
 }
 
@@ -141,9 +143,10 @@ bool unwinder_end_round(struct unwinder *unwinder, struct error *err)
 	return pipeline_add(unwinder->pipeline, &end, err);
 }
 
-void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier)
+void unwinder_tell_of_cuts(const struct unwinder *unwinder)
 {
 	uint64_t samples = unwinder->census.samples, cut = samples - unwinder->cuts[CUT_NONE];
 	if (cut >= FEWEST_NOTEWORTHY_CUTS && 100 * cut > NOTEWORTHY_CUT_PERCENT * samples)
-		diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts), notifier);
+		diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts),
+				   unwinder->symbol_options.notifier);
 }

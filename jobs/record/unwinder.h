@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/notice.h"
-#include "writer/writer.h"
+#include "writer/write_behind.h"
 
 struct unwinder;
 
@@ -19,10 +19,10 @@ struct attr unwinder_output_attr(const struct attr *attr);
 
 /*
  * `recording` has the events with their output attrs, and records come with those that the kernel
- * has. Borrows both.
+ * has. Borrows all.
  */
-struct unwinder *unwinder_new(const struct recording *recording, struct writer *writer,
-			      struct error *err);
+struct unwinder *unwinder_new(const struct recording *recording, struct write_behind *output,
+			      const struct notifier *notifier, struct error *err);
 void unwinder_free(struct unwinder *unwinder); /* accepts NULL */
 
 /* Writes the record, unwound if it is such a sample. */
@@ -33,4 +33,4 @@ MUST_CHECK bool unwinder_add(struct unwinder *unwinder, const struct raw_record 
 MUST_CHECK bool unwinder_end_round(struct unwinder *unwinder, struct error *err);
 
 /* Warns if many stacks were cut. */
-void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier);
+void unwinder_tell_of_cuts(const struct unwinder *unwinder);

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PCONV, folded, has_feature, need_recording, parse_folded, pconv
+from harness import PCONV, folded, need_recording, parse_folded, pconv
 from recorder import (
     Process, converse, record, records, running, target, totals, wait_until, weight_under,
 )
@@ -20,8 +20,7 @@ from recorder import (
 
 def faults() -> list[str]:
     """Every page fault, with a copy of the stack so short that a burst fits the rings."""
-    mode = "auto,1024" if has_feature("libdw") else "fp"
-    return ["-e", "page-faults:u", "-c", "1", "--call-graph", mode]
+    return ["-e", "page-faults:u", "-c", "1", "--call-graph", "auto,1024"]
 
 
 class Controlled:
@@ -187,6 +186,17 @@ def test_a_full_disk_leaves_a_readable_file(tmp_path: Path, options: list[str]) 
     command = ["record", "-o", data, *faults(), *options, "sh", "-c", script]
     assert b"File too large" in pconv(*command, preexec_fn=limit, status=125).stderr
     assert weight_under(folded(data), "touch") > 100
+
+
+def test_a_reader_that_is_late_loses_nothing(tmp_path: Path) -> None:
+    """The samples are several times what the pipe and the rings hold."""
+    options = ["-o", "-", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf", "-m", "2M"]
+    script = f"{target()} spin 1000; touch {tmp_path}/done"
+    with running(PCONV, "record", *options, "sh", "-c", script) as recorder:
+        wait_until((tmp_path / "done").exists)
+        stream, errors = recorder.communicate(timeout=60)
+    assert recorder.returncode == 0 and totals(errors).lost == 0 and len(stream) > 6 << 20
+    pconv("check", "-", input=stream)
 
 
 def test_a_closed_pipe_ends_it_quietly() -> None:

@@ -1,0 +1,114 @@
+#include "writer/write_behind.h"
+
+#include "base/work_queue.h"
+#include "format/record.h"
+
+#include <stdlib.h>
+
+enum {
+	USUAL_LOAD = 512 << 10,
+	MOST_WAITING = 32 << 20,
+};
+
+/* Records, with a FINISHED_ROUND after each round. */
+struct load {
+	struct buffer records;
+	bool has_round_end;
+};
+
+/* At most one task is out, because a writer serves one thread at a time. */
+struct write_behind {
+	struct task task;
+	struct writer *writer;
+	struct load writing; /* the task's */
+
+	struct work_queue *queue;
+	struct load waiting;
+	bool round_has_records;
+};
+
+static bool write_load(struct task *task, unsigned worker, struct error *err)
+{
+	(void)worker;
+	struct write_behind *behind = (struct write_behind *)task;
+	const struct buffer *records = &behind->writing.records;
+	return writer_add(behind->writer, (struct bytes){ records->data, records->size }, err) &&
+	       (!behind->writing.has_round_end || writer_flush(behind->writer, err));
+}
+
+struct write_behind *write_behind_new(struct writer *writer, struct error *err)
+{
+	struct write_behind *behind = malloc(sizeof *behind);
+	if (!behind) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	*behind = (struct write_behind){ { .run = write_load, .ok = true }, writer };
+	if ((behind->queue = work_queue_new(2, err)))
+		return behind;
+	free(behind);
+	return NULL;
+}
+
+void write_behind_free(struct write_behind *behind)
+{
+	if (!behind)
+		return;
+	work_queue_free(behind->queue);
+	buffer_free(&behind->writing.records);
+	buffer_free(&behind->waiting.records);
+	free(behind);
+}
+
+/* Gives the writer what waits, unless it is busy and `may_wait` is false. */
+static bool pass_on(struct write_behind *behind, bool may_wait, struct error *err)
+{
+	if (behind->waiting.records.failed)
+		return FAIL_MEMORY(err);
+	(may_wait ? work_queue_take : work_queue_take_if_done)(behind->queue);
+	if (work_queue_count(behind->queue))
+		return true;
+	if (!behind->task.ok) {
+		*err = behind->task.error;
+		return false;
+	}
+	if (!behind->waiting.records.size)
+		return true;
+	struct buffer spare = behind->writing.records;
+	spare.size = 0;
+	behind->writing = behind->waiting;
+	behind->waiting = (struct load){ spare };
+	work_queue_add(behind->queue, &behind->task);
+	return true;
+}
+
+bool write_behind_add(struct write_behind *behind, struct bytes records, struct error *err)
+{
+	struct buffer *waiting = &behind->waiting.records;
+	buffer_append(waiting, records.data, records.size);
+	behind->round_has_records = true;
+	return waiting->size < USUAL_LOAD || pass_on(behind, waiting->size >= MOST_WAITING, err);
+}
+
+bool write_behind_end_round(struct write_behind *behind, struct error *err)
+{
+	if (behind->round_has_records) {
+		struct buffer *waiting = &behind->waiting.records;
+		waiting->big_endian = HOST_BIG_ENDIAN;
+		if (!record_encode(&(struct record){ .raw.type = RECORD_FINISHED_ROUND }, waiting,
+				   err))
+			return false;
+		behind->waiting.has_round_end = true;
+		behind->round_has_records = false;
+	}
+	return pass_on(behind, false, err);
+}
+
+bool write_behind_wait(struct write_behind *behind, struct error *err)
+{
+	do {
+		if (!pass_on(behind, true, err))
+			return false;
+	} while (work_queue_count(behind->queue));
+	return true;
+}

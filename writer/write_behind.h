@@ -1,0 +1,25 @@
+/*
+ * write_behind: runs a writer on a thread of its own, so that a slow disk, compressor or reader of
+ * a pipe does not keep the recorder from its rings.
+ *
+ * A failure to write is reported by a later call.
+ */
+#pragma once
+
+#include "writer/writer.h"
+
+struct write_behind;
+
+/* Borrows the writer. Nobody else may use it or change its recording until write_behind_wait(). */
+struct write_behind *write_behind_new(struct writer *writer, struct error *err);
+void write_behind_free(struct write_behind *behind); /* accepts NULL */
+
+/* Copies whole records. Waits for the writer only when 32 MB of them are in line. */
+MUST_CHECK bool write_behind_add(struct write_behind *behind, struct bytes records,
+				 struct error *err);
+
+/* Ends the round, if it has records. Call it often: it also passes on what has had to wait. */
+MUST_CHECK bool write_behind_end_round(struct write_behind *behind, struct error *err);
+
+/* Returns when the writer has taken everything. */
+MUST_CHECK bool write_behind_wait(struct write_behind *behind, struct error *err);
