@@ -34,6 +34,9 @@ static void plan_sample(struct event *event)
 {
 	uint64_t type = event->attr.sample_type;
 	uint64_t before_time = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID;
+	if (type & SAMPLE_TID)
+		event->pid_position =
+			RECORD_HEADER_SIZE + size_of_fields(type, SAMPLE_IDENTIFIER | SAMPLE_IP);
 	if (type & SAMPLE_TIME)
 		event->time_position = RECORD_HEADER_SIZE + size_of_fields(type, before_time);
 	if (type & SAMPLE_CALLCHAIN && !(type & SAMPLE_READ))

@@ -18,6 +18,7 @@ struct event {
 	ARRAY(uint64_t) ids;
 
 	/* Planned once from the attr. Positions count bytes from a record's start. */
+	uint16_t pid_position;	 /* of a sample's pid, or 0 */
 	uint16_t time_position;	 /* of a sample's time, or 0 */
 	uint16_t chain_position; /* of a sample's call chain, or 0 where that varies */
 	uint16_t trailer_size;	 /* of the fields that end every other kernel record */

@@ -218,11 +218,17 @@ uint64_t record_payload_size(const uint8_t *data, uint32_t size, bool big_endian
 MUST_CHECK bool record_locate(const struct event_list *events, struct raw_record *raw,
 			      struct error *err);
 
-/* The time at `position` in a record. All ones, like 0, means that it has none. */
+/* No clock reaches 2^63, so all ones and other such values mean "no time", as 0 does. */
+static inline bool is_possible_time(uint64_t time)
+{
+	return time <= INT64_MAX;
+}
+
+/* The time at `position` in a record, or 0. */
 static inline uint64_t record_time_at(const uint8_t *data, uint32_t position, bool big_endian)
 {
 	uint64_t time = load_u64(data + position, big_endian);
-	return time == UINT64_MAX ? 0 : time;
+	return is_possible_time(time) ? time : 0;
 }
 
 /* The time of a sample of `size` bytes, or 0. */
@@ -231,6 +237,15 @@ static inline uint64_t record_sample_time(const struct event *event, const uint8
 {
 	uint32_t position = event->time_position;
 	return position && position + 8 <= size ? record_time_at(data, position, big_endian) : 0;
+}
+
+/* A sample's process, or -1. */
+static inline int32_t record_sample_pid(const struct raw_record *sample, bool big_endian)
+{
+	uint32_t position = sample->event->pid_position;
+	return position && position + 4 <= sample->size
+		       ? (int32_t)load_u32(sample->data + position, big_endian)
+		       : -1;
 }
 
 /* A sample's event, if one look at its id finds it. NULL leaves the question to record_locate(). */

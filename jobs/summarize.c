@@ -41,7 +41,10 @@ static bool summarize_one(const struct input_options *input, struct summary_deta
 	return true;
 }
 
-/* Whichever thread finishes first, recordings are merged, and spoken of, in the order given. */
+/*
+ * Whichever thread finishes first, recordings are merged and diagnosed in the order given. Notices
+ * from reading, such as what --salvage dropped, come at once and name their file.
+ */
 struct fleet {
 	const struct input_options *input;
 	struct summary_detail detail;

@@ -10,7 +10,7 @@ enum {
 	BUDGET_FOR_EACH_RUN = 32 << 10, /* so that the number of runs grows slower than the file */
 };
 
-/* The taker must remember what each sorted record changed, until the batches before it are done. */
+/* A held batch keeps the history from forgetting, so few records may be sorted while one waits. */
 enum {
 	MOST_SORTED_WHILE_FILLING = 256,
 	MOST_SORTED_WHILE_HELD = 8192,

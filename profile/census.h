@@ -44,7 +44,7 @@ static inline void census_count_sample(struct census *census, uint64_t time)
 	census->last_time = MAX(census->last_time, time);
 }
 
-/* Takes some samples again, in time order with the other records: the earliest is among them. */
+/* For the samples that are sorted, after they were counted. The earliest one is always sorted. */
 MUST_CHECK bool census_place_sample(struct census *census, uint64_t time, struct error *err);
 
 /* Completes `types`. */

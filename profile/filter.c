@@ -1,5 +1,7 @@
 #include "profile/filter.h"
 
+#include "format/record.h"
+
 bool filter_is_set(const struct sample_filter *filter)
 {
 	return filter->pids.count || filter->tids.count || filter->cpus.count ||
@@ -39,8 +41,7 @@ static uint64_t bound_time(struct time_bound bound, uint64_t first_time)
 bool filter_keeps(const struct sample_filter *filter, const char *comm, const struct sample *sample,
 		  uint64_t first_time)
 {
-	bool lacks_time = sample->time == UINT64_MAX;
-	if (lacks_time && (filter->from.given || filter->to.given))
+	if (!is_possible_time(sample->time) && (filter->from.given || filter->to.given))
 		return false;
 	return ranges_keep(&filter->pids, sample->pid) && ranges_keep(&filter->tids, sample->tid) &&
 	       ranges_keep(&filter->cpus, sample->cpu) && comms_keep(filter, comm) &&

@@ -19,6 +19,7 @@ static const struct address_space empty_space = { .version_after_exec = 1, .vers
 struct process {
 	uint64_t key;
 	struct address_space space;
+	struct moment changed_at;
 	size_t running_threads;
 	size_t ended_as; /* its number among the ended processes */
 };
@@ -91,8 +92,10 @@ static void renew_version(struct address_space *space, const struct mapping *add
 	space->version = hash_bytes(words, sizeof words, space->version) | 1;
 }
 
-static bool publish_space(struct history *history, const struct process *process, struct error *err)
+static bool publish_space(struct history *history, struct process *process, struct error *err)
 {
+	/* A live sample that ends an exec may be ahead of the side-band. */
+	process->changed_at = moment_max(process->changed_at, history->now);
 	union published_space *copy = history->unused_spaces;
 	if (copy)
 		history->unused_spaces = copy->next_unused;
@@ -101,7 +104,7 @@ static bool publish_space(struct history *history, const struct process *process
 	copy->space = process->space;
 	mapping_tree_share(copy->space.mappings);
 	mapping_tree_share(copy->space.before_exec);
-	return versioned_map_put(&history->spaces, process->key, history->now, copy) ||
+	return versioned_map_put(&history->spaces, process->key, process->changed_at, copy) ||
 	       FAIL_MEMORY(err);
 }
 
@@ -221,6 +224,17 @@ static bool apply_comm(struct history *history, const struct record *record, str
 	if ((fresh.before_exec = mapping_tree_share(thread->process->space.mappings)))
 		fresh.version = hash_u64(thread->process->space.version_after_exec) | 1;
 	return replace_space(history, thread->process, fresh, err);
+}
+
+bool history_end_exec(struct history *history, int32_t pid, struct moment moment, struct error *err)
+{
+	uint32_t index = map_get(&history->process_by_key, (uint32_t)pid);
+	struct process *process = index == NO_INDEX ? NULL : history->processes.items[index];
+	if (!process || !process->space.before_exec || moment_before(moment, process->changed_at))
+		return true;
+	history->now = moment;
+	mapping_tree_share(process->space.mappings);
+	return replace_space(history, process, address_space_after_exec(process->space), err);
 }
 
 static bool inherit_space(struct history *history, struct process *child,

@@ -22,9 +22,12 @@ bool history_is_named_by(uint32_t record_type);
 MUST_CHECK bool history_apply(struct history *history, const struct record *record,
 			      struct moment moment, struct error *err);
 
+/* A sample in user mode shows that the process's exec has returned, if it was in one. */
+MUST_CHECK bool history_end_exec(struct history *history, int32_t pid, struct moment moment,
+				 struct error *err);
+
 struct thread_state {
-	const char *
-		comm; /* NULL if unknown; else one pointer for each name, while the history lives */
+	const char *comm;		   /* NULL if unknown. Equal names have equal pointers. */
 	struct address_space user, kernel; /* valid until the history forgets */
 	struct span holds;		   /* as far as the records applied so far tell */
 };

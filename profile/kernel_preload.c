@@ -12,8 +12,18 @@ static bool load(struct task *task, unsigned worker, struct error *err)
 	return ok;
 }
 
+/* If not, a later record may tell it, and that decides which symbols are right. */
+static bool has_known_build_id(struct module *module, const struct recording *recording)
+{
+	for (size_t i = 0; i < recording->build_ids.count; i++)
+		if (recording->build_ids.items[i].mode == MODE_KERNEL)
+			return true;
+	return module_build_id(module).size;
+}
+
 void kernel_preload_notice(struct kernel_preload *preload, const struct raw_record *sample,
-			   bool big_endian, const struct history *history, struct moment now)
+			   const struct recording *recording, const struct history *history,
+			   struct moment now)
 {
 	/* The kernel may be mapped later or never, so try ever less often. */
 	uint64_t seen = preload->kernel_samples++;
@@ -21,12 +31,13 @@ void kernel_preload_notice(struct kernel_preload *preload, const struct raw_reco
 		return;
 	struct record record;
 	struct error ignored; /* without a preload, naming loads the symbols */
-	if (!record_decode(sample, big_endian, &record, &ignored))
+	if (!record_decode(sample, recording->big_endian, &record, &ignored))
 		return;
 	struct address_space kernel = history_look_up(history, -1, -1, now).kernel;
 	preload->module = address_space_locate(&kernel, record.sample.ip, &preload->offset);
 	preload->task.run = load;
-	if (preload->module && (preload->queue = work_queue_new(2, &ignored)))
+	if (preload->module && has_known_build_id(preload->module, recording) &&
+	    (preload->queue = work_queue_new(2, &ignored)))
 		work_queue_add(preload->queue, &preload->task);
 }
 

@@ -19,7 +19,8 @@ struct kernel_preload {
 
 /* Shows it a sample that was taken in the kernel. `now` is as far as the history has come. */
 void kernel_preload_notice(struct kernel_preload *preload, const struct raw_record *sample,
-			   bool big_endian, const struct history *history, struct moment now);
+			   const struct recording *recording, const struct history *history,
+			   struct moment now);
 
 void kernel_preload_free(struct kernel_preload *preload);
 

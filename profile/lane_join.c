@@ -84,10 +84,12 @@ static bool join_lanes(const struct worker_results *results, struct joined_lanes
 	struct stack_table *tables = results->tables;
 	unsigned jobs = results->count, largest = 0, doublings = 0;
 	for (unsigned i = 0; i < jobs; i++) {
-		if (tables[i].caller_count > tables[largest].caller_count)
+		if (!results->lanes[i])
+			continue;
+		if (!results->lanes[largest] ||
+		    tables[i].caller_count > tables[largest].caller_count)
 			largest = i;
-		if (results->lanes[i])
-			doublings = MAX(doublings, results->lanes[i]->doublings);
+		doublings = MAX(doublings, results->lanes[i]->doublings);
 	}
 	joined->table = &tables[largest];
 	joined->lists.slice_ns = (uint64_t)SHORTEST_SLICE_NS << doublings;

@@ -1,6 +1,7 @@
 #include "profile/locator.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
 enum {
 	ADDRESS_BITS = 14,
@@ -69,8 +70,11 @@ struct locator *locator_new(struct stack_table *table, struct error *err)
 	}
 	locator->callers_mask = FEWEST_CALLERS_SLOTS - 1;
 	locator->table = table;
+	/* With known keys, a file could be made whose chains collide. */
+	uint64_t seed = (uintptr_t)locator;
+	(void)!getrandom(&seed, sizeof seed, GRND_NONBLOCK);
 	for (size_t i = 0; i < LONGEST_QUICKLY_HASHED; i++)
-		locator->hash_keys[i] = hash_u64(i + 1);
+		locator->hash_keys[i] = hash_u64(seed + i);
 	return locator;
 }
 

@@ -6,6 +6,7 @@ core_sources += files(
   'deferred.c',
   'event_match.c',
   'filter.c',
+  'first_loads.c',
   'frame_labels.c',
   'history.c',
   'hotspots.c',

@@ -8,6 +8,7 @@
 enum {
 	/* Forgetting stops the resolvers for a moment, so it waits for this many changes. */
 	CHANGES_BETWEEN_FORGETTING = 1024,
+	EXEC_SLOTS = 1024,
 };
 
 /* The bad record with the lowest offset, among those that were looked at. */
@@ -15,6 +16,12 @@ struct first_damage {
 	bool is_found;
 	uint64_t serial;
 	struct error error;
+};
+
+/* An exec after which no sample in user mode has arrived yet. */
+struct open_exec {
+	uint64_t time; /* 0 in a free slot */
+	int32_t pid;
 };
 
 struct pipeline {
@@ -35,6 +42,7 @@ struct pipeline {
 	bool has_failed_in_pause;
 	struct error failure_in_pause;
 	struct first_damage damage;
+	struct open_exec open_execs[EXEC_SLOTS];
 };
 
 /* Damage. */
@@ -143,11 +151,27 @@ static bool take_other(struct pipeline *pipeline, const struct timed_record *tim
 	       forget_if_due(pipeline, err);
 }
 
+static bool is_in_user_mode(const struct raw_record *sample)
+{
+	return (sample->misc & MISC_CPU_MODE) == MODE_USER;
+}
+
+static bool place_sample(struct pipeline *pipeline, const struct timed_record *sample,
+			 struct error *err)
+{
+	const struct raw_record *raw = &sample->raw;
+	return census_place_sample(pipeline->census, raw->time, err) &&
+	       (!is_in_user_mode(raw) ||
+		history_end_exec(pipeline->history,
+				 record_sample_pid(raw, pipeline->setup.recording->big_endian),
+				 sample->moment, err));
+}
+
 static bool take_record(void *context, const struct timed_record *record, struct error *err)
 {
 	struct pipeline *pipeline = context;
 	bool ok = record->raw.type == RECORD_SAMPLE
-			  ? census_place_sample(pipeline->census, record->raw.time, err) &&
+			  ? place_sample(pipeline, record, err) &&
 				    settler_add_sample(&pipeline->settler, record, err)
 			  : take_other(pipeline, record, err);
 	if (!ok)
@@ -168,8 +192,29 @@ static bool add_live_sample(struct pipeline *pipeline, const struct raw_record *
 {
 	struct timed_record sample = { *raw };
 	return sequencer_catch_up(&pipeline->sequencer, raw, &sample.moment, err) &&
-	       census_place_sample(pipeline->census, raw->time, err) &&
+	       place_sample(pipeline, &sample, err) &&
 	       resolver_pool_run_now(pipeline->pool, &sample, pipeline->census->first_time, err);
+}
+
+static void note_exec(struct pipeline *pipeline, const struct raw_record *comm)
+{
+	if (comm->size < RECORD_HEADER_SIZE + 4)
+		return;
+	uint32_t pid =
+		load_u32(comm->data + RECORD_HEADER_SIZE, pipeline->setup.recording->big_endian);
+	pipeline->open_execs[pid % EXEC_SLOTS] = (struct open_exec){ comm->time, (int32_t)pid };
+}
+
+/* Such a sample changes the history, so it has to be sorted. */
+static bool ends_exec(struct pipeline *pipeline, const struct raw_record *sample)
+{
+	int32_t pid = record_sample_pid(sample, pipeline->setup.recording->big_endian);
+	struct open_exec *exec = &pipeline->open_execs[(uint32_t)pid % EXEC_SLOTS];
+	if (LIKELY(!exec->time) || exec->pid != pid || sample->time < exec->time ||
+	    !is_in_user_mode(sample))
+		return false;
+	exec->time = 0;
+	return true;
 }
 
 static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, struct error *err)
@@ -178,9 +223,8 @@ static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, 
 	if (UNLIKELY(pipeline->is_live))
 		return add_live_sample(pipeline, raw, err);
 	if (pipeline->may_preload && (raw->misc & MISC_CPU_MODE) == MODE_KERNEL) {
-		kernel_preload_notice(&pipeline->preload, raw,
-				      pipeline->setup.recording->big_endian, pipeline->history,
-				      pipeline->sequencer.now);
+		kernel_preload_notice(&pipeline->preload, raw, pipeline->setup.recording,
+				      pipeline->history, pipeline->sequencer.now);
 		pipeline->may_preload = !pipeline->preload.module;
 	}
 
@@ -190,10 +234,10 @@ static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, 
 		return sequencer_add(&pipeline->sequencer, raw, err);
 	}
 	enum sample_route route = settler_route(&pipeline->settler, raw);
-	if (LIKELY(route == ROUTE_RESOLVE && !pipeline->needs_order))
+	if (LIKELY(route == ROUTE_RESOLVE && !pipeline->needs_order && !ends_exec(pipeline, raw)))
 		return sequencer_add_unordered(&pipeline->sequencer, raw, err);
 	struct record checked;
-	if (route == ROUTE_DROP &&
+	if (route == ROUTE_DROP && !ends_exec(pipeline, raw) &&
 	    record_decode(raw, pipeline->setup.recording->big_endian, &checked, err))
 		return true;
 	return sequencer_add(&pipeline->sequencer, raw, err);
@@ -213,6 +257,8 @@ bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struc
 		*err = pipeline->failure_in_pause;
 		return false;
 	}
+	if (raw->type == RECORD_COMM && raw->misc & MISC_COMM_EXEC)
+		note_exec(pipeline, raw);
 	pipeline->census->late_side_band += is_late_side_band(pipeline, raw);
 	return sequencer_add(&pipeline->sequencer, raw, err);
 }
@@ -251,7 +297,7 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, struct err
 	pipeline->modules = options->modules;
 	pipeline->census = options->census;
 	pipeline->is_live = options->is_live;
-	/* A stream may tell the kernel's build id only after the samples. */
+	/* A stream may describe the machine only after the samples. */
 	pipeline->may_preload = options->jobs > 1 && layout != LAYOUT_PIPE;
 	pipeline->earliest_sample = UINT64_MAX;
 	pipeline->history = history_new(options->modules, err);

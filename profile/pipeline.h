@@ -39,7 +39,7 @@ MUST_CHECK bool pipeline_add(struct pipeline *pipeline, const struct raw_record 
 
 /*
  * Returns when no other thread is at work, so that the recording may change until the next
- * pipeline_add(). That call tells of any failure.
+ * pipeline_add(). A failure is reported with the next record that is no sample, or at the end.
  */
 void pipeline_pause(struct pipeline *pipeline);
 

@@ -55,12 +55,6 @@ static inline uint32_t find_row(struct row_table *table, struct map *by_stack,
 	return NO_INDEX;
 }
 
-static bool place_before(const struct sample_place *a, const struct sample_place *b)
-{
-	return moment_before(a->moment, b->moment) ||
-	       (!moment_before(b->moment, a->moment) && a->part < b->part);
-}
-
 static bool add_group(struct row_table *table, const struct summary_row *rows,
 		      const struct sample_place *places, size_t count, struct error *err)
 {
@@ -82,7 +76,7 @@ static bool add_group(struct row_table *table, const struct summary_row *rows,
 	for (size_t i = 0; i < count; i++) {
 		table->rows.items[found[i]].samples += rows[i].samples;
 		table->rows.items[found[i]].weight += rows[i].weight;
-		if (places && place_before(&places[i], &table->firsts.items[found[i]]))
+		if (places && sample_place_before(places[i], table->firsts.items[found[i]]))
 			table->firsts.items[found[i]] = places[i];
 	}
 	return true;

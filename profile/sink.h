@@ -7,7 +7,7 @@
 #include "profile/cut.h"
 #include "profile/stack_table.h"
 
-/* How far a sample is resolved. Each takes in those before it. */
+/* How far a sample is resolved. Each level includes those before it. */
 enum resolution {
 	RESOLVE_CHAIN, /* its addresses, unwound where it has a copy of the stack */
 	RESOLVE_STACK, /* its locations */
@@ -19,6 +19,12 @@ struct sample_place {
 	struct moment moment;
 	uint32_t part; /* among those of one moment, such as a group's counters */
 };
+
+static inline bool sample_place_before(struct sample_place a, struct sample_place b)
+{
+	return moment_before(a.moment, b.moment) ||
+	       (!moment_before(b.moment, a.moment) && a.part < b.part);
+}
 
 struct resolved_sample {
 	const struct record *record;

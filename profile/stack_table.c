@@ -47,8 +47,8 @@ static struct map *find_group(struct stack_table *table, const struct location *
 {
 	size_t group = group_of(location);
 	if (table->keeps_addresses) {
-		uint64_t load_bias =
-			location->kind == LOCATION_JIT ? 0 : location->address - location->offset;
+		bool is_movable = location->kind == LOCATION_JIT || location_is_in_file(location);
+		uint64_t load_bias = is_movable ? 0 : location->address - location->offset;
 		group = intern_add(&table->placed_groups, (uint64_t[]){ group, load_bias }, 16);
 		if (group == NO_INDEX)
 			return NULL;

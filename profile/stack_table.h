@@ -19,9 +19,14 @@ struct location {
 	uint32_t first_frame, frame_count; /* in `frames`, innermost first; none without a name */
 };
 
+static inline bool location_is_in_file(const struct location *location)
+{
+	return location->kind == LOCATION_USER && location->module;
+}
+
 /* Zeroed is empty. */
 struct stack_table {
-	bool keeps_addresses; /* one offset at two addresses is two locations */
+	bool keeps_addresses; /* apart, in the kernel and where nothing was mapped */
 	ARRAY(struct location) locations;
 	size_t named; /* how many locations have been given their frames */
 	struct source_frames frames;

@@ -11,8 +11,8 @@ struct summary_builder {
 	struct summary *summary;
 	struct intern events, threads, modules, locations; /* numbered as in the summary */
 
-	/* These are the summary's only once it is finished. */
-	struct stack_table stacks; /* its lists of callers alone */
+	/* summary_builder_finish() moves the rows and the lists of callers into the summary. */
+	struct stack_table stacks;
 	struct row_table rows;
 };
 

@@ -4,6 +4,7 @@ void summary_lane_free(struct summary_lane *lane)
 {
 	row_table_free(&lane->rows);
 	free(lane->tallies.items);
+	first_loads_free(&lane->first_loads);
 	intern_free(&lane->threads);
 }
 
@@ -43,7 +44,7 @@ static uint32_t find_thread(struct summary_lane *lane, struct summary_detail det
 	return slot->number;
 }
 
-/* A sample without a time, as one whose time is all ones, counts as the first. */
+/* A sample without a time counts as the first. */
 static uint64_t elapsed(const struct sample_group *group, size_t index)
 {
 	uint64_t time = group->samples[index].record->raw.time;
@@ -66,6 +67,8 @@ bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 {
 	if (detail.time && !fit_slices(lane, group, err))
 		return false;
+	if (detail.addresses && !first_loads_add(&lane->first_loads, group))
+		return FAIL_MEMORY(err);
 	struct summary_row rows[MOST_IN_GROUP];
 	struct sample_place places[MOST_IN_GROUP];
 	for (size_t i = 0; i < group->count; i++) {

@@ -1,6 +1,7 @@
 /* summary_lane: one worker's part of a summary. Its rows count in that worker's stack table. */
 #pragma once
 
+#include "profile/first_loads.h"
 #include "profile/profile.h"
 #include "profile/row_table.h"
 
@@ -13,7 +14,8 @@ enum {
 struct summary_lane {
 	struct row_table rows;
 	struct event_tallies tallies;
-	unsigned doublings; /* of SHORTEST_SLICE_NS */
+	struct first_loads first_loads; /* only if the summary keeps addresses */
+	unsigned doublings;		/* of SHORTEST_SLICE_NS */
 
 	struct intern threads; /* each a summary_thread, with the resolver's pointer for its comm */
 	struct lane_thread {

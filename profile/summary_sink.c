@@ -145,6 +145,19 @@ static bool keep_locations(struct profile *profile, struct summary_builder *buil
 	return ok;
 }
 
+static bool place_files(const struct summary_sink *sink, struct stack_table *table,
+			struct error *err)
+{
+	struct first_loads loads = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < COUNT_OF(sink->lanes); i++)
+		ok = !sink->lanes[i] || first_loads_merge(&loads, &sink->lanes[i]->first_loads);
+	if (ok)
+		first_loads_apply(&loads, table);
+	first_loads_free(&loads);
+	return ok || FAIL_MEMORY(err);
+}
+
 static void describe_times(struct profile *profile, const struct clock_data *clock)
 {
 	const struct census *census = &profile->census;
@@ -163,7 +176,8 @@ static bool finish(void *context, struct stack_table *tables, unsigned jobs, str
 	struct stack_table *table = add_events(sink, &builder, err)
 					    ? lanes_join(&results, sink->detail, &builder, err)
 					    : NULL;
-	bool ok = table && name_locations(table, jobs, err) &&
+	bool ok = table && (!sink->detail.addresses || place_files(sink, table, err)) &&
+		  name_locations(table, jobs, err) &&
 		  keep_locations(sink->profile, &builder, table, err);
 	describe_times(sink->profile, &sink->recording->clock);
 	summary_builder_free(&builder);

@@ -111,6 +111,19 @@ def test_mappings_give_build_ids_and_offsets(stacks: NamedStacks) -> None:
     assert "0x401234 M=1 [app]" in raw and "Comment: Lost samples: 12" in raw
 
 
+@pytest.mark.parametrize("jobs", [1, 7])
+def test_a_file_is_placed_where_the_earliest_sample_had_it(tmp_path: Path, jobs: int) -> None:
+    data = perfdata.Recording()
+    for pid in range(1, 5):
+        data.mmap2(pid, pid << 24, 0x1000, "/missing/app", time=1)
+    data.sample(pid=9, time=5)
+    for pid, time in (1, 40), (2, 30), (3, 10), (4, 20):
+        for _ in range(3000):
+            data.sample(pid=pid, time=time, ip=(pid << 24) + 0x10)
+    raw = pprof(convert(tmp_path, data.write(tmp_path / "perf.data"), "--jobs", jobs), "-raw")
+    assert re.findall(r"0x(\w+) M=\d+ \[app\]", raw) == ["3000010"]
+
+
 def test_inlined_lines(tmp_path: Path) -> None:
     need_feature("libdw")
     program = compile_program(tmp_path / "app", INLINING, "-g", "-O1", "-pie", "-fPIE")

@@ -130,9 +130,10 @@ def test_late_side_band_is_applied_in_time_or_warned_of(tmp_path: Path, rounds_l
         assert "late_side_band" in problems
 
 
-def test_a_time_of_all_ones_is_no_time(tmp_path: Path) -> None:
+@pytest.mark.parametrize("impossible", [2**64 - 1, 2**64 - 2, 2**63])
+def test_a_time_that_no_clock_gives_is_no_time(tmp_path: Path, impossible: int) -> None:
     data = pd.Recording()
-    for time, period in (10**9, 1), (2 * 10**9, 2), (2**64 - 1, 4):
+    for time, period in (10**9, 1), (2 * 10**9, 2), (impossible, 4):
         data.sample(time=time, period=period)
     path = data.write(tmp_path / "perf.data")
     found = re.search(rb'id="data">(.*?)</script>', pconv("to-html", path).stdout, re.S)
@@ -142,3 +143,30 @@ def test_a_time_of_all_ones_is_no_time(tmp_path: Path) -> None:
     assert 10**9 / 128 < recording["sliceNs"] <= 10**9 / 64
     assert sum(folded(path).values()) == 7
     assert sum(folded(path, "--time", "+0.5,").values()) == 2
+
+
+def test_threads_change_nothing_without_callers(tmp_path: Path) -> None:
+    data = pd.Recording()
+    data.mmap2(7, 0x1000, 0x10000, "/missing/app")
+    for number in range(300):
+        data.sample(pid=7, ip=0x1000 + number * 37 % 300)
+    path = data.write(tmp_path / "perf.data")
+    assert len({pconv("to-pprof", path, "--jobs", jobs).stdout for jobs in [1, *[2, 7] * 5]}) == 1
+
+
+@pytest.mark.parametrize("jobs", [1, 7])
+def test_an_exec_ends_with_the_first_sample_in_user_mode(tmp_path: Path, jobs: int) -> None:
+    data = pd.Recording()
+    data.event(sample_type=pd.DEFAULT | pd.CALLCHAIN)
+    data.mmap2(7, 0x1000, 0x1000, "/missing/old")
+    data.comm(7, "app", exec=True)
+    data.mmap2(7, 0x5000, 0x1000, "/missing/new")
+    in_kernel = [pd.KERNEL, 2**63, pd.USER, 0x1010]
+    data.sample(pid=7, period=1, misc=pd.MODE_KERNEL, callchain=in_kernel)
+    data.sample(pid=7, period=2, callchain=[pd.USER, 0x5010])
+    data.sample(pid=7, period=4, misc=pd.MODE_KERNEL, callchain=in_kernel)
+    assert folded(data.write(tmp_path / "perf.data"), "--jobs", jobs) == {
+        "app;[old];[unknown]": 1,
+        "app;[new]": 2,
+        "app;[unknown];[unknown]": 4,
+    }

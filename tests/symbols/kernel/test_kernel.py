@@ -232,6 +232,19 @@ def test_the_running_kernel_serves_only_if_it_is_the_recorded_one(
     assert bool(messages) == warns
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_build_id_that_follows_the_samples_counts(tmp_path: Path, running: dict[str, int],
+                                                    jobs: int) -> None:
+    data = kernel_recording(running["_text"], running["_etext"] - running["_text"], b"")
+    data.string_feature(pd.HOSTNAME, platform.node())
+    data.string_feature(pd.OSRELEASE, platform.release())
+    for _ in range(8):
+        add_samples(data, running["schedule"] + 4).finished_round()
+    body = data.pack("i20sB3x", -1, BUILD_ID, len(BUILD_ID)) + pd.c_string(UNNAMED, 64)
+    data.record(67, body, pd.MODE_KERNEL | 1 << 15)
+    assert convert(data.write(tmp_path / "perf.data"), "--jobs", jobs)[0] == {UNNAMED: 8}
+
+
 @pytest.mark.parametrize("flags", [[], ["-z"]])
 def test_names_are_those_of_perf(tmp_path: Path, running: dict[str, int], flags: list[str]) -> None:
     path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:k", "-F", 4999, *flags,
