@@ -14,7 +14,7 @@ static int print_version(void)
 		const char *name, *gives;
 		bool present;
 	} features[] = {
-		{ "libdw", "unwinding, inlined frames and source lines", HAVE_LIBDW },
+		{ "libdw", "inlined frames and source lines", HAVE_LIBDW },
 		{ "libiberty", "C++ and Rust demangling", HAVE_LIBIBERTY },
 		{ "debuginfod", "--debuginfod", HAVE_DEBUGINFOD },
 	};

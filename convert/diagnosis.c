@@ -149,10 +149,6 @@ static const char *advice_on_cut(enum cut cut, bool is_live)
 		return "the kernel could not copy the stack, as happens while a process starts, "
 		       "exits or grows its stack";
 	case CUT_NO_RULE:
-		if (!HAVE_LIBDW)
-			return "this pconv was built without libdw, and so follows only frame "
-			       "pointers; "
-			       "use a build that has it";
 		return is_live ? "they pass through code with neither unwind rules nor frame "
 				 "pointers; have JIT compilers keep frame pointers"
 			       : "they pass through code with neither unwind rules nor frame "
@@ -169,8 +165,8 @@ static const char *advice_on_cut(enum cut cut, bool is_live)
 		return "the CPU's branch records hold only the latest calls; record with "
 		       "--call-graph dwarf";
 	case CUT_WHEN_RECORDED:
-		return "they could not be unwound while recording; record with "
-		       "--call-graph dwarf,65528";
+		return "they could not be unwound while recording; 'pconv record' names the cause "
+		       "when it cuts over 1% of the stacks";
 	default:
 		return "record with --call-graph auto and a larger stack copy";
 	}

@@ -128,7 +128,7 @@ static bool restore_registers(struct walk *walk, const struct unwind_rule *rule)
 	}
 
 	/* Only a function that has called nothing still has its return address in a register. */
-	bool still_linked = walk->interrupted && rule->return_register == walk->arch->link;
+	bool still_linked = walk->interrupted && walk->arch->link != NO_REGISTER;
 	uint64_t usable = found | (still_linked ? registers->known & ~named : 0);
 	if (UNLIKELY(!(usable & BIT(rule->return_register))))
 		return stop_without_return(walk, rule);

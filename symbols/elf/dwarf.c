@@ -52,7 +52,11 @@ static void warn_of_findings(struct dwarf *dwarf)
 		warn_once(dwarf, "pconv does not read the file that .debug_sup refers to",
 			  "run dwz without --dwarf-5");
 	for (size_t i = 0; i < MOST_READERS; i++)
-		if (dwarf->readers[i] && dwarf->readers[i]->lacks_split_file)
+		if (dwarf->readers[i] && dwarf->readers[i]->split_units.has_met_size_limit)
+			warn_once(dwarf,
+				  "a .dwo file that it refers to is over the limit on file sizes",
+				  "raise 'ulimit -f'");
+		else if (dwarf->readers[i] && dwarf->readers[i]->lacks_split_file)
 			warn_once(dwarf, "a .dwo file that it refers to was not found",
 				  "convert where it was built, or build without -gsplit-dwarf");
 	if (dwarf_store_is_damaged(dwarf->units.store) ||

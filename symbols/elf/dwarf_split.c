@@ -154,12 +154,15 @@ static bool open_stand_in(struct dwarf_store *store, Dwarf_Die *skeleton, int fd
 	return ok;
 }
 
-static bool open_unit(struct dwarf_store *store, Dwarf_Die *skeleton, const char *path,
-		      struct split_unit *unit)
+static bool open_unit(struct split_units *units, struct dwarf_store *store, Dwarf_Die *skeleton,
+		      const char *path, struct split_unit *unit)
 {
 	SCOPED(fd) int fd = -1;
 	if (!copy_file(path, &fd)) {
-		stable_file_set_failure(dwarf_store_file(store)->stable, errno);
+		if (errno == EFBIG)
+			units->has_met_size_limit = true;
+		else
+			stable_file_set_failure(dwarf_store_file(store)->stable, errno);
 		return true;
 	}
 	if (fd >= 0 && !open_stand_in(store, skeleton, fd, &unit->stand_in))
@@ -178,7 +181,7 @@ bool split_units_find(struct split_units *units, struct dwarf_store *store, Dwar
 	if (number == NO_INDEX) {
 		number = (uint32_t)units->count;
 		if (!ARRAY_PUSH(units, (struct split_unit){ 0 }) ||
-		    !open_unit(store, skeleton, path, &units->items[number]) ||
+		    !open_unit(units, store, skeleton, path, &units->items[number]) ||
 		    !map_put(&units->by_skeleton, (uintptr_t)skeleton->addr, number))
 			return false;
 	}

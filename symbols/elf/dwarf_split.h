@@ -14,6 +14,7 @@
 struct split_units {
 	ARRAY(struct split_unit);
 	struct map by_skeleton;
+	bool has_met_size_limit; /* RLIMIT_FSIZE also bounds a copy in memory */
 };
 
 void split_units_free(struct split_units *units);

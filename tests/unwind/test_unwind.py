@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import pytest
 
 import perfdata as pd
-from harness import (FRAME_POINTERS, ROOT, compile_program, folded, json_lines, need_feature,
-                     need_tool, parse_folded, pconv, perf_record, run)
+from harness import (FRAME_POINTERS, ROOT, compile_program, folded, json_lines, need_tool, parse_folded, pconv, perf_record, run)
 
 PROGRAMS = ROOT / "tests" / "programs"
 DWARF = pd.DEFAULT | pd.CALLCHAIN | pd.REGS_USER | pd.STACK_USER
@@ -91,7 +90,6 @@ def functions_without_rules(program: Path) -> list[range]:
 def test_every_instruction_unwinds_to_the_true_stack(
     tmp_path: Path, stepper: Path, compiler: str, flags: str
 ) -> None:
-    need_feature("libdw")
     need_tool("nm", *(f"ld.{word[9:]}" for word in flags.split() if word.startswith("-fuse-ld")))
     program = compile_program(tmp_path / "app", PROGRAMS / "awkward_frames.c", "-pthread",
                               *flags.split(), compiler=compiler)
@@ -150,7 +148,6 @@ class Program:
     """Assembled functions in process 1, and a recording of them."""
 
     def __init__(self, folder: Path, target: Target, *functions: str, **event: Any) -> None:
-        need_feature("libdw")
         need_tool("clang", "ld.lld", "llvm-nm")
         (folder / "app.s").write_text(".text\n" + "".join(functions))
         run("clang", f"--target={target.triple}", "-nostdlib", "-static", "-fuse-ld=lld",
@@ -398,7 +395,6 @@ int main(void) { hidden(); sink++; return 0; }
 def test_the_caller_that_a_leaf_hides_is_not_invented(
     tmp_path: Path, mode: str, ending: str
 ) -> None:
-    need_feature("libdw")
     program = compile_program(tmp_path / "app", FRAMELESS_LEAF, "-O1", *FRAME_POINTERS)
     path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
                        mode, program)
@@ -426,7 +422,6 @@ int main(int count, char **arguments) { down(atoi(arguments[1])); return count -
     ("fp", 20, False), ("fp", 300, True), ("dwarf", 20, False), ("dwarf", 300, True),
 ])
 def test_recursion_is_whole_or_marked(tmp_path: Path, mode: str, depth: int, is_cut: bool) -> None:
-    need_feature("libdw")
     program = compile_program(tmp_path / "app", RECURSION, "-O0", *FRAME_POINTERS)
     path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 999, "--call-graph", mode,
                        program, depth)
@@ -442,7 +437,6 @@ def test_recursion_is_whole_or_marked(tmp_path: Path, mode: str, depth: int, is_
     ["xz", "-T2", "--block-size=300k", "-k", "input"],
 ])
 def test_distribution_programs_unwind_to_the_start(tmp_path: Path, command: list[str]) -> None:
-    need_feature("libdw")
     need_tool(command[0])
     (tmp_path / "input").write_text("".join(f"{n * n % 1000003}\n" for n in range(120000)))
     path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",

@@ -14,7 +14,7 @@ import pytest
 
 import perf_script
 from harness import (
-    ROOT, compile_program, folded, need_feature, need_recording, need_tool, parse_folded,
+    ROOT, compile_program, folded, need_recording, need_tool, parse_folded,
     pconv, run,
 )
 from recorder import open_folder, record, records, target, totals, unprivileged_pconv, weight_under
@@ -31,8 +31,6 @@ def own_frames(stacks: dict[str, int]) -> Counter[str]:
 
 @pytest.mark.parametrize("mode", ["fp", "auto"])
 def test_known_shares(tmp_path: Path, mode: str) -> None:
-    if mode == "auto":
-        need_feature("libdw")
     program = target(frame_pointers=mode == "fp")
     options = ["-e", "cpu-clock:u", "-c", 200000, "--call-graph", mode]
     record(tmp_path / "a.data", *options, program, "spin", 600)
@@ -52,8 +50,6 @@ def test_known_shares(tmp_path: Path, mode: str) -> None:
 )  # fmt: skip
 def test_perf_shows_the_same_stacks(tmp_path: Path, options: str) -> None:
     need_tool("perf")
-    if "dwarf" in options:
-        need_feature("libdw")
     data = tmp_path / "a.data"
     clock = [] if "cpu-clock" in options else ["-e", "cpu-clock"]
     written = record(data, *clock, *options.split(), target(), "spin", 30)
@@ -100,7 +96,6 @@ def test_a_leader_samples_for_its_group(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("program", ["xz", "perl"])
 def test_programs_without_frame_pointers_get_whole_stacks_unprivileged(program: str) -> None:
-    need_feature("libdw")
     need_recording()
     need_tool(program)
     data = Path(open_folder().name) / f"{program}.data"
@@ -125,7 +120,6 @@ def test_programs_without_frame_pointers_get_whole_stacks_unprivileged(program: 
 
 
 def test_deep_stacks_are_whole_or_marked(tmp_path: Path) -> None:
-    need_feature("libdw")
     data = tmp_path / "a.data"
 
     def outcomes(program: Path, frames: int, size: int) -> set[tuple[bool, bool]]:
@@ -199,3 +193,31 @@ def test_a_fifo_at_a_mapped_path_causes_no_hang(tmp_path: Path) -> None:
         kill -CONT $PPID"""
     assert record(tmp_path / "a.data", "sh", "-c", script).samples
     assert weight_under(folded(tmp_path / "a.data"), "[p]")
+
+
+TOUCHES_ITSELF = """
+#include <stdio.h>
+#include <time.h>
+#include <utime.h>
+#define SPIN(name) __attribute__((noipa)) void name(void) { \\
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;) \\
+        for (volatile int i = 0; i < 100000; i++) continue; }
+SPIN(before) SPIN(after)
+__asm__(".rept 20000; .cfi_startproc; nop; .cfi_endproc; .endr"); /* rules too many to read whole */
+int main(int count, char **words) {
+    before();
+    if (utime(words[0], NULL) || rename(words[0], "moved")) return count;
+    after();
+    return rename("moved", words[0]);
+}
+"""
+
+
+@pytest.mark.parametrize("build_id", ["none", "sha1"])
+def test_a_program_that_is_touched_and_moved_is_still_unwound(tmp_path: Path,
+                                                              build_id: str) -> None:
+    program = compile_program(tmp_path / "app", TOUCHES_ITSELF, "-O2", "-fomit-frame-pointer",
+                              "-fno-toplevel-reorder", f"-Wl,--build-id={build_id}")
+    record(tmp_path / "a.data", "-e", "cpu-clock:u", program, cwd=tmp_path)
+    stacks = folded("--symfs", "/", tmp_path / "a.data")
+    assert weight_under(stacks, "main;after") > 0.4 * sum(stacks.values())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import perfdata as pd
 import pytest
-from harness import need_feature, need_tool, parse_folded, pconv, run
+from harness import need_tool, parse_folded, pconv, run
 
 BASE, SP = 0x400000, 0x7FFF0000
 X86_SP_AND_IP = 3 << 7
@@ -24,7 +24,6 @@ class Program:
     """The stack of each sample holds a return address into caller N in its word N."""
 
     def __init__(self, folder: Path, source: str, *flags: str, triple: str = "x86_64") -> None:
-        need_feature("libdw")
         need_tool("clang", "ld.lld", "llvm-nm")
         if triple == "x86_64":
             source += "".join(function(f"caller{n}", OUTERMOST) for n in range(CALLERS))
@@ -128,13 +127,13 @@ def test_rare_and_bad_instructions(tmp_path: Path, rules: str, caller: int | Non
 
 
 def test_return_address_in_an_unusual_register_is_no_end_of_the_stack(tmp_path: Path) -> None:
-    """As in glibc's rawmemchr for arm64. The stack is whole or marked."""
+    """As in glibc's rawmemchr for arm64."""
     app = Program(tmp_path, function("work", ".cfi_return_column x15\nnop")
                   + function("start", ".cfi_undefined x30\nnop\nnop"), triple="aarch64")
     data = app.start_recording("aarch64", 1 << 15 | 1 << 31 | 1 << 32)
     data.sample(ip=app.starts["work"], regs=[app.starts["start"] + 4, SP, app.starts["work"]],
                 stack=bytes(16))
-    assert app.convert(data) in ({"app;start;work": 1}, {"app;[truncated];work": 1})
+    assert app.convert(data) == {"app;start;work": 1}
 
 
 def test_damaged_debug_frame_gets_a_warning(tmp_path: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 from pathlib import Path
 from typing import Any
 
@@ -221,6 +222,13 @@ def test_dwz_file_on_disk_in_a_pack_and_missing(tmp_path: Path, link: str) -> No
     without = ask(path, timeout=30)
     assert "dwz file" in without.messages and without.names == plain.names
     assert all(name for stack in without.stacks for name in stack)
+
+
+def test_dwo_file_over_the_limit_on_file_sizes_is_reported(tmp_path: Path) -> None:
+    binary = compile_program(tmp_path / "app", C_SOURCE, *FLAGS, "-gsplit-dwarf")
+    path = recording_of(binary, addresses_of(binary, "^work")).write(tmp_path / "perf.data")
+    answer = ask(path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9)))
+    assert "ulimit -f" in answer.messages and all(stack == ["work"] for stack in answer.stacks)
 
 
 def test_missing_dwo_file_is_reported(tmp_path: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 import perfdata as pd
-from harness import (PCONV, folded, json_lines, need_feature, need_tool, parse_folded, pconv,
+from harness import (PCONV, folded, json_lines, need_tool, parse_folded, pconv,
                      perf_record, run)
 from jitdump import Dump
 
@@ -277,7 +277,6 @@ def recorded(folder: Path, mode: str, *command: object) -> Iterator[Path]:
 ])
 def test_node(tmp_path: Path, flag: str, mode: str) -> None:
     need_tool("node")
-    need_feature("libdw")
     (tmp_path / "busy.js").write_text(SCRIPT)
     with recorded(tmp_path, mode, "node", flag, "--no-turbo-inlining",
                   "--interpreted-frames-native-stack", "busy.js") as path:
@@ -296,7 +295,6 @@ def test_node(tmp_path: Path, flag: str, mode: str) -> None:
 @pytest.mark.parametrize("mode", ["fp", "dwarf"])
 def test_java(tmp_path: Path, mode: str) -> None:
     need_tool("java", "javac")
-    need_feature("libdw")
     (tmp_path / "Busy.java").write_text(JAVA)
     run("javac", "Busy.java", cwd=tmp_path)
     with recorded(tmp_path, mode, "java", "-XX:+UnlockDiagnosticVMOptions",
