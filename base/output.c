@@ -181,6 +181,25 @@ bool output_append(struct output *out, struct bytes data, struct error *err)
 	return true;
 }
 
+size_t output_prepare_piece(const struct output *out, struct buffer *piece)
+{
+	bool is_gift = out->is_pipe && out->written >= GIFTS_AFTER &&
+		       (page_gift_is_ready(piece) || page_gift_prepare(piece));
+	return is_gift ? PAGE_GIFT_SIZE - 1 : 2 * DRAIN_AT;
+}
+
+bool output_write_piece(struct output *out, struct buffer *piece, struct error *err)
+{
+	if (!output_write(out, NULL, 0, err))
+		return false;
+	out->written += piece->size;
+	bool sent = out->is_pipe && page_gift_is_ready(piece)
+			    ? page_gift_send(piece, out->fd)
+			    : file_write(out->fd, piece->data, piece->size);
+	piece->size = 0;
+	return sent || fail(out, errno, "write", err);
+}
+
 bool output_commit(struct output *out, struct error *err)
 {
 	if (!output_write(out, NULL, 0, err))

@@ -34,6 +34,13 @@ MUST_CHECK bool output_write(struct output *out, const void *data, size_t size, 
 /* Appends `data` and drains, in the way that is quickest for this output. */
 MUST_CHECK bool output_append(struct output *out, struct bytes data, struct error *err);
 
+/*
+ * For text that other threads put into buffers of their own. The first call readies an empty one,
+ * and gives the size that it is best filled to. The second writes it and leaves it empty.
+ */
+size_t output_prepare_piece(const struct output *out, struct buffer *piece);
+MUST_CHECK bool output_write_piece(struct output *out, struct buffer *piece, struct error *err);
+
 /* Writes the rest and puts the file in place. */
 MUST_CHECK bool output_commit(struct output *out, struct error *err);
 

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "convert/folded_lines.h"
+#include "convert/folded_text.h"
 
 #include <stdlib.h>
 
@@ -133,14 +134,7 @@ static void pass_line(struct folding *folding)
 	sink_run(folding, 0);
 }
 
-/* Lines as text. */
-
-/* The text of the line before, of which the next one keeps most. */
-struct path {
-	struct buffer text; /* each label with a semicolon after it */
-	struct bytes code;
-	ARRAY(size_t) ends; /* in `text`: of the user's labels, and then of each of the line's */
-};
+/* Equal lines joined. */
 
 static size_t common_prefix(struct bytes a, struct bytes b)
 {
@@ -152,26 +146,6 @@ static size_t common_prefix(struct bytes a, struct bytes b)
 	return at;
 }
 
-static bool move_path(const struct line_order *order, struct path *path, struct bytes code,
-		      size_t common)
-{
-	unsigned width = order->width;
-	size_t kept = (unsigned)common / width;
-	if (!ARRAY_RESERVE(&path->ends, code.size + 1))
-		return false;
-	path->text.size = path->ends.items[kept];
-	path->code = code;
-	for (size_t i = kept; i * width < code.size; i++) {
-		struct bytes label = *line_order_text(order, code.data + i * width);
-		uint8_t *room = buffer_reserve(&path->text, label.size + 1);
-		if (!room)
-			return false;
-		*(uint8_t *)mempcpy(room, label.data, label.size) = ';';
-		path->ends.items[i + 1] = path->text.size += label.size + 1;
-	}
-	return true;
-}
-
 static uint64_t total_of(const struct line_source *column)
 {
 	const struct summary_event *event = column->summary->events.items;
@@ -180,56 +154,53 @@ static uint64_t total_of(const struct line_source *column)
 					      : event->weight;
 }
 
-static bool put_line(const struct folding *folding, const struct path *path,
-		     const uint64_t weights[static COLUMNS], struct output *out, struct error *err)
+static bool put_line(const struct folding *folding, struct folded_text *text,
+		     struct folded_line line, struct error *err)
 {
-	struct buffer *text = &out->buffer;
 	const struct line_source *base = &folding->columns[COLUMN_BASE];
-	buffer_append(text, path->text.data, path->text.size - 1);
-	if (base->summary) {
-		uint64_t weight = weights[COLUMN_BASE];
-		uint64_t total = total_of(base);
-		if (folding->options->normalize && total)
-			weight = scale_u64(weight, total_of(&folding->columns[COLUMN_MAIN]), total);
-		buffer_append(text, " ", 1);
-		buffer_append_decimal(text, weight);
-	}
-	buffer_append(text, " ", 1);
-	buffer_append_decimal(text, weights[COLUMN_MAIN]);
-	buffer_append(text, "\n", 1);
-	return output_drain(out, err);
+	if (base->summary && folding->options->normalize && total_of(base))
+		line.base_weight = scale_u64(
+			line.base_weight, total_of(&folding->columns[COLUMN_MAIN]), total_of(base));
+	return folded_text_add(text, &line, err);
 }
 
-static bool start_path(const struct folded_options *options, struct path *path)
+static bool join_lines(struct folding *folding, struct folded_text *text, struct error *err)
 {
-	for (size_t i = 0; i < options->label_count; i++) {
-		label_append_folded(&path->text, options->labels[i].key);
-		buffer_append_text(&path->text, "=");
-		label_append_folded(&path->text, options->labels[i].value);
-		buffer_append_text(&path->text, ";");
+	struct folded_line joined = { 0 };
+	for (start_runs(folding); folding->run_count; pass_line(folding)) {
+		const struct line *line = folding->runs[0].next;
+		size_t common = common_prefix(joined.code, line->code);
+		if (common < line->code.size) {
+			if (joined.code.size && !put_line(folding, text, joined, err))
+				return false;
+			joined = (struct folded_line){ line->code, common };
+		}
+		*(folding->runs[0].column == COLUMN_BASE ? &joined.base_weight : &joined.weight) +=
+			line->weight;
 	}
-	return !path->text.failed && ARRAY_PUSH(&path->ends, path->text.size);
+	return !joined.code.size || put_line(folding, text, joined, err);
 }
 
 static bool write_lines(struct folding *folding, struct output *out, struct error *err)
 {
-	struct path path = { 0 };
-	uint64_t weights[COLUMNS] = { 0 };
-	bool ok = start_path(folding->options, &path) || FAIL_MEMORY(err);
-	for (start_runs(folding); ok && folding->run_count; pass_line(folding)) {
-		const struct line *line = folding->runs[0].next;
-		size_t common = common_prefix(path.code, line->code);
-		if (common < line->code.size) {
-			ok = (!path.code.size || put_line(folding, &path, weights, out, err)) &&
-			     (move_path(&folding->order, &path, line->code, common) ||
-			      FAIL_MEMORY(err));
-			weights[COLUMN_MAIN] = weights[COLUMN_BASE] = 0;
-		}
-		weights[folding->runs[0].column] += line->weight;
+	const struct folded_options *options = folding->options;
+	struct buffer *prefix = &folding->text;
+	for (size_t i = 0; i < options->label_count; i++) {
+		label_append_folded(prefix, options->labels[i].key);
+		buffer_append_text(prefix, "=");
+		label_append_folded(prefix, options->labels[i].value);
+		buffer_append_text(prefix, ";");
 	}
-	ok = ok && (!path.code.size || put_line(folding, &path, weights, out, err));
-	buffer_free(&path.text);
-	free(path.ends.items);
+	if (prefix->failed)
+		return FAIL_MEMORY(err);
+	struct folded_text_options layout = { &folding->order,
+					      { prefix->data, prefix->size },
+					      folding->columns[COLUMN_BASE].summary,
+					      options->jobs,
+					      out };
+	struct folded_text *text = folded_text_new(&layout, err);
+	bool ok = text && join_lines(folding, text, err) && folded_text_finish(text, err);
+	folded_text_free(text);
 	return ok;
 }
 

@@ -7,6 +7,7 @@ core_sources += files(
   'features_json.c',
   'folded.c',
   'folded_lines.c',
+  'folded_text.c',
   'gzip.c',
   'html.c',
   'info_facts.c',
