@@ -15,7 +15,8 @@ static bool add_samplers(struct event_plan *plan, const struct session_options *
 	plan->sampler_count = plan->specs.count;
 
 	struct sampling sampling = options->sampling;
-	if (target->kind == TARGET_CPUS || options->target.cpus)
+	/* A switch is to or from a CPU, and samply stops at one that does not say which. */
+	if (target->kind == TARGET_CPUS || options->target.cpus || sampling.switch_events)
 		sampling.fields |= SAMPLE_CPU;
 	bool identified = plan->sampler_count > 1 || target->processes.count;
 	return target_place_events(target, &plan->specs, system, err) &&

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "symbols/elf/elf_file.h"
 #include "symbols/find/provider.h"
+#include "writer/features.h"
 
 static const char kernel_name[] = "[kernel.kallsyms]", vdso_name[] = "[vdso]";
 
@@ -65,14 +66,18 @@ static bool are_equal(const struct build_id *a, const struct build_id *b)
 	return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);
 }
 
+static const char *listed_path(const struct rec_mmap *map)
+{
+	return text_starts_with(map->path, kernel_name) ? kernel_name : map->path;
+}
+
 bool build_ids_complete(struct build_ids *ids, struct record *record, struct error *err)
 {
 	struct rec_mmap *map = &record->mmap;
 	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
 	if (!map->executable)
 		return true;
-	uint32_t number = intern_add_text(
-		&ids->paths, text_starts_with(map->path, kernel_name) ? kernel_name : map->path);
+	uint32_t number = intern_add_text(&ids->paths, listed_path(map));
 	bool is_new = number == ids->by_path.count;
 	if (number == NO_INDEX ||
 	    (is_new && !ARRAY_PUSH(&ids->by_path, (struct mapped_path){ mode })))
@@ -90,6 +95,15 @@ bool build_ids_complete(struct build_ids *ids, struct record *record, struct err
 		record->raw.misc |= MISC_MMAP_BUILD_ID;
 	}
 	return true;
+}
+
+bool build_ids_set_apart(struct record *record, struct buffer *out, struct error *err)
+{
+	struct rec_mmap *map = &record->mmap;
+	struct build_id_entry entry = { -1, MODE_KERNEL, map->build_id, listed_path(map) };
+	record->raw.type = RECORD_MMAP;
+	record->raw.misc = MODE_KERNEL;
+	return !entry.id.size || build_id_encode(&entry, out, err);
 }
 
 bool build_ids_list(const struct build_ids *ids, struct recording *recording, struct error *err)

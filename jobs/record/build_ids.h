@@ -32,6 +32,12 @@ void build_ids_free(struct build_ids *ids);
 /* Takes an MMAP or MMAP2. Where it adds an id, it sets MISC_MMAP_BUILD_ID. */
 MUST_CHECK bool build_ids_complete(struct build_ids *ids, struct record *record, struct error *err);
 
+/*
+ * Turns a mapping of the kernel or a module into an MMAP, the only form in which samply finds it.
+ * That has no room for the id, so a BUILD_ID record, to be written first, is appended to `out`.
+ */
+MUST_CHECK bool build_ids_set_apart(struct record *record, struct buffer *out, struct error *err);
+
 /* The entries borrow their paths from `ids`. */
 MUST_CHECK bool build_ids_list(const struct build_ids *ids, struct recording *recording,
 			       struct error *err);

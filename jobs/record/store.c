@@ -122,19 +122,30 @@ void record_store_free(struct record_store *store)
 	free(store);
 }
 
+static bool write_id_apart(struct record_store *store, struct record *mapping, struct error *err)
+{
+	struct buffer *id = &store->encoded;
+	id->size = 0;
+	return build_ids_set_apart(mapping, id, err) &&
+	       write_behind_add(store->output, (struct bytes){ id->data, id->size }, err);
+}
+
 static bool add_build_id(struct record_store *store, struct raw_record *raw, struct error *err)
 {
 	struct record record;
 	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err) ||
 	    !build_ids_complete(&store->build_ids, &record, err))
 		return false;
-	if (record.raw.misc == raw->misc)
+	if ((raw->misc & MISC_CPU_MODE) == MODE_KERNEL && !write_id_apart(store, &record, err))
+		return false;
+	if (record.raw.type == raw->type && record.raw.misc == raw->misc)
 		return true;
 	store->encoded.size = 0;
 	if (!record_encode(&record, &store->encoded, err))
 		return false;
 	raw->data = store->encoded.data;
 	raw->size = (uint32_t)store->encoded.size;
+	raw->type = record.raw.type;
 	raw->misc = record.raw.misc;
 	return true;
 }
