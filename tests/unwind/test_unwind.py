@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 import pytest
 
 import perfdata as pd
-from harness import (FRAME_POINTERS, ROOT, compile_program, folded, json_lines, need_tool, parse_folded, pconv, perf_record, run)
+from harness import (
+    FRAME_POINTERS, ROOT, compile_program, folded, json_lines, need_tool, parse_folded, pconv,
+    perf_record, run,
+)
 
 PROGRAMS = ROOT / "tests" / "programs"
 DWARF = pd.DEFAULT | pd.CALLCHAIN | pd.REGS_USER | pd.STACK_USER
