@@ -8,10 +8,15 @@
 
 enum {
 	MOST_LISTED_MODULES = 8,
+	/* Less is within the noise of sampling, and in nearly every recording. */
+	NOTEWORTHY_PERCENT = 1,
+	MOST_UNLISTED_PERCENT = 5,
+	FEWEST_NOTEWORTHY_LIVE_CUTS = 10,
 };
 
 struct diagnosis {
 	const struct notifier *notifier;
+	enum diagnosis_depth depth;
 	struct buffer text;
 };
 
@@ -34,6 +39,16 @@ struct share share_of(uint64_t part, uint64_t whole)
 	return share;
 }
 
+static double fraction(uint64_t part, uint64_t whole)
+{
+	return (double)part / (double)MAX(whole, 1);
+}
+
+static bool is_noteworthy(uint64_t part, uint64_t whole)
+{
+	return 100 * fraction(part, whole) >= NOTEWORTHY_PERCENT;
+}
+
 static void append_samples(struct buffer *text, uint64_t part, uint64_t whole)
 {
 	buffer_printf(text, "%" PRIu64 " of %" PRIu64 " samples (%s)", part, whole,
@@ -52,6 +67,10 @@ static void check_loss(struct diagnosis *diagnosis, const struct loss *loss, uin
 			 details.remedy ? details.remedy
 					: "record with a larger ring (-m) or at a lower rate (-F)");
 	}
+}
+
+static void check_gaps(struct diagnosis *diagnosis, const struct loss *loss)
+{
 	if (loss->side_band) {
 		buffer_printf(&diagnosis->text,
 			      "%" PRIu64
@@ -182,15 +201,13 @@ static void check_cuts(struct diagnosis *diagnosis, uint64_t cut, uint64_t sampl
 	conclude(diagnosis, "cut", NOTICE_WARNING, advice);
 }
 
-static void check_stacks(struct diagnosis *diagnosis, const struct quality *quality)
+static void check_callers(struct diagnosis *diagnosis, const struct quality *quality)
 {
 	if (quality->without_chain == quality->samples) {
 		buffer_append_text(&diagnosis->text, "the samples hold no callers");
 		conclude(diagnosis, "no_stacks", NOTICE_NOTE,
 			 "record with 'pconv record', or with perf's -g or --call-graph dwarf");
 	}
-	check_cuts(diagnosis, quality->cut, quality->samples,
-		   advice_on_cut(quality->commonest_cut, false));
 	/* A few such addresses are in every frame-pointer recording, past the outermost frame. */
 	if (quality->unmapped > quality->samples / 100) {
 		append_samples(&diagnosis->text, quality->unmapped, quality->samples);
@@ -207,23 +224,67 @@ static bool same_text(const char *a, const char *b)
 	return a && b && !strcmp(a, b);
 }
 
-static void check_names(struct diagnosis *diagnosis, const struct quality *quality)
+/* A wrong or doubtful file may spoil other recordings too, however little of it ran in this one. */
+static bool is_listed(const struct diagnosis *diagnosis, const struct quality *quality,
+		      const struct troubled_module *module)
+{
+	return diagnosis->depth == DIAGNOSE_ALL ||
+	       is_noteworthy(module->self_weight, quality->weight) ||
+	       notice_is(&module->problem, PROBLEM_UNVERIFIED) ||
+	       notice_is(&module->problem, PROBLEM_MISMATCHED);
+}
+
+struct module_list {
+	const struct troubled_module *first[MOST_LISTED_MODULES];
+	size_t count;
+	uint64_t self_weight;
+};
+
+static struct module_list list_modules(const struct diagnosis *diagnosis,
+				       const struct quality *quality)
+{
+	/* Many small modules can add up to much. Then the largest are listed, until the rest don't.
+	 */
+	uint64_t rest = 0;
+	for (size_t i = 0; i < quality->modules.count; i++)
+		rest += quality->modules.items[i].self_weight;
+	struct module_list list = { 0 };
+	for (size_t i = 0; i < quality->modules.count; i++) {
+		const struct troubled_module *module = &quality->modules.items[i];
+		if (!is_listed(diagnosis, quality, module) &&
+		    100 * fraction(rest, quality->weight) < MOST_UNLISTED_PERCENT)
+			continue;
+		if (list.count < MOST_LISTED_MODULES)
+			list.first[list.count] = module;
+		list.count++;
+		list.self_weight += module->self_weight;
+		rest -= module->self_weight;
+	}
+	return list;
+}
+
+static void check_names(struct diagnosis *diagnosis, const struct module_list *list,
+			uint64_t weight)
 {
 	struct buffer *text = &diagnosis->text;
-	size_t count = quality->modules.count, listed = MIN(count, MOST_LISTED_MODULES);
+	size_t count = list->count, listed = MIN(count, MOST_LISTED_MODULES);
 	if (!count)
 		return;
-	buffer_printf(text, "symbols are missing or unverified in %zu module%s (share of samples):",
+	buffer_printf(text,
+		      "symbols are missing or unverified in %zu module%s (share of self weight):",
 		      count, count == 1 ? "" : "s");
 	for (size_t i = 0; i < listed; i++) {
-		const struct troubled_module *module = &quality->modules.items[i];
-		buffer_printf(text, "\n%s ", share_of(module->samples, quality->samples).text);
+		const struct troubled_module *module = list->first[i];
+		buffer_printf(text, "\n%s ",
+			      module->self_weight ? share_of(module->self_weight, weight).text
+						  : "callers in");
 		text_append_printable(text, module->path, strnlen(module->path, 256));
 		buffer_append_text(text, ": ");
 		text_append_printable(text, module->problem.text,
 				      strnlen(module->problem.text, 512));
 		const char *remedy = module->problem.remedy;
-		if (remedy && !(i + 1 < listed && same_text(remedy, module[1].problem.remedy))) {
+		if (remedy &&
+		    !(i + 1 < listed && same_text(remedy, list->first[i + 1]->problem.remedy))) {
 			buffer_append_text(text, "\n  to fix: ");
 			text_append_printable(text, remedy, strlen(remedy));
 		}
@@ -234,18 +295,50 @@ static void check_names(struct diagnosis *diagnosis, const struct quality *quali
 	conclude(diagnosis, "unnamed", NOTICE_WARNING, NULL);
 }
 
-bool diagnose(const struct census *census, const struct quality *quality,
-	      const struct notifier *notifier, struct error *err)
+/* The problems whose size is known. */
+static void check_largest_first(struct diagnosis *diagnosis, const struct census *census,
+				const struct quality *quality)
 {
-	struct diagnosis diagnosis = { notifier };
-	check_loss(&diagnosis, &census->loss, census->samples, (struct loss_details){ 0 });
-	check_records(&diagnosis, census);
-	if (quality && quality->samples) {
-		check_stacks(&diagnosis, quality);
-		check_names(&diagnosis, quality);
-	} else if (quality) {
-		explain_emptiness(&diagnosis, census);
+	enum {
+		LOST,
+		CUT,
+		UNNAMED,
+		KINDS
+	};
+	struct module_list modules = list_modules(diagnosis, quality);
+	uint64_t lost = loss_total(&census->loss);
+	double shares[KINDS] = { fraction(lost, add_saturating(lost, census->samples)),
+				 fraction(quality->cut_weight, quality->weight),
+				 fraction(modules.self_weight, quality->weight) };
+	for (int turn = 0; turn < KINDS; turn++) {
+		int largest = 0;
+		for (int kind = 1; kind < KINDS; kind++)
+			largest = shares[kind] > shares[largest] ? kind : largest;
+		shares[largest] = -1;
+		if (largest == LOST)
+			check_loss(diagnosis, &census->loss, census->samples,
+				   (struct loss_details){ 0 });
+		else if (largest == UNNAMED)
+			check_names(diagnosis, &modules, quality->weight);
+		else if (diagnosis->depth == DIAGNOSE_ALL ||
+			 is_noteworthy(quality->cut_weight, quality->weight) ||
+			 is_noteworthy(quality->cut, quality->samples))
+			check_cuts(diagnosis, quality->cut, quality->samples,
+				   advice_on_cut(quality->commonest_cut, false));
 	}
+}
+
+bool diagnose(const struct census *census, const struct quality *quality,
+	      enum diagnosis_depth depth, const struct notifier *notifier, struct error *err)
+{
+	struct diagnosis diagnosis = { notifier, depth };
+	check_largest_first(&diagnosis, census, quality ? quality : &(struct quality){ 0 });
+	check_gaps(&diagnosis, &census->loss);
+	check_records(&diagnosis, census);
+	if (quality && quality->samples)
+		check_callers(&diagnosis, quality);
+	else if (quality)
+		explain_emptiness(&diagnosis, census);
 	bool failed = diagnosis.text.failed;
 	buffer_free(&diagnosis.text);
 	return !failed || FAIL_MEMORY(err);
@@ -256,6 +349,7 @@ void diagnose_loss(const struct loss *loss, uint64_t samples, struct loss_detail
 {
 	struct diagnosis diagnosis = { notifier };
 	check_loss(&diagnosis, loss, samples, details);
+	check_gaps(&diagnosis, loss);
 	buffer_free(&diagnosis.text);
 }
 
@@ -263,6 +357,7 @@ void diagnose_live_cuts(uint64_t cut, uint64_t samples, enum cut commonest,
 			const struct notifier *notifier)
 {
 	struct diagnosis diagnosis = { notifier };
-	check_cuts(&diagnosis, cut, samples, advice_on_cut(commonest, true));
+	if (cut >= FEWEST_NOTEWORTHY_LIVE_CUTS && is_noteworthy(cut, samples))
+		check_cuts(&diagnosis, cut, samples, advice_on_cut(commonest, true));
 	buffer_free(&diagnosis.text);
 }

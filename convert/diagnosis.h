@@ -1,5 +1,4 @@
-/* diagnosis: what a recording lacks, and what to do about it. The recorder gives the same advice.
- */
+/* diagnosis: what a recording lacks, and what to do about it, for converters and the recorder. */
 #pragma once
 
 #include "profile/quality.h"
@@ -11,9 +10,15 @@ struct share {
 /* A percentage. Only nothing at all is "0.0%". */
 struct share share_of(uint64_t part, uint64_t whole);
 
-/* Tells of each problem, with its name. `quality` is NULL where no sample is converted. */
+enum diagnosis_depth {
+	DIAGNOSE_WHAT_MATTERS, /* leaves out what is too small to change a conclusion */
+	DIAGNOSE_ALL,
+};
+
+/* Tells of each problem, the largest first. `quality` is NULL where no sample is converted. */
 MUST_CHECK bool diagnose(const struct census *census, const struct quality *quality,
-			 const struct notifier *notifier, struct error *err);
+			 enum diagnosis_depth depth, const struct notifier *notifier,
+			 struct error *err);
 
 /* What only the recorder knows of a loss. Zeroed is for a file. */
 struct loss_details {

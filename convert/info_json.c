@@ -106,6 +106,8 @@ static json_t *modules_json(const struct quality *quality)
 		json_t *object = json_object();
 		document_set(&object, "path", document_text(module->path));
 		document_set(&object, "samples", document_uint(module->samples));
+		document_set(&object, "self_share",
+			     json_real((double)module->self_weight / (double)quality->weight));
 		document_set(&object, "unverified",
 			     json_boolean(notice_is(&module->problem, PROBLEM_UNVERIFIED)));
 		set_advice(&object, &module->problem);

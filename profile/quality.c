@@ -22,6 +22,7 @@ struct callers_flaws {
 
 struct assessment {
 	struct quality *quality;
+	bool counts_samples; /* in place of weights */
 	struct intern troubles;
 	struct module *last_module; /* asking for its problem takes a lock */
 	struct notice last_problem;
@@ -99,7 +100,9 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 	struct callers_flaws callers = assessment->callers.items[row->callers];
 	struct location_flaws leaf = assessment->locations.items[row->leaf];
 	unsigned flaws = callers.flaws | leaf.flaws;
+	uint64_t weight = assessment->counts_samples ? row->samples : row->weight;
 	quality->cut += flaws & FLAW_CUT ? row->samples : 0;
+	quality->cut_weight += flaws & FLAW_CUT ? weight : 0;
 	quality->unnamed += flaws & FLAW_UNNAMED ? row->samples : 0;
 	quality->unmapped += flaws & FLAW_UNMAPPED ? row->samples : 0;
 	for (size_t i = 0; i < callers.trouble_count; i++) {
@@ -107,8 +110,10 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 		quality->modules.items[trouble].samples +=
 			trouble == leaf.trouble ? 0 : row->samples;
 	}
-	if (leaf.trouble != NO_INDEX)
+	if (leaf.trouble != NO_INDEX) {
 		quality->modules.items[leaf.trouble].samples += row->samples;
+		quality->modules.items[leaf.trouble].self_weight += weight;
+	}
 }
 
 static void count_tallies(const struct event_tallies *tallies, uint32_t event,
@@ -120,6 +125,7 @@ static void count_tallies(const struct event_tallies *tallies, uint32_t event,
 		if (event != ALL_EVENTS && tally->in_summary != event)
 			continue;
 		quality->samples += tally->samples;
+		quality->weight += tally->weight;
 		quality->without_chain += tally->without_chain;
 		for (enum cut cut = 0; cut < CUT_KINDS; cut++)
 			cuts[cut] += tally->cuts[cut];
@@ -127,9 +133,11 @@ static void count_tallies(const struct event_tallies *tallies, uint32_t event,
 	quality->commonest_cut = cut_commonest(cuts);
 }
 
-static int most_samples_first(const void *left, const void *right)
+static int largest_first(const void *left, const void *right)
 {
 	const struct troubled_module *a = left, *b = right;
+	if (a->self_weight != b->self_weight)
+		return a->self_weight > b->self_weight ? -1 : 1;
 	if (a->samples != b->samples)
 		return a->samples > b->samples ? -1 : 1;
 	int by_path = strcmp(a->path, b->path);
@@ -142,6 +150,10 @@ bool quality_assess(const struct profile *profile, uint32_t event, struct qualit
 	const struct summary *summary = &profile->summary;
 	struct assessment assessment = { .quality = quality };
 	count_tallies(&profile->tallies, event, quality);
+	assessment.counts_samples =
+		!quality->weight || (event == ALL_EVENTS && summary->events.count > 1);
+	if (assessment.counts_samples)
+		quality->weight = quality->samples;
 	bool ok = ARRAY_RESERVE(&assessment.callers, summary->callers.count);
 	for (size_t i = 0; ok && i < summary->locations.count; i++)
 		ok = assess_location(&assessment, &summary->locations.items[i],
@@ -156,7 +168,7 @@ bool quality_assess(const struct profile *profile, uint32_t event, struct qualit
 			count_row(&assessment, &summary->rows.items[i]);
 	if (ok && quality->modules.count)
 		qsort(quality->modules.items, quality->modules.count,
-		      sizeof *quality->modules.items, most_samples_first);
+		      sizeof *quality->modules.items, largest_first);
 	while (quality->modules.count &&
 	       !quality->modules.items[quality->modules.count - 1].samples)
 		quality->modules.count--;

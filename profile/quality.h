@@ -1,4 +1,4 @@
-/* quality: what the stacks of a profile lack, counted in samples. */
+/* quality: what the stacks of a profile lack, in samples and in weight. */
 #pragma once
 
 #include "profile/profile.h"
@@ -7,18 +7,20 @@
 struct troubled_module {
 	const char *path;
 	struct notice problem;
-	uint64_t samples; /* with a frame in it that has no name, or a doubtful one */
+	uint64_t samples;     /* with a frame in it that has no name, or a doubtful one */
+	uint64_t self_weight; /* in which such a frame is the innermost */
 };
 
 /* It borrows text from the modules. */
 struct quality {
 	uint64_t samples;
+	uint64_t weight; /* the weights of several events can't be added, so then samples weigh 1 */
 	uint64_t without_chain; /* of an event that records no callers */
-	uint64_t cut;
+	uint64_t cut, cut_weight;
 	enum cut commonest_cut;
 	uint64_t unnamed;		       /* with any frame that has no name */
 	uint64_t unmapped;		       /* with a user frame where nothing was mapped */
-	ARRAY(struct troubled_module) modules; /* most samples first */
+	ARRAY(struct troubled_module) modules; /* most self weight first */
 };
 
 /* Also for SCOPED(quality). */

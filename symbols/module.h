@@ -76,6 +76,8 @@ MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 
 /* The name of a problem with names that come from a file which may not be the recorded one. */
 #define PROBLEM_UNVERIFIED "unverified"
+/* And of one with a file that was found, but is known not to be. */
+#define PROBLEM_MISMATCHED "mismatched"
 
 /* Why names are missing or doubtful, for the offsets named so far, whatever their order. */
 struct notice module_problem(struct module *module);

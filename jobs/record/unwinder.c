@@ -5,9 +5,6 @@
 
 enum {
 	LARGEST_RECORD = 65528,
-	/* Some cuts are usual: a stack can't be copied while its process starts or ends. */
-	FEWEST_NOTEWORTHY_CUTS = 10,
-	NOTEWORTHY_CUT_PERCENT = 1,
 };
 
 struct unwinder {
@@ -146,7 +143,6 @@ bool unwinder_end_round(struct unwinder *unwinder, struct error *err)
 void unwinder_tell_of_cuts(const struct unwinder *unwinder)
 {
 	uint64_t samples = unwinder->census.samples, cut = samples - unwinder->cuts[CUT_NONE];
-	if (cut >= FEWEST_NOTEWORTHY_CUTS && 100 * cut > NOTEWORTHY_CUT_PERCENT * samples)
-		diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts),
-				   unwinder->symbol_options.notifier);
+	diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts),
+			   unwinder->symbol_options.notifier);
 }

@@ -170,6 +170,7 @@ static void note_change(struct elf_module *self, struct image *changed)
 		self->module.problem = (struct notice){
 			"the file changed while it was being read",
 			"give a folder that holds the recorded file with --symfs",
+			PROBLEM_MISMATCHED,
 		};
 }
 
