@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <time.h>
 
 struct worker {
 	struct work_queue *queue;
@@ -149,5 +150,19 @@ struct task *work_queue_take(struct work_queue *queue)
 
 struct task *work_queue_take_if_done(struct work_queue *queue)
 {
+	return take(queue, false);
+}
+
+struct task *work_queue_take_within(struct work_queue *queue, unsigned milliseconds)
+{
+	struct timespec until;
+	clock_gettime(CLOCK_REALTIME, &until);
+	uint64_t nanoseconds = (uint64_t)until.tv_nsec + (uint64_t)milliseconds * 1000000;
+	until.tv_sec += (time_t)(nanoseconds / 1000000000);
+	until.tv_nsec = (long)(nanoseconds % 1000000000);
+	pthread_mutex_lock(&queue->lock);
+	for (bool is_late = queue->jobs == 1; !is_late && queue->oldest && !queue->oldest->is_done;)
+		is_late = pthread_cond_timedwait(&queue->oldest_done, &queue->lock, &until);
+	pthread_mutex_unlock(&queue->lock);
 	return take(queue, false);
 }

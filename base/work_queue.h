@@ -37,5 +37,8 @@ size_t work_queue_count(const struct work_queue *queue);
 /* The oldest task, once it is done. NULL if there is none. */
 struct task *work_queue_take(struct work_queue *queue);
 
+/* The same, but NULL after that long. It runs no task, unless there is no other thread. */
+struct task *work_queue_take_within(struct work_queue *queue, unsigned milliseconds);
+
 /* The same, but NULL in place of waiting for another thread. */
 struct task *work_queue_take_if_done(struct work_queue *queue);

@@ -39,6 +39,7 @@ enum {
 enum {
 	HIGHEST_ZSTD_LEVEL = 22,
 	LARGEST_SIZE = 1 << 30,
+	GIVE_UP_AFTER_MS = 3000, /* without progress, once a signal has asked for the end */
 	POLL_FOR_EXIT_MS = 20,
 };
 
@@ -244,14 +245,18 @@ static char **copy_command_line(char *const *arguments)
 	return words;
 }
 
+static const char *output_name(const struct invocation *invocation)
+{
+	return strcmp(invocation->record.output, "-") ? invocation->record.output
+						      : "standard output";
+}
+
 static void say_result(const struct invocation *invocation, const struct record_result *result)
 {
-	const char *output = invocation->record.output;
 	SCOPED(buffer) struct buffer size = { 0 };
 	text_append_size(&size, result->size);
 	cli_say("%" PRIu64 " samples, %" PRIu64 " lost, %s written to %s", result->samples,
-		result->loss.samples, buffer_text(&size),
-		strcmp(output, "-") ? output : "standard output");
+		result->loss.samples, buffer_text(&size), output_name(invocation));
 }
 
 /* Ctrl-C has reached the command too, which may take its time; another signal ends the wait. */
@@ -262,13 +267,20 @@ static void wait_for_command(struct child *command, int signal_fd)
 		poll(polled, COUNT_OF(polled), command->exit_fd < 0 ? POLL_FOR_EXIT_MS : -1);
 }
 
+struct recorder_run {
+	const struct invocation *invocation;
+	struct record_result result;
+	bool is_settled;
+	struct interrupt interrupt; /* that ended the recording, if one did */
+	int status;
+};
+
 /* That the command dies of the signal which ends it here is not its own status. */
-static int settle_command(struct record_result *result, int signal_fd)
+static int end_command(struct record_result *result, struct interrupt interrupt, int signal_fd)
 {
 	struct child *command = &result->command;
 	if (!command->pid)
 		return STATUS_OK;
-	struct interrupt interrupt = cli_take_interrupt(signal_fd);
 	if (interrupt.is_from_terminal)
 		wait_for_command(command, signal_fd);
 	if (child_has_ended(command))
@@ -280,25 +292,56 @@ static int settle_command(struct record_result *result, int signal_fd)
 	return was_ended_here ? 128 + interrupt.number : command->status;
 }
 
-static int record(const struct invocation *invocation)
+static void settle_command(struct recorder_run *run)
 {
-	struct record_result result;
+	int signal_fd = run->invocation->record.stop_fd;
+	if (run->is_settled)
+		return;
+	run->is_settled = true;
+	run->interrupt = cli_take_interrupt(signal_fd);
+	run->status = end_command(&run->result, run->interrupt, signal_fd);
+}
+
+/* The writer's thread can't be called back from a blocked write, so giving up ends the process. */
+static void watch_reader(void *context, unsigned stalled_ms)
+{
+	struct recorder_run *run = context;
+	if (run->result.has_stopped && !run->is_settled) {
+		settle_command(run);
+		notify(&cli_notifier, NOTICE_NOTE,
+		       "sampling has ended; waiting for the reader of %s\nCtrl-C gives up",
+		       output_name(run->invocation));
+	}
+	bool was_told_to_end = run->interrupt.number && !run->interrupt.is_from_terminal;
+	if (!cli_take_interrupt(run->invocation->record.stop_fd).number &&
+	    !(was_told_to_end && stalled_ms >= GIVE_UP_AFTER_MS))
+		return;
+	cli_say("gave up on %s, whose reader has not taken the whole recording\n--salvage converts "
+		"what it has taken",
+		output_name(run->invocation));
+	child_close(&run->result.command);
+	_exit(EXIT_RUNNER_FAILED);
+}
+
+static int record(struct invocation *invocation)
+{
+	struct recorder_run run = { invocation, .status = EXIT_RUNNER_FAILED };
+	struct record_result *result = &run.result;
 	struct error err;
-	int status = EXIT_RUNNER_FAILED;
-	if (record_run(&invocation->record, &result, &err)) {
-		status = settle_command(&result, invocation->record.stop_fd);
-		if (result.command.fatal_signal && result.end == RECORD_TARGET_ENDED)
+	invocation->record.watch = (struct wait_watch){ watch_reader, &run };
+	if (record_run(&invocation->record, result, &err)) {
+		settle_command(&run);
+		if (result->command.fatal_signal && result->end == RECORD_TARGET_ENDED)
 			notify(&cli_notifier, NOTICE_NOTE, "%s was ended by a signal: %s",
-			       result.command.name, strsignal(result.command.fatal_signal));
+			       result->command.name, strsignal(result->command.fatal_signal));
 		if (!invocation->is_quiet)
-			say_result(invocation, &result);
+			say_result(invocation, result);
 	} else {
 		cli_fail(&err);
-		if (result.could_not_run)
-			status = result.command.status;
+		run.status = result->could_not_run ? result->command.status : EXIT_RUNNER_FAILED;
 	}
-	child_close(&result.command);
-	return status;
+	child_close(&result->command);
+	return run.status;
 }
 
 static int run(struct cli_args *args)

@@ -8,6 +8,7 @@
 enum {
 	USUAL_LOAD = 512 << 10,
 	MOST_WAITING = 32 << 20,
+	WATCH_EVERY_MS = 250,
 };
 
 /* Records, with a FINISHED_ROUND after each round. */
@@ -60,12 +61,12 @@ void write_behind_free(struct write_behind *behind)
 	free(behind);
 }
 
-/* Gives the writer what waits, unless it is busy and `may_wait` is false. */
-static bool pass_on(struct write_behind *behind, bool may_wait, struct error *err)
+/* Gives the writer what waits, unless it is busy. */
+static bool pass_on(struct write_behind *behind, struct error *err)
 {
 	if (behind->waiting.records.failed)
 		return FAIL_MEMORY(err);
-	(may_wait ? work_queue_take : work_queue_take_if_done)(behind->queue);
+	work_queue_take_if_done(behind->queue);
 	if (work_queue_count(behind->queue))
 		return true;
 	if (!behind->task.ok) {
@@ -87,7 +88,12 @@ bool write_behind_add(struct write_behind *behind, struct bytes records, struct 
 	struct buffer *waiting = &behind->waiting.records;
 	buffer_append(waiting, records.data, records.size);
 	behind->round_has_records = true;
-	return waiting->size < USUAL_LOAD || pass_on(behind, waiting->size >= MOST_WAITING, err);
+	return waiting->size < USUAL_LOAD || pass_on(behind, err);
+}
+
+bool write_behind_is_full(const struct write_behind *behind)
+{
+	return behind->waiting.records.size >= MOST_WAITING;
 }
 
 bool write_behind_end_round(struct write_behind *behind, struct error *err)
@@ -101,14 +107,44 @@ bool write_behind_end_round(struct write_behind *behind, struct error *err)
 		behind->waiting.has_round_end = true;
 		behind->round_has_records = false;
 	}
-	return pass_on(behind, false, err);
+	return pass_on(behind, err);
 }
 
-bool write_behind_wait(struct write_behind *behind, struct error *err)
+static void wait_for_task(struct write_behind *behind, struct wait_watch watch)
+{
+	unsigned steps = writer_steps(behind->writer), stalled_ms = 0;
+	while (work_queue_count(behind->queue) &&
+	       !work_queue_take_within(behind->queue, WATCH_EVERY_MS)) {
+		unsigned before = steps;
+		steps = writer_steps(behind->writer);
+		stalled_ms = steps == before ? stalled_ms + WATCH_EVERY_MS : 0;
+		if (watch.notice)
+			watch.notice(watch.context, stalled_ms);
+	}
+}
+
+bool write_behind_wait(struct write_behind *behind, struct wait_watch watch, struct error *err)
 {
 	do {
-		if (!pass_on(behind, true, err))
+		wait_for_task(behind, watch);
+		if (!pass_on(behind, err))
 			return false;
 	} while (work_queue_count(behind->queue));
 	return true;
+}
+
+static bool finish_writer(struct task *task, unsigned worker, struct error *err)
+{
+	(void)worker;
+	return writer_finish(((struct write_behind *)task)->writer, err);
+}
+
+bool write_behind_finish(struct write_behind *behind, struct wait_watch watch, struct error *err)
+{
+	behind->task.run = finish_writer;
+	work_queue_add(behind->queue, &behind->task);
+	wait_for_task(behind, watch);
+	if (!behind->task.ok)
+		*err = behind->task.error;
+	return behind->task.ok;
 }

@@ -14,12 +14,26 @@ struct write_behind;
 struct write_behind *write_behind_new(struct writer *writer, struct error *err);
 void write_behind_free(struct write_behind *behind); /* accepts NULL */
 
-/* Copies whole records. Waits for the writer only when 32 MB of them are in line. */
+/* Copies whole records, and never waits. */
 MUST_CHECK bool write_behind_add(struct write_behind *behind, struct bytes records,
 				 struct error *err);
+
+/* Whether so much waits for the writer that the caller should add no more for now. */
+bool write_behind_is_full(const struct write_behind *behind);
 
 /* Ends the round, if it has records. Call it often: it also passes on what has had to wait. */
 MUST_CHECK bool write_behind_end_round(struct write_behind *behind, struct error *err);
 
+/* Called several times a second while the caller waits, with how long nothing was written. */
+struct wait_watch {
+	void (*notice)(void *context, unsigned stalled_ms); /* may be NULL */
+	void *context;
+};
+
 /* Returns when the writer has taken everything. */
-MUST_CHECK bool write_behind_wait(struct write_behind *behind, struct error *err);
+MUST_CHECK bool write_behind_wait(struct write_behind *behind, struct wait_watch watch,
+				  struct error *err);
+
+/* writer_finish(), after write_behind_wait() has succeeded or failed. */
+MUST_CHECK bool write_behind_finish(struct write_behind *behind, struct wait_watch watch,
+				    struct error *err);

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -37,6 +38,7 @@ struct writer {
 	uint64_t payload_left; /* of the last record that was added */
 	uint64_t round_start;
 	size_t build_ids_sent;
+	atomic_uint steps;
 
 	int os_error;					 /* of the first failed write */
 	struct record_end record_ends[RECORD_END_COUNT]; /* a ring of the latest */
@@ -51,6 +53,11 @@ static uint64_t position(const struct writer *w)
 uint64_t writer_size(const struct writer *writer)
 {
 	return writer->os_error ? writer->written : position(writer);
+}
+
+unsigned writer_steps(const struct writer *writer)
+{
+	return writer->steps;
 }
 
 static bool fail_write(struct writer *w, int os_error, struct error *err)
@@ -78,6 +85,7 @@ static bool flush(struct writer *w, struct error *err)
 		    ? !file_write(fd, w->pending.data, w->pending.size)
 		    : !file_write_at(fd, w->pending.data, w->pending.size, w->written))
 		return fail_write(w, errno, err);
+	w->steps++;
 	w->written += w->pending.size;
 	w->pending.size = w->hashed = 0;
 	return true;
@@ -102,6 +110,7 @@ static bool compress_staged(struct writer *w, struct error *err)
 		return true;
 	struct bytes records = { w->staged.data, w->staged.size };
 	w->staged.size = 0;
+	w->steps++;
 	if (!compressor_pack(w->compressor, records, &w->pending, err))
 		return false;
 	note_record_end(w);
@@ -180,7 +189,7 @@ struct writer *writer_open(const struct writer_options *options, const struct re
 	w->recording = recording;
 	w->pending.big_endian = recording->big_endian;
 	if ((!options->zstd_level || (w->compressor = compressor_new(options->zstd_level, err))) &&
-	    (options->pipe_layout ? start_pipe(w, err) : start_file(w, err)) && flush(w, err))
+	    (options->pipe_layout ? start_pipe(w, err) : start_file(w, err) && flush(w, err)))
 		return w;
 	writer_free(w);
 	return NULL;

@@ -16,6 +16,7 @@ struct writer_options {
 /*
  * Writes the header and events of `recording`, which is borrowed, and whose byte order it keeps.
  * The pipe layout gets the events and features that are present now, and build ids as they appear.
+ * They are not sent before the first flush.
  * The file layout also takes events and ids that are added later.
  */
 struct writer *writer_open(const struct writer_options *options, const struct recording *recording,
@@ -39,3 +40,6 @@ MUST_CHECK bool writer_end_round(struct writer *writer, struct error *err);
 MUST_CHECK bool writer_finish(struct writer *writer, struct error *err);
 
 uint64_t writer_size(const struct writer *writer);
+
+/* Changes as long as the writer gets on with its work. Any thread may call it. */
+unsigned writer_steps(const struct writer *writer);

@@ -164,7 +164,9 @@ static bool wait_for_work(struct recorder *recorder, struct error *err)
 {
 	const struct child *command = &recorder->result->command;
 	const struct session_descriptor *descriptors;
-	size_t count = session_descriptors(recorder->session, &descriptors);
+	size_t count = record_store_is_full(recorder->store)
+			       ? 0
+			       : session_descriptors(recorder->session, &descriptors);
 	if (!ARRAY_RESERVE(&recorder->polled, OWN_POLLS + count))
 		return FAIL_MEMORY(err);
 	struct pollfd *polled = recorder->polled.items;
@@ -216,7 +218,10 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 		end_with(recorder, RECORD_INTERRUPTED);
 	if (now >= recorder->end_ns)
 		end_with(recorder, RECORD_TOLD_TO_STOP);
-	return recorder->is_done || make_pass(recorder, err);
+	if (recorder->is_done)
+		return true;
+	return record_store_is_full(recorder->store) ? record_store_end_round(recorder->store, err)
+						     : make_pass(recorder, err);
 }
 
 static bool sample_until_done(struct recorder *recorder, struct error *err)
@@ -253,6 +258,7 @@ static bool record_and_finish(struct recorder *recorder, struct error *err)
 {
 	struct error later;
 	bool ok = sample_until_done(recorder, err);
+	recorder->result->has_stopped = true;
 	if (!record_store_finish(recorder->store, recorder->result, &later)) {
 		/* The same failure, with word of what became of the file. */
 		if (ok || later.os_error == err->os_error)

@@ -3,6 +3,7 @@
 
 #include "capture/child.h"
 #include "capture/sampling/session.h"
+#include "writer/write_behind.h"
 
 struct record_options {
 	struct session_options session; /* but for command_pid and batch_side_band */
@@ -12,6 +13,10 @@ struct record_options {
 	const char *control;	   /* as control_open() takes it */
 	char *const *command_line; /* the recorder's own, NULL-terminated; or NULL */
 	int stop_fd;		   /* ends the recording once it is readable; or -1 */
+
+	/* While the start or the end of a stream waits for its reader. No samples are taken then.
+	 */
+	struct wait_watch watch;
 };
 
 enum record_end {
@@ -21,6 +26,7 @@ enum record_end {
 };
 
 struct record_result {
+	bool has_stopped; /* sampling, so that `end` is known */
 	enum record_end end;
 	uint64_t samples, size;
 	struct session_loss loss;

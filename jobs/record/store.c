@@ -10,6 +10,7 @@ struct record_store {
 	struct recording recording;
 	struct writer *writer;
 	struct write_behind *output;
+	struct wait_watch watch;
 	struct unwinder *unwinder; /* or NULL */
 	struct build_ids build_ids;
 	struct buffer encoded;
@@ -85,6 +86,13 @@ static bool start_writing(struct record_store *store, const struct record_option
 	if (!store->writer || !(store->output = write_behind_new(store->writer, err)) ||
 	    !write_event_names(store, err))
 		return false;
+	/* An output that can't be written shows before the command runs. */
+	if (file->is_stream) {
+		store->watch = options->watch;
+		if (!write_behind_end_round(store->output, err) ||
+		    !write_behind_wait(store->output, store->watch, err))
+			return false;
+	}
 	if (!record_store_needs_unwinding(session))
 		return true;
 	store->unwinder = unwinder_new(&store->recording, store->output, store->notifier, err);
@@ -174,6 +182,11 @@ bool record_store_add(void *context, const struct raw_record *raw, struct error 
 	return write_behind_add(store->output, (struct bytes){ raw->data, raw->size }, err);
 }
 
+bool record_store_is_full(const struct record_store *store)
+{
+	return write_behind_is_full(store->output);
+}
+
 bool record_store_end_round(struct record_store *store, struct error *err)
 {
 	return write_behind_end_round(store->output, err) &&
@@ -185,11 +198,11 @@ bool record_store_finish(struct record_store *store, struct record_result *resul
 {
 	if (store->unwinder)
 		unwinder_tell_of_cuts(store->unwinder);
-	bool ok = write_behind_wait(store->output, err);
+	bool ok = write_behind_wait(store->output, store->watch, err);
 	ok = build_ids_list(&store->build_ids, &store->recording, err) && ok;
 	if (ok)
 		store->recording.sample_times = store->times;
-	ok = writer_finish(store->writer, err) && ok;
+	ok = write_behind_finish(store->output, store->watch, err) && ok;
 	result->samples = store->samples;
 	result->size = writer_size(store->writer);
 	return ok;

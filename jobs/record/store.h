@@ -17,7 +17,10 @@ void record_store_free(struct record_store *store); /* accepts NULL */
 /* A session_sink, whose context is the store. */
 MUST_CHECK bool record_store_add(void *context, const struct raw_record *raw, struct error *err);
 
-/* After each pass over the rings. */
+/* Records should then stay in the rings, where the kernel counts what does not fit. */
+bool record_store_is_full(const struct record_store *store);
+
+/* After each pass over the rings, and in place of one. */
 MUST_CHECK bool record_store_end_round(struct record_store *store, struct error *err);
 
 /* Completes the file, also after a failure, and sets the result's `samples` and `size`. */

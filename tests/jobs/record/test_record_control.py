@@ -7,6 +7,7 @@ import resource
 import signal
 import stat
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -197,6 +198,35 @@ def test_a_reader_that_is_late_loses_nothing(tmp_path: Path) -> None:
         stream, errors = recorder.communicate(timeout=60)
     assert recorder.returncode == 0 and totals(errors).lost == 0 and len(stream) > 6 << 20
     pconv("check", "-", input=stream)
+
+
+@pytest.mark.parametrize("end", ["duration", "signal", "reading"])
+def test_a_stalled_reader_holds_up_no_end(tmp_path: Path, end: str) -> None:
+    """The samples come to more than the recorder holds back."""
+    options = ["-o", "-", "-e", "cpu-clock", "-F", 2000, "--call-graph", "dwarf,65528"]
+    script = f"echo $$ >{tmp_path}/pid; exec {target()} spin 600000"
+    limit = [] if end == "signal" else ["--duration", 2]
+    with running(PCONV, "record", *options, *limit, "sh", "-c", script) as recorder:
+        assert recorder.stderr
+        if end == "signal":
+            time.sleep(2)
+            wait_until((tmp_path / "pid").exists)
+            recorder.terminate()
+        assert any(b"waiting for the reader" in line for line in recorder.stderr)
+        assert not Path("/proc", (tmp_path / "pid").read_text().strip()).exists()
+        if end == "reading":
+            stream, errors = recorder.communicate(timeout=60)
+            assert recorder.returncode == 0
+            facts = json.loads(pconv("info", "--json", "-", input=stream).stdout)
+            assert (facts["samples"], facts["lost_samples"]) == totals(errors)
+            return
+        if end == "duration":
+            recorder.terminate()
+        assert recorder.wait(60) == 125
+        stream, errors = recorder.communicate()
+    assert b"gave up on standard output" in errors
+    pconv("check", "-", input=stream, status=4)
+    pconv("to-folded", "--salvage", "-", input=stream)
 
 
 def test_a_closed_pipe_ends_it_quietly() -> None:
