@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <time.h>
 
 #if HAVE_DEBUGINFOD
 
@@ -92,6 +93,27 @@ void remote_free(struct remote *remote)
 	pthread_mutex_destroy(&remote->lock);
 }
 
+/* The library's own rule. It is 0 or less for no limit. */
+static long timeout_seconds(void)
+{
+	const char *text = getenv("DEBUGINFOD_TIMEOUT");
+	return text ? strtol(text, NULL, 10) : 90;
+}
+
+/* If one server hangs and another lacks the file, only the time shows it. */
+static bool has_timed_out(int result, time_t seconds)
+{
+	return result == -ETIME || result == -ETIMEDOUT ||
+	       (result < 0 && timeout_seconds() > 0 && seconds >= timeout_seconds());
+}
+
+static time_t seconds_since(struct timespec start)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec - start.tv_sec - (now.tv_nsec < start.tv_nsec);
+}
+
 static bool fetch(struct remote *remote, const struct notifier *notifier, enum remote_file kind,
 		  const struct build_id *id, int *fd, struct error *err)
 {
@@ -104,14 +126,22 @@ static bool fetch(struct remote *remote, const struct notifier *notifier, enum r
 			notify(notifier, NOTICE_WARNING, "--debuginfod has no effect: %s",
 			       obstacle);
 	}
-	if (!remote->client)
+	if (!remote->client || remote->has_timed_out)
 		return true;
+	struct timespec asked;
+	clock_gettime(CLOCK_MONOTONIC, &asked);
 	struct build_id exact = build_id_without_padding(id);
 	int result = download(remote->client, kind, &exact);
 	*fd = MAX(result, -1);
 	if (result == -ENOMEM || result == -EMFILE)
 		return FAIL_OS(err, -result, "can't ask debuginfod");
-	if (result < 0 && result != -ENOENT && !remote->warned) {
+	if ((remote->has_timed_out = has_timed_out(result, seconds_since(asked)))) {
+		notify(notifier, NOTICE_WARNING,
+		       "a debuginfod server did not answer in time, so no more files are fetched "
+		       "and names may be missing\n"
+		       "take it out of DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT if it is only "
+		       "slow");
+	} else if (result < 0 && result != -ENOENT && !remote->warned) {
 		remote->warned = true;
 		notify(notifier, NOTICE_WARNING,
 		       "debuginfod failed, so names may be missing: %s\ncheck DEBUGINFOD_URLS",

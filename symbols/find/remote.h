@@ -11,7 +11,7 @@
 /* Zeroed, with the lock initialised, is ready. */
 struct remote {
 	pthread_mutex_t lock;
-	bool started, warned;
+	bool started, warned, has_timed_out;
 	struct remote_client *client; /* NULL if there is none to be had */
 };
 

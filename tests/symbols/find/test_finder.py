@@ -323,6 +323,24 @@ def test_debuginfod_without_a_server_says_so(case: Case) -> None:
     case.expect(None, "--debuginfod has no effect", "--debuginfod")
 
 
+def test_a_server_that_hangs_is_waited_for_once(tmp_path: Path) -> None:
+    need_feature("debuginfod")
+    data = Recording()
+    for number in range(1, 6):
+        data.mmap2(PID, number << 12, 0x1000, f"/missing/{number}", build_id=bytes([number] * 20))
+        data.sample(pid=PID, ip=number << 12)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        answer = ask(data.write(tmp_path / "perf.data"), "--debuginfod", environment={
+            "DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "DEBUGINFOD_TIMEOUT": "1", "DEBUGINFOD_RETRY_LIMIT": "0", "no_proxy": "127.0.0.1",
+            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")})
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert answer.messages.count("did not answer in time") == 1 and len(answer.frames) == 5
+
+
 @pytest.mark.parametrize("state, name, warning", [
     ("split", "old_work", None), ("unverified", "old_work", "no recorded build id"),
     ("rebuilt", None, "build id differs"),
