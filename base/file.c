@@ -73,6 +73,13 @@ ssize_t file_read_at(int fd, void *data, size_t size, uint64_t offset)
 	return (ssize_t)done;
 }
 
+bool file_may_retry(int fd, short readiness)
+{
+	/* The other users of an inherited descriptor may have made it non-blocking. */
+	return (errno == EAGAIN && poll(&(struct pollfd){ fd, readiness }, 1, -1) >= 0) ||
+	       errno == EINTR;
+}
+
 bool file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
 	for (size_t done = 0; done < size;) {
@@ -80,7 +87,7 @@ bool file_write_at(int fd, const void *data, size_t size, uint64_t offset)
 		ssize_t put = offset == NO_OFFSET
 				      ? write(fd, rest, size - done)
 				      : pwrite(fd, rest, size - done, (off_t)(offset + done));
-		if (put < 0 && errno != EINTR)
+		if (put < 0 && !file_may_retry(fd, POLLOUT))
 			return false;
 		done += (size_t)MAX(put, 0);
 	}

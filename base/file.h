@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <poll.h>
 #include <sys/types.h>
 
 /*
@@ -18,6 +19,9 @@ MUST_CHECK bool file_read_path(const char *path, size_t limit, struct buffer *co
 
 /* Fewer than `size` bytes only at the end of the file. */
 ssize_t file_read_at(int fd, void *data, size_t size, uint64_t offset);
+
+/* After a failed read or write. Waits for POLLIN or POLLOUT if the call would have blocked. */
+bool file_may_retry(int fd, short readiness);
 
 MUST_CHECK bool file_write(int fd, const void *data, size_t size);
 MUST_CHECK bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);

@@ -73,7 +73,7 @@ static bool take_temporary_name(struct output *out)
 		if (out->fd >= 0) {
 			taken = !linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
 		} else {
-			out->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+			out->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, out->mode);
 			taken = out->fd >= 0;
 		}
 		if (taken) {
@@ -94,7 +94,7 @@ static bool create_unnamed(struct output *out)
 {
 	char folder[PATH_MAX], source[32];
 	snprintf(folder, sizeof folder, "%.*s.", folder_length(out->target), out->target);
-	out->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+	out->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, out->mode);
 	descriptor_path(out->fd, source);
 	if (out->fd >= 0 && access(source, F_OK))
 		drop_fd(&out->fd);
@@ -108,7 +108,7 @@ static bool is_standard_output(const struct stat *status)
 	       standard.st_ino == status->st_ino;
 }
 
-bool output_open(struct output *out, const char *path, struct error *err)
+bool output_open(struct output *out, const char *path, enum output_access access, struct error *err)
 {
 	*out = (struct output){ .fd = STDOUT_FILENO, .name = "standard output" };
 	struct stat status;
@@ -120,7 +120,10 @@ bool output_open(struct output *out, const char *path, struct error *err)
 		return true;
 	}
 
-	*out = (struct output){ .fd = -1, .owns_fd = true, .name = path };
+	*out = (struct output){ .fd = -1,
+				.owns_fd = true,
+				.mode = access == OUTPUT_PRIVATE ? 0600 : 0666,
+				.name = path };
 	if (!exists && (missing_because != ENOENT || !path[0]))
 		return fail(out, missing_because, "create", err);
 	if (exists && !S_ISREG(status.st_mode)) {
@@ -132,7 +135,8 @@ bool output_open(struct output *out, const char *path, struct error *err)
 		return FAIL_MEMORY(err);
 	if (!create_unnamed(out) && !take_temporary_name(out))
 		return fail(out, errno, "create", err);
-	if (exists && fchmod(out->fd, status.st_mode & 0777) && errno != EPERM && errno != ENOTSUP)
+	if (exists && access == OUTPUT_AS_USUAL && fchmod(out->fd, status.st_mode & 0777) &&
+	    errno != EPERM && errno != ENOTSUP)
 		return fail(out, errno, "keep the file's permissions", err);
 	return true;
 }

@@ -14,6 +14,7 @@ struct output {
 	struct buffer buffer;
 	int fd;
 	bool owns_fd;
+	unsigned mode; /* to create the file with */
 	int os_error;
 	bool is_pipe;
 	uint64_t written;
@@ -22,8 +23,14 @@ struct output {
 	char *temporary;  /* a path to remove if the process dies, or NULL */
 };
 
+enum output_access {
+	OUTPUT_AS_USUAL, /* by the umask, or as the file that it replaces */
+	OUTPUT_PRIVATE,	 /* for its owner alone */
+};
+
 /* NULL and "-" are standard output. `path` is borrowed. Call output_close() even on failure. */
-MUST_CHECK bool output_open(struct output *out, const char *path, struct error *err);
+MUST_CHECK bool output_open(struct output *out, const char *path, enum output_access access,
+			    struct error *err);
 
 /* Writes the buffer if enough has gathered. */
 MUST_CHECK bool output_drain(struct output *out, struct error *err);

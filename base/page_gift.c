@@ -36,7 +36,7 @@ bool page_gift_send(struct buffer *buffer, int pipe_fd)
 	struct iovec rest = { buffer->data, buffer->size };
 	while (rest.iov_len) {
 		ssize_t sent = vmsplice(pipe_fd, &rest, 1, 0);
-		if (sent < 0 && errno != EINTR)
+		if (sent < 0 && !file_may_retry(pipe_fd, POLLOUT))
 			break;
 		rest = (struct iovec){ (uint8_t *)rest.iov_base + MAX(sent, 0),
 				       rest.iov_len - (size_t)MAX(sent, 0) };

@@ -23,10 +23,18 @@ static size_t utf8_sequence(const uint8_t *at, size_t left, uint32_t *code)
 	return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* Unicode's Bidi_Control. They make a terminal show the text around them in another order. */
+static bool is_bidi_control(uint32_t code)
+{
+	return code == 0x61c || code == 0x200e || code == 0x200f ||
+	       (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 /* Line and paragraph separators count, because many readers end a line at them. */
 static bool is_control(uint32_t code)
 {
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+	       is_bidi_control(code);
 }
 
 /* How many leading bytes are printable ASCII other than a quote or a backslash. */

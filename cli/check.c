@@ -47,7 +47,7 @@ static int run(struct cli_args *args)
 	struct job job = { .input = &input.options };
 	while (cli_next_input_option(args, &input) == OPTION_JSON)
 		job.json = true;
-	int status = cli_run_job(input.output, false, check_all, &job);
+	int status = cli_run_job(input.output, CLI_TEXT, check_all, &job);
 	return status || !job.first_error.status ? status : cli_fail(&job.first_error);
 }
 

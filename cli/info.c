@@ -35,7 +35,7 @@ static int run(struct cli_args *args)
 		if (job.form != INFO_JSON)
 			job.form = id == OPTION_JSON ? INFO_JSON : INFO_TEXT_IN_FULL;
 	cli_single_input(args, &input);
-	return cli_run_job(input.output, false, describe, &job);
+	return cli_run_job(input.output, CLI_TEXT, describe, &job);
 }
 
 const struct cli_command command_info = {

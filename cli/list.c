@@ -28,7 +28,7 @@ static int run(struct cli_args *args)
 			path = args->value;
 	}
 	job.filters = args->operands;
-	return cli_run_job(path, false, list, &job);
+	return cli_run_job(path, CLI_TEXT, list, &job);
 }
 
 const struct cli_command command_list = {

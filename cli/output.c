@@ -37,7 +37,7 @@ static void remove_on_signal(const char *path)
 	}
 }
 
-int cli_run_job(const char *path, bool binary, cli_job *job, void *context)
+int cli_run_job(const char *path, enum cli_content content, cli_job *job, void *context)
 {
 	/* Both become failed writes, which are reported and cleaned up after. */
 	signal(SIGPIPE, SIG_IGN);
@@ -45,10 +45,11 @@ int cli_run_job(const char *path, bool binary, cli_job *job, void *context)
 
 	struct output out;
 	struct error err;
-	bool ok = output_open(&out, path, &err);
+	bool ok = output_open(&out, path,
+			      content == CLI_RECORDING ? OUTPUT_PRIVATE : OUTPUT_AS_USUAL, &err);
 	if (ok && isatty(out.fd)) {
 		cli_stop_progress();
-		if (binary) {
+		if (content != CLI_TEXT) {
 			ok = FAIL(&err, STATUS_USAGE, "this output is not meant for a terminal");
 			error_hint(&err, "name a file with -o, or redirect standard output");
 		}
@@ -73,7 +74,7 @@ static bool write_text(void *context, struct output *out, struct error *err)
 
 int cli_print_and_free(struct buffer *text)
 {
-	int status = cli_run_job(NULL, false, write_text, text);
+	int status = cli_run_job(NULL, CLI_TEXT, write_text, text);
 	buffer_free(text);
 	return status;
 }

@@ -12,11 +12,17 @@ extern const struct cli_option cli_output_options[];
 
 typedef bool cli_job(void *context, struct output *out, struct error *err);
 
+enum cli_content {
+	CLI_TEXT,
+	CLI_BINARY,    /* refuses a terminal */
+	CLI_RECORDING, /* that too, and is private: it holds stacks and the kernel's addresses */
+};
+
 /*
  * Opens `path` (NULL for standard output), runs the job, commits, and reports a failure.
- * A `binary` job refuses a terminal. Returns the exit status.
+ * Returns the exit status.
  */
-int cli_run_job(const char *path, bool binary, cli_job *job, void *context);
+int cli_run_job(const char *path, enum cli_content content, cli_job *job, void *context);
 
 /* To standard output. Returns the exit status. */
 int cli_print_and_free(struct buffer *text);

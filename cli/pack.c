@@ -25,7 +25,7 @@ static int run(struct cli_args *args)
 	if (!input.output)
 		cli_usage_error(args, "name the file to write with -o, or - for standard output");
 	struct job job = { .input = &input.options };
-	int status = cli_run_job(input.output, true, pack, &job);
+	int status = cli_run_job(input.output, CLI_RECORDING, pack, &job);
 	if (status)
 		return status;
 

@@ -26,7 +26,7 @@ static int run(struct cli_args *args)
 	if (!input.output)
 		cli_usage_error(args, "name the file to write with -o, or - for standard output");
 	struct job job = { .input = cli_single_input(args, &input) };
-	int status = cli_run_job(input.output, true, repair, &job);
+	int status = cli_run_job(input.output, CLI_RECORDING, repair, &job);
 	if (!status)
 		notify(&cli_notifier, NOTICE_NOTE,
 		       "wrote %" PRIu64 " samples in %" PRIu64 " records to %s",

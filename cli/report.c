@@ -1,5 +1,6 @@
 #include "cli/report.h"
 
+#include "base/file.h"
 #include "base/scoped.h"
 #include "base/text.h"
 
@@ -59,7 +60,8 @@ void cli_say(const char *format, ...)
 	}
 	const char *message = buffer_text(&safe);
 	cli_clear_progress();
-	fputs(safe.failed ? "pconv: out of memory\n" : message, stderr);
+	message = safe.failed ? "pconv: out of memory\n" : message;
+	(void)!file_write(STDERR_FILENO, message, strlen(message)); /* there is nobody to tell */
 }
 
 int cli_fail(const struct error *err)

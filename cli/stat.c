@@ -102,8 +102,8 @@ static int count(struct count_job job, const char *path)
 
 	struct error err;
 	struct output out = { .fd = STDERR_FILENO, .name = "standard error" };
-	bool ready =
-		cli_pipe_interrupts(&job.stop_fd, &err) && (!path || output_open(&out, path, &err));
+	bool ready = cli_pipe_interrupts(&job.stop_fd, &err) &&
+		     (!path || output_open(&out, path, OUTPUT_AS_USUAL, &err));
 	bool ok = ready && count_events(&job, &out, &err) && output_commit(&out, &err);
 	output_close(&out);
 	if (ok)

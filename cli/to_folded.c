@@ -77,7 +77,7 @@ static int run(struct cli_args *args)
 		}
 	}
 	cli_check_base(args, &input, job.base, job.folded.normalize);
-	return cli_run_job(input.output, false, convert, &job);
+	return cli_run_job(input.output, CLI_TEXT, convert, &job);
 }
 
 const struct cli_command command_to_folded = {

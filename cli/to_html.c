@@ -41,7 +41,7 @@ static int run(struct cli_args *args)
 			job.options.normalize = true;
 	}
 	cli_check_base(args, &input, job.options.base, job.options.normalize);
-	return cli_run_job(input.output, true, write_page, &job);
+	return cli_run_job(input.output, CLI_BINARY, write_page, &job);
 }
 
 const struct cli_command command_to_html = {

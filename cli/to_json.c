@@ -40,7 +40,7 @@ static int run(struct cli_args *args)
 		cli_usage_error(args,
 				"--records shows a recording as it is, so it takes no filters or "
 				"labels; use --lines");
-	return cli_run_job(input.output, false, convert, &job);
+	return cli_run_job(input.output, CLI_TEXT, convert, &job);
 }
 
 const struct cli_command command_to_json = {

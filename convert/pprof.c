@@ -5,6 +5,7 @@
 #include "convert/protobuf.h"
 #include "profile/frame_labels.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 /* The field numbers of profile.proto. */
@@ -18,6 +19,7 @@ enum {
 	PROFILE_TIME_NANOS = 9,
 	PROFILE_DURATION_NANOS = 10,
 	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
 	PROFILE_COMMENT = 13,
 	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 
@@ -68,11 +70,13 @@ struct used_part {
 	bool used, is_file, has_lines, has_inlines;
 	uint64_t bias; /* from an offset to an address */
 	uint64_t first, last;
+	uint32_t id; /* Parca wants them to count up from 1 */
 };
 
 /* Running out of memory sticks in `profile.failed`. */
 struct pprof {
 	const struct summary *summary;
+	const struct pprof_options *options;
 	struct gzip gzip;
 	struct buffer profile, message, inner, text;
 	struct buffer user_labels; /* encoded, for every sample */
@@ -114,10 +118,31 @@ static bool drain(struct pprof *pprof, struct error *err)
 	       gzip_write(&pprof->gzip, &pprof->profile, err);
 }
 
-static void put_value_type(struct pprof *pprof, unsigned field, const struct summary_event *event)
+static bool is_clock(const struct summary_event *event)
+{
+	return text_starts_with(event->name, "cpu-clock") ||
+	       text_starts_with(event->name, "task-clock");
+}
+
+/* Only types and units are in the string table yet, so a name that is there is taken. */
+static uint32_t add_plain_type(struct pprof *pprof, const struct summary_event *event, size_t index)
+{
+	struct buffer *text = &pprof->text;
+	buffer_append_text(text, is_clock(event) ? "cpu" : event->name);
+	for (size_t i = 0; i < text->size; i++)
+		if (!isalnum(text->data[i]) || text->data[i] > 127)
+			text->data[i] = '_';
+	while (!text->failed &&
+	       (!text->size || intern_find(&pprof->strings, text->data, text->size) != NO_INDEX))
+		buffer_printf(text, "_%zu", index + 1);
+	return take_string(pprof);
+}
+
+static void put_value_type(struct pprof *pprof, unsigned field, uint32_t type,
+			   const struct summary_event *event)
 {
 	const char *unit = event->counts_nanoseconds ? "nanoseconds" : "count";
-	protobuf_put_number(&pprof->message, VALUE_TYPE_TYPE, add_string(pprof, event->name));
+	protobuf_put_number(&pprof->message, VALUE_TYPE_TYPE, type);
 	protobuf_put_number(&pprof->message, VALUE_TYPE_UNIT, add_string(pprof, unit));
 	protobuf_put_nested(&pprof->profile, field, &pprof->message);
 }
@@ -132,10 +157,19 @@ static void put_header(struct pprof *pprof)
 	struct buffer *profile = &pprof->profile;
 
 	add_string(pprof, "");
-	for (size_t i = 0; i < MAX(summary->events.count, 1); i++)
-		put_value_type(pprof, PROFILE_SAMPLE_TYPE, &events[i]);
-	put_value_type(pprof, PROFILE_PERIOD_TYPE, &events[0]);
-	protobuf_put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, add_string(pprof, events->name));
+	uint32_t first_type = 0;
+	for (size_t i = 0; i < MAX(summary->events.count, 1); i++) {
+		uint32_t type = pprof->options->plain_types ? add_plain_type(pprof, &events[i], i)
+							    : add_string(pprof, events[i].name);
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, type, &events[i]);
+		first_type = i ? first_type : type;
+	}
+	put_value_type(pprof, PROFILE_PERIOD_TYPE, first_type, events);
+	/* The mean, which is exact for a fixed period and for a clock. */
+	if (events->samples)
+		protobuf_put_number(profile, PROFILE_PERIOD,
+				    (events->weight + events->samples / 2) / events->samples);
+	protobuf_put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, first_type);
 	if (summary->start_wall_ns <= INT64_MAX)
 		protobuf_put_number(profile, PROFILE_TIME_NANOS, summary->start_wall_ns);
 	if (summary->duration_ns <= INT64_MAX)
@@ -186,7 +220,7 @@ static void put_mapping(struct pprof *pprof, size_t index)
 	uint64_t bias = part->is_file ? part->bias : 0;
 	uint64_t start = bias + ((part->first - bias) & -SMALLEST_PAGE);
 	struct buffer *mapping = &pprof->message;
-	protobuf_put_number(mapping, MAPPING_ID, index + 1);
+	protobuf_put_number(mapping, MAPPING_ID, part->id);
 	protobuf_put_number(mapping, MAPPING_START, start);
 	protobuf_put_number(mapping, MAPPING_LIMIT,
 			    add_saturating(part->last | (SMALLEST_PAGE - 1), 1));
@@ -213,13 +247,16 @@ static bool looks_like_program(const struct summary_module *module)
 static void put_mappings(struct pprof *pprof)
 {
 	const struct summary *summary = pprof->summary;
+	uint32_t count = 0;
 	for (int programs = 1; programs >= 0; programs--) {
 		for (size_t i = 0; i < summary->modules.count; i++) {
-			const struct used_part *part = &pprof->parts[i];
+			struct used_part *part = &pprof->parts[i];
 			bool program =
 				part->is_file && looks_like_program(&summary->modules.items[i]);
-			if (part->used && program == programs)
+			if (part->used && program == programs) {
+				part->id = ++count;
 				put_mapping(pprof, i);
+			}
 		}
 	}
 }
@@ -253,7 +290,8 @@ static void put_location(struct pprof *pprof, size_t index)
 	const struct summary_location *location = &summary->locations.items[index];
 	protobuf_put_number(&pprof->message, PLACE_ID, index + 1);
 	if (location->module != NO_INDEX)
-		protobuf_put_number(&pprof->message, PLACE_MAPPING_ID, location->module + 1);
+		protobuf_put_number(&pprof->message, PLACE_MAPPING_ID,
+				    pprof->parts[location->module].id);
 	if (location->kind != LOCATION_TRUNCATED)
 		protobuf_put_number(&pprof->message, PLACE_ADDRESS, address_of(pprof, location));
 	for (size_t i = 0; i < location->frame_count; i++) {
@@ -390,8 +428,7 @@ static bool put_shared_samples(struct pprof *pprof, struct error *err)
 	return ok;
 }
 
-static bool put_profile(struct pprof *pprof, const struct label *labels, size_t label_count,
-			struct error *err)
+static bool put_profile(struct pprof *pprof, struct error *err)
 {
 	put_header(pprof);
 	measure_parts(pprof);
@@ -402,8 +439,8 @@ static bool put_profile(struct pprof *pprof, const struct label *labels, size_t 
 			return false;
 	}
 
-	for (size_t i = 0; i < label_count; i++)
-		put_text_label(pprof, &pprof->user_labels, labels[i]);
+	for (size_t i = 0; i < pprof->options->label_count; i++)
+		put_text_label(pprof, &pprof->user_labels, pprof->options->labels[i]);
 	pprof->profile.failed |= pprof->user_labels.failed;
 	bool ok = pprof->summary->events.count > MOST_EVENTS_APART
 			  ? put_shared_samples(pprof, err)
@@ -426,19 +463,20 @@ static bool check_weights(const struct summary *summary, struct error *err)
 	return true;
 }
 
-bool pprof_write(const struct summary *summary, const struct label *labels, size_t label_count,
+bool pprof_write(const struct summary *summary, const struct pprof_options *options,
 		 struct output *out, struct error *err)
 {
 	struct pprof pprof = {
 		.summary = summary,
+		.options = options,
 		.parts = calloc(summary->modules.count + 1, sizeof *pprof.parts),
 	};
 	if (!pprof.parts)
 		return FAIL_MEMORY(err);
 	bool ok = check_weights(summary, err) &&
 		  frame_labels_add_locations(&pprof.labels, summary, &pprof.of_locations, err) &&
-		  gzip_open(&pprof.gzip, out, err) &&
-		  put_profile(&pprof, labels, label_count, err) && gzip_finish(&pprof.gzip, err);
+		  gzip_open(&pprof.gzip, out, err) && put_profile(&pprof, err) &&
+		  gzip_finish(&pprof.gzip, err);
 	gzip_close(&pprof.gzip);
 	buffer_free(&pprof.profile);
 	buffer_free(&pprof.message);

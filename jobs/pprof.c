@@ -3,7 +3,8 @@
 #include "convert/pprof.h"
 #include "jobs/summarize.h"
 
-bool convert_to_pprof(const struct input_options *input, struct output *out, struct error *err)
+bool convert_to_pprof(const struct input_options *input, bool plain_types, struct output *out,
+		      struct error *err)
 {
 	for (size_t i = 0; i < input->label_count; i++) {
 		const struct label *label = &input->labels[i];
@@ -19,8 +20,9 @@ bool convert_to_pprof(const struct input_options *input, struct output *out, str
 	with_lines.symbols.lines = input->symbols.inlines;
 	struct summary_detail detail = { .pids = true, .tids = true, .addresses = true };
 	struct summary summary = { 0 };
+	struct pprof_options options = { input->labels, input->label_count, plain_types };
 	bool ok = summarize(&with_lines, detail, &summary, err) &&
-		  pprof_write(&summary, input->labels, input->label_count, out, err);
+		  pprof_write(&summary, &options, out, err);
 	summary_free(&summary);
 	return ok;
 }

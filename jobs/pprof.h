@@ -4,5 +4,5 @@
 #include "base/output.h"
 #include "jobs/input.h"
 
-MUST_CHECK bool convert_to_pprof(const struct input_options *input, struct output *out,
-				 struct error *err);
+MUST_CHECK bool convert_to_pprof(const struct input_options *input, bool plain_types,
+				 struct output *out, struct error *err);

@@ -25,7 +25,7 @@ static void save_and_free(struct buffer *text, const char *path)
 	struct error error;
 	if (text->failed)
 		errx(1, "out of memory");
-	if (!output_open(&out, path, &error) ||
+	if (!output_open(&out, path, OUTPUT_AS_USUAL, &error) ||
 	    !output_write(&out, text->data, text->size, &error) || !output_commit(&out, &error))
 		errx(1, "%s", error.message);
 	output_close(&out);

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <unistd.h>
 
 struct extent extent_part(struct extent whole, uint64_t at, uint64_t size)
@@ -44,11 +43,7 @@ static ssize_t read_as_it_comes(struct producer *producer, void *data, size_t si
 			self->done += (size_t)got;
 			return got;
 		}
-		/* The other users of an inherited descriptor may have made it non-blocking. */
-		struct pollfd input = { .fd = self->extent.fd, .events = POLLIN };
-		if (errno == EAGAIN && poll(&input, 1, -1) >= 0)
-			continue;
-		if (errno != EINTR) {
+		if (!file_may_retry(self->extent.fd, POLLIN)) {
 			error_set_os(err, errno, "can't read");
 			return -1;
 		}

@@ -181,6 +181,33 @@ def test_text_from_a_recording_cannot_drive_the_terminal(tmp_path: Path) -> None
         assert b"[2Jpath" in done.stdout and b"\x1b" not in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("command", ["to-folded", "to-json", "to-json --records", "info",
+                                     "info --json", "check"])
+def test_no_text_turns_the_direction_of_writing(tmp_path: Path, command: str) -> None:
+    marks = "".join(map(chr, [0x61C, 0x200E, 0x200F, *range(0x202A, 0x202F),
+                              *range(0x2066, 0x206A)]))
+    data = pd.Recording()
+    data.event(f"event{marks}")
+    data.string_feature(pd.HOSTNAME, f"host{marks}")
+    data.comm(1, "comm\u202e")
+    data.mmap2(1, 0x1000, 0x1000, f"/\u05d0{marks}")
+    data.sample()
+    done = pconv(*command.split(), data.write(tmp_path / "a\u202e.data"))
+    shown = (done.stdout + done.stderr).decode()
+    assert not set(marks) & set(shown) and ("\u05d0" in shown or command == "check")
+
+
+@pytest.mark.parametrize("command", ["pack", "repair"])
+@pytest.mark.parametrize("replaces", [False, True])
+def test_a_copy_of_a_recording_is_private(recording: Path, command: str, replaces: bool) -> None:
+    copy, text = recording.with_name("copy"), recording.with_name("text")
+    if replaces:
+        copy.touch(0o644)
+    pconv(command, recording, "-o", copy, umask=0o022)
+    pconv("to-folded", recording, "-o", text, umask=0o022)
+    assert (stat.S_IMODE(copy.stat().st_mode), stat.S_IMODE(text.stat().st_mode)) == (0o600, 0o644)
+
+
 @pytest.mark.parametrize("flag", ["--kallsyms", "--vmlinux"])
 def test_a_missing_kernel_file_is_refused_even_if_unneeded(recording: Path, flag: str) -> None:
     assert b"absent" in pconv("to-folded", flag, "absent", recording, status=1).stderr

@@ -117,11 +117,11 @@ def test_one_warning_gives_each_module_its_share(tmp_path: Path) -> None:
     data = NamedRecording()
     data.mmap2(7, 0x1000, 0x1000, "/first.so")
     data.mmap2(7, 0x2000, 0x1000, "/second.so")
-    for chain in [0x1010, 0x2010, 0x1020], [0x1010], [0x1010], [data.address("main")]:
+    for chain in [0x1010, 0x2010, 0x1020], [0x1010], [0x2010], [data.address("main")]:
         data.sample(pid=7, callchain=[pd.USER, *chain])
     message = pconv("to-folded", *data.save(tmp_path)).stderr.decode()
     assert message.count("symbols are missing") == 1
-    assert "75.0% /first.so" in message and "25.0% /second.so" in message
+    assert "50.0% /first.so" in message and "25.0% /second.so" in message
     assert not pconv("to-folded", "-q", *data.save(tmp_path)).stderr
 
 

@@ -1,6 +1,7 @@
 """to-pprof, as Go's pprof and speedscope read it."""
 
 import gzip
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -122,6 +123,50 @@ def test_a_file_is_placed_where_the_earliest_sample_had_it(tmp_path: Path, jobs:
             data.sample(pid=pid, time=time, ip=(pid << 24) + 0x10)
     raw = pprof(convert(tmp_path, data.write(tmp_path / "perf.data"), "--jobs", jobs), "-raw")
     assert re.findall(r"0x(\w+) M=\d+ \[app\]", raw) == ["3000010"]
+
+
+def fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """Go's pprof renumbers what it reads, so this looks at the protocol buffer itself."""
+    source = io.BytesIO(message)
+
+    def varint() -> int:
+        (byte,) = source.read(1)
+        return byte if byte < 128 else byte - 128 + (varint() << 7)
+
+    while source.tell() < len(message):
+        key = varint()
+        yield key >> 3, source.read(varint()) if key & 7 == 2 else varint()
+
+
+def test_ids_count_up_from_one(tmp_path: Path) -> None:
+    data = perfdata.Recording()
+    for number, path in enumerate(["/missing/libfirst.so", "/missing/app"], 1):
+        data.mmap2(1, number << 12, 0x1000, path)
+        data.sample(ip=number << 12)
+    profile = convert(tmp_path, data.write(tmp_path / "perf.data"))
+    parts = list(fields(gzip.decompress(profile.read_bytes())))
+    for table in 3, 4, 5:  # mappings, locations and functions
+        assert [dict(fields(entry))[1] for field, entry in parts if field == table] == [1, 2]
+    raw = pprof(profile, "-raw")
+    assert "M=1 [app]" in raw and re.search(r"^1: \S+ /missing/app", raw, re.M)
+
+
+@pytest.mark.parametrize("flags, types", [
+    ([], "cpu-clock:u/nanoseconds[dflt] task-clock/nanoseconds cycles:u/count a:b/count a-b/count"),
+    (["--plain-types"],
+     "cpu/nanoseconds[dflt] cpu_2/nanoseconds cycles_u/count a_b/count a_b_5/count"),
+])
+def test_types_and_period(tmp_path: Path, flags: list[str], types: str) -> None:
+    data = perfdata.Recording()
+    events = [data.event("cpu-clock:u", type=1, config=0),
+              data.event("task-clock", type=1, config=1),
+              *map(data.event, ["cycles:u", "a:b", "a-b"])]
+    data.mmap2(1, 0x1000, 0x1000, "/missing/app")
+    for event in [*events, events[0]]:
+        data.sample(event=event, period=250000)
+    raw = pprof(convert(tmp_path, *flags, data.write(tmp_path / "perf.data")), "-raw")
+    assert f"\n{types}\n" in raw and "Period: 250000\n" in raw
+    assert f"PeriodType: {types.split('/')[0]} nanoseconds" in raw
 
 
 def test_inlined_lines(tmp_path: Path) -> None:

@@ -42,7 +42,7 @@ static void expect_state(int threads, const char *state)
 				 .stop_fd = -1 };
 	struct output out;
 	struct error err;
-	cr_assert(output_open(&out, scratch_path("counts"), &err) &&
+	cr_assert(output_open(&out, scratch_path("counts"), OUTPUT_AS_USUAL, &err) &&
 			  count_events(&job, &out, &err) && output_commit(&out, &err),
 		  "%s", err.message);
 	output_close(&out);
