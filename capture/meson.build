@@ -16,6 +16,7 @@ core_sources += files(
   'events/event_spec.c',
   'events/event_terms.c',
   'events/generic_events.c',
+  'events/kernel_only.c',
   'events/pmu.c',
   'events/refusal.c',
   'events/tracepoint.c',

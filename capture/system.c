@@ -189,17 +189,26 @@ int64_t system_setting(const struct capture_system *system, const char *name, in
 	return *end ? fallback : value;
 }
 
-bool system_is_privileged(const struct capture_system *system)
+static bool has_any_capability(const struct capture_system *system, uint64_t wanted)
 {
 	SCOPED(buffer) struct buffer text = { 0 };
 	uint64_t capabilities;
 	if (!system_task_status(system, "self", "CapEff:", &text) ||
-	    !text_to_u64(buffer_text(&text), 16, &capabilities) ||
-	    !(capabilities & (BIT(CAPABILITY_SYS_ADMIN) | BIT(CAPABILITY_PERFMON))))
+	    !text_to_u64(buffer_text(&text), 16, &capabilities) || !(capabilities & wanted))
 		return false;
 	/* Capabilities count only in the initial user namespace, which maps every uid. */
 	return !system_read_text(&text, "%s/self/uid_map", system->proc_root) ||
 	       text_ends_with(buffer_text(&text), " 4294967295");
+}
+
+bool system_is_privileged(const struct capture_system *system)
+{
+	return has_any_capability(system, BIT(CAPABILITY_SYS_ADMIN) | BIT(CAPABILITY_PERFMON));
+}
+
+bool system_is_administrator(const struct capture_system *system)
+{
+	return has_any_capability(system, BIT(CAPABILITY_SYS_ADMIN));
 }
 
 uint64_t system_now_ns(void)

@@ -59,5 +59,8 @@ int64_t system_setting(const struct capture_system *system, const char *name, in
 /* Whether this process has CAP_PERFMON or CAP_SYS_ADMIN where it counts: outside any container. */
 bool system_is_privileged(const struct capture_system *system);
 
+/* The same for CAP_SYS_ADMIN alone. */
+bool system_is_administrator(const struct capture_system *system);
+
 /* CLOCK_MONOTONIC. */
 uint64_t system_now_ns(void);

@@ -30,7 +30,8 @@ foreach layer, sources : {
   'capture': [
     'capture/control.c', 'capture/cpu_set.c', 'capture/counting/counter.c',
     'capture/counting/counter_value.c', 'capture/events/event_open.c',
-    'capture/events/event_syntax.c', 'capture/sampling/ring.c', 'support/fake_kernel.c',
+    'capture/events/event_syntax.c', 'capture/sampling/event_plan.c', 'capture/sampling/ring.c',
+    'support/fake_kernel.c',
   ],
 }
   program = executable('test-' + layer, sources, link_with: support,

@@ -229,13 +229,6 @@ static struct counter_total total_of_part(const struct counters *counters,
 	return total;
 }
 
-static bool happens_only_in_kernel(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE &&
-	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
-}
-
 static void qualify(const struct counters *counters, const struct counter_row *row,
 		    struct counter_total *total)
 {
@@ -251,9 +244,7 @@ static void qualify(const struct counters *counters, const struct counter_row *r
 		return;
 	} else if (row->lacks_a_pmu) {
 		counter_total_doubt(total, "not all of its PMUs support it");
-	} else if (spec->lost_kernel_mode && !total->count &&
-		   (happens_only_in_kernel(&spec->attr) ||
-		    spec->attr.type == PERF_TYPE_TRACEPOINT)) {
+	} else if (spec->lost_kernel_mode && spec->cannot_fire && !total->count) {
 		counter_total_doubt(total,
 				    "it happens in the kernel, which this user may not count");
 	}

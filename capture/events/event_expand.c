@@ -218,7 +218,11 @@ static bool add_tracepoint(void *context, const char *name, uint64_t id, struct 
 {
 	const struct expansion *event = context;
 	struct event_spec *spec = add(event, PERF_TYPE_TRACEPOINT, id, NULL, err);
-	return spec && finish_plain(event, spec, name, err);
+	if (!spec)
+		return false;
+	/* The kernel reports these with the registers of the program that made the call. */
+	spec->may_trace_kernel = !text_starts_with(name, "syscalls:");
+	return finish_plain(event, spec, name, err);
 }
 
 static bool add_tracepoints(struct expansion *event, struct error *err)

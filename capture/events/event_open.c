@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "capture/events/event_terms.h"
 #include "capture/events/generic_events.h"
+#include "capture/events/kernel_only.h"
 #include "capture/events/refusal.h"
 
 #include <errno.h>
@@ -162,17 +163,18 @@ static bool leave_kernel_mode(struct attempt *attempt)
 	return true;
 }
 
+/* Each precision is tried without exclude_guest too: AMD's is from IBS, which refuses that. */
 static bool ask_less_of_pmu(struct attempt *attempt)
 {
 	struct perf_event_attr *attr = &attempt->attr;
-	if (attempt->spec->most_precise && attr->precise_ip) {
-		attr->precise_ip--;
+	if (attr->exclude_guest && !attempt->spec->guest_given) {
+		attr->exclude_guest = 0;
 		return true;
 	}
-	if (!attr->exclude_guest || attempt->spec->guest_given)
+	if (!attempt->spec->most_precise || !attr->precise_ip)
 		return false;
-	attr->exclude_guest = 0;
-	attr->precise_ip = attempt->spec->attr.precise_ip;
+	attr->precise_ip--;
+	attr->exclude_guest = attempt->spec->attr.exclude_guest;
 	return true;
 }
 
@@ -228,9 +230,20 @@ static bool fall_back(struct attempt *attempt, int os_error)
 	}
 }
 
+/* With the modes that the replaced event had in its name. */
+static void name_clock(const struct event_spec *replaced, char name[static 16])
+{
+	const char *modifiers = replaced->family_name + strcspn(replaced->family_name, ":");
+	snprintf(name, 16, "cpu-clock%s%s%s%s", strpbrk(modifiers, "ukh") ? ":" : "",
+		 strchr(modifiers, 'u') ? "u" : "", strchr(modifiers, 'k') ? "k" : "",
+		 strchr(modifiers, 'h') ? "h" : "");
+}
+
 static bool rename_event(char **name, const struct attempt *attempt)
 {
-	const char *base = attempt->on_clock ? "cpu-clock" : *name, *suffix = "";
+	char clock[16];
+	name_clock(attempt->spec, clock);
+	const char *base = attempt->on_clock ? clock : *name, *suffix = "";
 	if (attempt->user_only) {
 		const char *tail = base + strlen(base);
 		while (tail > base && tail[-1] != ':' && tail[-1] != '/')
@@ -245,6 +258,16 @@ static bool rename_event(char **name, const struct attempt *attempt)
 	return true;
 }
 
+static void note_clock(struct event_opener *opener, const struct event_spec *spec)
+{
+	if (opener->noted_clock || (spec->is_default && spec->attr.freq))
+		return;
+	opener->noted_clock = true;
+	notify(opener->notifier, NOTICE_NOTE,
+	       "there is no cycle counter that can sample, so the event is cpu-clock%s",
+	       spec->attr.freq ? "" : ", and the period is in nanoseconds");
+}
+
 static bool adopt(struct event_spec *spec, const struct attempt *attempt, struct error *err)
 {
 	struct event_opener *opener = attempt->opener;
@@ -253,11 +276,11 @@ static bool adopt(struct event_spec *spec, const struct attempt *attempt, struct
 		return FAIL_MEMORY(err);
 	spec->attr = attempt->attr;
 	spec->lost_kernel_mode = attempt->user_only;
+	spec->cannot_fire = spec->attr.exclude_kernel && event_is_kernel_only(opener->system, spec);
 	spec->opened = true;
 
-	if (attempt->on_clock && !spec->attr.freq)
-		notify(opener->notifier, NOTICE_NOTE,
-		       "there is no cycle counter, so the period is in nanoseconds of cpu-clock");
+	if (attempt->on_clock)
+		note_clock(opener, spec);
 	if (attempt->user_only && !opener->noted_user_only) {
 		opener->noted_user_only = true;
 		notify(opener->notifier, NOTICE_NOTE,
@@ -265,6 +288,8 @@ static bool adopt(struct event_spec *spec, const struct attempt *attempt, struct
 		       "for the kernel too: sudo sysctl kernel.perf_event_paranoid=1",
 		       (int)system_setting(opener->system, "perf_event_paranoid", 2));
 	}
+	if (spec->cannot_fire)
+		event_tell_it_cannot_fire(opener->system, spec, opener->notifier);
 	return true;
 }
 

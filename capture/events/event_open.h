@@ -7,7 +7,7 @@
  *     ksymbol and bpf_event, sample_max_stack, use_clockid, mmap2 and comm_exec;
  *   - exclude_guest, unless it was asked for, and precision, for :P;
  *   - kernel mode, unless modes were named: with a note, and ":u" on the name;
- *   - the default `cycles` for `cpu-clock`. On a hybrid machine each copy keeps its own CPUs.
+ *   - `cycles` for `cpu-clock`, if it may_use_clock. On a hybrid machine each copy keeps its CPUs.
  * Anything else is a refusal: see refusal.h.
  */
 #pragma once
@@ -22,7 +22,7 @@ struct event_opener {
 	bool may_raise_descriptor_limit; /* the soft RLIMIT_NOFILE, once it is hit */
 
 	uint32_t missing_features;
-	bool noted_user_only;
+	bool noted_user_only, noted_clock;
 };
 
 struct event_place {

@@ -186,6 +186,6 @@ bool event_specs_add_default(struct event_specs *specs, const struct capture_sys
 	if (!event_specs_parse(specs, system, "cycles", err))
 		return false;
 	for (size_t i = first; i < specs->count; i++)
-		specs->items[i].may_use_clock = true;
+		specs->items[i].may_use_clock = specs->items[i].is_default = true;
 	return true;
 }

@@ -47,7 +47,10 @@ struct event_spec {
 	bool modes_given;      /* :u, :k or :h, which rules out falling back to user mode */
 	bool guest_given;      /* :G or :H */
 	bool may_use_clock;    /* becomes cpu-clock where there is no PMU */
+	bool is_default;       /* no event was named */
+	bool may_trace_kernel; /* a tracepoint from tracefs, but none of syscalls:* */
 	bool lost_kernel_mode; /* opening fell back to user mode */
+	bool cannot_fire;      /* it opened without the only mode in which it happens */
 	bool opened;	       /* the attr has opened once, and no longer changes */
 };
 

@@ -11,6 +11,11 @@
 
 #define NO_SETTING INT64_MIN
 
+enum {
+	/* Higher levels are a patch of Debian and Ubuntu, which takes no notice of CAP_PERFMON. */
+	HIGHEST_MAINLINE_LEVEL = 2,
+};
+
 struct refusal {
 	const struct capture_system *system;
 	const struct event_spec *spec;
@@ -49,8 +54,14 @@ static bool is_blocked_by_seccomp(const struct capture_system *system)
 static void blame_seccomp(const struct refusal *refusal)
 {
 	say(refusal, REFUSED_SECCOMP, "a seccomp filter blocks the perf_event_open system call");
-	error_hint(refusal->err, "allow it in the sandbox; for a container, add --cap-add PERFMON, "
-				 "or use a seccomp profile that permits perf_event_open");
+	if (system_setting(refusal->system, "perf_event_paranoid", 0) > HIGHEST_MAINLINE_LEVEL)
+		error_hint(refusal->err,
+			   "for a container, add --cap-add SYS_ADMIN; or allow it in the seccomp "
+			   "profile, and: sudo sysctl kernel.perf_event_paranoid=2");
+	else
+		error_hint(refusal->err,
+			   "allow it in the sandbox; for a container, add --cap-add PERFMON, "
+			   "or use a seccomp profile that permits perf_event_open");
 }
 
 /* The highest perf_event_paranoid level that allows this open, and a phrase for what it asks. */
@@ -77,11 +88,19 @@ static void explain_denial(const struct refusal *refusal)
 	int needed = level_needed(refusal, &what);
 	int64_t level = system_setting(refusal->system, "perf_event_paranoid", NO_SETTING);
 	bool privileged = system_is_privileged(refusal->system);
-	if (!privileged && level > needed) {
+	if (level > HIGHEST_MAINLINE_LEVEL && !system_is_administrator(refusal->system)) {
+		say(refusal, REFUSED_PARANOID,
+		    "kernel.perf_event_paranoid is %" PRId64
+		    ", which forbids all events without CAP_SYS_ADMIN",
+		    level);
+		error_hint(refusal->err,
+			   "run as root, or: sudo sysctl kernel.perf_event_paranoid=%d",
+			   privileged ? HIGHEST_MAINLINE_LEVEL : needed);
+	} else if (!privileged && level > needed) {
 		say(refusal, REFUSED_PARANOID,
 		    "kernel.perf_event_paranoid is %" PRId64
 		    ", which forbids %s without CAP_PERFMON",
-		    level, level > 2 ? "all events" : what);
+		    level, what);
 		error_hint(refusal->err,
 			   "run as root, or: sudo sysctl kernel.perf_event_paranoid=%d", needed);
 	} else if (!privileged) {

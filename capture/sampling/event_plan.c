@@ -1,7 +1,45 @@
 #include "capture/sampling/event_plan.h"
 
+#include "base/text.h"
 #include "capture/events/event_open.h"
 #include "format/attr.h"
+
+#include <inttypes.h>
+
+/* Alone, and with nothing asked of it that a clock lacks, such as a PMU or a certain precision. */
+static bool is_plain_cycles(const struct event_specs *specs, size_t index)
+{
+	const struct event_spec *spec = &specs->items[index];
+	const char *name = spec->family_name;
+	name += text_starts_with(name, "cpu-") ? strlen("cpu-") : 0;
+	if (spec->attr.type != PERF_TYPE_HARDWARE ||
+	    (uint32_t)spec->attr.config != PERF_COUNT_HW_CPU_CYCLES ||
+	    !text_starts_with(name, "cycles"))
+		return false;
+	const char *rest = name + strlen("cycles");
+	return (!*rest || (*rest == ':' && !rest[1 + strspn(rest + 1, "ukhP")])) &&
+	       spec->leader == index && event_specs_group_size(specs, index) == 1;
+}
+
+static void allow_substitutes(struct event_specs *specs, const struct session_options *options)
+{
+	uint64_t highest =
+		(uint64_t)system_setting(options->system, "perf_event_max_sample_rate", INT64_MAX);
+	uint64_t asked = 0;
+	for (size_t i = 0; i < specs->count; i++) {
+		struct perf_event_attr *attr = &specs->items[i].attr;
+		specs->items[i].may_use_clock |= is_plain_cycles(specs, i);
+		if (attr->freq && attr->sample_freq > highest) {
+			asked = MAX(asked, attr->sample_freq);
+			attr->sample_freq = highest;
+		}
+	}
+	if (asked)
+		notify(options->notifier, NOTICE_NOTE,
+		       "sampling at %" PRIu64 " Hz, not %" PRIu64
+		       ", as that is kernel.perf_event_max_sample_rate",
+		       highest, asked);
+}
 
 static bool add_samplers(struct event_plan *plan, const struct session_options *options,
 			 const struct target *target, struct error *err)
@@ -19,8 +57,12 @@ static bool add_samplers(struct event_plan *plan, const struct session_options *
 	if (target->kind == TARGET_CPUS || options->target.cpus || sampling.switch_events)
 		sampling.fields |= SAMPLE_CPU;
 	bool identified = plan->sampler_count > 1 || target->processes.count;
-	return target_place_events(target, &plan->specs, system, err) &&
-	       sampling_configure(&sampling, &plan->specs, identified, system, err);
+	if (!target_place_events(target, &plan->specs, system, err) ||
+	    !sampling_configure(&sampling, &plan->specs, identified, system, err))
+		return false;
+	if (options->may_substitute)
+		allow_substitutes(&plan->specs, options);
+	return true;
 }
 
 /* They name sampled data addresses, and perf's unwinder needs them to find the stack. */

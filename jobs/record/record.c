@@ -79,6 +79,7 @@ static bool prepare(struct recorder *recorder, struct error *err)
 
 	session.command_pid = command->pid;
 	session.batch_side_band = true;
+	session.may_substitute = true;
 	recorder->session = session_open(&session, err);
 	if (!recorder->session || !check_unwinding(recorder, err))
 		return false;

@@ -189,6 +189,13 @@ def test_amd64_tracepoint(amd64: Results) -> None:
     assert "did you mean 'sched:sched_switch'" in amd64.messages("tracepoint-typo", 125)
 
 
+def test_amd64_tells_which_tracepoints_cannot_fire_in_user_mode(amd64: Results) -> None:
+    events = {sample["event"] for sample in amd64.samples("tracepoint-user")}
+    assert events == {"syscalls:sys_enter_execve:u"}
+    messages = amd64.messages("tracepoint-user")
+    assert "sched:sched_process_exec:u can't fire" in messages and "syscalls:" not in messages
+
+
 def test_amd64_tracepoint_opens_in_perf(amd64: Results) -> None:
     need_tool("perf")
     text = run("perf", "script", "-G", "-i", amd64.recording("tracepoint")).stdout.decode()
@@ -202,6 +209,7 @@ def test_amd64_paranoid_levels(amd64: Results, step: str, needed: int, level: in
     if level > needed:
         assert f"kernel.perf_event_paranoid is {level}" in messages
         assert f"sysctl kernel.perf_event_paranoid={needed}" in messages
+        assert ("CAP_SYS_ADMIN" if level == 3 else "CAP_PERFMON") in messages
     elif step == "own":
         events = {sample["event"] for sample in amd64.samples(f"own-{level}")}
         assert events == {"cpu-clock:u" if level == 2 else "cpu-clock"}
@@ -212,6 +220,11 @@ def test_amd64_other_refusals(amd64: Results) -> None:
     assert "CAP_PERFMON" in amd64.messages("foreign", 125)
     assert "can't read the tracepoints" in amd64.messages("tracefs", 125)
     assert "no hardware PMU" in amd64.messages("no-pmu", 125)
+
+
+def test_amd64_samples_a_clock_for_cycles(amd64: Results) -> None:
+    assert {sample["event"] for sample in amd64.samples("cycles")} == {"cpu-clock"}
+    assert "no cycle counter" in amd64.messages("cycles")
 
 
 def test_arm64_samples_cycles_with_whole_stacks(arm64: Results) -> None:

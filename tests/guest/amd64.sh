@@ -66,6 +66,7 @@ tracepoints() {
 	local five='for i in 1 2 3 4 5; do /bin/busybox true; done; :'
 	record tracepoint -e sched:sched_process_exec -- sh -c "$five"
 	count tracepoint-count -e 'sched:sched_process_*' -- sh -c "$five"
+	record tracepoint-user -e sched:sched_process_exec:u,syscalls:sys_enter_execve:u -- sh -c "$five"
 	step tracepoint-list pconv list 'sched:*'
 	step tracepoint-typo pconv stat -e sched:sched_swich -- true
 }
@@ -83,7 +84,8 @@ privileges() {
 	done
 	as_user foreign 'pconv stat -p 1 -e cpu-clock -- true'
 	as_user tracefs 'pconv stat -e sched:sched_switch -- true'
-	record no-pmu -e cycles -- true
+	record no-pmu -e instructions -- true
+	record cycles -e cycles -F 250 -- work
 }
 
 gap_in_the_cpus

@@ -96,8 +96,12 @@ static int check_pmu(const struct fake_kernel *kernel, struct fake_event *event)
 		      (config == FAKE_CORE_ONLY_EVENT && pmu->type != FAKE_CORE))))
 		return ENOENT;
 	event->pmu_type = pmu->type;
-	if (pmu->is_core || pmu->type == FAKE_CORE)
-		return attr->precise_ip > kernel->most_precise ? EOPNOTSUPP : 0;
+	if (pmu->is_core || pmu->type == FAKE_CORE) {
+		if (attr->precise_ip > kernel->most_precise)
+			return EOPNOTSUPP;
+		bool excludes = attr->exclude_guest || attr->exclude_kernel || attr->exclude_user;
+		return kernel->has_ibs && attr->precise_ip && excludes ? EINVAL : 0;
+	}
 	if (attr->exclude_guest || attr->exclude_kernel || attr->exclude_user ||
 	    attr->sample_period)
 		return EINVAL;

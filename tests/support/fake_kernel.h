@@ -48,6 +48,7 @@ struct fake_kernel {
 	int paranoid;
 	unsigned counters; /* of each PMU */
 	unsigned most_precise;
+	bool has_ibs; /* as AMD: precise events can exclude neither guests nor a mode */
 	bool ignores_pmu_in_config; /* as Arm's before 6.6 */
 	pid_t ended_thread;
 	int filter_answer; /* the errno of a seccomp filter that blocks every open; or 0 */

@@ -83,6 +83,88 @@ Test(event_open, an_objection_of_the_pmu_costs_no_feature)
 	cr_expect(specs.items[1].attr.precise_ip == 2 && specs.items[1].attr.exclude_guest);
 }
 
+Test(event_open, on_amd_precision_is_worth_more_than_excluding_guests)
+{
+	static const struct {
+		const char *event;
+		unsigned precision;
+		bool excludes_guests;
+	} rows[] = {
+		{ "cycles:P", 2, false }, { "cycles:p", 1, false }, { "cycles:PH", 0, true },
+		{ "cycles:Pu", 0, true }, { "cycles", 0, true },
+	};
+	SCOPED(fake_kernel) struct fake_kernel *kernel = fake_kernel_new("0");
+	fake_add_pmu(kernel, "cpu", FAKE_CORE, NULL, NULL);
+	kernel->has_ibs = true;
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		SCOPED(event_specs) struct event_specs specs = parse(kernel, rows[i].event);
+		const struct perf_event_attr *attr = &specs.items->attr;
+		cr_assert(opens(kernel, specs.items, SELF, &(struct error){ 0 }));
+		cr_expect(attr->precise_ip == rows[i].precision &&
+				  attr->exclude_guest == rows[i].excludes_guests,
+			  "%s", rows[i].event);
+	}
+}
+
+Test(event_open, an_event_that_cannot_fire_says_so)
+{
+	static const struct {
+		const char *event;
+		int paranoid;
+		const char *remedy; /* NULL if it can fire */
+	} rows[] = {
+		{ "cs:u", 1, "\ndon't limit it to user mode\n" },
+		{ "cs:u", 2, "user mode, and run as root" },
+		{ "cs", 2, "\nrun as root, or: sudo sysctl kernel.perf_event_paranoid=1" },
+		{ "migrations:u", 1, "user mode" },
+		{ "cgroup-switches:u", 1, "user mode" },
+		{ "sched:sched_switch:u", 1, "user mode" },
+		{ "sched:sched_switch", 2, "run as root" },
+		{ "cs", 1 },
+		{ "page-faults", 2 },
+		{ "syscalls:sys_enter_read:u", 1 },
+		{ "mine:malloc:u", 1 },
+	};
+	SCOPED(fake_kernel) struct fake_kernel *kernel = fake_kernel_new("0");
+	fake_write(kernel, "sys/kernel/tracing/events/sched/sched_switch/id", "16");
+	fake_write(kernel, "sys/kernel/tracing/events/syscalls/sys_enter_read/id", "17");
+	fake_write(kernel, "sys/kernel/tracing/events/mine/malloc/id", "18");
+	fake_write(kernel, "sys/kernel/tracing/uprobe_events", "p:mine/malloc /lib/libc.so.6:0x10");
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		SCOPED(event_specs) struct event_specs specs = parse(kernel, rows[i].event);
+		specs.items->attr.sample_type = PERF_SAMPLE_IP;
+		fake_set_paranoid(kernel, rows[i].paranoid);
+		kernel->notices.size = 0;
+		cr_assert(opens(kernel, specs.items, SELF, &(struct error){ 0 }));
+		const char *said = strstr(buffer_text(&kernel->notices), "can't fire");
+		cr_expect(rows[i].remedy ? said && strstr(said, rows[i].remedy) : !said,
+			  "row %zu: %s", i, buffer_text(&kernel->notices));
+	}
+}
+
+Test(event_open, above_level_2_cap_perfmon_is_no_remedy)
+{
+	static const char *const rows[][2] = {
+		{ "CapEff:\t0", "paranoid=1" },
+		{ "CapEff:\t4000000000",
+		  "paranoid=2" }, /* CAP_PERFMON, which serves from there on */
+		{ "Seccomp:\t2", "--cap-add SYS_ADMIN" },
+	};
+	SCOPED(fake_kernel) struct fake_kernel *kernel = fake_kernel_new("0");
+	fake_set_paranoid(kernel, 4);
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		SCOPED(event_specs) struct event_specs specs = parse(kernel, "cs:k");
+		fake_write(kernel, "proc/self/status", rows[i][0]);
+		kernel->filter_answer = strstr(rows[i][0], "Seccomp") ? EPERM : 0;
+		struct error err;
+		cr_assert(!opens(kernel, specs.items, SELF, &err));
+		cr_expect(kernel->filter_answer || (refusal_is(&err, REFUSED_PARANOID) &&
+						    strstr(err.message, "CAP_SYS_ADMIN")));
+		cr_expect(strstr(err.hint, rows[i][1]), "%s", err.hint);
+		cr_expect(!strstr(err.message, "PERFMON") && !strstr(err.hint, "PERFMON"));
+	}
+}
+
 Test(event_open, falls_back_to_user_mode_and_says_so)
 {
 	static const char *const rows[][2] = {
@@ -90,7 +172,7 @@ Test(event_open, falls_back_to_user_mode_and_says_so)
 		{ "cpu-clock:I", "cpu-clock:Iu" },
 		{ "cpu_core/cycles/", "cpu_core/cycles/u" },
 		{ "cs/name=mine/", "mine:u" },
-		{ "cs:u", "cs:u" },
+		{ "faults:u", "faults:u" },
 	};
 	SCOPED(fake_kernel) struct fake_kernel *kernel = fake_hybrid();
 	fake_set_paranoid(kernel, 2);

@@ -248,7 +248,7 @@ def test_the_status_is_the_commands(tmp_path: Path) -> None:
     [
         ("./absent", 127, "can't run"), ("/", 126, "can't run"), ("", 125, "name a command"),
         ("-e nonsense true", 125, "nonsense"), ("-F 1 -c 1 true", 125, "choose one"),
-        ("-F 2000000000 true", 125, "perf_event_max_sample_rate"), ("-m 0 true", 125, "size"),
+        ("-m 0 true", 125, "size"),
         ("--call-graph dwarf,70000 true", 125, "65528"), ("--call-graph fast true", 125, "fp"),
         ("--call-graph dwarf,65528 -m 1 true", 125, "ring"), ("-k sundial true", 125, "clock"),
         ("--control fifo:absent true", 125, "mkfifo"), ("-o absent/a true", 125, "No such file"),
