@@ -68,7 +68,7 @@ BODY(mmap)
 	json_put_address(out, "addr", m->start);
 	json_put_address(out, "len", m->length);
 	json_put_address(out, "pgoff", m->file_offset);
-	if (is_second && r->raw.misc & MISC_MMAP_BUILD_ID) {
+	if (is_second && r->raw.misc & MISC_MMAP_BUILD_ID && !m->has_stray_flag) {
 		json_put_hex(out, "build_id",
 			     (struct bytes){ m->build_id.bytes, m->build_id.size });
 	} else if (is_second) {

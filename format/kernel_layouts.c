@@ -5,6 +5,10 @@ enum {
 	PROTECTION_EXECUTE = 4,
 	PROTECTION_ALL = 7,
 	BPF_TAG_SIZE = 8,
+	FILE_IDENTITY_SIZE = 24,
+	DEVICE_MAJORS = 1 << 12,
+	DEVICE_MINORS = 1 << 20,
+	SCSI_DISK_MINORS = 1 << 8,
 };
 
 void layout_sample(struct codec *c, struct record *r)
@@ -27,9 +31,36 @@ static void layout_mapped_build_id(struct codec *c, struct build_id *id)
 		memcpy(id->bytes, bytes.data, id->size);
 }
 
-static void layout_mapped_file(struct codec *c, uint16_t misc, struct rec_mmap *m)
+/*
+ * A build id's size lies where a device has the low byte of its major number. Ids have 8, 16 or 20
+ * bytes; of those majors only 8 is a disk's, and an id of that size has 1 chance in 2^24 to pass.
+ */
+static bool holds_device_and_inode(const struct cursor *in)
 {
-	if (misc & MISC_MMAP_BUILD_ID) {
+	if (cursor_left(in) < FILE_IDENTITY_SIZE)
+		return false;
+	const uint8_t *data = in->data + in->position;
+	return data[0] != 16 && data[0] != 20 && load_u32(data, in->big_endian) < DEVICE_MAJORS &&
+	       load_u32(data + 4, in->big_endian) <
+		       (data[0] == 8 ? SCSI_DISK_MINORS : DEVICE_MINORS) &&
+	       load_u64(data + 8, in->big_endian);
+}
+
+/*
+ * Many kernels, once they have set the flag for one recorder, leave it set for the next, which did
+ * not ask for build ids. But tools also add true ids unasked, so the contents have the last word.
+ */
+static bool is_flag_stray(const struct cursor *in, const struct raw_record *raw)
+{
+	return raw->misc & MISC_MMAP_BUILD_ID && raw->event &&
+	       !(raw->event->attr.flags & ATTR_BUILD_ID) && holds_device_and_inode(in);
+}
+
+static void layout_mapped_file(struct codec *c, const struct raw_record *raw, struct rec_mmap *m)
+{
+	if (c->in)
+		m->has_stray_flag = is_flag_stray(c->in, raw);
+	if (raw->misc & MISC_MMAP_BUILD_ID && !m->has_stray_flag) {
 		layout_mapped_build_id(c, &m->build_id);
 	} else {
 		codec_u32(c, &m->major, "major");
@@ -57,7 +88,7 @@ void layout_mmap(struct codec *c, struct record *r)
 	codec_u64(c, &m->length, "length");
 	codec_u64(c, &m->file_offset, "file_offset");
 	if (r->raw.type == RECORD_MMAP2)
-		layout_mapped_file(c, r->raw.misc, m);
+		layout_mapped_file(c, &r->raw, m);
 	codec_text(c, &m->path, "path");
 
 	/* perf leaves the protection 0 in the kernel's maps, and puts a file mode in a JIT's. */

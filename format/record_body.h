@@ -18,6 +18,7 @@ struct rec_mmap {
 	uint32_t protection, flags;
 	bool executable;       /* from the protection, or from misc where there is none */
 	bool lacks_protection; /* an MMAP2 from before Linux 3.16 */
+	bool has_stray_flag;   /* MISC_MMAP_BUILD_ID is set, yet it holds a device and an inode */
 	const char *path;
 };
 

@@ -66,6 +66,15 @@ static bool put_joined(void *context, const struct record *sample, struct bytes 
 	       put(r, RECORD_SAMPLE, (struct bytes){ r->encoded.data, r->encoded.size }, err);
 }
 
+/* perf would take the device and the inode for a build id. */
+static bool put_without_stray_flag(struct repair *r, struct record mapping, struct error *err)
+{
+	mapping.raw.misc &= ~MISC_MMAP_BUILD_ID;
+	r->encoded.size = 0;
+	return record_encode(&mapping, &r->encoded, err) &&
+	       put(r, RECORD_MMAP2, (struct bytes){ r->encoded.data, r->encoded.size }, err);
+}
+
 static bool join(void *context, const struct timed_record *timed, struct error *err)
 {
 	struct repair *r = context;
@@ -130,6 +139,8 @@ static bool take(struct repair *r, const struct record *record, struct error *er
 		return defer(r, raw, err);
 	if (is_absorbed(raw->type))
 		return true;
+	if (raw->type == RECORD_MMAP2 && record->mmap.has_stray_flag)
+		return put_without_stray_flag(r, *record, err);
 	if (suits_perf(record) && r->recording->events.all.count)
 		return put(r, raw->type, (struct bytes){ raw->data, raw->size }, err);
 	leave_out(r, raw->type);
