@@ -1,6 +1,7 @@
 #include "profile/history.h"
 
 #include "base/intern.h"
+#include "profile/kernel_space.h"
 
 #include <stdlib.h>
 
@@ -50,6 +51,7 @@ struct history {
 	ARRAY(struct process *) processes;
 	struct map thread_by_key, process_by_key;
 	struct process kernel;
+	struct kernel_space kernel_space;
 	struct process *ended[ENDED_KEPT];
 	size_t ended_count;
 };
@@ -298,7 +300,10 @@ static bool place(struct history *history, struct process *process, const struct
 		  struct error *err)
 {
 	struct address_space *space = &process->space;
-	bool has_changed = mapping_tree_insert(&history->pool, &space->mappings, mapping);
+	bool has_changed = process == &history->kernel && mapping->module
+				   ? kernel_space_insert(&history->kernel_space, &history->pool,
+							 &space->mappings, *mapping)
+				   : mapping_tree_insert(&history->pool, &space->mappings, mapping);
 	if (history->pool.failed)
 		return FAIL_MEMORY(err);
 	if (mapping->module && module_info(mapping->module)->kind == MODULE_JIT) {

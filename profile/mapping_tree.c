@@ -19,6 +19,15 @@ const struct mapping *mapping_tree_find(const struct mapping_node *tree, uint64_
 	return tree ? &tree->mapping : NULL;
 }
 
+const struct mapping *mapping_tree_next(const struct mapping_node *tree, uint64_t address)
+{
+	const struct mapping *next = NULL;
+	for (; tree; tree = tree->mapping.end > address ? tree->left : tree->right)
+		if (tree->mapping.end > address)
+			next = &tree->mapping;
+	return next;
+}
+
 static bool overlaps(const struct mapping_node *tree, const struct mapping *range)
 {
 	while (tree && (range->end <= tree->mapping.start || range->start >= tree->mapping.end))

@@ -21,6 +21,9 @@ struct mapping_pool {
 
 const struct mapping *mapping_tree_find(const struct mapping_node *tree, uint64_t address);
 
+/* The mapping that holds `address`, or else the nearest above it. */
+const struct mapping *mapping_tree_next(const struct mapping_node *tree, uint64_t address);
+
 /* Replaces what it overlaps; without a module it leaves a gap. Returns whether anything changed. */
 bool mapping_tree_insert(struct mapping_pool *pool, struct mapping_node **tree,
 			 const struct mapping *mapping);

@@ -11,6 +11,7 @@ core_sources += files(
   'history.c',
   'hotspots.c',
   'kernel_preload.c',
+  'kernel_space.c',
   'lane_join.c',
   'locator.c',
   'mapping_tree.c',

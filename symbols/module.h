@@ -31,6 +31,15 @@ struct module_info {
 
 const struct module_info *module_info(const struct module *module);
 
+enum kernel_part {
+	KERNEL_PROPER,
+	KERNEL_LOADABLE,
+	KERNEL_ANNOUNCED, /* by a KSYMBOL record */
+};
+
+/* Only for a MODULE_KERNEL. */
+enum kernel_part module_kernel_part(const struct module *module);
+
 /* As recorded, or that of the file once it is loaded. */
 struct build_id module_build_id(struct module *module);
 

@@ -1,4 +1,5 @@
 /* Describes where the kernel and its modules lie. */
+#include "base/array.h"
 #include "base/file.h"
 #include "base/scoped.h"
 #include "base/text.h"
@@ -21,6 +22,11 @@ struct kernel_text {
 	const char *symbol; /* "_text" or "_stext"; NULL if neither was found */
 	uint64_t start;	    /* 0 when hidden */
 	uint64_t end;
+};
+
+struct listed_module {
+	const char *name;
+	uint64_t start, size;
 };
 
 /* Finds the line "ADDRESS T NAME" whose name starts after the offset `from`. */
@@ -122,38 +128,65 @@ static bool add_map(const struct synthesis *synthesis, struct rec_mmap map, cons
 }
 
 /* "NAME SIZE USERS DEPENDENTS STATE 0xADDRESS". The address is 0 when hidden. */
-static bool parse_module(const char *line, struct rec_mmap *map)
+static bool parse_module(char *line, struct listed_module *module)
 {
-	const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
+	char *size = strchr(line, ' ');
+	const char *address = strstr(line, " 0x");
 	if (!size || !address)
 		return false;
-	map->length = strtoull(size, NULL, 10);
-	map->start = strtoull(address, NULL, 16);
-	return map->start && map->length;
+	*module = (struct listed_module){ line, strtoull(address, NULL, 16),
+					  strtoull(size, NULL, 10) };
+	*size = 0;
+	return module->start && module->size;
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+	const struct listed_module *left = a, *right = b;
+	return (left->start > right->start) - (left->start < right->start);
+}
+
+static bool add_module(const struct synthesis *synthesis, const struct listed_module *module,
+		       uint64_t limit, struct error *err)
+{
+	char name[NAME_MAX], notes[PATH_MAX];
+	snprintf(name, sizeof name, "[%s]", module->name);
+	snprintf(notes, sizeof notes, "%s/module/%s/notes/.note.gnu.build-id",
+		 synthesis->system->sys_root, module->name);
+	struct rec_mmap map = { .start = module->start,
+				.length = MIN(module->size, limit - module->start),
+				.path = name };
+	return add_map(synthesis, map, notes, err);
+}
+
+/* Since Linux 6.4 a size includes data that lies elsewhere, so each ends at the next code. */
 static bool add_modules(const struct synthesis *synthesis, struct kernel_text *text,
 			struct error *err)
 {
 	SCOPED(buffer) struct buffer table = { 0 };
 	if (!read_table(synthesis, "modules", &table, err))
 		return false;
+	ARRAY(struct listed_module) modules = { 0 };
+	bool ok = true;
 	char *rest = (char *)table.data;
-	for (const char *line; (line = synthesize_next_line(&rest));) {
-		char name[NAME_MAX], notes[PATH_MAX];
-		struct rec_mmap map = { .path = name };
-		if (!parse_module(line, &map))
-			continue;
-		int length = (int)strcspn(line, " ");
-		snprintf(name, sizeof name, "[%.*s]", length, line);
-		snprintf(notes, sizeof notes, "%s/module/%.*s/notes/.note.gnu.build-id",
-			 synthesis->system->sys_root, length, line);
-		if (!add_map(synthesis, map, notes, err))
-			return false;
-		if (map.start > text->start)
-			text->end = MIN(text->end, map.start);
+	for (char *line; ok && (line = synthesize_next_line(&rest));) {
+		struct listed_module module;
+		ok = !parse_module(line, &module) || ARRAY_PUSH(&modules, module) ||
+		     FAIL_MEMORY(err);
 	}
-	return true;
+	if (modules.count)
+		qsort(modules.items, modules.count, sizeof *modules.items, compare_starts);
+	for (size_t i = 0; ok && i < modules.count; i++) {
+		const struct listed_module *module = &modules.items[i];
+		uint64_t limit = i + 1 < modules.count ? module[1].start : UINT64_MAX;
+		if (module->start > text->start)
+			text->end = MIN(text->end, module->start);
+		else
+			limit = MIN(limit, text->start);
+		ok = add_module(synthesis, module, limit, err);
+	}
+	free(modules.items);
+	return ok;
 }
 
 bool synthesize_kernel(const struct synthesis *synthesis, struct error *err)

@@ -348,6 +348,13 @@ static const struct module_ops announced_ops = {
 
 /* Mapping. */
 
+enum kernel_part module_kernel_part(const struct module *module)
+{
+	if (module->ops == &announced_ops)
+		return KERNEL_ANNOUNCED;
+	return is_core((const struct kernel_module *)module) ? KERNEL_PROPER : KERNEL_LOADABLE;
+}
+
 /* The module of that path and place; `is_new` tells the caller to fill it in. */
 static struct kernel_module *find_module(struct module_set *set, const struct module_ops *ops,
 					 const char *path, const char *name, uint64_t place,

@@ -101,6 +101,50 @@ Test(history, forgetting_keeps_all_from_the_horizon_on)
 	cr_expect_str_eq(mapped(state_at(7, 15).user, 0x1010), "nothing");
 }
 
+static struct record kernel_record(uint64_t start, uint64_t length, const char *path)
+{
+	return (struct record){
+		.raw = { .type = RECORD_MMAP, .misc = MODE_KERNEL },
+		.mmap = { .pid = -1, .start = start, .length = length, .path = path },
+	};
+}
+
+Test(history, a_kernel_address_belongs_to_the_nearest_start_in_any_order_of_records)
+{
+	const struct record records[] = {
+		kernel_record(0x1000, 0x9000, "[below]"),
+		kernel_record(0x4000, 0, "[kernel.kallsyms]_text"), /* without an end */
+		kernel_record(0x10000, 0x9000, "[wide]"),
+		kernel_record(0x12000, 0x4000, "[inner]"),
+		{ .raw.type = RECORD_KSYMBOL,
+		  .ksymbol = { .address = 0x14000, .length = 0x100, .name = "bpf" } },
+	};
+	static const struct {
+		uint64_t address;
+		const char *name;
+	} rows[] = {
+		{ 0x3fff, "[below]" },		 { 0x4000, "[kernel.kallsyms]" },
+		{ 0xffff, "[kernel.kallsyms]" }, { 0x10000, "[wide]" },
+		{ 0x11fff, "[wide]" },		 { 0x12000, "[inner]" },
+		{ 0x13fff, "[inner]" },		 { 0x14000, "bpf" },
+	};
+	for (unsigned order = 0; order < 5 * 4 * 3 * 2; order++) {
+		size_t left[] = { 0, 1, 2, 3, 4 };
+		for (unsigned count = COUNT_OF(left), rest = order; count; rest /= count--) {
+			apply(0, records[left[rest % count]]);
+			left[rest % count] = left[count - 1];
+		}
+		struct address_space kernel = state_at(1, 1).kernel;
+		for (size_t i = 0; i < COUNT_OF(rows); i++)
+			cr_assert_str_eq(mapped(kernel, rows[i].address), rows[i].name,
+					 "order %u, row %zu", order, i);
+		for (uint64_t beyond = 0x14100; beyond < 0x19000; beyond += 0x1000)
+			cr_assert(strstr("nothing [kernel.kallsyms]", mapped(kernel, beyond)));
+		tear_down();
+		set_up();
+	}
+}
+
 enum {
 	CHANGES = 20000,
 	PROCESSES = 300,

@@ -80,6 +80,19 @@ Test(synthesize, the_kernel_ends_before_its_modules)
 		"map -1 ffffffff90000000+1000 at 0 [ext4]\n");
 }
 
+Test(synthesize, a_module_ends_where_other_code_starts)
+{
+	write_scratch("kallsyms", "ffff800080000000 T _text\n");
+	write_scratch("modules", "last 65536 0 - Live 0xffff80007fffc000\n"
+				 "first 2621440 0 - Live 0xffff80007a000000\n"
+				 "small 4096 0 - Live 0xffff80007a170000\n");
+	cr_assert(synthesize_kernel(&synthesis, &err));
+	cr_assert_str_eq(strchr(show_records(), '\n') + 1,
+			 "map -1 ffff80007a000000+170000 at 0 [first]\n"
+			 "map -1 ffff80007a170000+1000 at 0 [small]\n"
+			 "map -1 ffff80007fffc000+4000 at 0 [last]\n");
+}
+
 Test(synthesize, text_is_found_wherever_a_read_of_kallsyms_ends)
 {
 	for (int padding = 4040; padding < 4100; padding++) {

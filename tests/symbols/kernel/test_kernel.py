@@ -67,6 +67,16 @@ def test_a_given_list_names_the_kernel_and_its_modules(tmp_path: Path, text: str
     assert with_list(tmp_path, data, text) == ({"sys_read": 1, "schedule": 1, "pcm_write": 1}, "")
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_modules_whose_ranges_overlap(tmp_path: Path, step: int) -> None:
+    data = kernel_recording()
+    modules = [(MODULE + 0x8000, 0x1000, "xfs"), (MODULE, 0x20000, "snd_pcm")]
+    for start, size, name in modules[::step]:
+        data.mmap(-1, start, size, f"[{name}]", misc=pd.MODE_KERNEL)
+    add_samples(data, MODULE + 0x90, MODULE + 0x8010)
+    assert with_list(tmp_path, data) == ({"pcm_write": 1, "xfs_read": 1}, "")
+
+
 def test_data_and_gaps_have_no_name(tmp_path: Path) -> None:
     data = add_samples(add_module(kernel_recording()), TEXT + 0x310, MODULE + 0x7000)
     assert with_list(tmp_path, data)[0] == {UNNAMED: 1, "[snd_pcm]": 1}
