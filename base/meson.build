@@ -17,6 +17,7 @@ core_sources += files(
   'output.c',
   'page_gift.c',
   'parallel.c',
+  'procfs.c',
   'text.c',
   'work_queue.c',
 )

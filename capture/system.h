@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/procfs.h"
 #include "base/scoped.h"
 
 #include <linux/perf_event.h>
@@ -26,6 +27,8 @@ struct capture_system {
 };
 
 extern const struct capture_system real_system;
+
+#define FOREIGN_PROC_REMEDY "mount this pid namespace's own /proc, as 'unshare --mount-proc' does"
 
 /* Replaces `text` with a small file's contents, less trailing white space, and a NUL after them. */
 MUST_CHECK bool system_read_text(struct buffer *text, const char *path_format, ...)
@@ -49,7 +52,7 @@ void drop_folder(struct folder *folder);
 MUST_CHECK bool system_find_mount(const struct capture_system *system, const char *type,
 				  const char *option, struct buffer *path);
 
-/* The value of a line such as "Tgid:" in /proc/TASK/status, up to the end of that line. */
+/* The rest of a line such as "Tgid:" in /proc/TASK/status. TASK is "self" or an entry of procfs. */
 MUST_CHECK bool system_task_status(const struct capture_system *system, const char *task,
 				   const char *key, struct buffer *value);
 

@@ -33,6 +33,15 @@ static bool parse_task_id(const char *text, pid_t *id)
 	return ok;
 }
 
+static bool refuse_foreign_proc(const char *noun, pid_t id, struct error *err)
+{
+	error_set(err, STATUS_SYSTEM, NO_OFFSET,
+		  "can't find %s %d, as /proc is that of another pid namespace", noun, id);
+	error_hint(err, FOREIGN_PROC_REMEDY);
+	err->name = REFUSED_FOREIGN_PROC;
+	return false;
+}
+
 static bool find_task(const struct capture_system *system, const char *text, const char *noun,
 		      struct target_thread *thread, struct error *err)
 {
@@ -40,14 +49,20 @@ static bool find_task(const struct capture_system *system, const char *text, con
 		return FAIL(err, STATUS_USAGE, "'%s' is not the id of a %s", text, noun);
 	SCOPED(buffer) struct buffer group = { 0 };
 	char task[16];
-	snprintf(task, sizeof task, "%d", thread->tid);
+	struct procfs proc = procfs_at(system->proc_root);
 	errno = 0;
-	if (system_task_status(system, task, "Tgid:", &group) &&
-	    parse_task_id(buffer_text(&group), &thread->pid))
+	thread->entry = procfs_entry_of(proc, thread->tid);
+	snprintf(task, sizeof task, "%d", thread->entry);
+	pid_t leader;
+	if (thread->entry && system_task_status(system, task, "Tgid:", &group) &&
+	    parse_task_id(buffer_text(&group), &leader) &&
+	    (thread->pid = procfs_id_of(proc, leader)))
 		return true;
+	if (errno == ENOTSUP)
+		return refuse_foreign_proc(noun, thread->tid, err);
 	if (errno && errno != ENOENT && errno != ESRCH)
-		return FAIL_OS(err, errno, "can't read %s/%s/status", system->proc_root, task);
-	error_set(err, STATUS_SYSTEM, NO_OFFSET, "there is no %s %s", noun, task);
+		return FAIL_OS(err, errno, "can't read the status of %s %d", noun, thread->tid);
+	error_set(err, STATUS_SYSTEM, NO_OFFSET, "there is no %s %d", noun, thread->tid);
 	err->name = REFUSED_NO_TASK;
 	err->os_error = ESRCH;
 	return false;
@@ -77,17 +92,30 @@ static bool add_thread(struct target *target, const struct capture_system *syste
 	return ARRAY_PUSH(&target->threads, thread) || FAIL_MEMORY(err);
 }
 
+static bool may_have_ended(pid_t pid, struct error *err)
+{
+	if (errno == ENOTSUP)
+		return refuse_foreign_proc("process", pid, err);
+	return errno == ENOENT || errno == ESRCH ||
+	       FAIL_OS(err, errno, "can't list the threads of process %d", pid);
+}
+
 static bool add_threads_of(struct target *target, const struct capture_system *system, pid_t pid,
 			   const struct map *known, struct error *err)
 {
 	SCOPED(folder) struct folder tasks = { 0 };
-	if (!system_list_folder(&tasks, "%s/%d/task", system->proc_root, pid))
-		return errno == ENOENT || errno == ESRCH ||
-		       FAIL_OS(err, errno, "can't list the threads of process %d", pid);
+	struct procfs proc = procfs_at(system->proc_root);
+	pid_t entry = procfs_entry_of(proc, pid);
+	if (!entry || !system_list_folder(&tasks, "%s/%d/task", proc.root, entry))
+		return may_have_ended(pid, err);
 	for (size_t i = 0; i < tasks.count; i++) {
 		struct target_thread thread = { .pid = pid };
-		if (parse_task_id(tasks.items[i], &thread.tid) &&
-		    map_get(known, (uint64_t)thread.tid) == NO_INDEX &&
+		if (!parse_task_id(tasks.items[i], &thread.entry))
+			continue;
+		thread.tid = procfs_id_of(proc, thread.entry);
+		if (!thread.tid && !may_have_ended(pid, err))
+			return false;
+		if (thread.tid && map_get(known, (uint64_t)thread.tid) == NO_INDEX &&
 		    !ARRAY_PUSH(&target->threads, thread))
 			return FAIL_MEMORY(err);
 	}
@@ -108,11 +136,13 @@ bool target_rescan_threads(struct target *target, const struct capture_system *s
 }
 
 /* A task whose status can't be read is taken to run, unless it no longer exists. */
-static bool task_runs(const struct capture_system *system, pid_t id, bool whole_process)
+static bool task_runs(const struct capture_system *system, pid_t entry, bool whole_process)
 {
 	SCOPED(buffer) struct buffer text = { 0 };
 	char task[16];
-	snprintf(task, sizeof task, "%d", id);
+	if (!entry)
+		return errno != ESRCH;
+	snprintf(task, sizeof task, "%d", entry);
 	if (!system_task_status(system, task, "State:", &text))
 		return errno != ENOENT && errno != ESRCH;
 	if (!strchr("ZX", buffer_text(&text)[0]))
@@ -124,11 +154,12 @@ static bool task_runs(const struct capture_system *system, pid_t id, bool whole_
 
 bool target_is_alive(const struct target *target, const struct capture_system *system)
 {
+	struct procfs proc = procfs_at(system->proc_root);
 	for (size_t i = 0; i < target->processes.count; i++)
-		if (task_runs(system, target->processes.items[i], true))
+		if (task_runs(system, procfs_entry_of(proc, target->processes.items[i]), true))
 			return true;
 	for (size_t i = 0; i < target->threads.count; i++)
-		if (task_runs(system, target->threads.items[i].tid, false))
+		if (task_runs(system, target->threads.items[i].entry, false))
 			return true;
 	return false;
 }

@@ -25,6 +25,7 @@ enum target_kind {
 
 struct target_thread {
 	pid_t pid, tid;
+	pid_t entry; /* the thread's number in /proc */
 };
 
 struct target_cgroup {

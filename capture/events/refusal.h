@@ -20,6 +20,7 @@
 #define REFUSED_DESCRIPTOR_LIMIT "descriptor-limit"
 #define REFUSED_BUSY "busy"
 #define REFUSED_NO_TASK "no-task"
+#define REFUSED_FOREIGN_PROC "foreign-proc"
 #define REFUSED_NO_CPU "no-cpu"
 #define REFUSED_CPU_OFFLINE "cpu-offline"
 #define REFUSED_CGROUP "cgroup"

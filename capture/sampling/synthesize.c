@@ -20,6 +20,17 @@ struct pid_list {
 	ARRAY(pid_t);
 };
 
+/* A process, by its id and by its number in /proc. */
+struct process {
+	struct procfs proc;
+	pid_t pid, entry;
+};
+
+/* How many running processes could not be described, for each cause. */
+struct missed {
+	size_t forbidden, not_found;
+};
+
 static void drop_pid_list(struct pid_list *list)
 {
 	free(list->items);
@@ -64,12 +75,12 @@ static bool list_pids(const char *path, struct pid_list *list, struct error *err
 }
 
 /* Leaves `text` empty, and errno set, if the file can't be had. */
-static bool read_task_file(const struct synthesis *synthesis, pid_t pid, pid_t tid,
-			   const char *name, struct buffer *text, struct error *err)
+static bool read_task_file(const struct process *process, pid_t thread_entry, const char *name,
+			   struct buffer *text, struct error *err)
 {
 	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%s/%d/task/%d/%s", synthesis->system->proc_root, pid, tid,
-		 name);
+	snprintf(path, sizeof path, "%s/%d/task/%d/%s", process->proc.root, process->entry,
+		 thread_entry, name);
 	text->size = 0;
 	errno = 0;
 	if (!file_read_path(path, LARGEST_PROC_FILE, text) && !synthesize_may_skip(path, err))
@@ -94,15 +105,19 @@ bool synthesize_name(const struct synthesis *synthesis, pid_t pid, const char *n
 }
 
 /* `stat` starts "TID (NAME) STATE PARENT", and the name may hold any byte. */
-static bool add_thread(const struct synthesis *synthesis, pid_t pid, pid_t tid, struct buffer *text,
-		       struct error *err)
+static bool add_thread(const struct synthesis *synthesis, const struct process *process,
+		       pid_t entry, struct buffer *text, struct error *err)
 {
-	if (!read_task_file(synthesis, pid, tid, "stat", text, err))
+	pid_t pid = process->pid, tid = procfs_id_of(process->proc, entry);
+	if (!tid)
+		return synthesize_may_skip(process->proc.root, err);
+	if (!read_task_file(process, entry, "stat", text, err))
 		return false;
 	char *open = strchr((char *)text->data, '('), *close = strrchr((char *)text->data, ')');
 	if (!open || !close || close < open || strlen(close) < sizeof ") S ")
 		return true;
-	pid_t parent = tid == pid ? (pid_t)strtol(close + strlen(") S "), NULL, 10) : pid;
+	pid_t parent_entry = (pid_t)strtol(close + strlen(") S "), NULL, 10);
+	pid_t parent = tid == pid ? procfs_process_id_of(process->proc, parent_entry) : pid;
 	*close = 0;
 
 	/* Only at time 0: a later FORK record would make readers forget the task's mappings. */
@@ -164,59 +179,80 @@ static bool add_mappings(const struct synthesis *synthesis, pid_t pid, char *map
 	return true;
 }
 
-static bool add_process(const struct synthesis *synthesis, pid_t pid, size_t *hidden,
-			struct error *err)
+static bool add_process(const struct synthesis *synthesis, const struct process *process,
+			struct missed *missed, struct error *err)
 {
+	if (!process->pid || !process->entry) {
+		missed->not_found += errno == ENOTSUP;
+		return synthesize_may_skip(process->proc.root, err);
+	}
 	char path[PATH_MAX];
-	snprintf(path, sizeof path, "%s/%d/task", synthesis->system->proc_root, pid);
+	snprintf(path, sizeof path, "%s/%d/task", process->proc.root, process->entry);
 	SCOPED(pid_list) struct pid_list threads = { 0 };
 	SCOPED(buffer) struct buffer text = { 0 };
-	if (!list_pids(path, &threads, err) || !add_thread(synthesis, pid, pid, &text, err))
+	if (!list_pids(path, &threads, err) ||
+	    !add_thread(synthesis, process, process->entry, &text, err))
 		return false;
 	for (size_t i = 0; i < threads.count; i++)
-		if (threads.items[i] != pid &&
-		    !add_thread(synthesis, pid, threads.items[i], &text, err))
+		if (threads.items[i] != process->entry &&
+		    !add_thread(synthesis, process, threads.items[i], &text, err))
 			return false;
 
 	/* A thread that has ended shows no mappings, although the others may run on. */
 	for (size_t i = 0; i < threads.count; i++) {
-		if (!read_task_file(synthesis, pid, threads.items[i], "maps", &text, err))
+		if (!read_task_file(process, threads.items[i], "maps", &text, err))
 			return false;
 		if (text.size)
-			return add_mappings(synthesis, pid, (char *)text.data, err);
+			return add_mappings(synthesis, process->pid, (char *)text.data, err);
 		if (errno == EACCES || errno == EPERM) {
-			++*hidden;
+			missed->forbidden++;
 			break;
 		}
 	}
 	return true;
 }
 
-static bool add_processes(const struct synthesis *synthesis, const pid_t *pids, size_t count,
-			  struct error *err)
+static void warn_of_missed(const struct synthesis *synthesis, struct missed missed)
 {
-	size_t hidden = 0;
-	for (size_t i = 0; i < count; i++)
-		if (!add_process(synthesis, pids[i], &hidden, err))
-			return false;
-	if (hidden && !synthesis->time)
+	if (synthesis->time)
+		return;
+	if (missed.forbidden)
 		notify(synthesis->notifier, NOTICE_WARNING,
 		       "may not read the mappings of %zu running %s, whose frames will lack names\n"
 		       "record as root, or with CAP_SYS_PTRACE",
-		       hidden, hidden == 1 ? "process" : "processes");
-	return true;
+		       missed.forbidden, missed.forbidden == 1 ? "process" : "processes");
+	if (missed.not_found)
+		notify(synthesis->notifier, NOTICE_WARNING,
+		       "/proc is that of another pid namespace, so what already runs will lack "
+		       "names\n" FOREIGN_PROC_REMEDY);
 }
 
 bool synthesize_process(const struct synthesis *synthesis, pid_t pid, struct error *err)
 {
-	return add_processes(synthesis, &pid, 1, err);
+	struct process process = { procfs_at(synthesis->system->proc_root), pid };
+	struct missed missed = { 0 };
+	process.entry = procfs_entry_of(process.proc, pid);
+	if (!add_process(synthesis, &process, &missed, err))
+		return false;
+	warn_of_missed(synthesis, missed);
+	return true;
 }
 
 bool synthesize_all_processes(const struct synthesis *synthesis, struct error *err)
 {
-	SCOPED(pid_list) struct pid_list processes = { 0 };
-	return list_pids(synthesis->system->proc_root, &processes, err) &&
-	       add_processes(synthesis, processes.items, processes.count, err);
+	struct procfs proc = procfs_at(synthesis->system->proc_root);
+	struct missed missed = { 0 };
+	SCOPED(pid_list) struct pid_list entries = { 0 };
+	if (!list_pids(proc.root, &entries, err))
+		return false;
+	for (size_t i = 0; i < entries.count; i++) {
+		pid_t entry = entries.items[i];
+		struct process process = { proc, procfs_process_id_of(proc, entry), entry };
+		if (!add_process(synthesis, &process, &missed, err))
+			return false;
+	}
+	warn_of_missed(synthesis, missed);
+	return true;
 }
 
 bool synthesize_target(const struct synthesis *synthesis, const struct target *target,

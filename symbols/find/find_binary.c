@@ -93,11 +93,11 @@ static bool look_in_container(struct search *search)
 /* A program that still runs can be opened through /proc, even if it was deleted. */
 static bool look_at_process(struct search *search)
 {
-	int32_t pid = search->request->pid;
+	bool may_run = !search->set->options->symfs && provider_is_same_host(search->set);
+	pid_t entry = may_run ? provider_proc_entry(search->request->pid) : 0;
 	int fd;
-	return search->set->options->symfs || pid <= 0 || !provider_is_same_host(search->set) ||
-	       (provider_open_path(&fd, search->err, "/proc/%d/exe", pid) &&
-		consider_if_same(search, fd));
+	return !entry || (provider_open_path(&fd, search->err, "/proc/%d/exe", entry) &&
+			  consider_if_same(search, fd));
 }
 
 static bool look_in_flat_symfs(struct search *search)

@@ -116,9 +116,10 @@ static bool look_on_disk(struct search *search)
 	if (!look_under(search, root) || !look_in_cache(search, "debug") ||
 	    !look_in_cache(search, "elf"))
 		return false;
-	if (search->done || symfs || !provider_is_in_container(search->request->pid))
+	pid_t entry = search->done || symfs ? 0 : provider_container_entry(search->request->pid);
+	if (!entry)
 		return true;
-	snprintf(root, sizeof root, "/proc/%d/root/", search->request->pid);
+	snprintf(root, sizeof root, "/proc/%d/root/", entry);
 	return look_under(search, root);
 }
 

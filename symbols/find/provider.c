@@ -1,5 +1,7 @@
 #include "symbols/find/provider.h"
 
+#include "base/procfs.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -45,20 +47,26 @@ bool provider_open_packed(const struct module_set *set, const char *name, int *f
 	return true;
 }
 
-bool provider_is_in_container(int32_t pid)
+pid_t provider_proc_entry(int32_t pid)
+{
+	return pid > 0 ? procfs_entry_of(procfs_at("/proc"), pid) : 0;
+}
+
+pid_t provider_container_entry(int32_t pid)
 {
 	char path[64];
 	struct stat ours, theirs;
-	snprintf(path, sizeof path, "/proc/%d/ns/mnt", pid);
-	return pid > 0 && !stat(path, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
-	       ours.st_ino != theirs.st_ino;
+	pid_t entry = provider_proc_entry(pid);
+	snprintf(path, sizeof path, "/proc/%d/ns/mnt", entry);
+	bool has_own_mounts = entry && !stat(path, &theirs) && !stat("/proc/self/ns/mnt", &ours) &&
+			      ours.st_ino != theirs.st_ino;
+	return has_own_mounts ? entry : 0;
 }
 
 bool provider_open_in_container(int32_t pid, const char *path, int *fd, struct error *err)
 {
-	if (!provider_is_in_container(pid))
-		return absent(fd);
-	return provider_open_path(fd, err, "/proc/%d/root/%s", pid, path);
+	pid_t entry = provider_container_entry(pid);
+	return entry ? provider_open_path(fd, err, "/proc/%d/root/%s", entry, path) : absent(fd);
 }
 
 bool provider_open(const struct module_set *set, const char *path, int32_t pid,

@@ -37,7 +37,11 @@ MUST_CHECK bool provider_open_cached(const struct module_set *set, const struct 
 MUST_CHECK bool provider_open_by_build_id(const char *root, const struct build_id *id,
 					  const char *suffix, int *fd, struct error *err);
 
-bool provider_is_in_container(int32_t pid);
+/* The number in /proc of a process, which need not be its pid; 0 if it is not to be found there. */
+pid_t provider_proc_entry(int32_t pid);
+
+/* The same, but 0 also unless it has a mount namespace of its own. */
+pid_t provider_container_entry(int32_t pid);
 
 /* Whether the recording's host name is this machine's. */
 bool provider_is_same_host(const struct module_set *set);

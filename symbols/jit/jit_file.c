@@ -1,5 +1,6 @@
 #include "symbols/jit/jit_file.h"
 
+#include "base/procfs.h"
 #include "base/scoped.h"
 #include "symbols/find/provider.h"
 
@@ -9,38 +10,18 @@
 enum {
 	PIECE_SIZE = 256 << 10, /* stays in the CPU's cache from the read to the parser */
 	ENTRY_SIZE_LIMIT = 256 << 20,
-	STATUS_SIZE_LIMIT = 1 << 20,
 	RECORDED_MONOTONIC = 1,
 };
-
-/* The pid that a running process has in its own namespace, or 0 if that is the same. */
-static bool find_own_pid(int32_t pid, long *own, struct error *err)
-{
-	*own = 0;
-	SCOPED(fd) int fd = -1;
-	SCOPED(buffer) struct buffer status = { 0 };
-	if (!provider_open_path(&fd, err, "/proc/%d/status", pid))
-		return false;
-	if (fd >= 0 && file_read_rest(fd, STATUS_SIZE_LIMIT, &status)) {
-		static const char key[] = "\nNSpid:";
-		char *at = strstr(buffer_text(&status), key);
-		for (at = at ? at + strlen(key) : NULL; at && *at == '\t';)
-			*own = strtol(at + 1, &at, 10);
-	}
-	if (*own == pid)
-		*own = 0;
-	return !status.failed || FAIL_MEMORY(err);
-}
 
 static bool open_file(const struct jit_file *file, const struct module_set *set, int *fd,
 		      struct error *err)
 {
 	bool may_run = !set->pack && !set->options->symfs && provider_is_same_host(set);
-	long own_pid = 0;
-	if (may_run && !file->is_dump && !find_own_pid(file->pid, &own_pid, err))
-		return false;
-	if (own_pid &&
-	    !provider_open_path(fd, err, "/proc/%d/root/tmp/perf-%ld.map", file->pid, own_pid))
+	/* A process names its map by the pid that it has in its own namespace. */
+	pid_t entry = may_run && !file->is_dump ? provider_proc_entry(file->pid) : 0;
+	pid_t own_pid = entry ? procfs_innermost_id_of("/proc", entry) : 0;
+	if (own_pid && own_pid != file->pid &&
+	    !provider_open_path(fd, err, "/proc/%d/root/tmp/perf-%d.map", entry, own_pid))
 		return false;
 	return *fd >= 0 ||
 	       provider_open(set, file->path, may_run ? file->pid : -1, file->packed_name, fd, err);

@@ -5,7 +5,10 @@
 #include <criterion/criterion.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 static char root[PATH_MAX];
 static struct capture_system tree = { .sys_root = root, .proc_root = root };
@@ -65,6 +68,47 @@ Test(synthesize, odd_names_paths_and_vanished_tasks)
 					 "map 10 1000+2000 at 2000 /opt/my app (deleted)\n"
 					 "map 10 5000+1000 at 0 //anon\n"
 					 "map 10 6000+1000 at 0 //anon\n");
+}
+
+enum {
+	NO_NAMESPACE = 77,
+};
+
+static int status_of(pid_t child)
+{
+	int status;
+	return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+}
+
+static bool describes_itself_alone(void)
+{
+	static const char start[] = "fork 1/1 of 0\nname 1 inside\nmap 1 ";
+	SCOPED(target) struct target own = { 0 };
+	synthesis.system = &real_system;
+	prctl(PR_SET_NAME, "inside");
+	if (!target_resolve(&own, &(struct target_request){ .tids = "1" }, &real_system, NULL,
+			    &err) ||
+	    !synthesize_target(&synthesis, &own, 0, &err))
+		return false;
+	size_t own_size = records.size;
+	records.size = 0;
+	return synthesize_all_processes(&synthesis, &err) && records.size == own_size &&
+	       !strncmp(show_records(), start, strlen(start));
+}
+
+Test(synthesize, a_pid_namespace_with_the_outer_proc_has_its_own_processes_only)
+{
+	pid_t child = fork();
+	if (!child) {
+		if (unshare(CLONE_NEWPID) && unshare(CLONE_NEWUSER | CLONE_NEWPID))
+			_exit(NO_NAMESPACE);
+		pid_t first = fork();
+		_exit(first ? status_of(first) : !describes_itself_alone());
+	}
+	int status = status_of(child);
+	if (status == NO_NAMESPACE)
+		cr_skip_test("pid namespaces are not allowed here");
+	cr_assert_eq(status, 0);
 }
 
 Test(synthesize, the_kernel_ends_before_its_modules)
