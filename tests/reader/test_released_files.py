@@ -1,0 +1,70 @@
+"""What each release wrote still opens whole, and its checksums are still verified.
+
+tests/jobs/test_corpus.py compares the samples and stacks of the same files with perf's.
+"""
+
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from harness import CORPUS, json_lines, pconv
+from reading import patched, refusal
+
+RELEASED = sorted((CORPUS / "recordings").glob("pconv-*-v*"))
+RECORDINGS = [path for path in RELEASED if path.suffix == ".data"]
+SAMPLE, EVENT_TYPE, COMPRESSED = 9, 65, 81
+
+
+def records(contents: bytes) -> Iterator[tuple[int, int, int]]:
+    """The type, start and end of each record."""
+    start, size = 16, len(contents) - 16
+    if contents[8] != 16:
+        start, size = struct.unpack_from("<QQ", contents, 40)
+    end = start + size
+    while start < end:
+        kind, _, size = struct.unpack_from("<IHH", contents, start)
+        yield kind, start, start + size
+        start += size
+
+
+def flipped(contents: bytes, at: int) -> bytes:
+    return patched(contents, at, bytes([contents[at] ^ 1]))
+
+
+def test_the_first_release_left_each_kind_of_file() -> None:
+    names = {path.name.split(".")[0] for path in RELEASED}
+    assert {f"pconv-{kind}-v0_1" for kind in ("auto", "fp", "zstd", "pipe", "pack")} <= names
+    for path in (CORPUS / "recordings").glob("pconv-*-v0_1.data"):
+        contents = path.read_bytes()
+        marks = [contents[start:end] for kind, start, end in records(contents) if kind == EVENT_TYPE]
+        assert marks[-1][8:15] == b"pconv\0\1" and {len(mark) for mark in marks} == {32}
+
+
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
+def test_opens_whole_and_verified(path: Path) -> None:
+    report = json.loads(pconv("check", "--json", path).stdout)
+    samples = CORPUS / "expected" / (path.name.split(".")[0] + ".samples")
+    assert report["checksums"] and report["findings"] == []
+    assert report["samples"] == len(samples.read_text().splitlines())
+    marks = [line for line in json_lines("to-json", "--records", path)
+             if line["type"] == "EVENT_TYPE"]
+    assert marks and all("checksum" in mark for mark in marks)
+
+
+@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
+def test_a_changed_byte_fails_a_checksum(path: Path) -> None:
+    contents = path.read_bytes()
+    ends = {kind: end for kind, _, end in records(contents)}
+    in_samples = ends.get(SAMPLE) or ends[COMPRESSED]
+    for at in in_samples - 8, ends[EVENT_TYPE] - 1, contents.index(b"x86_64\0"):
+        done = pconv("check", "-", input=flipped(contents, at), status=3)
+        assert b"checksum mismatch" in done.stdout
+
+
+@pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
+def test_a_cut_between_rounds_shows(path: Path) -> None:
+    contents = path.read_bytes()
+    ends = [end for kind, _, end in records(contents) if kind == EVENT_TYPE]
+    refusal(4, "-", input=contents[: ends[-2]])
