@@ -13,7 +13,7 @@
 
 /* All numbers in seals and marks are little-endian, whatever the recording's byte order. */
 enum {
-	VERSION = 1,
+	VERSION = 2, /* differs from 1 only in the size of marks and of a pipe's seal */
 	MAGIC_SIZE = 8,
 
 	SEAL_VERSION = 8,
@@ -26,21 +26,24 @@ enum {
 	SEAL_END = SEAL_OFFSET + SEAL_SIZE,
 
 	MARK_MAGIC = 8,
-	MARK_MAGIC_SIZE = 7,
+	MARK_MAGIC_SIZE = 6,
+	MARK_VERSION = 14,
 	MARK_FLAGS = 15,
-	MARK_OWN_OFFSET = 16,
-	MARK_HASH = 24,
+	MARK_OWN_OFFSET_FROM_END = 16,
+	MARK_HASH_FROM_END = 8,
 	MARK_IN_PIPE = 1,
 	MARK_IS_LAST = 2,
 
-	PIPE_SEAL_SIZE = 32,
+	PIPE_SEAL_TEXT_SIZE = 24,
 };
 
 static const char seal_magic[MAGIC_SIZE] = "pconv\0\xf5S";
-static const char mark_magic[MARK_MAGIC_SIZE] = "pconv\0\1";
-/* The body of an EVENT_TYPE record: a config that no event has, and a name. */
-static const char pipe_seal_body[PIPE_SEAL_SIZE - RECORD_HEADER_SIZE] =
-	"\xff\xff\xff\xff\xff\xff\xff\xffpconv seal 1\0\0\0";
+static const char mark_magic[MARK_MAGIC_SIZE] = "pconv";
+/* By version, the start of an EVENT_TYPE's body: a config that no event has, and a name. */
+static const char pipe_seal_texts[VERSION][PIPE_SEAL_TEXT_SIZE] = {
+	"\xff\xff\xff\xff\xff\xff\xff\xffpconv seal 1",
+	"\xff\xff\xff\xff\xff\xff\xff\xffpconv seal 2",
+};
 
 static uint64_t load(const uint8_t *at)
 {
@@ -86,21 +89,42 @@ static void append_header(struct buffer *out, uint32_t type, uint16_t size)
 
 void seal_pipe(struct buffer *out)
 {
-	append_header(out, RECORD_EVENT_TYPE, PIPE_SEAL_SIZE);
-	buffer_append(out, pipe_seal_body, sizeof pipe_seal_body);
+	append_header(out, RECORD_EVENT_TYPE, ROUND_MARK_SIZE);
+	buffer_append(out, pipe_seal_texts[VERSION - 1], PIPE_SEAL_TEXT_SIZE);
+	buffer_append_zeros(out, ROUND_MARK_SIZE - RECORD_HEADER_SIZE - PIPE_SEAL_TEXT_SIZE);
+}
+
+/* That of a mark or a pipe's seal, which goes with its size; 0 if none has this size. */
+static unsigned version_of(struct bytes record)
+{
+	return record.size == ROUND_MARK_SIZE ? VERSION : record.size == ROUND_MARK_SIZE_V1;
 }
 
 static bool is_mark(struct bytes record)
 {
-	return record.size == ROUND_MARK_SIZE &&
+	return version_of(record) && record.data[MARK_VERSION] == version_of(record) &&
 	       !memcmp(record.data + MARK_MAGIC, mark_magic, MARK_MAGIC_SIZE);
+}
+
+static uint64_t stated_offset(struct bytes mark)
+{
+	return load(mark.data + mark.size - MARK_OWN_OFFSET_FROM_END);
+}
+
+static bool holds_pipe_seal(struct bytes record)
+{
+	for (size_t i = 0; i < VERSION; i++)
+		if (memmem(record.data, record.size, pipe_seal_texts[i], PIPE_SEAL_TEXT_SIZE))
+			return true;
+	return false;
 }
 
 bool is_checksum_record(struct bytes record)
 {
 	return is_mark(record) ||
-	       (record.size == PIPE_SEAL_SIZE &&
-		!memcmp(record.data + RECORD_HEADER_SIZE, pipe_seal_body, sizeof pipe_seal_body));
+	       (version_of(record) &&
+		!memcmp(record.data + RECORD_HEADER_SIZE, pipe_seal_texts[version_of(record) - 1],
+			PIPE_SEAL_TEXT_SIZE));
 }
 
 struct sealer {
@@ -152,9 +176,11 @@ void sealer_end_round(struct sealer *sealer, bool is_last, struct buffer *out)
 	uint8_t *mark = out->data + start;
 	memcpy(mark + MARK_MAGIC, mark_magic, MARK_MAGIC_SIZE);
 	mark[MARK_FLAGS] = (sealer->pipe_layout ? MARK_IN_PIPE : 0) | (is_last ? MARK_IS_LAST : 0);
-	store(mark + MARK_OWN_OFFSET, sealer->offset);
-	XXH3_64bits_update(sealer->hash, mark, MARK_HASH);
-	store(mark + MARK_HASH, XXH3_64bits_digest(sealer->hash));
+	mark[MARK_VERSION] = VERSION;
+	store(mark + ROUND_MARK_SIZE - MARK_OWN_OFFSET_FROM_END, sealer->offset);
+	size_t hashed = ROUND_MARK_SIZE - MARK_HASH_FROM_END;
+	XXH3_64bits_update(sealer->hash, mark, hashed);
+	store(mark + hashed, XXH3_64bits_digest(sealer->hash));
 	sealer_restart(sealer, sealer->offset + ROUND_MARK_SIZE);
 }
 
@@ -236,7 +262,7 @@ bool verifier_start_file(struct verifier *verifier, const struct checked_file *f
 	bool is_intact = load(seal + SEAL_OWN_HASH) == own_hash(seal);
 	if (has_magic != is_intact)
 		return fail_changed(err, "the seal", SEAL_OFFSET, SEAL_END);
-	if (!has_magic || load(seal + SEAL_VERSION) != VERSION)
+	if (!has_magic || load(seal + SEAL_VERSION) > VERSION)
 		return true;
 
 	uint64_t head_size = load(seal + SEAL_HEAD_SIZE);
@@ -277,11 +303,11 @@ static void look_for_seal(struct verifier *verifier, struct bytes record, uint64
 {
 	if (is_mark(record)) {
 		bool in_place = verifier->pipe_layout && record.data[MARK_FLAGS] & MARK_IN_PIPE &&
-				load(record.data + MARK_OWN_OFFSET) == offset;
+				stated_offset(record) == offset;
 		verifier->state = in_place ? CHECKSUM_SEALED : CHECKSUM_UNSEALED;
 		verifier->in_preamble = false;
 	} else if (verifier->in_preamble) {
-		if (memmem(record.data, record.size, pipe_seal_body, sizeof pipe_seal_body))
+		if (holds_pipe_seal(record))
 			verifier->state = CHECKSUM_SEALED;
 		verifier->in_preamble =
 			verifier->state == CHECKSUM_ABSENT &&
@@ -289,21 +315,22 @@ static void look_for_seal(struct verifier *verifier, struct bytes record, uint64
 	}
 }
 
-static bool end_round(struct verifier *verifier, const uint8_t *mark, uint64_t offset,
+static bool end_round(struct verifier *verifier, struct bytes mark, uint64_t offset,
 		      struct error *err)
 {
-	XXH3_64bits_update(verifier->hash, mark, MARK_HASH);
-	bool matches = XXH3_64bits_digest(verifier->hash) == load(mark + MARK_HASH);
+	size_t hashed = mark.size - MARK_HASH_FROM_END;
+	XXH3_64bits_update(verifier->hash, mark.data, hashed);
+	bool matches = XXH3_64bits_digest(verifier->hash) == load(mark.data + hashed);
 	XXH3_64bits_reset(verifier->hash);
 
 	/* A whole round that is missing or repeated moves all later ones: say so once. */
-	uint64_t displacement = offset - load(mark + MARK_OWN_OFFSET);
+	uint64_t displacement = offset - stated_offset(mark);
 	bool in_place = displacement == verifier->displacement || !displacement;
 	verifier->displacement = displacement;
 
 	uint64_t start = verifier->round_start;
-	verifier->round_start = verifier->end = offset + ROUND_MARK_SIZE;
-	verifier->saw_last = mark[MARK_FLAGS] & MARK_IS_LAST;
+	verifier->round_start = verifier->end = offset + mark.size;
+	verifier->saw_last = mark.data[MARK_FLAGS] & MARK_IS_LAST;
 	return (matches && in_place) || fail_changed(err, "a record", start, verifier->end);
 }
 
@@ -313,7 +340,7 @@ bool verifier_add_record(struct verifier *verifier, struct bytes record, uint64_
 	if (verifier->state == CHECKSUM_ABSENT)
 		look_for_seal(verifier, record, offset);
 	if (verifier->state == CHECKSUM_SEALED && is_mark(record))
-		return end_round(verifier, record.data, offset, err);
+		return end_round(verifier, record, offset, err);
 	verifier->end = offset;
 	verifier_add_payload(verifier, record);
 	return true;

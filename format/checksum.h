@@ -14,8 +14,16 @@
 enum {
 	SEAL_OFFSET = 104, /* in the file layout: right after the header, in no section */
 	SEAL_SIZE = 64,
-	ROUND_MARK_SIZE = 32, /* a mark is a record of the obsolete type EVENT_TYPE */
+	/* A mark is a record of the obsolete type EVENT_TYPE. perf 7.2 warns of a shorter one. */
+	ROUND_MARK_SIZE = 80,
+	ROUND_MARK_SIZE_V1 = 32,
 };
+
+/* Whether marks of some version have this size. */
+static inline bool is_size_of_mark(size_t size)
+{
+	return size == ROUND_MARK_SIZE || size == ROUND_MARK_SIZE_V1;
+}
 
 enum checksum_state {
 	CHECKSUM_ABSENT,

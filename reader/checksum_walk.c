@@ -17,10 +17,15 @@ void checksum_walk_start(struct checksum_walk *walk, const struct recording *rec
 	walk->walked_to = walk->awaits_seal || is_sealed(walk) ? 0 : UNKNOWN_SIZE;
 }
 
+static size_t size_of(const struct checksum_walk *walk, const uint8_t *header)
+{
+	return load_u16(header + 6, walk->big_endian);
+}
+
 static bool is_mark(const struct checksum_walk *walk, const uint8_t *header)
 {
 	return load_u32(header, walk->big_endian) == RECORD_EVENT_TYPE &&
-	       load_u16(header + 6, walk->big_endian) == ROUND_MARK_SIZE;
+	       is_size_of_mark(size_of(walk, header));
 }
 
 /* How far a walk has come, in bytes from the window's start, and what stopped it. */
@@ -39,11 +44,14 @@ static struct reach search_for_mark(const struct checksum_walk *walk, struct win
 {
 	size_t at = 0; /* start over: a damaged size may have led the walk past the mark */
 	for (; at < LIMIT_HELD_ROUND_BYTES; at++) {
-		if (at + ROUND_MARK_SIZE > window_left(window) &&
-		    !window_fill(window, at + ROUND_MARK_SIZE))
+		if (at + RECORD_HEADER_SIZE > window_left(window) &&
+		    !window_fill(window, at + RECORD_HEADER_SIZE))
 			return (struct reach){ window_left(window), AT_END };
-		struct bytes candidate = { window_bytes(window).data + at, ROUND_MARK_SIZE };
-		if (is_mark(walk, candidate.data) && is_checksum_record(candidate))
+		if (!is_mark(walk, window_bytes(window).data + at))
+			continue;
+		size_t size = size_of(walk, window_bytes(window).data + at);
+		if (window_fill(window, at + size) &&
+		    is_checksum_record((struct bytes){ window_bytes(window).data + at, size }))
 			return (struct reach){ at, AT_MARK };
 	}
 	return (struct reach){ at, AT_RECORD };
@@ -114,7 +122,7 @@ bool checksum_walk_advance(struct checksum_walk *walk, struct window *window, st
 	verifier_add_payload(walk->verifier, (struct bytes){ start, reach.size });
 	bool ok = true;
 	if (reach.stop == AT_MARK) {
-		struct bytes mark = { start + reach.size, ROUND_MARK_SIZE };
+		struct bytes mark = { start + reach.size, size_of(walk, start + reach.size) };
 		ok = verifier_add_record(walk->verifier, mark, offset + reach.size, err);
 		reach.size += mark.size;
 	} else if (reach.stop == AT_END && span.end != UNKNOWN_SIZE && !window->failure.status) {

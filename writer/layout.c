@@ -10,7 +10,7 @@ enum {
 	FILE_HEADER_SIZE = 104,
 	PIPE_HEADER_SIZE = 16,
 	SECTION_SIZE = 16,
-	/* perf 6.1 rejects a pipe with a higher feature, and takes this one for their end. */
+	/* perf 6.1 takes this feature for the end of a pipe's, and rejects a higher one. */
 	PIPE_FEATURE_LIMIT = 32,
 };
 
@@ -188,6 +188,10 @@ static bool append_feature_record(unsigned feature, const struct buffer *section
 	return record_encode(&record, out, err);
 }
 
+/*
+ * perf ends the list with an empty feature, numbered one past the last that it knows. This list has
+ * no such end, because no number suits them all: 6.1 insists on 32, which 7.2 calls invalid.
+ */
 static bool append_feature_records(const struct recording *recording,
 				   const struct compression *compression, struct buffer *out,
 				   struct error *err)
@@ -199,7 +203,7 @@ static bool append_feature_records(const struct recording *recording,
 			return false;
 		section.size = 0;
 	}
-	return append_feature_record(PIPE_FEATURE_LIMIT, &section, out, err);
+	return true;
 }
 
 static bool append_tracing_data(const struct recording *recording, struct buffer *out,

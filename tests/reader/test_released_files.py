@@ -4,29 +4,15 @@ tests/jobs/test_corpus.py compares the samples and stacks of the same files with
 """
 
 import json
-import struct
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from harness import CORPUS, json_lines, pconv
-from reading import patched, refusal
+from reading import patched, refusal, stored_records
 
 RELEASED = sorted((CORPUS / "recordings").glob("pconv-*-v*"))
 RECORDINGS = [path for path in RELEASED if path.suffix == ".data"]
 SAMPLE, EVENT_TYPE, COMPRESSED = 9, 65, 81
-
-
-def records(contents: bytes) -> Iterator[tuple[int, int, int]]:
-    """The type, start and end of each record."""
-    start, size = 16, len(contents) - 16
-    if contents[8] != 16:
-        start, size = struct.unpack_from("<QQ", contents, 40)
-    end = start + size
-    while start < end:
-        kind, _, size = struct.unpack_from("<IHH", contents, start)
-        yield kind, start, start + size
-        start += size
 
 
 def flipped(contents: bytes, at: int) -> bytes:
@@ -38,7 +24,8 @@ def test_the_first_release_left_each_kind_of_file() -> None:
     assert {f"pconv-{kind}-v0_1" for kind in ("auto", "fp", "zstd", "pipe", "pack")} <= names
     for path in (CORPUS / "recordings").glob("pconv-*-v0_1.data"):
         contents = path.read_bytes()
-        marks = [contents[start:end] for kind, start, end in records(contents) if kind == EVENT_TYPE]
+        marks = [contents[start:end] for kind, start, end in stored_records(contents)
+                 if kind == EVENT_TYPE]
         assert marks[-1][8:15] == b"pconv\0\1" and {len(mark) for mark in marks} == {32}
 
 
@@ -56,7 +43,7 @@ def test_opens_whole_and_verified(path: Path) -> None:
 @pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
 def test_a_changed_byte_fails_a_checksum(path: Path) -> None:
     contents = path.read_bytes()
-    ends = {kind: end for kind, _, end in records(contents)}
+    ends = {kind: end for kind, _, end in stored_records(contents)}
     in_samples = ends.get(SAMPLE) or ends[COMPRESSED]
     for at in in_samples - 8, ends[EVENT_TYPE] - 1, contents.index(b"x86_64\0"):
         done = pconv("check", "-", input=flipped(contents, at), status=3)
@@ -66,5 +53,5 @@ def test_a_changed_byte_fails_a_checksum(path: Path) -> None:
 @pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
 def test_a_cut_between_rounds_shows(path: Path) -> None:
     contents = path.read_bytes()
-    ends = [end for kind, _, end in records(contents) if kind == EVENT_TYPE]
+    ends = [end for kind, _, end in stored_records(contents) if kind == EVENT_TYPE]
     refusal(4, "-", input=contents[: ends[-2]])

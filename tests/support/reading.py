@@ -1,6 +1,8 @@
 """Recordings with numbered samples, and what pconv reads from them."""
 
 import json
+import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,18 @@ def up_to(count: int) -> list[int]:
 
 def sample_spans(data: p.Recording) -> list[p.Span]:
     return [span for span in data.spans if span.type == p.SAMPLE_RECORD]
+
+
+def stored_records(contents: bytes) -> Iterator[p.Span]:
+    """Of a little-endian recording whose records have no payloads."""
+    start, size = 16, len(contents) - 16
+    if contents[8] != 16:
+        start, size = struct.unpack_from("<QQ", contents, 40)
+    end = start + size
+    while start < end:
+        kind, _, size = struct.unpack_from("<IHH", contents, start)
+        yield p.Span(kind, start, start + size)
+        start += size
 
 
 def stored(folder: Path, contents: bytes, name: str = "input") -> Path:

@@ -7,6 +7,7 @@ import pytest
 
 from harness import json_lines, need_recording, need_tool, pconv, run
 from perfdata import Recording
+from reading import stored_records
 
 BUSY = ["sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"]
 
@@ -65,3 +66,14 @@ def test_perf_opens_tracepoints_whose_formats_were_lost(tmp_path: Path) -> None:
     repaired = tmp_path / "whole.data"
     pconv("repair", "-", "-o", repaired, input=recording.file(finished=False))
     assert len(run("perf", "script", "-F", "tid", "-i", repaired).stdout.splitlines()) == 1
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+def test_nothing_that_a_new_perf_warns_of(pipe: bool, tmp_path: Path) -> None:
+    """perf 7.2 wants the 72 bytes of an event type in full, and no empty feature that it knows."""
+    path = record(tmp_path / "perf.data", pipe=pipe)
+    found = list(stored_records(path.read_bytes()))
+    assert {end - start for kind, start, end in found if kind == 65} == {80}
+    feature_sizes = [end - start - 16 for kind, start, end in found if kind == 80]
+    assert bool(feature_sizes) == pipe and all(feature_sizes)
+    assert json.loads(pconv("check", "--json", path).stdout)["checksums"]
