@@ -183,6 +183,10 @@ static const char *advice_on_cut(enum cut cut, bool is_live)
 	case CUT_BRANCH_RECORDS:
 		return "the CPU's branch records hold only the latest calls; record with "
 		       "--call-graph dwarf";
+	case CUT_DEFERRED:
+		return "their deferred user frames filled the kernel's fixed buffer, or never "
+		       "came; "
+		       "record without ',defer', and raise the sysctl kernel.perf_event_max_stack";
 	case CUT_WHEN_RECORDED:
 		return "they could not be unwound while recording; 'pconv record' names the cause "
 		       "when it cuts over 1% of the stacks";

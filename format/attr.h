@@ -74,6 +74,7 @@ enum event_type {
 #define ATTR_EXCLUDE_CALLCHAIN_USER BIT(22)
 #define ATTR_USE_CLOCKID BIT(25)
 #define ATTR_BUILD_ID BIT(34)
+#define ATTR_DEFER_CALLCHAIN BIT(38)
 
 /* Bits of branch_sample_type. */
 #define BRANCH_CALL_STACK BIT(11)

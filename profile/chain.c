@@ -11,8 +11,6 @@ enum {
 	ENTRY_LIMIT = CHAIN_MOST_ENTRIES - 1, /* the last is for CHAIN_TRUNCATED */
 };
 
-#define ATTR_DEFER_CALLCHAIN BIT(38)
-
 struct chain_builder {
 	const struct recording *recording;
 	const char *machine_name; /* what `arch` was found for */
@@ -372,7 +370,8 @@ bool chain_build(struct chain_builder *builder, const struct address_space *spac
 	if (stored)
 		*chain = words_of(room, stored);
 	if (chain->count && UNLIKELY(words_at(*chain, chain->count - 1) == CHAIN_TRUNCATED)) {
-		*cut = stored ? CUT_UNKNOWN : CUT_WHEN_RECORDED;
+		bool is_deferred = sample->raw.event->attr.flags & ATTR_DEFER_CALLCHAIN;
+		*cut = stored ? CUT_UNKNOWN : is_deferred ? CUT_DEFERRED : CUT_WHEN_RECORDED;
 		return true;
 	}
 	if (LIKELY(!fields->user_regs.values.count && !fields->branches.entries.count &&

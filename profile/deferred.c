@@ -4,6 +4,9 @@
 
 enum {
 	MOST_WAITING_BYTES = 64 << 20,
+	/* The kernel collects user frames in 4 KiB, less two words, whatever the limit on depth. */
+	FULL_BUFFER_64_BIT = 4096 / 8 - 2,
+	FULL_BUFFER_32_BIT = 4096 / 4 - 2,
 };
 
 struct waiting_sample {
@@ -77,7 +80,7 @@ static bool join(struct deferred *deferred, const struct waiting_sample *waiting
 		joined[count++] = words_at(user, i);
 	if (!came && (record.raw.misc & MISC_CPU_MODE) == MODE_USER)
 		joined[count++] = record.sample.ip;
-	if (!came)
+	if (!came || user.count == FULL_BUFFER_64_BIT || user.count == FULL_BUFFER_32_BIT)
 		joined[count++] = CHAIN_TRUNCATED;
 	record.sample.callchain = words_of(joined, count);
 	struct bytes attachment = { (const uint8_t *)waiting->memory, waiting->attachment_size };

@@ -1,6 +1,7 @@
 /*
  * deferred: holds samples whose user frames the kernel sends later, when the thread returns to user
- * space, and joins the two. A sample whose frames never come is given up with a cut chain.
+ * space, and joins the two. A sample whose frames never come is given up with a cut chain,
+ * and so is one whose frames fill the kernel's buffer.
  */
 #pragma once
 

@@ -8,6 +8,8 @@ enum {
 	ATTR_SIZE_WITH_CONFIG3 = 136,
 };
 
+#define ATTR_FLAGS_PORTABLE (ATTR_DEFER_CALLCHAIN - 1)
+
 uint32_t attr_size_for(const struct recording *recording)
 {
 	uint32_t size = ATTR_SIZE_PORTABLE;
@@ -19,6 +21,17 @@ uint32_t attr_size_for(const struct recording *recording)
 			size = ATTR_SIZE_WITH_CONFIG3;
 	}
 	return size;
+}
+
+struct attr attr_to_store(const struct attr *attr)
+{
+	struct attr portable = *attr;
+	/* Joined chains say when they are cut, so no length must pass for the limit on depth. */
+	if (attr->flags & ATTR_DEFER_CALLCHAIN)
+		portable.max_stack = UINT16_MAX;
+	portable.flags &= ATTR_FLAGS_PORTABLE;
+	portable.aux_action = 0;
+	return portable;
 }
 
 /* An absent text is written empty, because perf's JSON converter crashes without the feature. */
@@ -47,7 +60,8 @@ static bool encode_events(const struct recording *recording, struct buffer *out)
 	buffer_append_uint(out, attr_size, 4);
 	for (size_t i = 0; i < recording->events.all.count; i++) {
 		const struct event *event = recording->events.all.items[i];
-		attr_encode(&event->attr, attr_size, out);
+		struct attr attr = attr_to_store(&event->attr);
+		attr_encode(&attr, attr_size, out);
 		buffer_append_uint(out, event->ids.count, 4);
 		encode_text(event->name, out);
 		words_encode(words_of(event->ids.items, event->ids.count), out);

@@ -7,6 +7,12 @@
 uint32_t attr_size_for(const struct recording *recording);
 
 /*
+ * Without the bits that perf 6.1 reports as reserved. None of them shapes a written record, because
+ * deferred chains are joined before they reach a writer.
+ */
+struct attr attr_to_store(const struct attr *attr);
+
+/*
  * Appends a section, from the recording's decoded fields if they are set and else as it was read.
  * False if there is none to write. `compression` describes the file that is being written.
  */

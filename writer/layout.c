@@ -34,7 +34,8 @@ static struct section append_events(const struct recording *recording, uint32_t 
 	size_t start = out->size;
 	for (size_t i = 0; i < events->all.count; i++) {
 		const struct event *event = events->all.items[i];
-		attr_encode(&event->attr, attr_size, out);
+		struct attr attr = attr_to_store(&event->attr);
+		attr_encode(&attr, attr_size, out);
 		buffer_append_uint(out, ids_offset, 8);
 		buffer_append_uint(out, 8 * event->ids.count, 8);
 		ids_offset += 8 * event->ids.count;
@@ -147,7 +148,8 @@ static bool append_attr_records(const struct recording *recording, struct buffer
 		const struct event *event = recording->events.all.items[i];
 		struct record record = {
 			.raw.type = RECORD_ATTR,
-			.attr = { event->attr, words_of(event->ids.items, event->ids.count) },
+			.attr = { attr_to_store(&event->attr),
+				  words_of(event->ids.items, event->ids.count) },
 		};
 		record.attr.attr.size = attr_size;
 		if (!record_encode(&record, out, err))

@@ -72,6 +72,28 @@ def test_deferred_chains_are_joined_whatever_their_order(tmp_path: Path) -> None
     assert perf_periods(output) == [1]
 
 
+def test_deferred_chains_are_cut_only_at_the_kernels_buffer(tmp_path: Path) -> None:
+    """Its 4 KiB hold 510 frames, or 1,022 of 32 bits. The usual limit of 127 does not apply."""
+    data = p.Recording()
+    data.event("cycles", p.DEFAULT | p.CALLCHAIN, flags=p.FLAG_SAMPLE_ID_ALL | 3 << 38)
+    depths = [126, 127, 128, 509, 510, 511, 1022]
+    for depth in depths:
+        data.sample(pid=7, period=depth, callchain=[p.USER_DEFERRED, depth])
+        data.deferred_callchain(depth, [0x1100] * depth, pid=7)
+    original = data.write(tmp_path / "original")
+    output = repaired(tmp_path, data.file())[0]
+    expected = {":7" + ";[truncated]" * (depth in (510, 1022)) + ";[unknown]" * depth: depth
+                for depth in depths}
+    assert folded(original) == folded(output) == expected
+    assert b"deferred user frames" in pconv("to-folded", original).stderr
+
+    assert perf_periods(output) == depths
+    for command in ["script"], ["report", "--header-only"], ["evlist", "-v"]:
+        assert run("perf", *command, "-i", output).stderr == b""
+    flags = json_lines("to-json", "--records", output)[0]["events"][0]["attr"]["flags"]
+    assert flags == ["sample_id_all"]
+
+
 def test_standard_output(tmp_path: Path) -> None:
     contents = numbered().file(finished=False)
     assert pconv("repair", "-", "-o", "-", input=contents).stdout == (
