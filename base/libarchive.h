@@ -26,10 +26,12 @@
 	X(archive_read_new)                           \
 	X(archive_read_next_header)                   \
 	X(archive_read_open)                          \
+	X(archive_read_set_seek_callback)             \
 	X(archive_read_support_filter_bzip2)          \
 	X(archive_read_support_format_empty)          \
 	X(archive_read_support_format_raw)            \
 	X(archive_read_support_format_tar)            \
+	X(archive_read_support_format_zip_seekable)   \
 	X(archive_read_support_format_zip_streamable) \
 	X(archive_write_add_filter_zstd)              \
 	X(archive_write_close)                        \

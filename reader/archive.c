@@ -1,6 +1,8 @@
 #include "reader/archive.h"
 
 #include "base/libarchive.h"
+#include "base/scoped.h"
+#include "reader/extent.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -8,6 +10,15 @@
 
 enum {
 	ZIP_END_SIZE = 22,
+	ZIP_FLAGS_AT = 6, /* in the header of an entry */
+	ZIP_METHOD_AT = 8,
+	ZIP_STORED_SIZE_AT = 18,
+	ZIP_NAME_SIZE_AT = 26,
+	ZIP_EXTRA_SIZE_AT = 28,
+	ZIP_HEADER_SIZE = 30,
+	ZIP_SIZE_FOLLOWS = 8, /* a flag */
+	ZIP_DEFLATED = 8,
+	ZIP_FARTHEST_LOOK = 1 << 20,
 	BZIP2_FILTERS = 2, /* libarchive counts its source as one */
 };
 
@@ -23,6 +34,13 @@ struct archive_producer {
 	uint32_t last_four;  /* bytes of a zip */
 	uint64_t zip_end_at; /* where the central directory ends, or 0 */
 	struct archive_entry *entry;
+
+	/* For a zip that is read through its central directory. `from` is then `in_copy`. */
+	struct spool spool;
+	struct extent copy;
+	struct extent_producer copy_input;
+	struct window in_copy;
+	struct window *origin; /* what `from` was at first */
 };
 
 /*
@@ -54,9 +72,29 @@ static la_ssize_t feed(struct archive *archive, void *context, const void **data
 	return (la_ssize_t)bytes.size;
 }
 
+static la_int64_t seek(struct archive *archive, void *context, la_int64_t offset, int whence)
+{
+	(void)archive;
+	struct archive_producer *self = context;
+	uint64_t base = whence == SEEK_END   ? self->copy.size
+			: whence == SEEK_CUR ? window_offset(&self->in_copy)
+					     : 0;
+	uint64_t target = base + (uint64_t)offset;
+	if (target > self->copy.size || self->in_copy.failure.status)
+		return ARCHIVE_FATAL;
+	self->copy_input = extent_producer_over(extent_part(self->copy, target, UNKNOWN_SIZE));
+	window_reset(&self->in_copy, &self->copy_input.producer, target);
+	return (la_int64_t)target;
+}
+
+static bool input_ended_well(const struct archive_producer *self, struct error *err)
+{
+	return window_ended_well(self->origin, err) && window_ended_well(self->from, err);
+}
+
 static bool fail_truncated(const struct archive_producer *self, struct error *err)
 {
-	return window_ended_well(self->from, err) &&
+	return input_ended_well(self, err) &&
 	       FAIL(err, STATUS_TRUNCATED, "the %s data is cut short", content_name(self->content));
 }
 
@@ -74,7 +112,9 @@ static bool fail(const struct archive_producer *self, struct error *err)
 		return FAIL_MEMORY(err);
 	if (why && strstr(why, "too many filters"))
 		return fail_nesting(err);
-	if (self->ran_dry)
+	/* In a copy, libarchive has looked at the end first. */
+	bool has_zip_end = self->zip_end_at && self->zip_end_at <= self->copy.size;
+	if (self->from == self->origin ? self->ran_dry : !has_zip_end)
 		return fail_truncated(self, err);
 	if (why && (strcasestr(why, "unsupported") || strcasestr(why, "passphrase"))) {
 		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "can't unpack this %s: %s", kind,
@@ -98,7 +138,7 @@ static bool check_end(struct archive_producer *self, struct error *err)
 			       self->zip_end_at <= window_offset(self->from);
 	if (self->content != CONTENT_BZIP2 && !has_end_mark)
 		return fail_truncated(self, err);
-	return window_ended_well(self->from, err);
+	return input_ended_well(self, err);
 }
 
 static ssize_t read_entry(struct producer *producer, void *data, size_t size, struct error *err)
@@ -155,6 +195,8 @@ static void free_archive(struct producer *producer)
 		self->lib.archive_read_free(self->archive);
 	if (self->utf8)
 		freelocale(self->utf8);
+	drop_window(&self->in_copy);
+	drop_fd(&self->spool.fd);
 	free(self);
 }
 
@@ -181,6 +223,39 @@ static bool start_bzip2(struct archive_producer *self, struct error *err)
 	return result == ARCHIVE_OK || fail(self, err);
 }
 
+/*
+ * A zip that was written to a pipe states each entry's size only after its data. libarchive needs
+ * it sooner for bzip2 and LZMA. The first entry that is not empty tells how the zip was made, and a
+ * stored one, such as a folder, leaves the method of the others open.
+ */
+static bool needs_central_directory(struct window *zip)
+{
+	for (size_t at = 0; at < ZIP_FARTHEST_LOOK && window_fill(zip, at + ZIP_HEADER_SIZE);) {
+		const uint8_t *header = window_bytes(zip).data + at;
+		if (memcmp(header, "PK\3\4", 4) != 0)
+			break;
+		uint16_t method = load_u16(header + ZIP_METHOD_AT, false);
+		bool size_follows = load_u16(header + ZIP_FLAGS_AT, false) & ZIP_SIZE_FOLLOWS;
+		if (size_follows || load_u32(header + ZIP_STORED_SIZE_AT, false))
+			return size_follows && method != ZIP_DEFLATED;
+		at += ZIP_HEADER_SIZE + load_u16(header + ZIP_NAME_SIZE_AT, false) +
+		      load_u16(header + ZIP_EXTRA_SIZE_AT, false);
+	}
+	return false;
+}
+
+/* A copy that has lost its directory is still read front to back. */
+static bool read_from_copy(struct archive_producer *self, struct error *err)
+{
+	if (!spool_add(&self->spool, self->origin, &self->copy, err))
+		return false;
+	self->from = &self->in_copy;
+	seek(self->archive, self, 0, SEEK_SET);
+	return (!self->lib.archive_read_support_format_zip_seekable(self->archive) &&
+		!self->lib.archive_read_set_seek_callback(self->archive, seek)) ||
+	       fail(self, err);
+}
+
 static bool start(struct archive_producer *self, struct error *err)
 {
 	if (!libarchive_load(&self->lib, err))
@@ -190,6 +265,9 @@ static bool start(struct archive_producer *self, struct error *err)
 		return FAIL_MEMORY(err);
 	if (self->content == CONTENT_BZIP2)
 		return start_bzip2(self, err);
+	if (self->content == CONTENT_ZIP && needs_central_directory(self->from) &&
+	    !read_from_copy(self, err))
+		return false;
 	self->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 	int result = self->content == CONTENT_TAR
 			     ? self->lib.archive_read_support_format_tar(self->archive)
@@ -211,6 +289,8 @@ struct producer *archive_producer_open(enum content content, struct window *from
 		.content = content,
 		.from = from,
 		.budget = budget,
+		.spool.fd = -1,
+		.origin = from,
 	};
 	if (start(self, err))
 		return &self->producer;

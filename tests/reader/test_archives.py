@@ -50,6 +50,31 @@ def test_variants() -> None:
         assert periods("-", input=contents) == up_to(20)
 
 
+@pytest.mark.parametrize("method", ["STORED", "DEFLATED", "BZIP2", "LZMA"])
+def test_zip_written_to_a_pipe(tmp_path: Path, method: str) -> None:
+    entries = {"run/": b"", "run/noise": random.Random(1).randbytes(300000), "run/perf.data": FILE}
+    contents = zipped(entries, getattr(zipfile, "ZIP_" + method), piped=True)
+    assert contents[6] & 8
+    assert periods(stored(tmp_path, contents)) == periods("-", input=contents) == up_to(20)
+    nested = gzip.compress(tar({"inner.zip": contents}))
+    assert periods("--member", "inner.zip/run/perf.data", "-", input=nested) == up_to(20)
+
+    for size in len(contents) // 2, len(contents) - 1:
+        assert "cut short" in refusal(4, "-", input=contents[:size])
+    assert "cut short" in refusal(4, "-", input=gzip.compress(contents)[:-1])
+    at = contents.index(b"run/perf.data") + 60
+    assert "corrupt" in refusal(3, "-", input=patched(contents, at, bytes([contents[at] ^ 1])))
+
+
+def test_bzip2_zip_from_the_zip_program(tmp_path: Path) -> None:
+    need_tool("zip")
+    (tmp_path / "run").mkdir()
+    stored(tmp_path / "run", FILE)
+    for arguments in ["-r", "-", "run"], ["-", "-"]:
+        contents = run("zip", "-q", "-Z", "bzip2", *arguments, cwd=tmp_path, input=FILE).stdout
+        assert periods("-", input=contents) == up_to(20)
+
+
 def test_oldest_kind_of_tar(tmp_path: Path) -> None:
     need_tool("tar")
     stored(tmp_path, FILE)

@@ -33,8 +33,15 @@ def tar(entries: Mapping[str, bytes | tarfile.TarInfo], form: int = tarfile.PAX_
     return out.getvalue()[:end]
 
 
-def zipped(entries: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED) -> bytes:
-    out = io.BytesIO()
+class Pipe(io.BytesIO):
+    def seek(self, *_: int) -> int:
+        raise OSError("a pipe can't seek")
+
+
+def zipped(entries: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED,
+           piped: bool = False) -> bytes:
+    """Written to a pipe, each entry has its size after its data."""
+    out = Pipe() if piped else io.BytesIO()
     with zipfile.ZipFile(out, "w") as archive:
         for name, data in entries.items():
             archive.writestr(zipfile.ZipInfo(name), data, method)
