@@ -77,9 +77,12 @@ static const struct event *find_by_id(const struct event_list *events, const str
 static bool find_sample_event(const struct event_list *events, struct raw_record *raw,
 			      struct error *err)
 {
-	if (!events->all.count)
-		return FAIL_AT(err, STATUS_MALFORMED, raw->offset,
-			       "a SAMPLE record comes before any event is described");
+	if (!events->all.count) {
+		error_set(err, STATUS_MALFORMED, raw->offset,
+			  "a SAMPLE record comes before any event is described");
+		error_hint(err, "a stream from --tail-synthesize can't be read without its end");
+		return false;
+	}
 	uint64_t id;
 	raw->event = find_by_id(events, raw, &id);
 	if (raw->event)

@@ -21,6 +21,7 @@ bool input_open(struct opened_input *opened, const struct input_options *input,
 {
 	opened->input = input;
 	opened->reader_options = options;
+	opened->reader_options.tail_first = true;
 	opened->name = input_name_of(options.path);
 	if (!(opened->reader = reader_open(&opened->reader_options, err)))
 		return false;

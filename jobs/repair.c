@@ -212,7 +212,7 @@ bool repair_recording(struct reader_options options, struct output *out,
 	if (!out->target && copy < 0)
 		return false;
 
-	options.salvage = true;
+	options.salvage = options.tail_first = true;
 	*summary = (struct repair_summary){ 0 };
 	struct repair r = {
 		.reader = reader_open(&options, err),

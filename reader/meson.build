@@ -15,6 +15,7 @@ core_sources += files(
   'sections.c',
   'skim.c',
   'source.c',
+  'tail.c',
   'unpacker.c',
   'window.c',
 )

@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "reader/scanner.h"
 #include "reader/source.h"
+#include "reader/tail.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@ struct reader {
 	/* The file being read, unless the source is a stream. */
 	struct extent_producer input;
 	struct window window;
+	struct data_span before_tail; /* yet to be read, unless its end is 0 */
 	int part_fd;
 	struct buffer part_name;
 	size_t next_part;
@@ -35,19 +37,48 @@ static void scan_file(struct reader *reader, struct extent file, struct data_spa
 	scanner_start(&reader->scanner, &reader->window, span);
 }
 
+/* Leaves only the tail in `span`, if there is one to be read first. */
+static bool split_off_tail(struct reader *reader, struct data_span *span, struct error *err)
+{
+	enum layout layout = reader->recording.layout;
+	bool big_endian = reader->recording.big_endian;
+	bool is_whole_file =
+		layout == LAYOUT_FILE && span->end != UNKNOWN_SIZE && !span->is_truncated;
+	if (reader_checksums(reader) != CHECKSUM_ABSENT ||
+	    !(layout == LAYOUT_PIPE || (is_whole_file && reader->options.tail_first)))
+		return true;
+	struct extent_producer input = extent_producer_over(
+		extent_part(reader->source.file, span->start, span->end - span->start));
+	SCOPED(window) struct window window = { .producer = &input.producer, .base = span->start };
+	uint64_t tail = tail_is_likely(&window, 0, layout, big_endian)
+				? tail_find(&window, layout, big_endian)
+				: 0;
+	if (window.failure.status == STATUS_SYSTEM) {
+		*err = window.failure;
+		return false;
+	}
+	if (tail) {
+		reader->before_tail = (struct data_span){ span->start, tail };
+		span->start = tail;
+	}
+	return true;
+}
+
 static bool start_file(struct reader *reader, struct error *err)
 {
 	struct source *source = &reader->source;
 	struct data_span span;
 	if (!header_read(source->file, &reader->recording, reader->scanner.checksums.verifier,
-			 &reader->damage, &span, err))
+			 &reader->damage, &span, err) ||
+	    !split_off_tail(reader, &span, err))
 		return false;
 	scan_file(reader, source->file, span);
 	if (reader->recording.layout == LAYOUT_DIRECTORY &&
 	    !source_find_parts(source, &reader->damage, err))
 		return false;
 
-	reader->total = reader->input.extent.size;
+	reader->total =
+		reader->input.extent.size + (reader->before_tail.end - reader->before_tail.start);
 	for (size_t i = 0; i < source->parts.count; i++)
 		reader->total += source->parts.items[i].size;
 	reader->size_on_disk = source->spool.fd >= 0 ? source->input.done : reader->total;
@@ -162,6 +193,11 @@ static __attribute__((noinline)) enum reader_step
 next_of_any_kind(struct reader *reader, struct raw_record *raw, struct error *err)
 {
 	enum reader_step step = scanner_next(&reader->scanner, raw, err);
+	if (step == READER_END && reader->before_tail.end) {
+		scan_file(reader, reader->source.file, reader->before_tail);
+		reader->before_tail.end = 0;
+		step = scanner_next(&reader->scanner, raw, err);
+	}
 	while (step == READER_END && reader->next_part < reader->source.parts.count)
 		step = start_next_part(reader, err) ? scanner_next(&reader->scanner, raw, err)
 						    : READER_FAILED;

@@ -1,5 +1,6 @@
 /*
  * reader: turns a recording, in any layout and wrapping, into whole records in file order.
+ * The one exception is a description that follows the samples: see reader/tail.h.
  * One thread at a time may use a reader.
  */
 #pragma once
@@ -16,6 +17,7 @@ struct reader_options {
 	const char *member; /* which recording of an archive, or NULL */
 	bool salvage;	    /* give every whole record, and warn of what is dropped */
 	bool spool;	    /* copy even a stream to a temporary file, for reader_open_file() */
+	bool tail_first;    /* give a file's tail before its samples, as a pipe's always is */
 	const struct notifier *notifier;
 	/* With `salvage`, is told of each fault and harmless quirk, instead of one warning. */
 	const struct notifier *findings;

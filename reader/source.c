@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "reader/header.h"
+#include "reader/tail.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -115,6 +116,13 @@ static bool take_from_archive(struct source *source, struct damage *damage, stru
 	return extend_name(source, damage, ":", intern_text(&members->names, source->chosen), err);
 }
 
+static bool can_be_read_live(struct window *window)
+{
+	struct bytes head = window_bytes(window);
+	return header_is_pipe(head) &&
+	       !tail_is_likely(window, PIPE_HEADER_SIZE, LAYOUT_PIPE, head.data[0] != 'P');
+}
+
 static bool take_recording(struct source *source, struct damage *damage, struct error *err)
 {
 	struct window *window = source->layers.top;
@@ -123,7 +131,7 @@ static bool take_recording(struct source *source, struct damage *damage, struct 
 	if (window == &source->window && source->file.size != UNKNOWN_SIZE)
 		return true;
 	window_fill(window, PIPE_HEADER_SIZE);
-	if (!damage->options->spool && header_is_pipe(window_bytes(window))) {
+	if (!damage->options->spool && can_be_read_live(window)) {
 		source->live = window;
 		return true;
 	}
