@@ -81,7 +81,9 @@ static struct reach walk_round(const struct checksum_walk *walk, struct window *
 			if (!walk->holds_rounds)
 				break;
 			struct reach reach = search_for_mark(walk, window);
-			reach.shows_damage = bounds == BOUNDS_BAD && is_plain;
+			/* A walk that has passed the mark followed a wrong size, which does not
+			 * show. */
+			reach.shows_damage = bounds == BOUNDS_BAD && is_plain && at <= reach.size;
 			return reach;
 		}
 	}
