@@ -59,6 +59,9 @@ foreach layer : [
   'convert', 'jobs',
 ]
   subdir(layer)
+  if layer == 'format'
+    format_sources = core_sources # with base/, all that the fuzzers' mutator needs
+  endif
 endforeach
 core_library = static_library('pconv-core', core_sources,
                               include_directories: includes, dependencies: libraries, pic: true,

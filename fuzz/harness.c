@@ -7,11 +7,9 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-void harness_expect(bool holds, const char *what)
+void harness_fail(const char *expected)
 {
-	if (holds)
-		return;
-	fprintf(stderr, "expected that %s\n", what);
+	fprintf(stderr, "expected that %s\n", expected);
 	abort();
 }
 

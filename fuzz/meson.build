@@ -3,22 +3,36 @@
 fs = import('fs')
 has_afl = cc.get_define('__AFL_COMPILER') != ''
 
-harness_library = static_library('harness', 'harness.c', 'jit_check.c', 'pipeline.c',
-                                 dependencies: core)
+harness_library = static_library(
+  'harness', 'commands.c', 'harness.c', 'jit_check.c', 'pipeline.c', 'totals.c',
+  c_args: '-DCORPUS_SYMFS="@0@"'.format(meson.project_source_root() / 'corpus/symfs'),
+  dependencies: core,
+)
 
-foreach name : ['archive', 'file', 'jit_map', 'jitdump', 'kallsyms', 'pipe', 'unwind']
+subdir('mutator')
+
+# The folders of seeds that each starts from.
+harnesses = {
+  'archive': ['archive'], 'command': ['file', 'pipe'], 'elf': ['elf'], 'file': ['file'],
+  'jit_map': ['jit_map'], 'jitdump': ['jitdump'], 'kallsyms': ['kallsyms'], 'pipe': ['pipe'],
+  'reader': ['file', 'pipe'], 'unwind': ['unwind'],
+}
+
+foreach name, seeds : harnesses
   source = name + '_harness.c'
+  link_args = name == 'reader' ? ['-Wl,--wrap=source_open,--wrap=file_read_at'] : []
   inputs = []
-  foreach folder : ['seeds' / name, 'regressions' / name]
-    if fs.is_dir(folder)
-      inputs += meson.current_source_dir() / folder
-    endif
+  foreach folder : seeds
+    inputs += meson.current_source_dir() / 'seeds' / folder
   endforeach
+  if fs.is_dir('regressions' / name)
+    inputs += meson.current_source_dir() / 'regressions' / name
+  endif
   replay = executable('replay-' + name, source, 'replay.c', link_with: harness_library,
-                      dependencies: core)
+                      dependencies: core, link_args: link_args)
   test('fuzz-' + name, replay, args: inputs, timeout: 600)
   if has_afl
-    executable('fuzz-' + name, source, link_with: harness_library, dependencies: core,
-               link_args: '-fsanitize=fuzzer')
+    executable('fuzz-' + name, source, 'server.c', link_with: harness_library,
+               dependencies: core, link_args: link_args)
   endif
 endforeach

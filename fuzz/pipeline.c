@@ -1,100 +1,171 @@
 /* pipeline: runs the reading commands on one input, and holds them to what they promise. */
 #include "base/scoped.h"
+#include "fuzz/commands.h"
 #include "fuzz/harness.h"
-#include "jobs/check.h"
-#include "jobs/convert.h"
-#include "jobs/repair.h"
+#include "fuzz/totals.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
-struct run {
-	struct bytes bytes;
-	enum harness_route route;
-	const char *path;
-	struct input_options input;
-	struct output out;
-	struct error err;
+enum {
+	MOST_FORMS = 32,
 };
 
-/* Nothing can exist below a file, so no name in a recording leads to one of this machine's. */
-static const char nowhere[] = "/dev/null";
+struct recording_input {
+	struct bytes bytes;
+	enum harness_route route;
+	bool salvage;
+};
 
-static const struct input_options *prepare(struct run *run, bool salvage)
+struct result {
+	const struct command_form *form;
+	enum status status;
+	struct buffer output;
+};
+
+static void drop_result(struct result *result)
 {
-	if (!run->path || run->route == THROUGH_PIPE)
-		run->path = (run->route == THROUGH_PIPE ? harness_pipe : harness_file)(run->bytes);
-	run->input = (struct input_options){
-		.paths = &run->path,
+	buffer_free(&result->output);
+}
+
+static struct bytes output_of(const struct result *result)
+{
+	const uint8_t *data = result->output.data;
+	return (struct bytes){ data ? data : (const uint8_t *)"", result->output.size };
+}
+
+/* Messages are put into words, as the command line would. */
+static void describe_notice(void *context, const struct notice *notice)
+{
+	(void)context;
+	char text[NOTICE_TEXT_SIZE];
+	notice_describe(notice, text);
+}
+
+static struct result run(const struct command_form *form, struct recording_input input)
+{
+	static const struct notifier notifier = { describe_notice };
+	bool is_piped = input.route == THROUGH_PIPE && !form->reads_twice;
+	const char *path = (is_piped ? harness_pipe : harness_file)(input.bytes);
+	const struct input_options options = {
+		.paths = &path,
 		.path_count = 1,
-		.salvage = salvage,
-		.symbols = { .symfs = nowhere, .inlines = true },
+		.salvage = input.salvage,
+		.symbols = { .symfs = CORPUS_SYMFS, .inlines = true, .notifier = &notifier },
 		.jobs = 1,
+		.notifier = &notifier,
 	};
-	run->out.buffer.size = 0;
-	harness_expect(!ftruncate(run->out.fd, 0) && !lseek(run->out.fd, 0, SEEK_SET),
-		       "the output can be emptied");
-	return &run->input;
-}
-
-static enum status status_of(const struct run *run, bool ok)
-{
-	harness_expect(ok || (run->err.status && run->err.message[0]), "a failure gives its cause");
-	return ok ? STATUS_OK : run->err.status;
-}
-
-static void check(struct reader_options options, struct check_report *report)
-{
+	SCOPED(fd) int fd = memfd_create("output", MFD_CLOEXEC);
+	struct output out = { .fd = fd, .name = "output" };
+	struct result result = { form };
 	struct error err;
-	SCOPED(buffer) struct buffer text = { 0 };
-	harness_expect(check_recording(options, report, &err), "check has memory enough");
-	check_report_text(report, "input", &text);
-	check_report_json(report, "input", &text);
+	if (form->run(&options, &out, &err) && output_commit(&out, &err)) {
+		harness_expect(!lseek(fd, 0, SEEK_SET) &&
+				       file_read_rest(fd, SIZE_MAX, &result.output),
+			       "the output can be read");
+	} else {
+		harness_expect(err.status && err.message[0], "a failure gives its cause");
+		if (err.status == STATUS_SYSTEM)
+			fprintf(stderr, "%s: %s\n", form->name, err.message);
+		harness_expect(err.status != STATUS_SYSTEM, "no input makes the system fail");
+		result.status = err.status;
+	}
+	output_close(&out);
+	return result;
 }
 
-static void repair(struct run *run)
+static enum status status_of(const char *name, struct recording_input input)
 {
-	struct repair_summary summary;
-	struct reader_options options = input_reader_options(prepare(run, true), 0);
-	if (status_of(run, repair_recording(options, &run->out, &summary, &run->err)))
+	SCOPED(result) struct result result = run(command_form_named(name), input);
+	return result.status;
+}
+
+static const struct result *result_of(const struct result *results, const char *name)
+{
+	while (results->form != command_form_named(name))
+		results++;
+	return results;
+}
+
+static void compare_totals(const struct result *results)
+{
+	const struct result *folded = result_of(results, "to-folded");
+	const struct result *json = result_of(results, "to-json");
+	const struct result *pprof = result_of(results, "to-pprof");
+	const struct result *info = result_of(results, "info --json");
+	if (folded->status || json->status || pprof->status || info->status)
 		return;
-	char path[32];
-	snprintf(path, sizeof path, "/proc/self/fd/%d", run->out.fd);
-	struct check_report report = { 0 };
-	check((struct reader_options){ .path = path }, &report);
-	harness_expect(report.first_error.status != STATUS_TRUNCATED, "a repaired file is whole");
-	check_report_free(&report);
+	struct totals of_json = totals_of_json(output_of(json));
+	struct totals of_pprof = totals_of_pprof(output_of(pprof));
+	struct totals of_info = totals_of_info(output_of(info));
+	harness_expect(totals_of_folded(output_of(folded)).weight == of_pprof.first_event_weight,
+		       "folded stacks weigh as much as pprof's first event");
+	harness_expect(of_json.is_rounded || of_json.weight == of_pprof.weight,
+		       "JSON weighs as much as pprof");
+	harness_expect(of_info.is_rounded || of_info.weight == of_pprof.weight,
+		       "info weighs as much as pprof");
+	harness_expect(of_info.samples == of_json.samples, "info counts the samples of JSON");
+}
+
+static void reopen_pack(const struct result *results, bool salvage)
+{
+	const struct result *pack = result_of(results, "pack");
+	const struct result *before = result_of(results, "to-folded");
+	if (pack->status || before->status)
+		return;
+	SCOPED(result)
+	struct result after = run(
+		before->form, (struct recording_input){ output_of(pack), THROUGH_FILE, salvage });
+	/* A fuzzing build's low limit on expansion can refuse a pack. */
+	if (after.status == STATUS_UNSUPPORTED)
+		return;
+	harness_expect(!after.status, "a pack opens");
+	harness_expect(
+		after.output.size == before->output.size &&
+			!memcmp(output_of(&after).data, output_of(before).data, after.output.size),
+		"a pack gives the stacks of its recording");
+}
+
+static void reopen_repaired(const struct result *repaired)
+{
+	struct recording_input input = { output_of(repaired), THROUGH_FILE };
+	harness_expect(repaired->status || status_of("check", input) != STATUS_TRUNCATED,
+		       "a repaired file is whole");
+}
+
+static void run_all(struct recording_input input)
+{
+	struct result results[MOST_FORMS] = { 0 };
+	size_t count = 0;
+	for (const struct command_form *form; (form = command_form_at(count)); count++) {
+		harness_expect(count < MOST_FORMS, "there is room for each result");
+		results[count] = run(form, input);
+		harness_expect(input.salvage || !results[count].status ||
+				       results[count].status == STATUS_UNSUPPORTED,
+			       "what check accepts is converted");
+	}
+	compare_totals(results);
+	reopen_pack(results, input.salvage);
+	reopen_repaired(result_of(results, "repair"));
+	while (count--)
+		drop_result(&results[count]);
 }
 
 void harness_convert(struct bytes bytes, enum harness_route route)
 {
-	struct run run = {
-		.bytes = bytes,
-		.route = route,
-		.out = { .fd = memfd_create("output", MFD_CLOEXEC),
-			 .owns_fd = true,
-			 .name = "output" },
-	};
-	struct check_report report = { 0 };
-	check(input_reader_options(prepare(&run, false), 0), &report);
-	bool is_whole = !report.error_count;
-	check_report_free(&report);
-
-	enum status strict =
-		status_of(&run, convert_to_records(prepare(&run, false), &run.out, &run.err));
-	harness_expect(is_whole || strict, "what check refuses is not converted");
-	harness_expect(!is_whole || !strict || strict == STATUS_UNSUPPORTED,
-		       "what check accepts is converted");
-	bool salvage = !is_whole;
-	if (!salvage ||
-	    !status_of(&run, convert_to_records(prepare(&run, true), &run.out, &run.err))) {
-		status_of(&run,
-			  convert_to_folded(prepare(&run, salvage), (struct folded_options){ 0 },
-					    NULL, &run.out, &run.err));
-		status_of(&run, convert_to_json(prepare(&run, salvage), bytes.size % 2, &run.out,
-						&run.err));
-		repair(&run);
+	struct recording_input input = { bytes, route };
+	if (status_of("check", input)) {
+		harness_expect(status_of("to-json --records", input),
+			       "what check refuses is not converted");
+		input.salvage = true;
+		if (status_of("to-json --records", input))
+			return;
 	}
-	output_close(&run.out);
+	run_all(input);
+}
+
+void harness_salvage(const struct command_form *form, struct bytes bytes)
+{
+	struct result result = run(form, (struct recording_input){ bytes, THROUGH_FILE, true });
+	drop_result(&result);
 }

@@ -29,13 +29,7 @@ static int replay(const char *path, const struct stat *status, int kind, struct 
 	fprintf(stderr, "%s\n", path);
 	SCOPED(buffer) struct buffer contents = { 0 };
 	harness_expect(file_read_path(path, LARGEST_INPUT, &contents), "the input can be read");
-
-	/* Of the exact size, so that a sanitizer sees a read past its end. */
-	uint8_t *data = malloc(MAX(contents.size, 1));
-	harness_expect(data, "the input fits in memory");
-	memcpy(data, contents.data, contents.size);
-	LLVMFuzzerTestOneInput(data, contents.size);
-	free(data);
+	harness_run_on_copy((struct bytes){ contents.data, contents.size });
 	harness_expect(lowest_free_descriptor() < MOST_DESCRIPTORS, "no descriptors leak");
 	replayed++;
 	return 0;

@@ -3,12 +3,11 @@
  * just what it gives with memory enough. Under AddressSanitizer this shows leaks as well.
  */
 #include "base/scoped.h"
-#include "jobs/check.h"
-#include "jobs/convert.h"
-#include "jobs/repair.h"
+#include "fuzz/commands.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <jansson.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -38,42 +37,15 @@ WRAP(char, strdup, (const char *text), (text))
 WRAP(char, strndup, (const char *text, size_t size), (text, size))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-typedef bool job(const struct input_options *input, struct output *out, struct error *err);
-
-static bool to_folded(const struct input_options *input, struct output *out, struct error *err)
-{
-	return convert_to_folded(input, (struct folded_options){ 0 }, NULL, out, err);
-}
-
-static bool to_json(const struct input_options *input, struct output *out, struct error *err)
-{
-	return convert_to_json(input, false, out, err);
-}
-
-static bool check(const struct input_options *input, struct output *out, struct error *err)
-{
-	struct check_report report = { 0 };
-	bool ok = check_recording(input_reader_options(input, 0), &report, err);
-	check_report_json(&report, "input", &out->buffer);
-	check_report_free(&report);
-	return ok;
-}
-
-static bool repair(const struct input_options *input, struct output *out, struct error *err)
-{
-	struct repair_summary summary;
-	return repair_recording(input_reader_options(input, 0), out, &summary, err);
-}
-
 /* Whether the doomed allocation was reached. */
-static bool run(job *run_job, const struct input_options *input, long doom, struct error *err,
-		struct buffer *result)
+static bool run(const struct command_form *form, const struct input_options *input, long doom,
+		struct error *err, struct buffer *result)
 {
 	SCOPED(fd) int fd = memfd_create("output", MFD_CLOEXEC);
 	struct output out = { .fd = fd, .name = "output" };
 	allocations = 0;
 	doomed = doom;
-	if (run_job(input, &out, err) && output_commit(&out, err))
+	if (form->run(input, &out, err) && output_commit(&out, err))
 		err->status = STATUS_OK;
 	output_close(&out);
 	doomed = -1;
@@ -89,7 +61,7 @@ static int next_descriptor(void)
 	return fd;
 }
 
-static void starve(job *run_job, const char *name)
+static void starve(const struct command_form *form, const char *name)
 {
 	char path[4096], symfs[4096];
 	const char *root = getenv("PCONV_SOURCE"), *paths[] = { path };
@@ -101,57 +73,53 @@ static void starve(job *run_job, const char *name)
 	};
 	struct error err;
 	SCOPED(buffer) struct buffer expected = { 0 };
-	run(run_job, &input, -1, &err, &expected);
-	cr_assert(!err.status && expected.size && allocations, "%s: %s", name, err.message);
+	run(form, &input, -1, &err, &expected);
+	cr_assert(!err.status && expected.size && allocations, "%s %s: %s", form->name, name,
+		  err.message);
 
 	int descriptor = next_descriptor();
 	for (long doom = 0;; doom++) {
 		SCOPED(buffer) struct buffer result = { 0 };
-		if (!run(run_job, &input, doom, &err, &result))
+		if (!run(form, &input, doom, &err, &result))
 			break;
 		bool is_same = result.size == expected.size &&
 			       !memcmp(result.data, expected.data, result.size);
 		if (err.status ? err.status != STATUS_SYSTEM : !is_same)
-			cr_expect_fail("%s, allocation %ld: %s", name, doom,
+			cr_expect_fail("%s %s, allocation %ld: %s", form->name, name, doom,
 				       err.status ? err.message : "the output differs");
 	}
-	cr_expect_eq(next_descriptor(), descriptor, "%s leaks descriptors", name);
+	cr_expect_eq(next_descriptor(), descriptor, "%s %s leaks descriptors", form->name, name);
 }
 
-static void starve_on_all(job *run_job)
+static void starve_every_command(const char *name)
 {
-	static const char *const names[] = {
-		"fuzz/seeds/file/payloads",	     "fuzz/seeds/file/unfinished",
-		"fuzz/seeds/pipe/compressed2",	     "fuzz/seeds/archive/gzip",
-		"fuzz/seeds/archive/bzip2",	     "fuzz/seeds/archive/directory",
-		"fuzz/seeds/archive/pack",	     "corpus/recordings/perf-threads.data",
-		"corpus/recordings/perf-dwarf.data",
-	};
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		starve(run_job, names[i]);
+	json_set_alloc_funcs(__wrap_malloc, free);
+	for (size_t i = 0; command_form_at(i); i++)
+		starve(command_form_at(i), name);
 }
 
-Test(allocations, to_folded)
+Test(allocations, files_and_pipes)
 {
-	starve_on_all(to_folded);
+	starve_every_command("fuzz/seeds/file/payloads");
+	starve_every_command("fuzz/seeds/file/unfinished");
+	starve_every_command("fuzz/seeds/file/tracepoint");
+	starve_every_command("fuzz/seeds/pipe/compressed2");
 }
 
-Test(allocations, to_json)
+Test(allocations, archives)
 {
-	starve_on_all(to_json);
+	starve_every_command("fuzz/seeds/archive/gzip");
+	starve_every_command("fuzz/seeds/archive/bzip2");
+	starve_every_command("fuzz/seeds/archive/directory");
+	starve_every_command("fuzz/seeds/archive/pack");
 }
 
-Test(allocations, to_records)
+Test(allocations, threads)
 {
-	starve_on_all(convert_to_records);
+	starve_every_command("corpus/recordings/perf-threads.data");
 }
 
-Test(allocations, check)
+Test(allocations, unwinding)
 {
-	starve_on_all(check);
-}
-
-Test(allocations, repair)
-{
-	starve_on_all(repair);
+	starve_every_command("corpus/recordings/perf-dwarf.data");
 }

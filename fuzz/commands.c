@@ -1,0 +1,143 @@
+#include "fuzz/commands.h"
+
+#include "cli/commands.h"
+#include "jobs/check.h"
+#include "jobs/convert.h"
+#include "jobs/html.h"
+#include "jobs/info.h"
+#include "jobs/pack.h"
+#include "jobs/pprof.h"
+#include "jobs/repair.h"
+
+#include <stdlib.h>
+
+#define JOB(name) \
+	static bool name(const struct input_options *input, struct output *out, struct error *err)
+
+JOB(to_folded)
+{
+	return convert_to_folded(input, (struct folded_options){ 0 }, NULL, out, err);
+}
+
+JOB(to_folded_with_base)
+{
+	const struct folded_options options = {
+		.style = { .mark_kernel = true,
+			   .mark_jit = true,
+			   .mark_inlined = true,
+			   .addresses = true,
+			   .lines = true },
+		.pids = true,
+		.tids = true,
+		.normalize = true,
+	};
+	return convert_to_folded(input, options, input->paths[0], out, err);
+}
+
+JOB(to_json)
+{
+	return convert_to_json(input, false, out, err);
+}
+
+JOB(to_json_lines)
+{
+	return convert_to_json(input, true, out, err);
+}
+
+JOB(to_pprof)
+{
+	return convert_to_pprof(input, false, out, err);
+}
+
+JOB(to_pprof_with_plain_types)
+{
+	return convert_to_pprof(input, true, out, err);
+}
+
+JOB(to_html)
+{
+	return convert_to_html(input, &(struct html_options){ 0 }, out, err);
+}
+
+JOB(to_html_with_base)
+{
+	const struct html_options options = { .base = input->paths[0], .normalize = true };
+	return convert_to_html(input, &options, out, err);
+}
+
+JOB(info_as_text)
+{
+	return info_write(input, INFO_TEXT, out, err);
+}
+
+JOB(info_as_json)
+{
+	return info_write(input, INFO_JSON, out, err);
+}
+
+/* Like the command, it fails with the first fault unless it is to salvage. */
+JOB(check)
+{
+	struct check_report report = { 0 };
+	bool ok = check_recording(input_reader_options(input, 0), &report, err);
+	check_report_text(&report, "input", &out->buffer);
+	check_report_json(&report, "input", &out->buffer);
+	if (ok && report.error_count && !(input->salvage && report.first_error.salvageable)) {
+		*err = report.first_error;
+		ok = false;
+	}
+	check_report_free(&report);
+	return ok;
+}
+
+JOB(repair)
+{
+	struct repair_summary summary;
+	return repair_recording(input_reader_options(input, 0), out, &summary, err);
+}
+
+JOB(pack)
+{
+	struct pack_summary summary;
+	return pack_recording(input, out, &summary, err);
+}
+
+#define FORMS(command, ...) \
+	static const struct command_form forms_of_##command[] = { __VA_ARGS__, { 0 } }
+#define READS_NO_RECORDING(command) static const struct command_form forms_of_##command[1]
+
+READS_NO_RECORDING(record);
+READS_NO_RECORDING(stat);
+READS_NO_RECORDING(list);
+FORMS(to_folded, { "to-folded", to_folded }, { "to-folded --base", to_folded_with_base, true });
+FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
+      { "to-json --records", convert_to_records });
+FORMS(to_pprof, { "to-pprof", to_pprof }, { "to-pprof --plain-types", to_pprof_with_plain_types });
+FORMS(to_html, { "to-html", to_html }, { "to-html --base", to_html_with_base, true });
+FORMS(info, { "info", info_as_text }, { "info --json", info_as_json });
+FORMS(check, { "check", check });
+FORMS(repair, { "repair", repair });
+FORMS(pack, { "pack", pack });
+
+const struct command_form *command_form_at(size_t index)
+{
+	static const struct command_form *const commands[] = {
+#define X(command) forms_of_##command,
+		CLI_COMMANDS(X)
+#undef X
+	};
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		for (const struct command_form *form = commands[i]; form->name; form++)
+			if (!index--)
+				return form;
+	return NULL;
+}
+
+const struct command_form *command_form_named(const char *name)
+{
+	const struct command_form *form;
+	for (size_t i = 0; (form = command_form_at(i)); i++)
+		if (!strcmp(form->name, name))
+			return form;
+	abort();
+}
