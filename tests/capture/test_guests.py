@@ -165,6 +165,25 @@ def test_amd64_system_wide_has_kernel_frames(amd64: Results) -> None:
     assert any(stack.startswith("swapper") and "do_idle" in stack for stack in stacks)
 
 
+def test_amd64_modules_have_their_build_ids_also_in_perf(amd64: Results) -> None:
+    need_tool("readelf", "perf")
+    notes = run("readelf", "-n", amd64.root / "modules" / "virtio_blk.ko").stdout.decode()
+    build_id = notes.split("Build ID: ")[1].split()[0]
+    found = [each for each in json_lines("to-json", "--records", amd64.recording("kernel"))
+             if each.get("filename") == "[virtio_blk]"]
+    assert [(each["type"], each.get("build_id")) for each in found] == [
+        ("BUILD_ID", build_id), ("MMAP", None)
+    ]
+    listed = run("perf", "buildid-list", "-i", amd64.recording("kernel")).stdout.decode()
+    assert f"{build_id} [virtio_blk]" in listed
+
+
+def test_amd64_system_wide_in_a_pid_namespace_with_the_outer_proc(amd64: Results) -> None:
+    samples = [sample for sample in amd64.samples("outer-proc") if sample["pid"] == 2]
+    assert {sample["comm"] for sample in samples} == {"running"}
+    assert "inner" in {leaf(sample) for sample in samples}
+
+
 @pytest.mark.parametrize("step", ["attach", "cgroup"])
 def test_amd64_samples_only_the_running_target(amd64: Results, step: str) -> None:
     stacks = amd64.stacks(step)

@@ -60,6 +60,8 @@ targets() {
 	record cgroup -G box -F 250 -- work
 	count cgroup-count -e cpu-clock,cpu-clock -G box,empty -- work
 	kill $running $bystander
+	step outer-proc unshare -p -f sh -c \
+		'/tmp/running forever & sleep 1; pconv record -a -F 250 -o outer-proc.data -- work'
 }
 
 tracepoints() {
