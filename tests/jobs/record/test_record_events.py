@@ -17,7 +17,7 @@ def test_a_rate_above_the_kernels_limit_is_lowered(tmp_path: Path) -> None:
     need_recording()
     need_tool("perf")
     highest = setting("perf_event_max_sample_rate")
-    done = pconv("record", "-o", tmp_path / "a.data", "-F", 2000000000, "-g", "true")
+    done = pconv("record", "-o", tmp_path / "a.data", "-ge", "cpu-clock", "-F", 2000000000, "true")
     if setting("perf_event_max_sample_rate") != highest:
         pytest.skip("the kernel has just lowered its limit")
     assert f"note: sampling at {highest} Hz, not 2000000000" in done.stderr.decode()
