@@ -11,7 +11,7 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef', '-Wvla',
     '-Wno-missing-field-initializers', '-Wno-format-truncation', '-fno-omit-frame-pointer',
-    '-mprfchw',
+    '-Wno-psabi', '-mprfchw',
   ),
   language: 'c',
 )

@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/libc.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -25,7 +27,7 @@ void error_set_os(struct error *err, int os_error, const char *format, ...)
 	vsnprintf(action, sizeof action, format, args);
 	va_end(args);
 	error_set(err, STATUS_SYSTEM, NO_OFFSET, "%s: %s", action,
-		  strerror_r(os_error, cause, sizeof cause));
+		  os_error_text(os_error, cause, sizeof cause));
 	err->os_error = os_error;
 }
 

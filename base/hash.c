@@ -12,8 +12,8 @@ uint64_t hash_bytes(const void *data, size_t size, uint64_t seed)
 	return XXH3_64bits_withSeed(data, size, seed);
 }
 
-struct wide_hash hash_bytes_wide(const void *data, size_t size)
+struct wide hash_bytes_wide(const void *data, size_t size)
 {
 	XXH128_hash_t hash = XXH3_128bits(data, size);
-	return (struct wide_hash){ hash.low64, hash.high64 };
+	return (struct wide){ hash.low64, hash.high64 };
 }

@@ -2,21 +2,12 @@
 #pragma once
 
 #include "base/macros.h"
+#include "base/wide.h"
 
 uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
 
-struct wide_hash {
-	uint64_t low, high;
-};
-
 /* Wide enough to stand in for the bytes. */
-struct wide_hash hash_bytes_wide(const void *data, size_t size);
-
-static inline struct wide_hash multiply_wide(uint64_t a, uint64_t b)
-{
-	unsigned __int128 product = (unsigned __int128)a * b;
-	return (struct wide_hash){ (uint64_t)product, (uint64_t)(product >> 64) };
-}
+struct wide hash_bytes_wide(const void *data, size_t size);
 
 static inline uint64_t hash_u64(uint64_t value)
 {

@@ -23,13 +23,6 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* value * multiplier / divisor, rounded down, without overflow on the way; saturates. */
-static inline uint64_t scale_u64(uint64_t value, uint64_t multiplier, uint64_t divisor)
-{
-	unsigned __int128 scaled = (unsigned __int128)value * multiplier / divisor;
-	return scaled > UINT64_MAX ? UINT64_MAX : (uint64_t)scaled;
-}
-
 /* `alignment` is a power of two. */
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {

@@ -87,6 +87,20 @@ static void *work(void *argument)
 	return NULL;
 }
 
+/* musl's default is 128 KB, too little for the recursion of libdw and the demangler. */
+static bool create_with_deep_stack(struct worker *worker)
+{
+	pthread_attr_t attributes;
+	size_t size = 0;
+	if (pthread_attr_init(&attributes))
+		return false;
+	pthread_attr_getstacksize(&attributes, &size);
+	bool created = !pthread_attr_setstacksize(&attributes, MAX(size, (size_t)2 << 20)) &&
+		       !pthread_create(&worker->thread, &attributes, work, worker);
+	pthread_attr_destroy(&attributes);
+	return created;
+}
+
 /* With all signals blocked, so that they stay with the program's own threads. */
 static void start_thread(struct work_queue *queue)
 {
@@ -95,7 +109,7 @@ static void start_thread(struct work_queue *queue)
 	sigset_t all, saved;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	if (pthread_create(&worker->thread, NULL, work, worker))
+	if (!create_with_deep_stack(worker))
 		queue->jobs = queue->started;
 	else
 		queue->started++;

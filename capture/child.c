@@ -1,5 +1,6 @@
 #include "capture/child.h"
 
+#include "base/libc.h"
 #include "base/scoped.h"
 
 #include <errno.h>
@@ -35,7 +36,7 @@ void child_origin_save(struct child_origin *origin)
 
 static ssize_t receive(int fd, void *data, size_t size)
 {
-	return TEMP_FAILURE_RETRY(read(fd, data, size));
+	return RETRY_INTERRUPTED(read(fd, data, size));
 }
 
 /* The parent may have threads, so this makes only calls that are safe in a signal handler. */
@@ -106,7 +107,7 @@ static bool reap(struct child *child, int flags)
 	if (child->ended || !child->pid)
 		return child->ended;
 	int status;
-	pid_t reaped = TEMP_FAILURE_RETRY(wait4(child->pid, &status, flags, &child->usage));
+	pid_t reaped = RETRY_INTERRUPTED(wait4(child->pid, &status, flags, &child->usage));
 	if (!reaped)
 		return false;
 	child->ended = true;
@@ -125,7 +126,7 @@ bool child_release(struct child *child, struct error *err)
 {
 	SCOPED(fd) int gate_fd = take_fd(&child->gate_fd);
 	int cause = 0;
-	if (TEMP_FAILURE_RETRY(send(gate_fd, "", 1, MSG_NOSIGNAL)) != 1) {
+	if (RETRY_INTERRUPTED(send(gate_fd, "", 1, MSG_NOSIGNAL)) != 1) {
 		cause = errno;
 		kill(child->pid, SIGKILL);
 	} else if (receive(gate_fd, &cause, sizeof cause) != sizeof cause) {

@@ -1,5 +1,6 @@
 #include "capture/cpu_watch.h"
 
+#include "base/libc.h"
 #include "capture/events/refusal.h"
 
 #include <errno.h>
@@ -48,7 +49,7 @@ static bool read_time_enabled(const struct capture_system *system,
 	struct {
 		uint64_t value, enabled_ns;
 	} reading;
-	ssize_t size = TEMP_FAILURE_RETRY(
+	ssize_t size = RETRY_INTERRUPTED(
 		system->read(system->context, sentinel->fd, &reading, sizeof reading));
 	if (size != sizeof reading)
 		return FAIL_OS(err, size < 0 ? errno : EIO, "can't check on CPU %d", sentinel->cpu);

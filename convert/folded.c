@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/wide.h"
 #include "convert/folded_lines.h"
 #include "convert/folded_text.h"
 

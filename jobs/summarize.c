@@ -1,6 +1,7 @@
 #include "jobs/summarize.h"
 
 #include "base/scoped.h"
+#include "base/wide.h"
 #include "base/work_queue.h"
 #include "jobs/conversion.h"
 #include "profile/summary_builder.h"

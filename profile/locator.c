@@ -41,7 +41,7 @@ struct missed_location {
 struct lookup {
 	struct chain_frame leaf;
 	struct words callers;
-	struct wide_hash hash;
+	struct wide hash;
 
 	struct missed_location missed_leaf;
 	size_t list_start,
@@ -272,7 +272,7 @@ static uint32_t add_callers(struct locator *locator, const struct lookup *lookup
 }
 
 /* The NH hash of UMAC: one multiplication for two words, and none waits for another. */
-static inline struct wide_hash hash_chain(const struct locator *locator, struct words chain)
+static inline struct wide hash_chain(const struct locator *locator, struct words chain)
 {
 	if (UNLIKELY(chain.count > LONGEST_QUICKLY_HASHED))
 		return hash_bytes_wide(chain.data, chain.count * 8);
@@ -280,11 +280,11 @@ static inline struct wide_hash hash_chain(const struct locator *locator, struct 
 		return multiply_wide(chain.count ? words_at(chain, 0) + locator->hash_keys[0] : 0,
 				     locator->hash_keys[1]);
 	const uint64_t *keys = locator->hash_keys;
-	struct wide_hash sum = { chain.count, 0 };
+	struct wide sum = { chain.count, 0 };
 	for (size_t i = 0; i < chain.count; i += 2) {
 		/* An odd last word goes with the one before it. */
 		size_t at = MIN(i, chain.count - 2);
-		struct wide_hash product = multiply_wide(
+		struct wide product = multiply_wide(
 			load_u64(chain.data + 8 * at, HOST_BIG_ENDIAN) + keys[i],
 			load_u64(chain.data + 8 * at + 8, HOST_BIG_ENDIAN) + keys[i + 1]);
 		sum.low += product.low;
@@ -306,11 +306,11 @@ static inline void find_keys(const struct locator *locator, const struct stack_q
 	__builtin_prefetch(&locator->addresses[address_index(address_key(query, leaf))]);
 
 	/* The leaf varies far more than its callers do, so it is left out of the hash. */
-	struct wide_hash hash = hash_chain(locator, chain);
+	struct wide hash = hash_chain(locator, chain);
 	uint64_t context =
 		query->user->version + 3 * query->kernel->version + 2 * (uint64_t)leaf.mode;
-	lookup->hash = (struct wide_hash){ hash_u64(hash.low ^ (chain.count ? context : 0)),
-					   hash.high + chain.big_endian };
+	lookup->hash = (struct wide){ hash_u64(hash.low ^ (chain.count ? context : 0)),
+				      hash.high + chain.big_endian };
 	__builtin_prefetch(&locator->callers[lookup->hash.low & locator->callers_mask]);
 }
 

@@ -31,6 +31,7 @@ full_test_packages=(
     libclang-rt-dev rustc=rustc zsh=zsh
     cpio qemu-system-arm qemu-system-misc qemu-system-x86
     gcc-aarch64-linux-gnu gcc-s390x-linux-gnu libc6-dev-arm64-cross libc6-dev-s390x-cross
+    gcc-i686-linux-gnu libc6-dev-i386-cross musl-dev
 )
 
 say() {

@@ -11,7 +11,9 @@ support = static_library('support', 'support/record_cases.c', 'support/spelled.c
                          dependencies: [core, criterion])
 
 foreach layer, sources : {
-  'base': ['base/byte_sort.c', 'base/containers.c', 'base/text.c', 'base/work_queue.c'],
+  'base': [
+    'base/byte_sort.c', 'base/containers.c', 'base/text.c', 'base/wide.c', 'base/work_queue.c',
+  ],
   'format': ['format/record.c', 'format/recording.c', 'format/sample.c'],
   'order': ['order/sequencer.c', 'order/sorter.c', 'order/spill.c'],
   'writer': ['writer/writer.c'],

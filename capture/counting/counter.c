@@ -1,3 +1,4 @@
+#include "base/libc.h"
 #include "capture/counting/counter_private.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ size_t counters_size(const struct counters *counters)
 static void sleep_ms(long milliseconds)
 {
 	struct timespec left = { .tv_nsec = milliseconds * 1000000 };
-	TEMP_FAILURE_RETRY(nanosleep(&left, &left));
+	RETRY_INTERRUPTED(nanosleep(&left, &left));
 }
 
 static ssize_t read_event(const struct counters *counters, int fd, void *data, size_t size)

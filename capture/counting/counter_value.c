@@ -1,5 +1,7 @@
 #include "capture/counting/counter_value.h"
 
+#include "base/wide.h"
+
 #include <inttypes.h>
 
 const char *counter_state_name(enum counter_state state)

@@ -1,5 +1,6 @@
 #include "capture/events/refusal.h"
 
+#include "base/libc.h"
 #include "base/text.h"
 #include "capture/events/generic_events.h"
 
@@ -170,7 +171,7 @@ static void explain_unsupported(const struct refusal *refusal)
 	}
 	char text[128];
 	say(refusal, REFUSED_UNSUPPORTED, "perf_event_open does not support it as given (%s)",
-	    strerror_r(refusal->os_error, text, sizeof text));
+	    os_error_text(refusal->os_error, text, sizeof text));
 	if (refusal->os_error == ENOENT)
 		error_hint(err, "'pconv list' shows the events of this machine");
 	else if (attr->precise_ip)

@@ -1,6 +1,7 @@
 /* Joins the parts of a session, and steps them through opening, passes and stopping. */
 #include "capture/sampling/session.h"
 
+#include "base/libc.h"
 #include "base/text.h"
 #include "capture/sampling/drain.h"
 #include "capture/sampling/hotplug.h"
@@ -42,7 +43,7 @@ static bool resolve_target(struct target *target, struct session_options *option
 			(struct target_request){ .cpus = options->target.cpus, .no_inherit = true };
 	struct target_request request = options->target;
 	if (options->own_thread) {
-		snprintf(own_tid, sizeof own_tid, "%d", (int)gettid());
+		snprintf(own_tid, sizeof own_tid, "%d", (int)own_thread_id());
 		request.tids = own_tid;
 	}
 	return target_resolve(target, &request, options->system, options->notifier, err);

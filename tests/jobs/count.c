@@ -1,6 +1,7 @@
 #include "jobs/count.h"
 
 #include "base/file.h"
+#include "base/libc.h"
 #include "tests/support/live_kernel.h"
 
 #include <criterion/criterion.h>
@@ -23,7 +24,7 @@ static int open_and_start_thread(void *context, struct perf_event_attr *attr, in
 				 int group_fd, unsigned long flags)
 {
 	pthread_t thread;
-	if (pid == gettid() && threads_to_start-- > 0)
+	if (pid == own_thread_id() && threads_to_start-- > 0)
 		cr_assert(!pthread_create(&thread, NULL, idle, NULL) && !pthread_detach(thread));
 	return real_system.open_event(context, attr, pid, cpu, group_fd, flags);
 }

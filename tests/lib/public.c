@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -181,7 +182,7 @@ Test(library, a_thread_samples_itself)
 	uint64_t samples = 0, lost;
 	const struct pconv_record *record;
 	while (pconv_capture_next(capture, &record, NULL) == PCONV_OK && record)
-		samples += record->type == PERF_RECORD_SAMPLE && record->tid == gettid();
+		samples += record->type == PERF_RECORD_SAMPLE && record->tid == syscall(SYS_gettid);
 	cr_assert_eq(pconv_capture_lost(capture, &lost, NULL), PCONV_OK);
 	cr_expect(samples >= PAGES && samples < 2 * PAGES && !lost, "%" PRIu64 " samples", samples);
 	pconv_capture_close(&capture);

@@ -1,7 +1,6 @@
 """Boots Debian's kernel under QEMU with pconv inside, for what a test may not do to its host.
 
-Packages come from the configured apt sources through a private apt state, so nothing is installed.
-They and the cross builds are kept in $PCONV_GUESTS, or else in `guests` beside the tested pconv.
+Packages and cross builds are kept in $PCONV_GUESTS, or else in `guests` beside the tested pconv.
 """
 
 import os
@@ -14,73 +13,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from cross import LIBRARIES, Target
 from harness import PCONV, ROOT, is_sanitized, need_tool, run
 
 SCRIPTS = ROOT / "tests" / "guest"
 CACHE = Path(os.environ.get("PCONV_GUESTS", PCONV.parent / "guests")).resolve()
-PACKAGES = """busybox-static libarchive-dev libdw-dev libelf-dev libiberty-dev libjansson-dev
-    libxxhash-dev libzstd-dev""".split()
+PACKAGES = ["busybox-static", *LIBRARIES]
 PATIENCE = 1800  # seconds; emulation on a busy machine is slow
 
 
 @dataclass(frozen=True)
-class Machine:
-    debian: str
-    cpu: str
+class Machine(Target):
     qemu_flags: str
     console: str
-    endian: str = "little"
-
-    @property
-    def triplet(self) -> str:
-        return f"{self.cpu}-linux-gnu"
-
-    @property
-    def compiler(self) -> str:
-        return f"{self.triplet}-gcc"
-
-    @property
-    def home(self) -> Path:
-        return CACHE / self.debian
-
-    @property
-    def sysroot(self) -> Path:
-        return self.home / "sysroot"
 
 
-AMD64 = Machine("amd64", "x86_64", "-cpu max -smp 4", "ttyS0")
-ARM64 = Machine("arm64", "aarch64", "-M virt -cpu cortex-a57 -smp 2", "ttyAMA0")
-S390X = Machine("s390x", "s390x", "-smp 2", "ttysclp0", "big")
-
-
-def download_packages(machine: Machine, state: Path) -> tuple[list[Path], Path]:
-    """The libraries with all that they depend on, and the kernel."""
-    for folder in ("lists/partial", "archives/partial"):
-        (state / folder).mkdir(parents=True)
-    (state / "status").touch()
-    (state / "apt.conf").write_text(f"""
-        #clear APT::Update::Post-Invoke;
-        #clear APT::Update::Post-Invoke-Success;
-        #clear APT::Architectures;
-        APT::Architecture "{machine.debian}";
-        APT::Architectures {{ "{machine.debian}"; }};
-        APT::Install-Recommends "false";
-        Acquire::Languages "none";
-        Debug::NoLocking "true";
-        Dir::Cache "{state}";
-        Dir::State "{state}";
-        Dir::State::status "{state}/status";
-    """)
-
-    def apt(tool: str, *arguments: str) -> str:
-        done = run(tool, "-c", state / "apt.conf", *arguments, cwd=state, timeout=PATIENCE)
-        return done.stdout.decode()
-
-    apt("apt-get", "update")
-    apt("apt-get", "install", "--yes", "--download-only", *PACKAGES)
-    kernels = apt("apt-cache", "depends", f"linux-image-{machine.debian}")
-    apt("apt-get", "download", re.findall(r"linux-image-\d\S+", kernels)[0])
-    return sorted(state.glob("archives/*.deb")), next(state.glob("linux-image*.deb"))
+AMD64 = Machine(CACHE / "amd64", "amd64", "x86_64", "little", "-cpu max -smp 4", "ttyS0")
+ARM64 = Machine(
+    CACHE / "arm64", "arm64", "aarch64", "little", "-M virt -cpu cortex-a57 -smp 2", "ttyAMA0"
+)
+S390X = Machine(CACHE / "s390x", "s390x", "s390x", "big", "-smp 2", "ttysclp0")
 
 
 def unpack_kernel(package: Path, into: Path) -> None:
@@ -93,51 +45,19 @@ def unpack_kernel(package: Path, into: Path) -> None:
 
 
 def fetch(machine: Machine) -> None:
-    done = machine.home / "fetched"
-    if done.exists() and done.read_text().split() == PACKAGES:
+    """The libraries with all that they depend on, and the kernel."""
+    if machine.has(PACKAGES):
         return
-    shutil.rmtree(machine.home, ignore_errors=True)
-    libraries, kernel = download_packages(machine, machine.home / "apt")
-    unpack_kernel(kernel, machine.home / "kernel")
-    for package in libraries:
-        run("dpkg-deb", "-x", package, machine.sysroot)
-    for link in list(machine.sysroot.rglob("*.so")):
-        if link.is_symlink() and (target := link.readlink()).is_absolute():
-            link.unlink()
-            link.symlink_to(machine.sysroot / target.relative_to("/"))
-    shutil.rmtree(machine.home / "apt")
-    done.write_text(" ".join(PACKAGES))
-
-
-def library_folders(machine: Machine) -> list[Path]:
-    return [machine.sysroot / folder / machine.triplet for folder in ("lib", "usr/lib")]
+    with machine.fetching(PACKAGES) as apt:
+        kernels = apt.run("apt-cache", "depends", f"linux-image-{machine.debian}")
+        apt.run("apt-get", "download", re.findall(r"linux-image-\d\S+", kernels)[0])
+        unpack_kernel(next(apt.state.glob("linux-image*.deb")), machine.home / "kernel")
 
 
 def build_pconv(machine: Machine) -> Path:
     if machine.cpu == platform.machine() and not is_sanitized():
         return PCONV
-    sysroot, build = machine.sysroot, machine.home / "build"
-    link_flags = [f"--sysroot={sysroot}"]
-    link_flags += [f"-Wl,-rpath-link={folder}" for folder in library_folders(machine)]
-    cross_file = machine.home / "cross.ini"
-    cross_file.write_text(f"""
-[binaries]
-c = '{machine.compiler}'
-ar = '{machine.triplet}-ar'
-strip = '{machine.triplet}-strip'
-pkgconfig = 'pkg-config'
-[built-in options]
-c_args = ['--sysroot={sysroot}']
-c_link_args = {link_flags}
-[properties]
-sys_root = '{sysroot}'
-pkg_config_libdir = ['{sysroot}/usr/lib/{machine.triplet}/pkgconfig']
-[host_machine]
-system = 'linux'
-cpu_family = '{machine.cpu}'
-cpu = '{machine.cpu}'
-endian = '{machine.endian}'
-""")
+    build, cross_file = machine.home / "build", machine.write_cross_file()
     options = ["-Dwerror=true", "-Dtests=disabled", "-Ddebuginfod=disabled"]
     options += ["-Doptimization=1", "-Ddebug=false"]  # builds sooner
     # Configuring again also finds the source files that have come since.
@@ -158,7 +78,7 @@ def install_program(machine: Machine, program: Path, root: Path, folder: str = "
     dynamic = run("readelf", "--dynamic", program).stdout.decode()
     for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
         if not (root / "lib" / name).exists():
-            found = [path / name for path in library_folders(machine) if (path / name).exists()]
+            found = [path / name for path in machine.library_folders if (path / name).exists()]
             install_program(machine, found[0], root, "lib")
 
 

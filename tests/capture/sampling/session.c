@@ -1,3 +1,4 @@
+#include "base/libc.h"
 #include "capture/sampling/ring.h"
 #include "format/loss.h"
 #include "tests/support/live_kernel.h"
@@ -208,7 +209,7 @@ static int open_and_start_workers(void *context, struct perf_event_attr *attr, i
 	if (!workers[0].thread)
 		start_worker(&workers[0]);
 	int fd = real_system.open_event(context, attr, pid, cpu, group_fd, flags);
-	if (fd >= 0 && pid == gettid() && cpu == sched_getcpu() && ++opened == 2)
+	if (fd >= 0 && pid == own_thread_id() && cpu == sched_getcpu() && ++opened == 2)
 		start_worker(&workers[1]);
 	return fd;
 }
