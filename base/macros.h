@@ -23,6 +23,12 @@ static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
+/* For a size from a file. On a 32-bit host it saturates, so that allocating it fails. */
+static inline size_t size_in_memory(uint64_t size)
+{
+	return (size_t)MIN(size, SIZE_MAX);
+}
+
 /* `alignment` is a power of two. */
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {

@@ -70,10 +70,11 @@ void samples_json_free(struct samples_json *json)
 
 static void put_capture_time(struct buffer *out, const struct clock_data *clock)
 {
-	time_t seconds = clock->present ? (time_t)(clock->wall_ns / 1000000000) : 0;
+	uint64_t stated = clock->present ? clock->wall_ns / 1000000000 : 0;
+	time_t seconds = (time_t)stated;
 	struct tm parts;
 	char text[32] = "";
-	if (gmtime_r(&seconds, &parts))
+	if ((uint64_t)seconds == stated && gmtime_r(&seconds, &parts))
 		strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
 	json_put_text(out, "captured-on", text);
 }

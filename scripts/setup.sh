@@ -16,9 +16,9 @@ test_runner_packages=(libcriterion-dev python3-pytest)
 
 # A test whose tool is missing is skipped, and says so.
 test_packages=(
-    binutils clang=clang debuginfod dwz fish=fish g++ jq=jq linux-perf=perf lld=ld.lld
-    llvm=llvm-symbolizer make mandoc mold=mold perl python3-jsonschema python3-pytest-xdist strace
-    util-linux xz-utils zstd
+    binutils binutils-gold=ld.gold clang=clang debuginfod dwz fish=fish g++ jq=jq linux-perf=perf
+    lld=ld.lld llvm=llvm-symbolizer make mandoc mold=mold perl python3-jsonschema
+    python3-pytest-xdist strace util-linux xz-utils zstd
 )
 lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy flake8=flake8 mypy=mypy nodejs=node npm=npm

@@ -9,7 +9,9 @@
 /* The general registers, as the kernel numbers them. */
 #if defined(__x86_64__)
 #define USER_REGISTERS UINT64_C(0xff0fff) /* it refuses ds, es, fs and gs */
-#elif defined(__i386__) || defined(__arm__)
+#elif defined(__i386__)
+#define USER_REGISTERS UINT64_C(0xfff) /* so does a 64-bit kernel under a 32-bit program */
+#elif defined(__arm__)
 #define USER_REGISTERS (BIT(16) - 1)
 #elif defined(__aarch64__)
 #define USER_REGISTERS (BIT(33) - 1)

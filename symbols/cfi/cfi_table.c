@@ -127,7 +127,7 @@ static struct bytes read_entry_from_file(struct cfi_table *table, uint64_t addre
 	uint64_t size = read_entry_size(&c);
 	if (!size || size > left)
 		return none;
-	uint8_t *copy = arena_alloc(&table->arena, size);
+	uint8_t *copy = arena_alloc(&table->arena, size_in_memory(size));
 	if (!copy)
 		out_of_memory(table);
 	else if (size <= c.size)

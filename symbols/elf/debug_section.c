@@ -174,7 +174,7 @@ static void inflate_up_to(struct debug_section *section, size_t end)
 
 static void decompress_zstd(struct debug_section *section)
 {
-	uint8_t *input = array_new_table(section->stored_size + 1, 1);
+	uint8_t *input = array_new_table(size_in_memory(section->stored_size + 1), 1);
 	if (!input) {
 		out_of_memory(section);
 	} else if (stable_file_read(section->file->stable, section->stored_offset,

@@ -181,7 +181,7 @@ static bool remember_path(struct stable_file *file)
 
 static void copy_into_memory(struct stable_file *file)
 {
-	size_t size = (size_t)file->status.st_size;
+	size_t size = size_in_memory((uint64_t)file->status.st_size);
 	uint8_t *copy = malloc(size);
 	if (!copy)
 		file->failure = ENOMEM;

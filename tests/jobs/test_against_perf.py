@@ -77,25 +77,28 @@ def as_perf_frame(frame: Any) -> perf_script.Frame:
     return perf_script.Frame(int(frame["ip"], 16), frame.get("symbol"), 0, frame.get("dso"))
 
 
-def symbol_listing(module: str) -> str:
+def symbol_listing(module: str) -> bytes:
     """Lines of address, type and name, from the module and from its separate debug file."""
     if module == "[kernel.kallsyms]":
-        return Path("/proc/kallsyms").read_text()
+        return Path("/proc/kallsyms").read_bytes()
     notes = run("readelf", "-n", module, status=None).stdout.decode()
     debug_files = [
         f"/usr/lib/debug/.build-id/{head}/{rest}.debug"
         for head, rest in re.findall(r"Build ID: (\w\w)(\w+)", notes)
     ]
     symbols = run("nm", module, *debug_files, status=None).stdout
-    symbols += run("nm", "--dynamic", module, status=None).stdout
-    return run("c++filt", "--no-params", "--no-verbose", input=symbols).stdout.decode()
+    return symbols + run("nm", "--dynamic", module, status=None).stdout
 
 
 @functools.cache
 def addresses_by_name(module: str) -> dict[str, set[str]]:
+    """By both spellings of a C++ name: perf 6.1 drops parameter lists, and 6.12 keeps them."""
     addresses = defaultdict(set)
-    for address, name in re.findall(r"^([0-9a-f]+) \w ([^@\t\n]+)", symbol_listing(module), re.M):
-        addresses[name].add(address)
+    symbols = symbol_listing(module)
+    for flags in [], ["--no-params"]:
+        listing = run("c++filt", "--no-verbose", *flags, input=symbols).stdout.decode()
+        for address, name in re.findall(r"^([0-9a-f]+) \w ([^@\t\n]+)", listing, re.M):
+            addresses[name].add(address)
     return addresses
 
 
