@@ -26,6 +26,8 @@ from harness import (
 WORKLOADS = ROOT / "bench" / "workloads"
 ACCESS = [] if os.geteuid() == 0 else ["--user-callchains"]
 SAMPLING = ["-e", "cpu-clock", "-F", 3997, "-g", *ACCESS]
+PAGE = 4096
+LONGEST_PLT_ENTRY = 16
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +106,7 @@ def addresses_by_name(module: str) -> dict[str, set[str]]:
 
 @functools.cache
 def plt_entries(module: str) -> list[tuple[int, str]]:
+    """Where each starts in the file, and its name."""
     sections = [f"--section={name}" for name in (".plt", ".plt.got", ".plt.sec")]
     listing = run("objdump", "-dF", *sections, module).stdout
     listing = run("c++filt", "--no-params", "--no-verbose", input=listing).stdout
@@ -119,8 +122,10 @@ def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: boo
         return True  # the call is in what comes before the function that perf names
     if name and name.endswith("@plt") and theirs.module:
         # perf misnames entries that are out of order. objdump has no name for those of ifuncs.
-        _, label = max(entry for entry in plt_entries(theirs.module) if entry[0] <= theirs.address)
-        return label == name or label.startswith("*ABS*")
+        # perf 6.1 prints offsets in the file and 6.12 addresses: only the place in a page is sure.
+        labels = [label for start, label in plt_entries(theirs.module)
+                  if (theirs.address - start) % PAGE < LONGEST_PLT_ENTRY]
+        return name in labels or any(label.startswith("*ABS*") for label in labels)
     if theirs.module == "[vdso]" and not theirs.symbol:
         return True  # perf reads the vdso only from its build-id cache, which the tests leave alone
     if not name or not theirs.symbol or not theirs.module:

@@ -13,7 +13,7 @@ FRAME = re.compile(r"\s*([0-9a-f]+) (.*?)(?:\+0x([0-9a-f]+))? \(([^()]*(?:\(dele
 
 
 class Frame(NamedTuple):
-    address: int  # in a call chain, perf gives it relative to the module
+    address: int  # in a call chain, perf 6.1 gives it relative to the module
     symbol: str | None
     offset: int  # from the start of the symbol
     module: str | None

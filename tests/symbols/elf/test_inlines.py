@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from elf_probe import BASE, PID, Answer, ask, functions_of, map_binary, probe, recording_of
+from elf_probe import (BASE, PID, Answer, ask, build_id_of, functions_of, map_binary, probe,
+                       recording_of)
 from harness import (ROOT, compile_program, folded, json_lines, need_feature, need_tool, pconv,
                      perf_record, run)
 from perfdata import CALLCHAIN, DEFAULT, USER, Recording
@@ -254,3 +255,35 @@ def test_folded_stacks_expand_callers_one_byte_back(tmp_path: Path) -> None:
     path = data.write(tmp_path / "perf.data")
     assert folded(path) == {"app;work;middle;leaf;main": 1}
     assert folded("--no-inline", path) == {"app;work;main": 1}
+
+
+def test_go(tmp_path: Path) -> None:
+    """Its linker compresses DWARF by default."""
+    need_tool("go")
+    (tmp_path / "app.go").write_text("""package main
+    var sink, other int
+    func leaf(n int) { sink = n * 5 }
+    func middle(n int) { leaf(n); other += 2 }
+    //go:noinline
+    func work(n int) { for ; n > 0; n-- { middle(n) } }
+    func main() { work(sink + 3) }
+    """.replace("\n    ", "\n"))
+    run("go", "build", "-ldflags=-B 0x0123456789abcdef", "app.go", cwd=tmp_path, timeout=600)
+    binary = tmp_path / "app"
+    addresses = addresses_of(binary, r"^main\.work$")
+    answer = probe(binary, addresses)
+    assert ["main.leaf", "main.middle", "main.work"] in answer.stacks
+    assert_agrees(binary, addresses, answer)
+
+
+def test_debug_file_of_the_systems_libc(tmp_path: Path) -> None:
+    need_tool("gcc")
+    libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.decode().strip()).resolve()
+    build_id = build_id_of(libc).hex()
+    debug_file = Path("/usr/lib/debug/.build-id", build_id[:2], build_id[2:] + ".debug")
+    if not debug_file.exists():
+        pytest.skip("libc's debug symbols are not installed")
+    addresses = addresses_of(debug_file, "^_int_malloc$")
+    answer = ask(recording_of(libc, addresses).write(tmp_path / "perf.data"))
+    assert "warning" not in answer.messages
+    assert_agrees(debug_file, addresses, answer)
