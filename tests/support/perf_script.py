@@ -10,6 +10,7 @@ from typing import NamedTuple
 FIELDS = "comm,pid,tid,time,period,event,ip,sym,symoff,dso"
 HEADER = re.compile(r" *(.*?) +(-?\d+)/(-?\d+) +(\d+)\.(\d{9}): +(\d+) +(\S+):( .*)?")
 FRAME = re.compile(r"\s*([0-9a-f]+) (.*?)(?:\+0x([0-9a-f]+))? \(([^()]*(?:\(deleted\))?)\)")
+FIRST_TO_DEFER = (6, 19)  # the version of perf that brought `--call-graph fp,defer`
 
 
 class Frame(NamedTuple):
@@ -35,6 +36,11 @@ class Sample(NamedTuple):
     time: int
     period: int
     frames: list[Frame]  # leaf first
+
+
+def version() -> tuple[int, int]:
+    major, minor = re.findall(rb"\d+", subprocess.check_output(["perf", "version"]))[:2]
+    return int(major), int(minor)
 
 
 def parse_frame(text: str) -> Frame:

@@ -31,7 +31,9 @@ def sample_count(path: Path) -> int:
 @pytest.mark.parametrize("flags", [[], ["-z"]], ids=["plain", "zstd"])
 def test_perf_reads_every_sample(flags: list[str], pipe: bool, tmp_path: Path) -> None:
     path = record(tmp_path / "perf.data", *flags, pipe=pipe)
-    lines = run("perf", "script", "-G", "-F", "event", "-i", path).stdout.splitlines()
+    done = run("perf", "script", "-G", "-F", "event", "-i", path)
+    assert done.stderr == run("perf", "report", "--header-only", "-i", path).stderr == b""
+    lines = done.stdout.splitlines()
     assert len(lines) == sample_count(path) > 0
     if not pipe:
         run("perf", "data", "convert", "-i", path, "--to-json", tmp_path / "out.json")
