@@ -12,7 +12,8 @@ from harness import CORPUS, ROOT, folded, json_lines, need_feature, parse_folded
 
 RECORDINGS = sorted((CORPUS / "recordings").iterdir())
 SYNTHETIC = sorted((CORPUS / "synthetic").glob("*.data"))
-NEEDS = {"perf-dwarf.data": "libdw", "perf-cxx.data": "libiberty"}
+NEEDS = {"dwarf": "libdw", "cxx": "libiberty"}
+PRIVATE = re.compile(rb"/(home|root|tmp|var|mnt|srv|work)/")
 
 each_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
 
@@ -36,6 +37,25 @@ def test_every_writer_and_layout_is_there() -> None:
     assert names == {path.stem for path in (CORPUS / "expected").iterdir()}
     assert {f"perf-{kind}" for kind in ("fp", "dwarf", "zstd", "pipe", "threads", "stat")} <= names
     assert {f"pconv-{kind}" for kind in ("auto", "fp", "zstd", "pipe", "pack")} <= names
+    kinds = "plain", "zstd", "dwarf", "switches", "pipe"
+    assert {f"perf-{kind}-v{version}" for kind in kinds for version in ("6_12", "7_2")} <= names
+    assert "perf-deferred-v7_2" in names
+
+
+@pytest.mark.parametrize("kind, record", [("deferred", "CALLCHAIN_DEFERRED"), ("switches", "SWITCH"),
+                                          ("zstd", "COMPRESSED")])
+def test_recordings_hold_what_their_names_say(kind: str, record: str) -> None:
+    for recording in (path for path in RECORDINGS if kind in path.name):
+        lines = json_lines("to-json", "--records", recording)
+        assert any(line["type"].startswith(record) for line in lines), recording
+
+
+@each_recording
+def test_host_and_paths_are_the_demos(recording: Path) -> None:
+    """Unlike a search of the bytes, this sees into compressed records."""
+    text = pconv("to-json", "--records", recording).stdout
+    assert not PRIVATE.search(text)
+    assert json.loads(pconv("to-json", recording).stdout)["headers"]["hostname"] == "demo"
 
 
 @each_recording
@@ -45,8 +65,7 @@ def test_check_accepts(recording: Path) -> None:
 
 @each_recording
 def test_folded_stacks(recording: Path, tmp_path: Path) -> None:
-    if recording.name in NEEDS:
-        need_feature(NEEDS[recording.name])
+    need_feature(*(NEEDS[kind] for kind in NEEDS if kind in recording.name))
     got = pconv("to-folded", *symbol_options(recording, tmp_path), recording).stdout
     want = expected(recording, ".folded")
     if "dwarf" in recording.name:
@@ -102,7 +121,6 @@ def test_synthetic_recordings_hold_every_record_type() -> None:
 
 
 def test_files_name_no_private_path() -> None:
-    private = re.compile(rb"/(home|root|tmp|var|mnt|srv)/")
     for folder in "recordings", "symfs":
         for path in (CORPUS / folder).rglob("*"):
-            assert path.is_dir() or not private.search(path.read_bytes()), path
+            assert path.is_dir() or not PRIVATE.search(path.read_bytes()), path
