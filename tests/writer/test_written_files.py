@@ -53,6 +53,15 @@ def test_perf_inject_leaves_no_false_alarm(flags: list[str], pipe: bool, tmp_pat
     assert sample_count(injected) == sample_count(path)
 
 
+def test_samply_reads_every_sample(tmp_path: Path) -> None:
+    need_tool("samply")
+    path, profile = record(tmp_path / "perf.data"), tmp_path / "profile.json"
+    done = run("samply", "import", "--save-only", "-o", profile, path)
+    threads = json.loads(profile.read_text())["threads"]
+    assert sum(thread["samples"]["length"] for thread in threads) == sample_count(path) > 0
+    assert b"EVENT_TYPE" not in done.stdout + done.stderr
+
+
 def test_round_ends_are_bare(tmp_path: Path) -> None:
     """samply takes FINISHED_ROUND to have no body, and finds no samples if it has one."""
     lines = json_lines("to-json", "--records", record(tmp_path / "perf.data"))
