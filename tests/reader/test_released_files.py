@@ -1,4 +1,4 @@
-"""What each release wrote still opens whole, and its checksums are still verified.
+"""What each release wrote, and this pconv, still opens whole, and its checksums are still verified.
 
 tests/jobs/test_corpus.py compares the samples and stacks of the same files with perf's.
 """
@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from harness import CORPUS, json_lines, pconv
-from reading import patched, refusal, stored_records
+from reading import patched, periods, refusal, salvaged, stored_records
 
-RELEASED = sorted((CORPUS / "recordings").glob("pconv-*-v*"))
-RECORDINGS = [path for path in RELEASED if path.suffix == ".data"]
+BY_PCONV = sorted((CORPUS / "recordings").glob("pconv-*"))
+RECORDINGS = [path for path in BY_PCONV if path.suffix == ".data"]
 SAMPLE, EVENT_TYPE, COMPRESSED = 9, 65, 81
 
 
@@ -20,7 +20,7 @@ def flipped(contents: bytes, at: int) -> bytes:
 
 
 def test_the_first_release_left_each_kind_of_file() -> None:
-    names = {path.name.split(".")[0] for path in RELEASED}
+    names = {path.name.split(".")[0] for path in BY_PCONV}
     assert {f"pconv-{kind}-v0_1" for kind in ("auto", "fp", "zstd", "pipe", "pack")} <= names
     for path in (CORPUS / "recordings").glob("pconv-*-v0_1.data"):
         contents = path.read_bytes()
@@ -29,7 +29,7 @@ def test_the_first_release_left_each_kind_of_file() -> None:
         assert marks[-1][8:15] == b"pconv\0\1" and {len(mark) for mark in marks} == {32}
 
 
-@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", BY_PCONV, ids=lambda path: path.name)
 def test_opens_whole_and_verified(path: Path) -> None:
     report = json.loads(pconv("check", "--json", path).stdout)
     samples = CORPUS / "expected" / (path.name.split(".")[0] + ".samples")
@@ -55,3 +55,11 @@ def test_a_cut_between_rounds_shows(path: Path) -> None:
     contents = path.read_bytes()
     ends = [end for kind, _, end in stored_records(contents) if kind == EVENT_TYPE]
     refusal(4, "-", input=contents[: ends[-2]])
+
+
+@pytest.mark.parametrize("name", ["fp", "pipe", "fp-v0_1", "pipe-v0_1"])
+def test_salvage_finds_the_mark_after_a_bad_header(name: str) -> None:
+    contents = (CORPUS / "recordings" / f"pconv-{name}.data").read_bytes()
+    samples = [span for span in stored_records(contents) if span.type == SAMPLE]
+    damaged = patched(contents, samples[5].start + 6, bytes(2))
+    assert len(salvaged("-", input=damaged)[0]) == len(periods("-", input=contents)) - 1
