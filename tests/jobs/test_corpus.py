@@ -42,8 +42,9 @@ def test_every_writer_and_layout_is_there() -> None:
     assert "perf-deferred-v7_2" in names
 
 
-@pytest.mark.parametrize("kind, record", [("deferred", "CALLCHAIN_DEFERRED"), ("switches", "SWITCH"),
-                                          ("zstd", "COMPRESSED")])
+@pytest.mark.parametrize("kind, record", [
+    ("deferred", "CALLCHAIN_DEFERRED"), ("switches", "SWITCH"), ("zstd", "COMPRESSED"),
+])
 def test_recordings_hold_what_their_names_say(kind: str, record: str) -> None:
     for recording in (path for path in RECORDINGS if kind in path.name):
         lines = json_lines("to-json", "--records", recording)
