@@ -37,7 +37,7 @@ enum {
 	PIPE_SEAL_TEXT_SIZE = 24,
 };
 
-static const char seal_magic[MAGIC_SIZE] = "pconv\0\xf5S";
+static const char seal_magic[MAGIC_SIZE + 1] = "pconv\0\xf5S";
 static const char mark_magic[MARK_MAGIC_SIZE] = "pconv";
 /* By version, the start of an EVENT_TYPE's body: a config that no event has, and a name. */
 static const char pipe_seal_texts[VERSION][PIPE_SEAL_TEXT_SIZE] = {

@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -22,6 +23,20 @@ def test_layouts(tmp_path: Path, big_endian: bool, pipe: bool, compression: int 
         data.compress(101, compression)
     path = data.write(tmp_path / "input", pipe)
     assert periods(path) == periods("-", input=path.read_bytes()) == up_to(20)
+
+
+def test_data_and_features_past_4_gib(tmp_path: Path) -> None:
+    contents, gap = bytearray(numbered().file()), 5 << 30
+    start, size = struct.unpack_from("<QQ", contents, 40)
+    feature_count = int.from_bytes(contents[72:104], "little").bit_count()
+    for at in 40, *range(start + size, start + size + 16 * feature_count, 16):
+        struct.pack_into("<Q", contents, at, struct.unpack_from("<Q", contents, at)[0] + gap)
+    with open(path := tmp_path / "sparse", "wb") as file:
+        file.write(contents[:start])
+        file.seek(start + gap)
+        file.write(contents[start:])
+    assert periods(path) == up_to(20)
+    assert json.loads(pconv("to-json", path).stdout)["headers"]["hostname"] == "somewhere"
 
 
 @pytest.mark.parametrize("pipe", [False, True])
