@@ -9,12 +9,13 @@
 
 enum {
 	MOST_FORMS = 32,
+	THREADS = 3,
 };
 
 struct recording_input {
 	struct bytes bytes;
 	enum harness_route route;
-	bool salvage;
+	bool salvage, is_threaded;
 };
 
 struct result {
@@ -32,6 +33,12 @@ static struct bytes output_of(const struct result *result)
 {
 	const uint8_t *data = result->output.data;
 	return (struct bytes){ data ? data : (const uint8_t *)"", result->output.size };
+}
+
+static bool have_same_output(const struct result *a, const struct result *b)
+{
+	return a->status == b->status && a->output.size == b->output.size &&
+	       !memcmp(output_of(a).data, output_of(b).data, a->output.size);
 }
 
 /* Messages are put into words, as the command line would. */
@@ -52,7 +59,7 @@ static struct result run(const struct command_form *form, struct recording_input
 		.path_count = 1,
 		.salvage = input.salvage,
 		.symbols = { .symfs = CORPUS_SYMFS, .inlines = true, .notifier = &notifier },
-		.jobs = 1,
+		.jobs = input.is_threaded ? THREADS : 1,
 		.notifier = &notifier,
 	};
 	SCOPED(fd) int fd = memfd_create("output", MFD_CLOEXEC);
@@ -98,12 +105,17 @@ static void compare_totals(const struct result *results)
 	struct totals of_json = totals_of_json(output_of(json));
 	struct totals of_pprof = totals_of_pprof(output_of(pprof));
 	struct totals of_info = totals_of_info(output_of(info));
-	harness_expect(totals_of_folded(output_of(folded)).weight == of_pprof.first_event_weight,
+	struct totals of_folded = totals_of_folded(output_of(folded));
+	harness_expect(of_folded.weight == of_pprof.first_event_weight,
 		       "folded stacks weigh as much as pprof's first event");
 	harness_expect(of_json.is_rounded || of_json.weight == of_pprof.weight,
 		       "JSON weighs as much as pprof");
 	harness_expect(of_info.is_rounded || of_info.weight == of_pprof.weight,
 		       "info weighs as much as pprof");
+	if (!of_json.is_rounded && of_json.weight == of_folded.weight)
+		harness_expect(of_json.frames == of_folded.frames &&
+				       of_json.unknown == of_folded.unknown,
+			       "JSON and folded stacks have the same frames");
 	harness_expect(of_info.samples == of_json.samples, "info counts the samples of JSON");
 }
 
@@ -113,17 +125,19 @@ static void reopen_pack(const struct result *results, bool salvage)
 	const struct result *before = result_of(results, "to-folded");
 	if (pack->status || before->status)
 		return;
-	SCOPED(result)
-	struct result after = run(
-		before->form, (struct recording_input){ output_of(pack), THROUGH_FILE, salvage });
+	struct recording_input input = { output_of(pack), THROUGH_FILE, salvage };
+	SCOPED(result) struct result after = run(command_form_named("to-folded"), input);
 	/* A fuzzing build's low limit on expansion can refuse a pack. */
-	if (after.status == STATUS_UNSUPPORTED)
-		return;
-	harness_expect(!after.status, "a pack opens");
-	harness_expect(
-		after.output.size == before->output.size &&
-			!memcmp(output_of(&after).data, output_of(before).data, after.output.size),
-		"a pack gives the stacks of its recording");
+	harness_expect(after.status == STATUS_UNSUPPORTED || have_same_output(before, &after),
+		       "a pack gives the stacks of its recording");
+}
+
+static void compare_threads(const struct result *results, struct recording_input input)
+{
+	input.is_threaded = true;
+	SCOPED(result) struct result threaded = run(command_form_named("to-pprof"), input);
+	harness_expect(have_same_output(result_of(results, "to-pprof"), &threaded),
+		       "threads change no output");
 }
 
 static void reopen_repaired(const struct result *repaired)
@@ -145,6 +159,7 @@ static void run_all(struct recording_input input)
 			       "what check accepts is converted");
 	}
 	compare_totals(results);
+	compare_threads(results, input);
 	reopen_pack(results, input.salvage);
 	reopen_repaired(result_of(results, "repair"));
 	while (count--)

@@ -17,19 +17,37 @@ enum {
 	SAMPLE_VALUES = 2,
 };
 
+static uint64_t count_in(struct bytes text, const char *part)
+{
+	uint64_t count = 0;
+	const uint8_t *end = text.data + text.size;
+	for (const uint8_t *at = text.data;
+	     (at = memmem(at, (size_t)(end - at), part, strlen(part))); at++)
+		count++;
+	return count;
+}
+
+static void add_folded_line(struct totals *totals, const uint8_t *start, const uint8_t *end)
+{
+	const uint8_t *space = memrchr(start, ' ', (size_t)(end - start));
+	harness_expect(space, "a folded line has a stack");
+	char *after;
+	uint64_t weight = strtoull((const char *)space + 1, &after, 10);
+	harness_expect(after == (const char *)end, "a folded line ends in a weight");
+	struct bytes stack = { start, (size_t)(space - start) };
+	totals->weight += weight;
+	totals->frames += weight * count_in(stack, ";");
+	totals->unknown += weight * count_in(stack, ";[unknown]");
+}
+
 struct totals totals_of_folded(struct bytes text)
 {
 	struct totals totals = { 0 };
-	while (text.size) {
-		const uint8_t *end = memchr(text.data, '\n', text.size);
-		const uint8_t *space =
-			end ? memrchr(text.data, ' ', (size_t)(end - text.data)) : NULL;
-		char *after = NULL;
-		if (space)
-			totals.weight += strtoull((const char *)space + 1, &after, 10);
-		harness_expect(space && after == (const char *)end,
-			       "a folded line ends in a weight");
-		text = (struct bytes){ end + 1, text.size - (size_t)(end + 1 - text.data) };
+	for (size_t at = 0; at < text.size;) {
+		const uint8_t *end = memchr(text.data + at, '\n', text.size - at);
+		harness_expect(end, "the last folded line is whole");
+		add_folded_line(&totals, text.data + at, end);
+		at = (size_t)(end + 1 - text.data);
 	}
 	return totals;
 }
@@ -102,37 +120,58 @@ static json_t *parse_json(struct bytes text)
 	return document;
 }
 
-static uint64_t sum_of(const json_t *list, const char *key, bool *is_rounded)
+static uint64_t number_in(const json_t *object, const char *key, struct totals *totals)
 {
-	uint64_t sum = 0;
-	harness_expect(json_is_array(list), "the document has its list");
-	for (size_t i = 0; i < json_array_size(list); i++) {
-		const json_t *number = json_object_get(json_array_get(list, i), key);
-		harness_expect(json_is_number(number) && json_number_value(number) >= 0,
-			       "each item has its number");
-		if (json_number_value(number) < 0x1p53)
-			sum += (uint64_t)json_number_value(number);
-		else
-			*is_rounded = true;
+	const json_t *number = json_object_get(object, key);
+	double value = json_number_value(number);
+	harness_expect(json_is_number(number) && value >= 0, "each item has its number");
+	totals->is_rounded |= value >= 0x1p53;
+	return value < 0x1p53 ? (uint64_t)value : 0;
+}
+
+/* Whether folded stacks call it "[unknown]". */
+static bool is_unknown(const json_t *frame)
+{
+	const char *symbol = json_string_value(json_object_get(frame, "symbol"));
+	const char *dso = json_string_value(json_object_get(frame, "dso"));
+	const char *name = symbol ? symbol : dso;
+	return !name || !name[0] || !strcmp(name, "[unknown]") ||
+	       (!symbol && !strcmp(dso, "unknown"));
+}
+
+static void add_json_sample(struct totals *totals, const json_t *sample)
+{
+	uint64_t weight = number_in(sample, "period", totals);
+	const json_t *chain = json_object_get(sample, "callchain");
+	harness_expect(json_array_size(chain), "a sample has a frame");
+	totals->samples++;
+	totals->weight += weight;
+	totals->frames += weight * json_array_size(chain);
+	for (size_t i = 0; i < json_array_size(chain); i++) {
+		const json_t *frame = json_array_get(chain, i);
+		if (is_unknown(frame))
+			totals->unknown += weight;
 	}
-	return sum;
 }
 
 struct totals totals_of_json(struct bytes document)
 {
+	struct totals totals = { 0 };
 	json_t *root = parse_json(document), *samples = json_object_get(root, "samples");
-	struct totals totals = { .samples = json_array_size(samples) };
-	totals.weight = sum_of(samples, "period", &totals.is_rounded);
+	for (size_t i = 0; i < json_array_size(samples); i++)
+		add_json_sample(&totals, json_array_get(samples, i));
 	json_decref(root);
 	return totals;
 }
 
 struct totals totals_of_info(struct bytes document)
 {
-	json_t *root = parse_json(document), *events = json_object_get(root, "events");
 	struct totals totals = { 0 };
-	totals.samples = sum_of(events, "samples", &totals.is_rounded);
-	totals.weight = sum_of(events, "weight", &totals.is_rounded);
+	json_t *root = parse_json(document), *events = json_object_get(root, "events");
+	for (size_t i = 0; i < json_array_size(events); i++) {
+		totals.samples += number_in(json_array_get(events, i), "samples", &totals);
+		totals.weight += number_in(json_array_get(events, i), "weight", &totals);
+	}
 	json_decref(root);
 	return totals;
 }

@@ -8,6 +8,7 @@ struct totals {
 	uint64_t weight;
 	uint64_t first_event_weight; /* only of pprof */
 	uint64_t samples;	     /* only of JSON */
+	uint64_t frames, unknown;    /* of JSON and folded stacks, each times its weight */
 	bool is_rounded;	     /* some JSON number was too large for a double to hold */
 };
 
