@@ -1,11 +1,12 @@
 #include "base/byte_sort.h"
 
 #include "base/array.h"
+#include "base/threshold.h"
 
 #include <stdlib.h>
 
 enum {
-	FEWEST_FOR_RADIX_SORT = 512,
+	FEWEST_FOR_RADIX_SORT = THRESHOLD(512, 6),
 };
 
 /* Strings that agree in their first `depth` bytes, and are not yet in order. */

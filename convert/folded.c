@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/threshold.h"
 #include "base/wide.h"
 #include "convert/folded_lines.h"
 #include "convert/folded_text.h"
@@ -15,7 +16,7 @@ enum column {
 };
 
 enum {
-	FEWEST_ROWS_IN_SHARE = 4096,
+	FEWEST_ROWS_IN_SHARE = THRESHOLD(4096, 2),
 };
 
 /* What is left of one share's lines. */

@@ -1,12 +1,14 @@
 #include "convert/folded_lines.h"
 
 #include "base/byte_sort.h"
+#include "base/threshold.h"
 
 #include <stdlib.h>
 
 enum {
-	MOST_RECENT_LINES = 1 << 15,
-	LISTS_TOGETHER = 256, /* of callers, which lie side by side and go to one share */
+	MOST_RECENT_LINES = THRESHOLD(1 << 15, 4),
+	/* Lists of callers that lie side by side, and go to one share. */
+	LISTS_TOGETHER = THRESHOLD(256, 2),
 };
 
 /* Most rows differ from some other only in the address within the leaf, and need no code. */

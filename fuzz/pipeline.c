@@ -134,10 +134,13 @@ static void reopen_pack(const struct result *results, bool salvage)
 
 static void compare_threads(const struct result *results, struct recording_input input)
 {
+	static const char *const names[] = { "to-folded", "to-json", "to-pprof" };
 	input.is_threaded = true;
-	SCOPED(result) struct result threaded = run(command_form_named("to-pprof"), input);
-	harness_expect(have_same_output(result_of(results, "to-pprof"), &threaded),
-		       "threads change no output");
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		SCOPED(result) struct result threaded = run(command_form_named(names[i]), input);
+		harness_expect(have_same_output(result_of(results, names[i]), &threaded),
+			       "threads change no output");
+	}
 }
 
 static void reopen_repaired(const struct result *repaired)

@@ -27,7 +27,14 @@ static uint64_t count_in(struct bytes text, const char *part)
 	return count;
 }
 
-static void add_folded_line(struct totals *totals, const uint8_t *start, const uint8_t *end)
+static bool comes_before(struct bytes a, struct bytes b)
+{
+	int order = memcmp(a.data, b.data, MIN(a.size, b.size));
+	return order ? order < 0 : a.size < b.size;
+}
+
+/* Returns its stack. */
+static struct bytes add_folded_line(struct totals *totals, const uint8_t *start, const uint8_t *end)
 {
 	const uint8_t *space = memrchr(start, ' ', (size_t)(end - start));
 	harness_expect(space, "a folded line has a stack");
@@ -38,15 +45,20 @@ static void add_folded_line(struct totals *totals, const uint8_t *start, const u
 	totals->weight += weight;
 	totals->frames += weight * count_in(stack, ";");
 	totals->unknown += weight * count_in(stack, ";[unknown]");
+	return stack;
 }
 
 struct totals totals_of_folded(struct bytes text)
 {
 	struct totals totals = { 0 };
+	struct bytes previous = { text.data, 0 };
 	for (size_t at = 0; at < text.size;) {
 		const uint8_t *end = memchr(text.data + at, '\n', text.size - at);
 		harness_expect(end, "the last folded line is whole");
-		add_folded_line(&totals, text.data + at, end);
+		struct bytes stack = add_folded_line(&totals, text.data + at, end);
+		harness_expect(!at || comes_before(previous, stack),
+			       "stacks are sorted and distinct");
+		previous = stack;
 		at = (size_t)(end + 1 - text.data);
 	}
 	return totals;

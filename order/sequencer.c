@@ -1,19 +1,21 @@
 #include "order/sequencer.h"
 
+#include "base/threshold.h"
+
 #include <stdlib.h>
 
 /* How much may wait in memory. Without rounds all must wait, so there is no use in holding much. */
 enum {
-	BUDGET_WITHOUT_ROUNDS = 4 << 20,
-	BUDGET_WITH_ROUNDS = 64 << 20,
+	BUDGET_WITHOUT_ROUNDS = THRESHOLD(4 << 20, 2 << 10),
+	BUDGET_WITH_ROUNDS = THRESHOLD(64 << 20, 256 << 10),
 	BUDGET_WITHOUT_TEMPORARY_FILE = 256 << 20,
 	BUDGET_FOR_EACH_RUN = 32 << 10, /* so that the number of runs grows slower than the file */
 };
 
 /* A held batch keeps the history from forgetting, so few records may be sorted while one waits. */
 enum {
-	MOST_SORTED_WHILE_FILLING = 256,
-	MOST_SORTED_WHILE_HELD = 8192,
+	MOST_SORTED_WHILE_FILLING = THRESHOLD(256, 3),
+	MOST_SORTED_WHILE_HELD = THRESHOLD(8192, 12),
 };
 
 void sequencer_init(struct sequencer *sequencer, struct sequence_taker taker,

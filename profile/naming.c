@@ -1,11 +1,12 @@
 #include "profile/naming.h"
 
 #include "base/parallel.h"
+#include "base/threshold.h"
 
 #include <stdlib.h>
 
 enum {
-	FEWEST_TO_SHARE = 64, /* locations */
+	FEWEST_TO_SHARE = THRESHOLD(64, 6), /* locations */
 };
 
 /* The unnamed locations of one module. */

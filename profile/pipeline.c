@@ -1,5 +1,6 @@
 #include "profile/pipeline.h"
 
+#include "base/threshold.h"
 #include "profile/kernel_preload.h"
 #include "profile/settler.h"
 
@@ -7,7 +8,7 @@
 
 enum {
 	/* Forgetting stops the resolvers for a moment, so it waits for this many changes. */
-	CHANGES_BETWEEN_FORGETTING = 1024,
+	CHANGES_BETWEEN_FORGETTING = THRESHOLD(1024, 2),
 	EXEC_SLOTS = 1024,
 };
 

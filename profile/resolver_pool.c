@@ -1,14 +1,16 @@
 #include "profile/resolver_pool.h"
 
 #include "base/parallel.h"
+#include "base/threshold.h"
 #include "base/work_queue.h"
 
 #include <stdlib.h>
 
 enum {
 	WAITING_FOR_EACH_JOB = 4, /* tasks */
-	MOST_WITH_OUTPUT = 128,	  /* samples in a task, which bounds the output that waits */
-	MOST_IN_TASK = 2048,
+	/* Samples in a task. The first bounds the output that waits. */
+	MOST_WITH_OUTPUT = THRESHOLD(128, 3),
+	MOST_IN_TASK = THRESHOLD(2048, 3),
 };
 
 struct sample_task {
