@@ -21,6 +21,27 @@ static bool is_plain_cycles(const struct event_specs *specs, size_t index)
 	       spec->leader == index && event_specs_group_size(specs, index) == 1;
 }
 
+static bool may_be_clock(const struct event_specs *specs, size_t index)
+{
+	const struct perf_event_attr *attr = &specs->items[index].attr;
+	return is_plain_cycles(specs, index) ||
+	       (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+/* Two clocks could get one name, and converters add up the events of one name. */
+static bool has_rival_clock(const struct event_specs *specs, size_t index)
+{
+	const struct perf_event_attr *own = &specs->items[index].attr;
+	for (size_t i = 0; i < specs->count; i++) {
+		const struct perf_event_attr *other = &specs->items[i].attr;
+		bool share_a_mode = !(own->exclude_user || other->exclude_user) ||
+				    !(own->exclude_kernel || other->exclude_kernel);
+		if (i != index && share_a_mode && may_be_clock(specs, i))
+			return true;
+	}
+	return false;
+}
+
 static void allow_substitutes(struct event_specs *specs, const struct session_options *options)
 {
 	uint64_t highest =
@@ -28,7 +49,8 @@ static void allow_substitutes(struct event_specs *specs, const struct session_op
 	uint64_t asked = 0;
 	for (size_t i = 0; i < specs->count; i++) {
 		struct perf_event_attr *attr = &specs->items[i].attr;
-		specs->items[i].may_use_clock |= is_plain_cycles(specs, i);
+		specs->items[i].may_use_clock |=
+			is_plain_cycles(specs, i) && !has_rival_clock(specs, i);
 		if (attr->freq && attr->sample_freq > highest) {
 			asked = MAX(asked, attr->sample_freq);
 			attr->sample_freq = highest;

@@ -37,6 +37,15 @@ def test_without_a_pmu_cycles_is_sampled_as_a_clock_but_never_counted_so(tmp_pat
     assert {sample["event"] for sample in samples} == {"cpu-clock:u"}
 
 
+@pytest.mark.parametrize("events", ["cycles,cpu-clock", "cycles:u,cycles:P"])
+def test_no_fall_back_doubles_the_clock(tmp_path: Path, events: str) -> None:
+    need_recording()
+    if any(Path("/sys/bus/event_source/devices").glob("*/events/*cycles")):
+        pytest.skip("this machine has a cycle counter")
+    done = pconv("record", "-o", tmp_path / "a.data", "-e", events, "true", status=125)
+    assert b"cycles" in done.stderr and not (tmp_path / "a.data").exists()
+
+
 @pytest.mark.parametrize("event", ["context-switches:u", "context-switches"])
 def test_an_event_that_cannot_fire_says_so(event: str) -> None:
     need_recording()
