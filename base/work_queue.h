@@ -22,8 +22,7 @@ struct task {
 
 struct work_queue;
 
-/* `jobs` counts the owner. Threads start when there is work. If one can't, the others do its share.
- */
+/* `jobs` counts the owner. Threads start when there is work; if one fails to, the rest go on. */
 struct work_queue *work_queue_new(unsigned jobs, struct error *err);
 
 /* Waits for the tasks that have started, and leaves out the others. Accepts NULL. */

@@ -300,6 +300,15 @@ static void settle_command(struct recorder_run *run)
 	run->is_settled = true;
 	run->interrupt = cli_take_interrupt(signal_fd);
 	run->status = end_command(&run->result, run->interrupt, signal_fd);
+	/* One request can come as several signals: `timeout` sends two. */
+	while (cli_take_interrupt(signal_fd).number)
+		continue;
+}
+
+/* Standard error may lead to the same stalled reader. */
+static bool can_speak(void)
+{
+	return poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0) > 0;
 }
 
 /* The writer's thread can't be called back from a blocked write, so giving up ends the process. */
@@ -308,17 +317,20 @@ static void watch_reader(void *context, unsigned stalled_ms)
 	struct recorder_run *run = context;
 	if (run->result.has_stopped && !run->is_settled) {
 		settle_command(run);
-		notify(&cli_notifier, NOTICE_NOTE,
-		       "sampling has ended; waiting for the reader of %s\nCtrl-C gives up",
-		       output_name(run->invocation));
+		if (can_speak())
+			notify(&cli_notifier, NOTICE_NOTE,
+			       "sampling has ended; waiting for the reader of %s\nCtrl-C gives up",
+			       output_name(run->invocation));
 	}
 	bool was_told_to_end = run->interrupt.number && !run->interrupt.is_from_terminal;
 	if (!cli_take_interrupt(run->invocation->record.stop_fd).number &&
 	    !(was_told_to_end && stalled_ms >= GIVE_UP_AFTER_MS))
 		return;
-	cli_say("gave up on %s, whose reader has not taken the whole recording\n--salvage converts "
-		"what it has taken",
-		output_name(run->invocation));
+	if (can_speak())
+		cli_say("gave up on %s, whose reader has not taken the whole recording\n--salvage "
+			"converts "
+			"what it has taken",
+			output_name(run->invocation));
 	child_close(&run->result.command);
 	_exit(EXIT_RUNNER_FAILED);
 }

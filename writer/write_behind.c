@@ -118,7 +118,7 @@ static void wait_for_task(struct write_behind *behind, struct wait_watch watch)
 		unsigned before = steps;
 		steps = writer_steps(behind->writer);
 		stalled_ms = steps == before ? stalled_ms + WATCH_EVERY_MS : 0;
-		if (watch.notice)
+		if (watch.notice && steps % 2)
 			watch.notice(watch.context, stalled_ms);
 	}
 }

@@ -24,7 +24,7 @@ bool write_behind_is_full(const struct write_behind *behind);
 /* Ends the round, if it has records. Call it often: it also passes on what has had to wait. */
 MUST_CHECK bool write_behind_end_round(struct write_behind *behind, struct error *err);
 
-/* Called several times a second while the caller waits, with how long nothing was written. */
+/* Called several times a second while a write waits for a reader, with how long it has taken. */
 struct wait_watch {
 	void (*notice)(void *context, unsigned stalled_ms); /* may be NULL */
 	void *context;

@@ -15,6 +15,7 @@
 
 enum {
 	FLUSH_SIZE = 256 << 10,
+	PIPE_STEP = 16 << 10, /* small enough to tell a slow reader from one that has stalled */
 	RECORD_END_SPACING = 1 << 10,
 	RECORD_END_COUNT = 1 << 12,
 };
@@ -75,6 +76,18 @@ static void hash_pending(struct writer *w)
 	w->hashed = w->pending.size;
 }
 
+static bool write_in_steps(struct writer *w)
+{
+	bool ok = true;
+	for (size_t done = 0; ok && done < w->pending.size; done += PIPE_STEP) {
+		w->steps++;
+		ok = file_write(w->options.fd, w->pending.data + done,
+				MIN(w->pending.size - done, PIPE_STEP));
+		w->steps++;
+	}
+	return ok;
+}
+
 static bool flush(struct writer *w, struct error *err)
 {
 	if (w->pending.failed)
@@ -82,10 +95,9 @@ static bool flush(struct writer *w, struct error *err)
 	hash_pending(w);
 	int fd = w->options.fd;
 	if (w->options.pipe_layout
-		    ? !file_write(fd, w->pending.data, w->pending.size)
+		    ? !write_in_steps(w)
 		    : !file_write_at(fd, w->pending.data, w->pending.size, w->written))
 		return fail_write(w, errno, err);
-	w->steps++;
 	w->written += w->pending.size;
 	w->pending.size = w->hashed = 0;
 	return true;
@@ -110,7 +122,6 @@ static bool compress_staged(struct writer *w, struct error *err)
 		return true;
 	struct bytes records = { w->staged.data, w->staged.size };
 	w->staged.size = 0;
-	w->steps++;
 	if (!compressor_pack(w->compressor, records, &w->pending, err))
 		return false;
 	note_record_end(w);

@@ -41,5 +41,5 @@ MUST_CHECK bool writer_finish(struct writer *writer, struct error *err);
 
 uint64_t writer_size(const struct writer *writer);
 
-/* Changes as long as the writer gets on with its work. Any thread may call it. */
+/* Rises before and after each write to a pipe, so it is odd during one. Any thread may call it. */
 unsigned writer_steps(const struct writer *writer);

@@ -37,7 +37,7 @@ struct recorder {
 	struct record_store *store;
 	ARRAY(struct pollfd) polled;
 	uint64_t start_ns, end_ns, next_pass_ns, next_tick_ns;
-	bool is_done;
+	bool is_done, has_waited_for_output;
 };
 
 enum call_graph_mode record_default_call_graph(void)
@@ -221,8 +221,10 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 		end_with(recorder, RECORD_TOLD_TO_STOP);
 	if (recorder->is_done)
 		return true;
-	return record_store_is_full(recorder->store) ? record_store_end_round(recorder->store, err)
-						     : make_pass(recorder, err);
+	if (!record_store_is_full(recorder->store))
+		return make_pass(recorder, err);
+	recorder->has_waited_for_output = true;
+	return record_store_end_round(recorder->store, err);
 }
 
 static bool sample_until_done(struct recorder *recorder, struct error *err)
@@ -244,8 +246,11 @@ static void advise_on_loss(const struct recorder *recorder)
 	if (!session_rings_were_shrunk(recorder->session))
 		snprintf(more_room, sizeof more_room, "-m %zuK",
 			 4 * (session_ring_size(recorder->session) >> 10));
+	bool is_slow = recorder->has_waited_for_output;
 	char remedy[192];
-	snprintf(remedy, sizeof remedy, "try larger rings (%s)%s or %s", more_room,
+	snprintf(remedy, sizeof remedy, "%s (%s)%s or %s",
+		 is_slow ? "the output fell behind; try a faster one" : "try larger rings",
+		 is_slow ? "a file, and no high level of -z" : more_room,
 		 attr->sample_type & SAMPLE_STACK_USER ? ", smaller samples (--call-graph fp)" : "",
 		 attr->flags & ATTR_FREQ ? "a lower rate (-F)" : "a longer period (-c)");
 	struct loss totals = { .in_closing_totals = loss->samples,

@@ -14,8 +14,7 @@ struct record_options {
 	char *const *command_line; /* the recorder's own, NULL-terminated; or NULL */
 	int stop_fd;		   /* ends the recording once it is readable; or -1 */
 
-	/* While the start or the end of a stream waits for its reader. No samples are taken then.
-	 */
+	/* While the start or the end of a stream waits for its reader. Sampling is off then. */
 	struct wait_watch watch;
 };
 

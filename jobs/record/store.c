@@ -5,6 +5,8 @@
 #include "jobs/record/unwinder.h"
 #include "writer/write_behind.h"
 
+#include <sys/stat.h>
+
 struct record_store {
 	const struct notifier *notifier;
 	struct recording recording;
@@ -88,7 +90,9 @@ static bool start_writing(struct record_store *store, const struct record_option
 		return false;
 	/* An output that can't be written shows before the command runs. */
 	if (file->is_stream) {
-		store->watch = options->watch;
+		struct stat status;
+		if (fstat(file->fd, &status) || !S_ISREG(status.st_mode))
+			store->watch = options->watch;
 		if (!write_behind_end_round(store->output, err) ||
 		    !write_behind_wait(store->output, store->watch, err))
 			return false;

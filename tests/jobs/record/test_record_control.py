@@ -229,6 +229,29 @@ def test_a_stalled_reader_holds_up_no_end(tmp_path: Path, end: str) -> None:
     pconv("to-folded", "--salvage", "-", input=stream)
 
 
+@pytest.mark.parametrize("reader", ["slow", "stalled with standard error"])
+def test_a_signal_that_comes_twice_is_one_request(tmp_path: Path, reader: str) -> None:
+    options = ["-o", "-", "-e", "cpu-clock", "-F", 100, "--call-graph", "dwarf"]
+    script = f"{target()} spin 500; touch {tmp_path}/done; exec sleep 600"
+    errors = subprocess.PIPE if reader == "slow" else subprocess.STDOUT
+    with running(PCONV, "record", *options, "sh", "-c", script, stderr=errors) as recorder:
+        assert recorder.stdout
+        wait_until((tmp_path / "done").exists)
+        for _ in range(2):
+            recorder.terminate()
+            time.sleep(0.01)
+        if reader != "slow":
+            assert recorder.wait(60) == 125
+            return
+        stream = b""
+        for _ in range(40):
+            time.sleep(0.1)
+            stream += recorder.stdout.read(4096)
+        stream += recorder.communicate(timeout=60)[0]
+    assert recorder.returncode == 128 + signal.SIGTERM
+    pconv("check", "-", input=stream)
+
+
 def test_a_closed_pipe_ends_it_quietly() -> None:
     command = [PCONV, "record", "-q", "-o", "-", target(), "spin", 600000]
     with running(*command) as process:
