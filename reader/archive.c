@@ -104,6 +104,13 @@ static bool fail_nesting(struct error *err)
 		    LIMIT_NESTING);
 }
 
+/* Whether the entry is read front to back, and states its size only after its data. */
+static bool lacks_size(const struct archive_producer *self)
+{
+	return self->content == CONTENT_ZIP && self->from == self->origin && self->entry &&
+	       !self->lib.archive_entry_size_is_set(self->entry);
+}
+
 static bool fail(const struct archive_producer *self, struct error *err)
 {
 	const char *why = self->lib.archive_error_string(self->archive),
@@ -112,6 +119,13 @@ static bool fail(const struct archive_producer *self, struct error *err)
 		return FAIL_MEMORY(err);
 	if (why && strstr(why, "too many filters"))
 		return fail_nesting(err);
+	if (why && lacks_size(self) && (strcasestr(why, "bzip2") || strcasestr(why, "lzma"))) {
+		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET,
+			  "can't unpack a zip that was written to a pipe and mixes deflate with "
+			  "other methods");
+		error_hint(err, "unpack it first");
+		return false;
+	}
 	/* In a copy, libarchive has looked at the end first. */
 	bool has_zip_end = self->zip_end_at && self->zip_end_at <= self->copy.size;
 	if (self->from == self->origin ? self->ran_dry : !has_zip_end)

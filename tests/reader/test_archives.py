@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import CORPUS, need_tool, pconv, run
 from reading import numbered, patched, periods, refusal, salvaged, stored, up_to
-from wrappers import WRAPPERS, tar, zipped, zstd
+from wrappers import WRAPPERS, Pipe, tar, zipped, zstd
 
 FILE = numbered().file()
 
@@ -64,6 +64,16 @@ def test_zip_written_to_a_pipe(tmp_path: Path, method: str) -> None:
     assert "cut short" in refusal(4, "-", input=gzip.compress(contents)[:-1])
     at = contents.index(b"run/perf.data") + 60
     assert "corrupt" in refusal(3, "-", input=patched(contents, at, bytes([contents[at] ^ 1])))
+
+
+def test_piped_zip_of_mixed_methods_is_not_called_corrupt() -> None:
+    out = Pipe()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("README", b"a profile", zipfile.ZIP_DEFLATED)
+        archive.writestr("perf.data", FILE, zipfile.ZIP_BZIP2)
+    done = pconv("to-folded", "-", input=out.getvalue(), status=None)
+    # A newer libarchive reads it as it comes.
+    assert (done.returncode, b"unpack it first" in done.stderr) in [(5, True), (0, False)]
 
 
 def test_bzip2_zip_from_the_zip_program(tmp_path: Path) -> None:
