@@ -12,6 +12,7 @@ enum {
 	NOTEWORTHY_PERCENT = 1,
 	MOST_UNLISTED_PERCENT = 5,
 	FEWEST_NOTEWORTHY_LIVE_CUTS = 10,
+	MOST_USUAL_CUT_PERCENT = 10,
 };
 
 struct diagnosis {
@@ -189,7 +190,7 @@ static const char *advice_on_cut(enum cut cut, bool is_live)
 		       "record without ',defer', and raise the sysctl kernel.perf_event_max_stack";
 	case CUT_WHEN_RECORDED:
 		return "they could not be unwound while recording; 'pconv record' names the cause "
-		       "when it cuts over 1% of the stacks";
+		       "once it has cut 10 stacks and 1% of all";
 	default:
 		return "record with --call-graph auto and a larger stack copy";
 	}
@@ -247,8 +248,7 @@ struct module_list {
 static struct module_list list_modules(const struct diagnosis *diagnosis,
 				       const struct quality *quality)
 {
-	/* Many small modules can add up to much. Then the largest are listed, until the rest don't.
-	 */
+	/* Small modules are listed too, the largest first, while the rest add up to much. */
 	uint64_t rest = 0;
 	for (size_t i = 0; i < quality->modules.count; i++)
 		rest += quality->modules.items[i].self_weight;
@@ -281,7 +281,7 @@ static void check_names(struct diagnosis *diagnosis, const struct module_list *l
 		const struct troubled_module *module = list->first[i];
 		buffer_printf(text, "\n%s ",
 			      module->self_weight ? share_of(module->self_weight, weight).text
-						  : "callers in");
+						  : "0.0% (only callers)");
 		text_append_printable(text, module->path, strnlen(module->path, 256));
 		buffer_append_text(text, ": ");
 		text_append_printable(text, module->problem.text,
@@ -297,6 +297,18 @@ static void check_names(struct diagnosis *diagnosis, const struct module_list *l
 		buffer_printf(text, "\nand %zu more; 'pconv info --json' lists them all",
 			      count - listed);
 	conclude(diagnosis, "unnamed", NOTICE_WARNING, NULL);
+}
+
+static bool cuts_matter(const struct quality *quality)
+{
+	/* The recorder always cuts a few, as a stack can't be copied while its process starts or
+	 * ends. */
+	bool are_usual =
+		quality->commonest_cut == CUT_WHEN_RECORDED &&
+		quality->cut < FEWEST_NOTEWORTHY_LIVE_CUTS &&
+		100 * fraction(quality->cut_weight, quality->weight) < MOST_USUAL_CUT_PERCENT;
+	return !are_usual && (is_noteworthy(quality->cut_weight, quality->weight) ||
+			      is_noteworthy(quality->cut, quality->samples));
 }
 
 /* The problems whose size is known. */
@@ -324,9 +336,7 @@ static void check_largest_first(struct diagnosis *diagnosis, const struct census
 				   (struct loss_details){ 0 });
 		else if (largest == UNNAMED)
 			check_names(diagnosis, &modules, quality->weight);
-		else if (diagnosis->depth == DIAGNOSE_ALL ||
-			 is_noteworthy(quality->cut_weight, quality->weight) ||
-			 is_noteworthy(quality->cut, quality->samples))
+		else if (diagnosis->depth == DIAGNOSE_ALL || cuts_matter(quality))
 			check_cuts(diagnosis, quality->cut, quality->samples,
 				   advice_on_cut(quality->commonest_cut, false));
 	}

@@ -312,8 +312,7 @@ bool cfi_table_open_eh_frame(struct cfi_table *table, const struct elf_file *fil
 	if (!section.sh_size && address &&
 	    elf_file_locate(file, address, &section.sh_offset, &section.sh_size))
 		section.sh_addr = address;
-	/* Without a build id, a file that is only touched or renamed later can't be trusted again.
-	 */
+	/* Without a build id, a file can't be read again once it is touched or renamed. */
 	if (!has_index || !file->build_id.size || section.sh_size <= LARGEST_READ_WHOLE)
 		table->section =
 			(struct cfi_code){ elf_file_bytes(file, section.sh_offset, section.sh_size),

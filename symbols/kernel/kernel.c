@@ -160,6 +160,7 @@ static bool load_list(struct kernel_module *self, struct error *err)
 		self->module.problem = (struct notice){
 			"the kernel's symbols are from another boot, or lack this module as it was",
 			"give a copy of /proc/kallsyms from the time of recording with --kallsyms",
+			PROBLEM_MISMATCHED,
 		};
 	return true;
 }

@@ -28,6 +28,12 @@ static void refuse(struct kernel_list *list, const char *cause, const char *reme
 	list->problem = (struct notice){ cause, remedy };
 }
 
+static void refuse_other_kernel(struct kernel_list *list)
+{
+	refuse(list, "the running kernel is not the recorded one", give_a_list);
+	list->problem.name = PROBLEM_MISMATCHED;
+}
+
 static void doubt(struct kernel_list *list, const char *cause)
 {
 	list->problem = (struct notice){ cause, give_a_list, PROBLEM_UNVERIFIED };
@@ -228,7 +234,7 @@ static bool judge_without_id(struct kernel_list *list, const struct module_set *
 	if (size != EVIDENCE_AGAINST && (same_place || same_size) && provider_is_same_host(set))
 		doubt(list, "the recording has no build id to prove that this kernel is the same");
 	else
-		refuse(list, "the running kernel is not the recorded one", give_a_list);
+		refuse_other_kernel(list);
 	return true;
 }
 
@@ -254,7 +260,7 @@ static bool open_running(struct kernel_list *list, const struct module_set *set,
 	if (!may_be_running(set, kernel, &is_candidate, &is_proven, err))
 		return false;
 	if (!is_candidate) {
-		refuse(list, "the running kernel is not the recorded one", give_a_list);
+		refuse_other_kernel(list);
 		return true;
 	}
 	if (!provider_open_path(&list->rest.fd, err, "%s", running_list) ||

@@ -52,7 +52,7 @@ def test_a_start_up_frame_and_a_rare_cut_are_left_to_info(profile: Profile) -> N
 def test_weight_decides_and_the_largest_comes_first(profile: Profile) -> None:
     profile.add(1, profile.library("/frequent.so"), count=100)
     profile.add(300, profile.library("/heavy.so"))
-    profile.add(100, profile.work, CUT)
+    profile.add(10, profile.work, CUT, count=10)
     profile.add(1, profile.work, count=500)
     profile.lost(1)
     assert re.findall(r"[\d.]+% /\w+|cut stack|were lost", profile.warnings()) == [
@@ -74,4 +74,22 @@ def test_a_wrong_or_doubtful_file_always_warns(profile: Profile, identity: dict[
     compile_program(profile.folder / "app", "int main(void) { return 0; }", "-Wl,--build-id")
     profile.add(1, profile.work, count=999)
     profile.add(1, profile.work, profile.library("/app", **identity))
-    assert re.search(f"callers in /app: .*{cause}", profile.warnings())
+    assert re.search(rf"0.0% \(only callers\) /app: .*{cause}", profile.warnings())
+
+
+def test_another_kernel_always_warns(tmp_path: Path) -> None:
+    data, text = pd.Recording(), 0xFFFFFFFF81000000
+    data.mmap(-1, text, 0x4000, "[kernel.kallsyms]_text", text, misc=pd.MODE_KERNEL)
+    data.build_id("[kernel.kallsyms]", bytes(range(20)), pd.MODE_KERNEL)
+    data.sample(period=999)
+    data.sample(ip=text + 8, misc=pd.MODE_KERNEL)
+    said = pconv("to-folded", data.write(tmp_path / "perf.data")).stderr.decode()
+    assert "0.1% [kernel.kallsyms]: the running kernel is not the recorded one" in said
+
+
+@pytest.mark.parametrize("cuts, others, warns", [(2, 81, False), (10, 900, True), (2, 8, True)])
+def test_a_few_stacks_that_the_recorder_cut_are_usual(profile: Profile, cuts: int, others: int,
+                                                      warns: bool) -> None:
+    profile.add(1, profile.work, CUT, count=cuts)
+    profile.add(1, profile.work, count=others)
+    assert ("cut stack" in profile.warnings()) == warns
