@@ -335,13 +335,14 @@ static void watch_reader(void *context, unsigned stalled_ms)
 	_exit(EXIT_RUNNER_FAILED);
 }
 
-static int record(struct invocation *invocation)
+static int record(const struct invocation *invocation)
 {
 	struct recorder_run run = { invocation, .status = EXIT_RUNNER_FAILED };
 	struct record_result *result = &run.result;
 	struct error err;
-	invocation->record.watch = (struct wait_watch){ watch_reader, &run };
-	if (record_run(&invocation->record, result, &err)) {
+	struct record_options watched = invocation->record;
+	watched.watch = (struct wait_watch){ watch_reader, &run };
+	if (record_run(&watched, result, &err)) {
 		settle_command(&run);
 		if (result->command.fatal_signal && result->end == RECORD_TARGET_ENDED)
 			notify(&cli_notifier, NOTICE_NOTE, "%s was ended by a signal: %s",

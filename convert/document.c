@@ -79,6 +79,7 @@ static void put_string(struct buffer *out, const char *key, const json_t *string
 	}
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as pconv built the document */
 static void put_value(struct buffer *out, const char *key, json_t *value)
 {
 	switch (json_typeof(value)) {

@@ -77,9 +77,13 @@ def install_program(machine: Machine, program: Path, root: Path, folder: str = "
     shutil.copy(program, root / folder)
     dynamic = run("readelf", "--dynamic", program).stdout.decode()
     for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
-        if not (root / "lib" / name).exists():
-            found = [path / name for path in machine.library_folders if (path / name).exists()]
-            install_program(machine, found[0], root, "lib")
+        install_library(machine, name, root)
+
+
+def install_library(machine: Machine, name: str, root: Path) -> None:
+    if not (root / "lib" / name).exists():
+        found = [path / name for path in machine.library_folders if (path / name).exists()]
+        install_program(machine, found[0], root, "lib")
 
 
 def make_root(machine: Machine, root: Path) -> None:
@@ -92,6 +96,7 @@ def make_root(machine: Machine, root: Path) -> None:
     shutil.copytree(machine.home / "kernel", root / "modules", ignore=lambda *_: ["vmlinuz"])
     install_program(machine, next(machine.sysroot.glob("**/bin/busybox")), root)
     install_program(machine, build_pconv(machine), root)
+    install_library(machine, "libarchive.so.13", root)  # pconv loads it on demand
     (root / "lib64").symlink_to("lib")
 
 

@@ -63,7 +63,9 @@ def assert_agrees(binary: Path, addresses: list[int], answer: Answer) -> None:
         for frame, other in zip(ours, theirs):
             assert frame.get("line", 0) == other["Line"], hex(address)
             if other["Line"]:
-                assert os.path.normpath(frame["file"]) == os.path.normpath(other["FileName"])
+                # llvm-symbolizer 14 puts a relative folder of compilation before a path twice.
+                file = os.path.normpath(other["FileName"])
+                assert os.path.normpath(frame["file"]) in (file, re.sub(r"^(\w+/)\1", r"\1", file))
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
