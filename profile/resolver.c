@@ -39,6 +39,8 @@ struct resolver {
 	struct locator *locator;
 	struct intern made_up_comms;
 	uint64_t runs;
+	bool has_failed;
+	struct error failure;
 	struct thread_slot threads[THREAD_SLOTS];
 
 	/* Each step is taken for a whole group before the next, so that waits for memory overlap.
@@ -280,7 +282,7 @@ static bool make_caches(struct resolver *resolver, struct error *err)
 	       (resolver->locator = locator_new(&resolver->table, err));
 }
 
-bool resolver_run(struct resolver *resolver, const struct sample_run *run, struct error *err)
+static bool resolve_run(struct resolver *resolver, const struct sample_run *run, struct error *err)
 {
 	resolver->runs++;
 	if (!make_caches(resolver, err))
@@ -289,4 +291,14 @@ bool resolver_run(struct resolver *resolver, const struct sample_run *run, struc
 		if (!resolve_group(resolver, run, count, err))
 			return false;
 	return true;
+}
+
+/* A failure can leave the table or a sink half changed, so nothing is added after one. */
+bool resolver_run(struct resolver *resolver, const struct sample_run *run, struct error *err)
+{
+	if (!resolver->has_failed)
+		resolver->has_failed = !resolve_run(resolver, run, &resolver->failure);
+	if (resolver->has_failed)
+		*err = resolver->failure;
+	return !resolver->has_failed;
 }

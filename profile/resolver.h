@@ -51,6 +51,7 @@ struct resolver *resolver_new(const struct resolver_setup *setup, unsigned worke
 			      struct error *err);
 void resolver_free(struct resolver *resolver); /* accepts NULL */
 
+/* The first failure sticks. */
 MUST_CHECK bool resolver_run(struct resolver *resolver, const struct sample_run *run,
 			     struct error *err);
 

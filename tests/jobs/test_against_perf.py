@@ -114,12 +114,27 @@ def plt_entries(module: str) -> list[tuple[int, str]]:
     return [(int(offset, 16), name) for name, offset in labels]
 
 
+@functools.cache
+def function_ends(module: str) -> set[tuple[str, int]]:
+    """Each function's name, and the place in a page at which it ends."""
+    symbols = b"".join(run("nm", "-S", *flags, module, status=None).stdout
+                       for flags in ([], ["--dynamic"]))
+    listing = run("c++filt", "--no-verbose", "--no-params", input=symbols).stdout.decode()
+    return {(name, (int(start, 16) + int(size, 16)) % PAGE)
+            for start, size, name in re.findall(r"^(\w+) (\w\w+) \w ([^@\n]+)", listing, re.M)}
+
+
 def is_same_function(theirs: perf_script.Frame, name: str | None, is_return: bool) -> bool:
     """Names differ only where a function has several, or where perf is known to be off."""
     if name == theirs.symbol:
         return True
     if is_return and theirs.symbol and not theirs.offset:
         return True  # the call is in what comes before the function that perf names
+    if is_return and not theirs.symbol and theirs.module and theirs.module.startswith("/"):
+        if (name, theirs.address % PAGE) in function_ends(theirs.module):
+            return True  # the same, where what follows has no name
+    if theirs.symbol == ".plt" and not name:
+        return True  # perf 6.12 gives the section's name to the code before its first entry
     if name and name.endswith("@plt") and theirs.module:
         # perf misnames entries that are out of order. objdump has no name for those of ifuncs.
         # perf 6.1 prints offsets in the file and 6.12 addresses: only the place in a page is sure.

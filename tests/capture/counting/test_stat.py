@@ -160,11 +160,11 @@ def test_per_cpu_and_chosen_cpus(toucher: Path) -> None:
     need_tool("taskset")
     cpu, *others = sorted(os.sched_getaffinity(0))
     command = ["-e", "faults", "taskset", "-c", cpu, toucher]
-    counts = {int(line["cpu"]): line["count"] for line in stat("-A", *command)}
+    counts = {int(line["cpu"]): line["count"] or 0 for line in stat("-A", *command)}
     assert counts[cpu] == about(PAGES) and sum(counts.values()) == about(PAGES)
     assert stat("-C", cpu, *command)[0]["count"] == about(PAGES)
     for other in others[:1]:
-        assert stat("-C", other, *command)[0]["count"] == about(0)
+        assert (stat("-C", other, *command)[0]["count"] or 0) == about(0)
 
 
 def test_breakpoint_counts_writes(toucher: Path) -> None:
