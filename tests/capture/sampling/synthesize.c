@@ -98,6 +98,9 @@ static bool describes_itself_alone(void)
 
 Test(synthesize, a_pid_namespace_with_the_outer_proc_has_its_own_processes_only)
 {
+#ifdef __SANITIZE_THREAD__
+	cr_skip_test("ThreadSanitizer adds a thread of its own to the namespace");
+#endif
 	pid_t child = fork();
 	if (!child) {
 		if (unshare(CLONE_NEWPID) && unshare(CLONE_NEWUSER | CLONE_NEWPID))
