@@ -175,7 +175,9 @@ def test_every_sample_and_frame(recording: Path) -> None:
                 frame = as_perf_frame(our_frame)
             if not is_same_function(frame, name, depth > 0):
                 differences[frame.module, frame.symbol, name] += 1
-            labels.append(frame._replace(symbol=name).label)
+            label = as_perf_frame(our_frame).label
+            stale += label != frame._replace(symbol=name).label  # unnamed, and in another module
+            labels.append(label)
         stacks[perf_script.fold_stack(theirs.comm, labels + mark)] += theirs.period
 
     assert len(stacks) > 20 and dropped < samples / 50 and stale < samples / 200
