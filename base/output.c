@@ -141,9 +141,9 @@ bool output_open(struct output *out, const char *path, enum output_access access
 	return true;
 }
 
-static bool gives_pages(const struct output *out)
+static bool gives_pages(const struct output *out, const struct buffer *buffer)
 {
-	return out->is_pipe && page_gift_is_ready(&out->buffer);
+	return out->is_pipe && page_gift_is_ready(buffer);
 }
 
 bool output_write(struct output *out, const void *data, size_t size, struct error *err)
@@ -155,7 +155,7 @@ bool output_write(struct output *out, const void *data, size_t size, struct erro
 	struct buffer *buffer = &out->buffer;
 	bool gifts_are_due =
 		out->written < GIFTS_AFTER && (out->written += buffer->size) >= GIFTS_AFTER;
-	bool sent = gives_pages(out) && buffer->size >= DRAIN_AT
+	bool sent = gives_pages(out, buffer) && buffer->size >= DRAIN_AT
 			    ? page_gift_send(buffer, out->fd)
 			    : file_write(out->fd, buffer->data, buffer->size);
 	if (!sent || !file_write(out->fd, data, size))
@@ -168,7 +168,7 @@ bool output_write(struct output *out, const void *data, size_t size, struct erro
 
 bool output_drain(struct output *out, struct error *err)
 {
-	size_t enough = gives_pages(out) ? PAGE_GIFT_SIZE - DRAIN_AT : DRAIN_AT;
+	size_t enough = gives_pages(out, &out->buffer) ? PAGE_GIFT_SIZE - DRAIN_AT : DRAIN_AT;
 	return (out->buffer.size < enough && !out->buffer.failed) ||
 	       output_write(out, NULL, 0, err);
 }
@@ -197,9 +197,8 @@ bool output_write_piece(struct output *out, struct buffer *piece, struct error *
 	if (!output_write(out, NULL, 0, err))
 		return false;
 	out->written += piece->size;
-	bool sent = out->is_pipe && page_gift_is_ready(piece)
-			    ? page_gift_send(piece, out->fd)
-			    : file_write(out->fd, piece->data, piece->size);
+	bool sent = gives_pages(out, piece) ? page_gift_send(piece, out->fd)
+					    : file_write(out->fd, piece->data, piece->size);
 	piece->size = 0;
 	return sent || fail(out, errno, "write", err);
 }

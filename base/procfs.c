@@ -1,6 +1,7 @@
 #include "base/procfs.h"
 
 #include "base/file.h"
+#include "base/libc.h"
 #include "base/scoped.h"
 
 #include <errno.h>
@@ -107,7 +108,7 @@ pid_t procfs_entry_of(struct procfs proc, pid_t id)
 		return proc.depth ? none(ENOTSUP) : id;
 	if (id == getpid())
 		return read_ids("Pid:", "%s/self/status", proc.root).at[0];
-	if (id == syscall(SYS_gettid))
+	if (id == own_thread_id())
 		return read_ids("Pid:", "%s/thread-self/status", proc.root).at[0];
 
 	/* /proc describes a pidfd by its own numbers. Those of threads came with Linux 6.9. */

@@ -327,9 +327,8 @@ static void watch_reader(void *context, unsigned stalled_ms)
 	    !(was_told_to_end && stalled_ms >= GIVE_UP_AFTER_MS))
 		return;
 	if (can_speak())
-		cli_say("gave up on %s, whose reader has not taken the whole recording\n--salvage "
-			"converts "
-			"what it has taken",
+		cli_say("gave up on %s, whose reader has not taken the whole recording\n"
+			"--salvage converts what it has taken",
 			output_name(run->invocation));
 	child_close(&run->result.command);
 	_exit(EXIT_RUNNER_FAILED);
