@@ -118,8 +118,11 @@ static bool locate(const struct stack_table *table, const struct stack_query *qu
 		location->kind = kind == MODULE_KERNEL ? LOCATION_KERNEL
 				 : kind == MODULE_JIT  ? LOCATION_JIT
 						       : LOCATION_USER;
-		return kind != MODULE_JIT || module_pin(location->module, &location->offset,
-							query->time, &missed->is_lasting, err);
+		if (kind == MODULE_JIT)
+			return module_pin(location->module, &location->offset, query->time,
+					  &missed->is_lasting, err);
+		return !table->rounds_offsets ||
+		       module_round_down(location->module, &location->offset, err);
 	} else if (!table->keeps_addresses) {
 		*location = (struct location){ .kind = location->kind };
 	}

@@ -62,7 +62,10 @@ struct resolver *resolver_new(const struct resolver_setup *setup, unsigned worke
 	resolver->setup = setup;
 	resolver->worker = worker;
 	resolver->is_filtered = filter_is_set(setup->filter);
+	/* Rounding loads modules, and a stream may give their build ids only after the samples. */
+	resolver->table.rounds_offsets = setup->recording->layout != LAYOUT_PIPE;
 	for (size_t i = 0; i < setup->sink_count; i++) {
+		resolver->table.rounds_offsets &= setup->sinks[i].shows_only_names;
 		resolver->resolution = MAX(resolver->resolution, setup->sinks[i].resolution);
 		resolver->table.keeps_addresses |= setup->sinks[i].needs_addresses;
 	}

@@ -85,7 +85,8 @@ struct sample_group {
 /* All callbacks but `take` may be NULL. */
 struct sink {
 	enum resolution resolution;
-	bool needs_addresses; /* see stack_table's keeps_addresses */
+	bool needs_addresses;  /* see stack_table's keeps_addresses */
+	bool shows_only_names; /* so that one location may stand for all of a function */
 
 	/*
 	 * Each group is then a run of samples in time order, and `put` gets their output in that

@@ -27,6 +27,7 @@ static inline bool location_is_in_file(const struct location *location)
 /* Zeroed is empty. */
 struct stack_table {
 	bool keeps_addresses; /* apart, in the kernel and where nothing was mapped */
+	bool rounds_offsets;  /* see module_round_down() */
 	ARRAY(struct location) locations;
 	size_t named; /* how many locations have been given their frames */
 	struct source_frames frames;

@@ -189,6 +189,7 @@ struct sink summary_sink_of(struct summary_sink *sink)
 	sink->detail.in_order |= sink->detail.addresses;
 	return (struct sink){ .resolution = RESOLVE_STACK,
 			      .needs_addresses = sink->detail.addresses,
+			      .shows_only_names = !sink->detail.in_order,
 			      .take = take,
 			      .finish = finish,
 			      .context = sink };

@@ -12,6 +12,7 @@
 struct module_ops {
 	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 		    struct error *err);
+	bool (*round_down)(struct module *module, uint64_t *offset, struct error *err);
 	bool (*symbolize)(struct module *module, uint64_t offset, struct source_frames *frames,
 			  struct error *err);
 	bool (*symbolize_all)(struct module *module, const uint64_t *offsets, size_t count,

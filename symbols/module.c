@@ -20,6 +20,11 @@ bool module_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is
 	return !module->ops->pin || module->ops->pin(module, offset, time, is_lasting, err);
 }
 
+bool module_round_down(struct module *module, uint64_t *offset, struct error *err)
+{
+	return !module->ops->round_down || module->ops->round_down(module, offset, err);
+}
+
 bool module_symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
 		      struct error *err)
 {

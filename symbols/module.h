@@ -52,6 +52,12 @@ struct build_id module_build_id(struct module *module);
 MUST_CHECK bool module_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 			   struct error *err);
 
+/*
+ * For a caller that shows only names: may move `offset` to another that has the same frames, so
+ * that a function's many offsets become a few.
+ */
+MUST_CHECK bool module_round_down(struct module *module, uint64_t *offset, struct error *err);
+
 /* Text lives as long as the image cache and the module's set both do. It may hold any bytes. */
 struct source_frame {
 	const char *function; /* demangled, without its parameter list */

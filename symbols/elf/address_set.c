@@ -39,18 +39,30 @@ void address_set_free(struct address_set *set)
 	free(set->bucket_starts);
 }
 
-bool address_set_meets(const struct address_set *set, uint64_t start, uint64_t end)
+/* The index of the first that is not below `address`, which lies within their span. */
+static size_t find_first_from(const struct address_set *set, uint64_t address)
 {
-	if (start > set->highest || end <= set->lowest)
-		return false;
-	size_t bucket = bucket_of(set, MAX(start, set->lowest));
+	size_t bucket = bucket_of(set, address);
 	size_t low = set->bucket_starts[bucket], high = set->bucket_starts[bucket + 1];
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (set->sorted[middle].key < start)
+		if (set->sorted[middle].key < address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return set->sorted[low].key < end;
+	return low;
+}
+
+uint64_t address_set_round_down(const struct address_set *set, uint64_t address)
+{
+	if (address < set->lowest || address >= set->highest)
+		return address;
+	return set->sorted[find_first_from(set, address + 1) - 1].key;
+}
+
+bool address_set_meets(const struct address_set *set, uint64_t start, uint64_t end)
+{
+	return start <= set->highest && end > set->lowest &&
+	       set->sorted[find_first_from(set, MAX(start, set->lowest))].key < end;
 }

@@ -1,6 +1,7 @@
 /* elf_module: the modules that stand for mapped files and for the vdso. */
 #include "base/scoped.h"
 #include "base/text.h"
+#include "base/threshold.h"
 #include "symbols/backend.h"
 #include "symbols/elf/image.h"
 #include "symbols/embedded.h"
@@ -11,6 +12,7 @@
 enum {
 	BUILD_IDS_PER_PATH = 16,
 	MOST_ATTEMPTS = 3,
+	REQUESTS_BEFORE_ROUNDING = THRESHOLD(1024, 2),
 	SIMPLEPERF_JIT_SYMBOLS = 0x4000, /* in a mapping's protection */
 };
 
@@ -31,7 +33,7 @@ struct elf_module {
 	unsigned revision;
 
 	_Atomic int32_t latest_pid; /* the last to map it, and so the likeliest to be running */
-	atomic_uint mapping_count;
+	atomic_uint mapping_count, rounding_requests;
 
 	/* Loading sets these, under the module's lock. They are read without it afterwards. */
 	atomic_uint loaded_version;    /* see version_of(); 0 until it is loaded */
@@ -222,6 +224,25 @@ static bool address_of(const struct elf_module *self, uint64_t offset, uint64_t 
 	return self->has_bias || (self->image && image_address_of(self->image, offset, address));
 }
 
+static bool round_down(struct module *module, uint64_t *offset, struct error *err)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	/* One thread sorts the symbols, once that pays. The others go on without rounding. */
+	if (self->rounding_requests < REQUESTS_BEFORE_ROUNDING &&
+	    ++self->rounding_requests == REQUESTS_BEFORE_ROUNDING &&
+	    !(load(self, err) && (!self->image || image_prepare_to_round(self->image, err))))
+		return false;
+	uint64_t address, check;
+	if (self->loaded_version != version_of(self) || !self->image ||
+	    self->embedded.table.symbols.count || !address_of(self, *offset, &address))
+		return true;
+	uint64_t start = image_round_down(self->image, address);
+	uint64_t rounded = *offset - (address - start);
+	if (address_of(self, rounded, &check) && check == start)
+		*offset = rounded;
+	return true;
+}
+
 static void explain_missing_name(struct elf_module *self)
 {
 	struct notice *problem = &self->module.problem;
@@ -362,6 +383,7 @@ static void release(struct module *module)
 }
 
 static const struct module_ops elf_ops = {
+	.round_down = round_down,
 	.symbolize = symbolize,
 	.symbolize_all = symbolize_all,
 	.unwind_rule = unwind_rule,

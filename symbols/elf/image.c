@@ -33,6 +33,8 @@ struct image {
 	struct elf_file mini;
 	struct symbol_table symbols, stubs;
 	struct symbol_table scanned; /* see scan_for_names() */
+	struct address_set edges;    /* where a name starts or ends; read without the lock */
+	atomic_bool has_edges;
 	bool has_symbols, has_stubs, has_scanned, tried_dwarf;
 	struct dwarf *dwarf;
 
@@ -100,6 +102,7 @@ void image_free(struct image *image)
 	symbol_table_free(&image->symbols);
 	symbol_table_free(&image->stubs);
 	symbol_table_free(&image->scanned);
+	address_set_free(&image->edges);
 	elf_file_close(&image->mini);
 	drop_elf_files(&image->files);
 	free(image->segments.items);
@@ -253,16 +256,65 @@ static bool is_stub(const struct image *image, uint64_t address)
 	return false;
 }
 
+static bool need_stubs(struct image *image, struct error *err)
+{
+	return image->has_stubs || (image->has_stubs = build_stubs(image, err));
+}
+
+static bool need_symbols(struct image *image, struct error *err)
+{
+	return image->has_symbols ||
+	       (image->has_symbols =
+			build_table(image, (struct elf_symbol_choice){ 0 }, &image->symbols, err));
+}
+
 static bool find_name(struct image *image, uint64_t address, const char **name, struct error *err)
 {
-	if (is_stub(image, address)) {
-		image->has_stubs = image->has_stubs || build_stubs(image, err);
-		return image->has_stubs && symbol_table_find(&image->stubs, address, name, err);
+	if (is_stub(image, address))
+		return need_stubs(image, err) &&
+		       symbol_table_find(&image->stubs, address, name, err);
+	return need_symbols(image, err) && symbol_table_find(&image->symbols, address, name, err);
+}
+
+static bool uses_dwarf(const struct image *image)
+{
+	return (image->options->inlines || image->options->lines) &&
+	       (image->tried_dwarf ? image->dwarf != NULL
+				   : elf_files_with_dwarf(&image->files) != NULL);
+}
+
+static bool find_edges(struct image *image, struct error *err)
+{
+	ARRAY(uint64_t) edges = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < image->stub_sections.count; i++) {
+		struct address_range stubs = image->stub_sections.items[i];
+		ok = ARRAY_PUSH(&edges, stubs.start + stubs.size);
 	}
-	image->has_symbols =
-		image->has_symbols ||
-		build_table(image, (struct elf_symbol_choice){ 0 }, &image->symbols, err);
-	return image->has_symbols && symbol_table_find(&image->symbols, address, name, err);
+	for (size_t i = 0; ok && i < image->symbols.symbols.count; i++) {
+		const struct symbol *symbol = &image->symbols.symbols.items[i];
+		ok = ARRAY_PUSH(&edges, symbol->start) && ARRAY_PUSH(&edges, symbol->end);
+	}
+	ok = ok && (!edges.count || address_set_init(&image->edges, edges.items, edges.count));
+	image->has_edges = ok && edges.count;
+	free(edges.items);
+	return ok || FAIL_MEMORY(err);
+}
+
+bool image_prepare_to_round(struct image *image, struct error *err)
+{
+	pthread_mutex_lock(&image->names_lock);
+	bool ok = image->has_edges || uses_dwarf(image) ||
+		  (need_symbols(image, err) && find_edges(image, err));
+	pthread_mutex_unlock(&image->names_lock);
+	return ok;
+}
+
+uint64_t image_round_down(const struct image *image, uint64_t address)
+{
+	return image->has_edges && !is_stub(image, address)
+		       ? address_set_round_down(&image->edges, address)
+		       : address;
 }
 
 /* One call of image_symbolize_all(). Its two halves share nothing, so they can run side by side. */
@@ -314,8 +366,7 @@ static bool find_names(struct lookup *lookup, struct error *err)
 static bool needs_dwarf(const struct lookup *lookup)
 {
 	const struct image *image = lookup->image;
-	if ((!image->options->inlines && !image->options->lines) ||
-	    (image->tried_dwarf ? !image->dwarf : !elf_files_with_dwarf(&image->files)))
+	if (!uses_dwarf(image))
 		return false;
 	for (size_t i = 0; i < lookup->count; i++)
 		if (!is_stub(image, lookup->addresses[i]))

@@ -56,6 +56,13 @@ MUST_CHECK bool image_symbolize_all(struct image *image, const uint64_t *address
 MUST_CHECK bool image_symbolize(struct image *image, uint64_t address, struct source_frames *frames,
 				struct error *err);
 
+/*
+ * An address that has the same frames, and that most others in the function give too. It is the
+ * address itself until the image is prepared, and wherever debug information decides the frames.
+ */
+uint64_t image_round_down(const struct image *image, uint64_t address);
+MUST_CHECK bool image_prepare_to_round(struct image *image, struct error *err);
+
 MUST_CHECK bool image_unwind_rule(struct image *image, uint64_t address,
 				  const struct unwind_rule **rule, struct error *err);
 
