@@ -33,7 +33,7 @@ static bool feed(const struct opened_input *opened, struct pipeline *pipeline, s
 	for (uint64_t count = 0; (step = reader_next(opened->reader, &raw, err)) == READER_RECORD;
 	     count++) {
 		if ((is_directory && !check_in_place(opened, &raw, err)) ||
-		    !pipeline_add(pipeline, &raw, err))
+		    !pipeline_add(pipeline, &raw, reader_block(opened->reader), err))
 			return false;
 		if (count % RECORDS_BETWEEN_PROGRESS == 0) {
 			uint64_t done, total;

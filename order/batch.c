@@ -11,9 +11,8 @@ void batch_pool_free(struct batch_pool *pool)
 	}
 }
 
-struct batch *batch_take(struct batch_pool *pool, const struct raw_record *raw)
+static struct batch *take_empty(struct batch_pool *pool, size_t capacity)
 {
-	size_t capacity = MAX(batch_entry_size(raw), BATCH_CAPACITY);
 	struct batch *batch = capacity == BATCH_CAPACITY ? pool->spares : NULL;
 	if (batch)
 		pool->spares = batch->next;
@@ -24,8 +23,25 @@ struct batch *batch_take(struct batch_pool *pool, const struct raw_record *raw)
 	return batch;
 }
 
+struct batch *batch_take(struct batch_pool *pool, const struct raw_record *raw)
+{
+	return take_empty(pool, MAX(batch_entry_size(raw, false), BATCH_CAPACITY));
+}
+
+struct batch *batch_take_for_block(struct batch_pool *pool, struct block *block)
+{
+	struct batch *batch = take_empty(pool, BATCH_CAPACITY);
+	if (batch) {
+		batch->borrowed = block;
+		block->borrowers++;
+	}
+	return batch;
+}
+
 void batch_give_back(struct batch_pool *pool, struct batch *batch)
 {
+	if (batch && batch->borrowed)
+		batch->borrowed->borrowers--;
 	if (batch && batch->capacity == BATCH_CAPACITY) {
 		batch->next = pool->spares;
 		pool->spares = batch;

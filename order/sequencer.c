@@ -73,8 +73,11 @@ static bool deliver_sorted(struct sequencer *sequencer, uint64_t time, struct er
 
 static bool close_filling(struct sequencer *sequencer, struct error *err)
 {
-	if (sequencer->filling.batch && !ARRAY_PUSH(&sequencer->held, sequencer->filling))
+	if (!sequencer->filling.batch)
+		return true;
+	if (!ARRAY_PUSH(&sequencer->held, sequencer->filling))
 		return FAIL_MEMORY(err);
+	sequencer->held_size += sequencer->filling.size;
 	sequencer->filling.batch = NULL;
 	return true;
 }
@@ -85,13 +88,23 @@ static bool deliver_batches(struct sequencer *sequencer, struct error *err)
 	bool ok = true;
 	for (size_t i = 0; i < sequencer->held.count; i++) {
 		struct held_batch held = sequencer->held.items[i];
-		if (ok && held.latest <= sequencer->passed)
+		if (ok && held.latest <= sequencer->passed) {
+			sequencer->held_size -= held.size;
 			ok = sequencer->taker.take_batch(sequencer->taker.context, held.batch, err);
-		else
+		} else {
 			sequencer->held.items[kept++] = held;
+		}
 	}
 	sequencer->held.count = kept;
 	return ok;
+}
+
+static struct batch *take_batch_for(struct sequencer *sequencer, const struct raw_record *sample,
+				    struct block *block)
+{
+	return block_holds(block, sample->data)
+		       ? batch_take_for_block(sequencer->sorter.pool, block)
+		       : batch_take(sequencer->sorter.pool, sample);
 }
 
 /* Samples whose time has passed can't be sorted any more, and go to the taker as they are. */
@@ -103,7 +116,7 @@ static bool sort_batch(struct sequencer *sequencer, struct batch *batch, struct 
 	for (const struct timed_record *sample; ok && (sample = batch_next(batch, &position));) {
 		if (sample->moment.time > sequencer->passed)
 			ok = sorter_push(&sequencer->sorter, &sample->raw, sample->moment, err);
-		else if (due || (due = batch_take(sequencer->sorter.pool, &sample->raw)))
+		else if (due || (due = take_batch_for(sequencer, &sample->raw, batch->borrowed)))
 			batch_add(due, &sample->raw, sample->moment);
 		else
 			ok = FAIL_MEMORY(err);
@@ -119,9 +132,11 @@ static bool sort_batch(struct sequencer *sequencer, struct batch *batch, struct 
 static bool sort_batches(struct sequencer *sequencer, struct error *err)
 {
 	bool ok = close_filling(sequencer, err);
-	while (ok && sequencer->held.count)
-		ok = sort_batch(sequencer, sequencer->held.items[--sequencer->held.count].batch,
-				err);
+	while (ok && sequencer->held.count) {
+		struct held_batch held = sequencer->held.items[--sequencer->held.count];
+		sequencer->held_size -= held.size;
+		ok = sort_batch(sequencer, held.batch, err);
+	}
 	return ok;
 }
 
@@ -158,7 +173,7 @@ static bool keep_to_budget(struct sequencer *sequencer, struct error *err)
 						: BUDGET_WITHOUT_ROUNDS;
 	if (sequencer->spill)
 		budget += BUDGET_FOR_EACH_RUN * spill_run_count(sequencer->spill);
-	if (LIKELY(sequencer->sorter.size + sequencer->held.count * BATCH_CAPACITY <= budget))
+	if (LIKELY(sequencer->sorter.size + sequencer->held_size <= budget))
 		return true;
 	if (!sequencer->spill && !(sequencer->spill = spill_new(err))) {
 		bool is_first_attempt = !sequencer->cannot_spill;
@@ -199,18 +214,24 @@ bool sequencer_add(struct sequencer *sequencer, const struct raw_record *raw, st
 }
 
 static bool start_filling(struct sequencer *sequencer, const struct raw_record *sample,
-			  struct error *err)
+			  struct block *block, struct error *err)
 {
 	if (!close_filling(sequencer, err) || !keep_to_budget(sequencer, err))
 		return false;
-	sequencer->filling = (struct held_batch){ batch_take(sequencer->sorter.pool, sample),
-						  .earliest = UINT64_MAX };
+	struct batch *batch = take_batch_for(sequencer, sample, block);
+	if (!batch)
+		return FAIL_MEMORY(err);
+	bool is_first = batch->borrowed && batch->borrowed->borrowers == 1;
+	sequencer->filling =
+		(struct held_batch){ batch, .earliest = UINT64_MAX,
+				     .size = batch->capacity +
+					     (is_first ? batch->borrowed->capacity : 0) };
 	sequencer->sorted_since_filling = 0;
-	return sequencer->filling.batch || FAIL_MEMORY(err);
+	return true;
 }
 
 bool sequencer_add_unordered(struct sequencer *sequencer, const struct raw_record *sample,
-			     struct error *err)
+			     struct block *block, struct error *err)
 {
 	struct held_batch *filling = &sequencer->filling;
 	if (UNLIKELY(sample->time <= sequencer->passed))
@@ -219,7 +240,7 @@ bool sequencer_add_unordered(struct sequencer *sequencer, const struct raw_recor
 		if (sorter_count(&sequencer->sorter) >= MOST_SORTED_WHILE_HELD ||
 		    is_spilling(sequencer))
 			return add_to_sorter(sequencer, sample, err);
-		if (!start_filling(sequencer, sample, err))
+		if (!start_filling(sequencer, sample, block, err))
 			return false;
 	}
 	filling->earliest = MIN(filling->earliest, sample->time);

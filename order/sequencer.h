@@ -29,6 +29,7 @@ struct sequence_taker {
 struct held_batch {
 	struct batch *batch;
 	uint64_t earliest, latest; /* times */
+	size_t size; /* in memory, with its block if it was the first to borrow that */
 };
 
 struct sequencer {
@@ -45,6 +46,7 @@ struct sequencer {
 	bool has_rounds, cannot_spill;
 
 	ARRAY(struct held_batch) held;
+	size_t held_size;
 	struct held_batch filling;
 	size_t sorted_since_filling; /* records */
 };
@@ -54,11 +56,15 @@ void sequencer_init(struct sequencer *sequencer, struct sequence_taker taker,
 		    struct batch_pool *pool, enum sequence_source source);
 void sequencer_free(struct sequencer *sequencer);
 
-/* Both take records in the order of the file, and copy those that have to wait. */
+/*
+ * Both take records in the order of the file, and copy those that have to wait. If a sample lies
+ * in `block`, which may be NULL, that is borrowed instead.
+ */
 MUST_CHECK bool sequencer_add(struct sequencer *sequencer, const struct raw_record *raw,
 			      struct error *err);
 MUST_CHECK bool sequencer_add_unordered(struct sequencer *sequencer,
-					const struct raw_record *sample, struct error *err);
+					const struct raw_record *sample, struct block *block,
+					struct error *err);
 
 /*
  * In place of adding a live sample, which need not wait and so needs no copy: delivers what

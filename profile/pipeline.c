@@ -218,7 +218,8 @@ static bool ends_exec(struct pipeline *pipeline, const struct raw_record *sample
 	return true;
 }
 
-static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, struct error *err)
+static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, struct block *block,
+		       struct error *err)
 {
 	census_count_sample(pipeline->census, raw->time);
 	if (UNLIKELY(pipeline->is_live))
@@ -236,7 +237,7 @@ static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, 
 	}
 	enum sample_route route = settler_route(&pipeline->settler, raw);
 	if (LIKELY(route == ROUTE_RESOLVE && !pipeline->needs_order && !ends_exec(pipeline, raw)))
-		return sequencer_add_unordered(&pipeline->sequencer, raw, err);
+		return sequencer_add_unordered(&pipeline->sequencer, raw, block, err);
 	struct record checked;
 	if (route == ROUTE_DROP && !ends_exec(pipeline, raw) &&
 	    record_decode(raw, pipeline->setup.recording->big_endian, &checked, err))
@@ -250,10 +251,11 @@ static bool is_late_side_band(const struct pipeline *pipeline, const struct raw_
 	       raw->time < MIN(pipeline->sequencer.passed, pipeline->census->last_time);
 }
 
-bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struct error *err)
+bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struct block *block,
+		  struct error *err)
 {
 	if (LIKELY(raw->type == RECORD_SAMPLE))
-		return add_sample(pipeline, raw, err);
+		return add_sample(pipeline, raw, block, err);
 	if (pipeline->has_failed_in_pause) {
 		*err = pipeline->failure_in_pause;
 		return false;

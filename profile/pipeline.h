@@ -34,8 +34,9 @@ struct pipeline;
 struct pipeline *pipeline_new(const struct pipeline_options *options, struct error *err);
 void pipeline_free(struct pipeline *pipeline); /* accepts NULL */
 
+/* If `raw` lies in `block`, which may be NULL, the pipeline may borrow that until it is freed. */
 MUST_CHECK bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw,
-			     struct error *err);
+			     struct block *block, struct error *err);
 
 /*
  * Returns when no other thread is at work, so that the recording may change until the next

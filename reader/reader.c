@@ -215,6 +215,11 @@ enum reader_step reader_next(struct reader *reader, struct raw_record *raw, stru
 	return next_of_any_kind(reader, raw, err);
 }
 
+struct block *reader_block(const struct reader *reader)
+{
+	return reader->scanner.current->block;
+}
+
 uint64_t reader_skim(struct reader *reader)
 {
 	return scanner_skim(&reader->scanner);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/block.h"
 #include "base/file.h"
 #include "base/notice.h"
 #include "format/checksum.h"
@@ -46,6 +47,9 @@ enum reader_step {
  * than LIMIT_RECORD_BYTES.
  */
 enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err);
+
+/* The block that the latest record nearly always lies in, or NULL. It may be borrowed. */
+struct block *reader_block(const struct reader *reader);
 
 /* For a check: steps over some of the next samples, if they are flawless, and counts them. */
 uint64_t reader_skim(struct reader *reader);

@@ -7,8 +7,27 @@ enum {
 	USUAL_CAPACITY = 256 << 10, /* what was read is still in the L2 cache when it is parsed */
 };
 
+static void leave_block(struct window *window)
+{
+	if (!window->block)
+		return;
+	*(window->oldest_left ? &window->newest_left->next : &window->oldest_left) = window->block;
+	window->newest_left = window->block;
+	window->block->next = NULL;
+	window->block = NULL;
+	window->data = NULL;
+	window->capacity = 0;
+}
+
+static bool is_lent(const struct window *window)
+{
+	return window->block && window->block->borrowers;
+}
+
 void window_reset(struct window *window, struct producer *producer, uint64_t base)
 {
+	if (is_lent(window))
+		leave_block(window);
 	window->start = window->end = 0;
 	window->base = base;
 	window->producer = producer;
@@ -18,28 +37,72 @@ void window_reset(struct window *window, struct producer *producer, uint64_t bas
 
 void drop_window(struct window *window)
 {
-	free(window->data);
-	window->data = NULL;
-	window->start = window->end = window->capacity = 0;
+	leave_block(window);
+	for (struct block *block; (block = window->oldest_left); free(block))
+		window->oldest_left = block->next;
+	window->start = window->end = 0;
 }
 
-static void slide(struct window *window)
+static void slide_to(struct window *window, uint8_t *data)
 {
 	size_t left = window_left(window);
-	if (!window->start)
-		return;
-	memmove(window->data, window->data + window->start, left);
+	if (left)
+		memmove(data, window_bytes(window).data, left);
 	window->base += window->start;
 	window->start = 0;
 	window->end = left;
 }
 
+/* Takes `block`, which may be NULL, only if it succeeds. */
+static struct block *resize(struct block *block, size_t capacity)
+{
+	if ((!block || block->capacity != capacity) &&
+	    (block = realloc(block, sizeof *block + capacity)))
+		*block = (struct block){ .capacity = capacity };
+	return block;
+}
+
+static void use_block(struct window *window, struct block *block)
+{
+	window->block = block;
+	window->data = block->bytes;
+	window->capacity = block->capacity;
+}
+
+/* Loans end in about the order of their making, so a free block is near the front. */
+static struct block *take_free_block(struct window *window)
+{
+	struct block *before = NULL, **link = &window->oldest_left;
+	for (; *link && (*link)->borrowers; link = &before->next)
+		before = *link;
+	struct block *block = *link;
+	if (block && !(*link = block->next))
+		window->newest_left = before;
+	return block;
+}
+
+static bool move_to_free_block(struct window *window)
+{
+	struct block *old = take_free_block(window);
+	struct block *block = resize(old, MAX(USUAL_CAPACITY, 2 * window_left(window)));
+	if (!block) {
+		free(old);
+		return false;
+	}
+	slide_to(window, block->bytes);
+	leave_block(window);
+	use_block(window, block);
+	return true;
+}
+
 bool window_make_room(struct window *window)
 {
 	bool was_full = window->end == window->capacity;
+	if (is_lent(window) || (!window->block && window->oldest_left))
+		return !was_full || move_to_free_block(window);
 	/* Slide only if that moves no more bytes than it frees, so the cost stays linear. */
-	if (window->start >= window_left(window))
-		slide(window);
+	if (window->start && window->start >= window_left(window))
+		slide_to(window, window->data);
 	if (!was_full || (window->capacity >= USUAL_CAPACITY && window->end < window->capacity))
 		return true;
 
@@ -47,12 +110,10 @@ bool window_make_room(struct window *window)
 	size_t capacity = window->capacity < USUAL_CAPACITY
 				  ? MAX(FIRST_CAPACITY, 4 * window->capacity)
 				  : 2 * window->capacity;
-	uint8_t *data = realloc(window->data, capacity);
-	if (!data)
-		return false;
-	window->data = data;
-	window->capacity = capacity;
-	return true;
+	struct block *block = resize(window->block, capacity);
+	if (block)
+		use_block(window, block);
+	return block;
 }
 
 bool window_fill(struct window *window, size_t wanted)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/block.h"
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -27,6 +28,8 @@ struct window {
 	uint64_t base;		     /* the offset of data[0] among the producer's bytes */
 	struct producer *producer;   /* borrowed */
 	bool ended;
+	struct block *block;			 /* holds `data`; it may be lent */
+	struct block *oldest_left, *newest_left; /* blocks that were left to their borrowers */
 	struct error failure; /* its status is STATUS_OK until the producer fails */
 };
 

@@ -17,7 +17,10 @@ foreach layer, sources : {
   'format': ['format/record.c', 'format/recording.c', 'format/sample.c'],
   'order': ['order/sequencer.c', 'order/sorter.c', 'order/spill.c'],
   'writer': ['writer/writer.c'],
-  'reader': ['reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'support/reading.c'],
+  'reader': [
+    'reader/checksums.c', 'reader/packs.c', 'reader/prefixes.c', 'reader/window.c',
+    'support/reading.c',
+  ],
   'symbols': [
     'symbols/elf/elf_module.c', 'symbols/elf/stable_file.c',
     'symbols/jit/jit_ranges.c', 'symbols/kernel/kallsyms.c', 'symbols/symbol_table.c',

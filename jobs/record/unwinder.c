@@ -127,9 +127,9 @@ bool unwinder_add(struct unwinder *unwinder, const struct raw_record *raw, struc
 {
 	bool is_sample = raw->type == RECORD_SAMPLE;
 	if (is_sample && unwinder_takes(&raw->event->attr))
-		return pipeline_add(unwinder->pipeline, raw, err);
+		return pipeline_add(unwinder->pipeline, raw, NULL, err);
 	return write_behind_add(unwinder->output, (struct bytes){ raw->data, raw->size }, err) &&
-	       (is_sample || pipeline_add(unwinder->pipeline, raw, err));
+	       (is_sample || pipeline_add(unwinder->pipeline, raw, NULL, err));
 }
 
 bool unwinder_end_round(struct unwinder *unwinder, struct error *err)
@@ -137,7 +137,7 @@ bool unwinder_end_round(struct unwinder *unwinder, struct error *err)
 	static const uint8_t header[RECORD_HEADER_SIZE];
 	struct raw_record end = { header, sizeof header, RECORD_FINISHED_ROUND,
 				  .offset = NO_OFFSET };
-	return pipeline_add(unwinder->pipeline, &end, err);
+	return pipeline_add(unwinder->pipeline, &end, NULL, err);
 }
 
 void unwinder_tell_of_cuts(const struct unwinder *unwinder)

@@ -119,7 +119,7 @@ static void add_rounds(bool with_marks)
 			uint64_t time = 1 + round * IN_ROUND + 2 * i % IN_ROUND + 2 * i / IN_ROUND;
 			struct raw_record raw =
 				record_of(RECORD_SAMPLE, time, (time - 1) / SIDE_BAND_EVERY);
-			if (!sequencer_add_unordered(&sequencer, &raw, &err))
+			if (!sequencer_add_unordered(&sequencer, &raw, NULL, &err))
 				cr_assert_fail("%s", err.message);
 		}
 		for (uint64_t i = SIDE_BAND_EVERY; round && i <= IN_ROUND; i += SIDE_BAND_EVERY)
