@@ -369,3 +369,18 @@ def test_files_with_one_build_id_keep_their_own_names(tmp_path: Path) -> None:
     paths = [recording_of(file, [address]).write(file.with_suffix(".data"))
              for file in (library, renamed)]
     assert folded(*paths) == {"app;aaaa": 1, "app;bbbb": 1}
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_adding_up_by_function_keeps_every_edge(tmp_path: Path, jobs: int) -> None:
+    """Each function has another inside it and a gap after it, and every byte is sampled."""
+    count, expected = 400, {"app;[libcode.so]": 400 * 5}
+    library = assemble(tmp_path, "".join(
+        function(f"outer{n}", size=27) + ".skip 9\n" + function(f"inner{n}", size=7) + ".skip 23\n"
+        for n in range(count)))
+    for n in range(count):
+        expected |= {f"app;outer{n}": 20, f"app;inner{n}": 7}
+    start = functions_of(library)["outer0"].address
+    addresses = random.Random(1).sample(range(start, start + 32 * count), 32 * count)
+    path = recording_of(library, addresses).write(tmp_path / "perf.data")
+    assert folded(path, "--weight", "samples", "--jobs", jobs) == expected
