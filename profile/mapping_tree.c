@@ -28,10 +28,21 @@ const struct mapping *mapping_tree_next(const struct mapping_node *tree, uint64_
 	return next;
 }
 
+static inline void prefetch_children(const struct mapping_node *node)
+{
+	if (node->left)
+		__builtin_prefetch(&node->left->references, true);
+	if (node->right)
+		__builtin_prefetch(&node->right->references, true);
+}
+
 static bool overlaps(const struct mapping_node *tree, const struct mapping *range)
 {
-	while (tree && (range->end <= tree->mapping.start || range->start >= tree->mapping.end))
+	while (tree && (range->end <= tree->mapping.start || range->start >= tree->mapping.end)) {
+		/* Copying this path counts a reference in each node beside it. */
+		prefetch_children(tree);
 		tree = range->end <= tree->mapping.start ? tree->left : tree->right;
+	}
 	return tree;
 }
 
@@ -116,11 +127,30 @@ static struct mapping_node *join(struct mapping_pool *pool, struct mapping_node 
 	return root;
 }
 
+static bool add_in_gap(struct mapping_pool *pool, struct mapping_node **link,
+		       const struct mapping *mapping)
+{
+	struct mapping_node *node = new_node(pool, mapping), *above;
+	while (node && *link && (*link)->priority > node->priority) {
+		if (!(above = unshare(pool, *link)))
+			return false;
+		*link = above;
+		link = mapping->start < above->mapping.start ? &above->left : &above->right;
+	}
+	if (node) {
+		split(pool, *link, mapping->start, &node->left, &node->right);
+		*link = node;
+	}
+	return node;
+}
+
 bool mapping_tree_insert(struct mapping_pool *pool, struct mapping_node **tree,
 			 const struct mapping *mapping)
 {
-	if (mapping->start >= mapping->end || (!mapping->module && !overlaps(*tree, mapping)))
+	if (mapping->start >= mapping->end)
 		return false;
+	if (!overlaps(*tree, mapping))
+		return mapping->module && add_in_gap(pool, tree, mapping);
 
 	struct mapping pieces[] = { { .start = mapping->start }, *mapping, { 0 } };
 	const struct mapping *cut = mapping_tree_find(*tree, mapping->start);
