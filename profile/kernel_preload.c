@@ -13,8 +13,11 @@ static bool load(struct task *task, unsigned worker, struct error *err)
 }
 
 /* If not, a later record may tell it, and that decides which symbols are right. */
-static bool has_known_build_id(struct module *module, const struct recording *recording)
+static bool has_settled_build_id(struct module *module, const struct recording *recording)
 {
+	/* perf does not look for build ids in what it has compressed. */
+	if (recording->features[FEATURE_COMPRESSED].data)
+		return true;
 	for (size_t i = 0; i < recording->build_ids.count; i++)
 		if (recording->build_ids.items[i].mode == MODE_KERNEL)
 			return true;
@@ -36,7 +39,7 @@ void kernel_preload_notice(struct kernel_preload *preload, const struct raw_reco
 	struct address_space kernel = history_look_up(history, -1, -1, now).kernel;
 	preload->module = address_space_locate(&kernel, record.sample.ip, &preload->offset);
 	preload->task.run = load;
-	if (preload->module && has_known_build_id(preload->module, recording) &&
+	if (preload->module && has_settled_build_id(preload->module, recording) &&
 	    (preload->queue = work_queue_new(2, &ignored)))
 		work_queue_add(preload->queue, &preload->task);
 }
