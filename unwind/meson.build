@@ -1,5 +1,6 @@
 core_sources += files(
   'arch.c',
   'expression.c',
+  'join.c',
   'unwind.c',
 )

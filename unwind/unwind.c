@@ -1,6 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "unwind/expression.h"
+#include "unwind/steps.h"
 
 /* A frame pointer this far above the last frame is garbage: no usual stack is larger. */
 #define FRAME_SIZE_LIMIT (UINT64_C(8) << 20)
@@ -41,14 +42,6 @@ static bool stop_unread(struct walk *walk, uint64_t address)
 	return stop(walk, UNWIND_END_OF_COPY);
 }
 
-static const struct unwind_value *find_saved(const struct unwind_rule *rule, unsigned target)
-{
-	for (size_t i = 0; i < rule->saved_count; i++)
-		if (rule->saved[i].target == target)
-			return &rule->saved[i];
-	return NULL;
-}
-
 /* The value, or its address if it is in memory. */
 static inline enum outcome compute(const struct walk *walk, const struct unwind_rule *rule,
 				   const struct unwind_value *value, uint64_t *result)
@@ -62,19 +55,6 @@ static inline enum outcome compute(const struct walk *walk, const struct unwind_
 		return OUTCOME_UNKNOWN;
 	return expression_run(rule->ops + value->offset, value->op_count, &walk->registers,
 			      &walk->stack, result);
-}
-
-/* Whether the function's frame pointer points at the saved frame pointer and return address. */
-static bool keeps_frame_pointer(const struct unwind_arch *arch, const struct unwind_rule *rule)
-{
-	const struct unwind_value *fp = find_saved(rule, arch->fp);
-	const struct unwind_value *link = find_saved(rule, rule->return_register);
-	if (!fp || !link || fp->base != BASE_CFA || link->base != BASE_CFA || !fp->in_memory ||
-	    (int64_t)fp->offset + arch->word_size != link->offset)
-		return false;
-	/* On arm64 the CFA is based on sp even then, so saving the pair is the only sign. */
-	return arch->is_arm64 ||
-	       (rule->cfa.base == arch->fp && rule->cfa.offset == -(int64_t)fp->offset);
 }
 
 static bool find_cfa(struct walk *walk, const struct unwind_rule *rule)
@@ -216,46 +196,12 @@ static bool step_over_arm64_signal(struct walk *walk)
 	return stack_read(&walk->stack, address, &walk->pc) || stop(walk, UNWIND_LOST);
 }
 
-/* Looks up the call before a return address, which on arm64 may be signed in its upper bits. */
-static inline bool find_call(const struct unwind_input *input, uint64_t *return_address,
-			     struct code_site *site, struct error *err)
-{
-	static const uint8_t address_bits[] = { 52, 48, 47, 42, 39 };
-	const struct code_finder *finder = &input->finder;
-	if (!finder->find(finder->context, *return_address - 1, site, err))
-		return false;
-	for (size_t i = 0; UNLIKELY(site->kind == CODE_UNMAPPED) && input->arch->is_arm64 &&
-			   i < COUNT_OF(address_bits);
-	     i++) {
-		if (!(*return_address >> address_bits[i]))
-			continue;
-		*return_address &= BIT(address_bits[i]) - 1;
-		if (!finder->find(finder->context, *return_address - 1, site, err))
-			return false;
-	}
-	if (site->rule && UNLIKELY(site->rule->not_at_a_call))
-		site->rule = NULL;
-	return true;
-}
-
 static inline bool find_site(struct walk *walk, struct error *err)
 {
 	const struct code_finder *finder = &walk->input->finder;
 	if (walk->interrupted)
 		return finder->find(finder->context, walk->pc, &walk->site, err);
 	return find_call(walk->input, &walk->pc, &walk->site, err);
-}
-
-static bool append(struct unwind_output *output, uint64_t address, bool is_exact)
-{
-	if (output->capacity - output->count < 2) {
-		output->end = UNWIND_TOO_DEEP;
-		return false;
-	}
-	if (is_exact)
-		output->entries[output->count++] = CHAIN_USER;
-	output->entries[output->count++] = address;
-	return true;
 }
 
 /* Does what step() would for the usual frame, with one bounds check. False leaves all as it was. */
@@ -303,17 +249,6 @@ __attribute__((noinline)) static bool step(struct walk *walk)
 	if (walk->site.kind == CODE_UNMAPPED)
 		return stop(walk, UNWIND_LOST);
 	return step_by_frame_pointer(walk);
-}
-
-static struct stack_copy copy_of(const struct unwind_input *input)
-{
-	const struct unwind_arch *arch = input->arch;
-	struct stack_copy stack = { .word_size = arch->word_size, .big_endian = input->big_endian };
-	if (sampled_register(input->regs, arch->sampled[arch->sp], &stack.start)) {
-		stack.start = stack_wrap(&stack, stack.start);
-		stack.bytes = input->stack;
-	}
-	return stack;
 }
 
 static bool start_walk(struct walk *walk)
@@ -378,56 +313,6 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 	    proven < output->count) {
 		output->count = proven;
 		output->end = UNWIND_NO_RULE;
-	}
-	return true;
-}
-
-/*
- * Repeats the kernel's frame-pointer walk within the copy. Gives the index in `walked` of the
- * return address that the kernel read at `slot`, or 0.
- */
-static size_t find_junction(const struct unwind_input *input, struct words walked, uint64_t slot)
-{
-	const struct unwind_arch *arch = input->arch;
-	struct stack_copy stack = copy_of(input);
-	uint64_t fp;
-	if (arch->fp == NO_REGISTER || !sampled_register(input->regs, arch->sampled[arch->fp], &fp))
-		return 0;
-	for (size_t i = 1; i < walked.count; i++) {
-		if (stack_wrap(&stack, fp + arch->word_size) == slot)
-			return i;
-		/* Stops where the kernel added or changed an entry, as it does for uprobes. */
-		uint64_t return_address;
-		if (!stack_read(&stack, fp + arch->word_size, &return_address) ||
-		    (uint32_t)return_address != (uint32_t)words_at(walked, i) ||
-		    !stack_read(&stack, fp, &fp))
-			break;
-	}
-	return 0;
-}
-
-bool unwind_join(const struct unwind_input *input, struct words walked,
-		 struct unwind_output *output, struct error *err)
-{
-	if (output->end != UNWIND_END_OF_COPY || !output->return_slot)
-		return true;
-	size_t junction = find_junction(input, walked, output->return_slot);
-	if (!junction)
-		return true;
-
-	output->end = UNWIND_TOO_DEEP;
-	for (size_t i = junction; i < walked.count && output->end == UNWIND_TOO_DEEP; i++) {
-		uint64_t address = words_at(walked, i);
-		struct code_site site;
-		if (!find_call(input, &address, &site, err))
-			return false;
-		if (site.kind != CODE_UNMAPPED && !append(output, address, false))
-			break;
-		if (site.rule && site.rule->outermost)
-			output->end = UNWIND_WHOLE;
-		else if (site.kind == CODE_UNMAPPED ||
-			 (site.rule && !keeps_frame_pointer(input->arch, site.rule)))
-			output->end = UNWIND_NO_RULE;
 	}
 	return true;
 }
