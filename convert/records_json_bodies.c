@@ -202,8 +202,9 @@ BODY(attr)
 
 BODY(event_type)
 {
-	if (is_checksum_record((struct bytes){ r->raw.data, r->raw.size })) {
-		json_put_hex(line->out, "checksum",
+	struct bytes stored = { r->raw.data, r->raw.size };
+	if (is_checksum_record(stored) || is_names_record(stored)) {
+		json_put_hex(line->out, is_names_record(stored) ? "names" : "checksum",
 			     (struct bytes){ r->raw.data + RECORD_HEADER_SIZE,
 					     r->raw.size - RECORD_HEADER_SIZE });
 		return;

@@ -10,6 +10,7 @@ core_sources += files(
   'record.c',
   'recording.c',
   'sample.c',
+  'stored_names.c',
   'tool_layouts.c',
   'tracing_data.c',
 )

@@ -15,6 +15,7 @@ void recording_free(struct recording *recording)
 	free(recording->groups.items);
 	event_names_free(recording->event_names);
 	hiperf_stacks_free(recording->hiperf_stacks);
+	stored_names_free(&recording->names);
 	arena_free(&recording->arena);
 	memset(recording, 0, sizeof *recording);
 }
@@ -215,6 +216,16 @@ static bool apply_build_id(struct recording *recording, const struct record *rec
 	return entry.path ? add_build_id(recording, entry, err) : FAIL_MEMORY(err);
 }
 
+static bool apply_event_type(struct recording *recording, const struct record *record,
+			     struct error *err)
+{
+	struct bytes stored = { record->raw.data, record->raw.size };
+	if (is_names_record(stored))
+		return stored_names_add_record(&recording->names, stored, err);
+	return recording_add_event_type(recording, record->event_type.config,
+					record->event_type.name, err);
+}
+
 static bool apply_event_update(struct event_list *events, const struct rec_event_update *update,
 			       struct error *err)
 {
@@ -290,8 +301,7 @@ static bool apply(struct recording *recording, const struct record *r, struct er
 		return event_list_add(&recording->events, &r->attr.attr, r->attr.ids, err) &&
 		       event_names_catch_up(recording, err);
 	case RECORD_EVENT_TYPE:
-		return recording_add_event_type(recording, r->event_type.config, r->event_type.name,
-						err);
+		return apply_event_type(recording, r, err);
 	case RECORD_TRACING_DATA:
 		return apply_section(recording, r, FEATURE_TRACING_DATA, r->tracing_data.data, err);
 	case RECORD_SIMPLEPERF_TRACING_DATA:

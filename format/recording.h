@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "format/feature.h"
 #include "format/limits.h"
-#include "format/record.h"
+#include "format/stored_names.h"
 
 enum layout {
 	LAYOUT_FILE,
@@ -73,6 +73,7 @@ struct recording {
 	struct event_names *event_names; /* what the recording has said about names so far */
 	size_t feature_bytes;
 	struct hiperf_stacks *hiperf_stacks; /* hiperf's, or NULL */
+	struct stored_names names;
 
 	struct arena arena;
 };

@@ -4,6 +4,7 @@
 #include "format/limits.h"
 #include "reader/identify.h"
 #include "reader/limits.h"
+#include "reader/names_section.h"
 #include "reader/sections.h"
 
 #include <inttypes.h>
@@ -284,6 +285,32 @@ static bool read_data_and_features(struct parse *p, struct section data, struct 
 	return p->distrusts_features || read_features(p, span->end, err);
 }
 
+/* No field of the header points to them, so that perf does not see them. */
+static bool read_stored_names(struct parse *p, struct error *err)
+{
+	uint64_t start = sections_end(&p->sections), size;
+	uint8_t header[NAMES_HEADER_SIZE];
+	bool is_known;
+	if (p->is_missing_sections || p->distrusts_features || p->file.size - start < sizeof header)
+		return true;
+	if (!extent_read(p->file, start, header, sizeof header, err))
+		return false;
+	if (!names_read_header(header, &size, &is_known))
+		return true;
+	struct section section = { start + sizeof header, size, start, "section of stored names" };
+	SCOPED(buffer) struct buffer frame = { 0 };
+	if (!claim(p, section, &frame, err))
+		return false;
+	if (!is_known)
+		damage_note(p->damage, start,
+			    "the stored names are of a later version, and are skipped");
+	if (!is_known ||
+	    names_section_read((struct bytes){ frame.data, frame.size }, &p->recording->names, err))
+		return true;
+	err->offset = err->status == STATUS_SYSTEM ? NO_OFFSET : section.offset;
+	return false;
+}
+
 static bool choose_layout(struct parse *p, struct error *err)
 {
 	if (!p->has_feature[FEATURE_DIR_FORMAT])
@@ -315,6 +342,7 @@ static bool read_sections(struct parse *p, struct data_span *span, struct error 
 		       do_without(p, err);
 	return (read_event_types(p, err) || do_without(p, err)) &&
 	       read_data_and_features(p, data, span, err) && choose_layout(p, err) &&
+	       (read_stored_names(p, err) || do_without(p, err)) &&
 	       sections_check(&p->sections, p->is_missing_sections, p->damage, err);
 }
 

@@ -8,6 +8,7 @@ core_sources += files(
   'identify.c',
   'layers.c',
   'members.c',
+  'names_section.c',
   'reader.c',
   'record_bounds.c',
   'resync.c',

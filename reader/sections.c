@@ -46,6 +46,14 @@ bool sections_keep_apart(const struct sections *sections, size_t count, struct s
 	return true;
 }
 
+uint64_t sections_end(const struct sections *sections)
+{
+	uint64_t end = 0;
+	for (size_t i = 0; i < sections->all.count; i++)
+		end = MAX(end, sections->all.items[i].offset + sections->all.items[i].size);
+	return end;
+}
+
 static int compare_sections(const void *left, const void *right)
 {
 	const struct section *a = left, *b = right;

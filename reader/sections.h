@@ -26,3 +26,6 @@ MUST_CHECK bool sections_keep_apart(const struct sections *sections, size_t coun
 /* Reports overlaps and, if no section `is_missing`, the bytes after the last one. Sorts them. */
 MUST_CHECK bool sections_check(struct sections *sections, bool is_missing, struct damage *damage,
 			       struct error *err);
+
+/* Where the last of them ends. */
+uint64_t sections_end(const struct sections *sections);

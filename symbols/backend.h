@@ -12,6 +12,7 @@
 struct module_ops {
 	bool (*pin)(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 		    struct error *err);
+	struct code_moment (*unpin)(struct module *module, uint64_t offset);
 	bool (*round_down)(struct module *module, uint64_t *offset, struct error *err);
 	bool (*symbolize)(struct module *module, uint64_t offset, struct source_frames *frames,
 			  struct error *err);
@@ -24,11 +25,25 @@ struct module_ops {
 	void (*release)(struct module *module); /* frees what it holds, not the module itself */
 };
 
+/* The 2^32 offsets from here on stand for stored names, so no `pin` may give them. */
+#define PINNED_TO_STORED (BIT(63) | BIT(60))
+
+/* What became of an offset in a module that has stored names. */
+enum stored_use {
+	STORED_WHOLLY,
+	STORED_AS_STRIPPED,
+	STORED_IN_PART, /* the module's own answer was used */
+};
+
 /* The first member of each kind's own struct. */
 struct module {
 	const struct module_ops *ops;
 	struct module_set *set;
 	struct module_info info;
+	struct module_key
+		key; /* starts as the path; the backend adds to it when it makes the module */
+	_Atomic uint32_t stored_as_plus_one;
+	_Atomic unsigned stored_uses; /* a bit for each stored_use */
 
 	pthread_mutex_t lock; /* for the members below, and whatever the backend adds to them */
 	struct build_id build_id;
@@ -60,6 +75,13 @@ struct module_set {
 struct module *module_set_add(struct module_set *set, size_t size, const struct module_ops *ops,
 			      enum module_kind kind, const char *path, const char *name,
 			      struct error *err);
+
+/* module_symbolize_all() without the stored names. */
+MUST_CHECK bool module_symbolize_own(struct module *module, const uint64_t *offsets, size_t count,
+				     unsigned jobs, struct source_frames *frames, uint32_t *ends,
+				     struct error *err);
+
+extern const struct notice stripped_file_problem;
 
 /* A copy that lives as long as the set. Any thread may call it. */
 const char *module_set_keep(struct module_set *set, const char *text, struct error *err);

@@ -3,6 +3,7 @@ core_sources += files(
   'embedded.c',
   'module.c',
   'module_set.c',
+  'stored.c',
   'symbol_table.c',
   'cfi/cfi.c',
   'cfi/cfi_program.c',

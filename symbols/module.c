@@ -1,4 +1,15 @@
-#include "symbols/backend.h"
+#include "symbols/stored.h"
+
+const struct notice stripped_file_problem = {
+	"the file is stripped",
+	"install its debug symbols, or try --debuginfod",
+	PROBLEM_STRIPPED,
+};
+
+const struct module_key *module_key(const struct module *module)
+{
+	return &module->key;
+}
 
 const struct module_info *module_info(const struct module *module)
 {
@@ -17,17 +28,28 @@ bool module_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is
 		struct error *err)
 {
 	*is_lasting = true;
-	return !module->ops->pin || module->ops->pin(module, offset, time, is_lasting, err);
+	return !module->ops->pin || stored_pin(module, offset, time, is_lasting) ||
+	       module->ops->pin(module, offset, time, is_lasting, err);
+}
+
+struct code_moment module_unpin(struct module *module, uint64_t offset)
+{
+	return module->ops->unpin ? module->ops->unpin(module, offset)
+				  : (struct code_moment){ offset };
 }
 
 bool module_round_down(struct module *module, uint64_t *offset, struct error *err)
 {
-	return !module->ops->round_down || module->ops->round_down(module, offset, err);
+	/* Names are stored only for the offsets that were sampled. */
+	return !module->ops->round_down || stored_module(module) != NO_INDEX ||
+	       module->ops->round_down(module, offset, err);
 }
 
 bool module_symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
 		      struct error *err)
 {
+	if (stored_module(module) != NO_INDEX)
+		return module_symbolize_all(module, &offset, 1, 1, frames, &(uint32_t){ 0 }, err);
 	return module->ops->symbolize(module, offset, frames, err);
 }
 
@@ -35,23 +57,34 @@ static bool symbolize_each(struct module *module, const uint64_t *offsets, size_
 			   struct source_frames *frames, uint32_t *ends, struct error *err)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (!module_symbolize(module, offsets[i], frames, err))
+		if (!module->ops->symbolize(module, offsets[i], frames, err))
 			return false;
 		ends[i] = (uint32_t)frames->count;
 	}
 	return true;
 }
 
-bool module_symbolize_all(struct module *module, const uint64_t *offsets, size_t count,
+bool module_symbolize_own(struct module *module, const uint64_t *offsets, size_t count,
 			  unsigned jobs, struct source_frames *frames, uint32_t *ends,
 			  struct error *err)
 {
 	const struct module_ops *ops = module->ops;
+	return ops->symbolize_all
+		       ? ops->symbolize_all(module, offsets, count, jobs, frames, ends, err)
+		       : symbolize_each(module, offsets, count, frames, ends, err);
+}
+
+bool module_symbolize_all(struct module *module, const uint64_t *offsets, size_t count,
+			  unsigned jobs, struct source_frames *frames, uint32_t *ends,
+			  struct error *err)
+{
+	uint32_t stored = stored_module(module);
 	if (!count)
 		return true;
-	if (!(ops->symbolize_all
-		      ? ops->symbolize_all(module, offsets, count, jobs, frames, ends, err)
-		      : symbolize_each(module, offsets, count, frames, ends, err)))
+	if (!(stored == NO_INDEX
+		      ? module_symbolize_own(module, offsets, count, jobs, frames, ends, err)
+		      : stored_symbolize_all(module, stored, offsets, count, jobs, frames, ends,
+					     err)))
 		return false;
 	return frames->count <= UINT32_MAX ||
 	       FAIL(err, STATUS_UNSUPPORTED, "a profile has over four billion frames");
@@ -67,7 +100,7 @@ bool module_unwind_rule(struct module *module, uint64_t offset, const struct unw
 struct notice module_problem(struct module *module)
 {
 	pthread_mutex_lock(&module->lock);
-	struct notice problem = module->problem;
+	struct notice problem = stored_problem(module);
 	pthread_mutex_unlock(&module->lock);
 	return problem;
 }

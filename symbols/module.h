@@ -31,6 +31,9 @@ struct module_info {
 
 const struct module_info *module_info(const struct module *module);
 
+/* What finds the module's stored names. */
+const struct module_key *module_key(const struct module *module);
+
 enum kernel_part {
 	KERNEL_PROPER,
 	KERNEL_LOADABLE,
@@ -52,20 +55,24 @@ struct build_id module_build_id(struct module *module);
 MUST_CHECK bool module_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_lasting,
 			   struct error *err);
 
+/* What an offset from module_pin() stands for. Both times are 0 where they don't matter. */
+struct code_moment {
+	uint64_t offset;
+	uint64_t since, time; /* from when that code was there, and when it was seen */
+};
+
+struct code_moment module_unpin(struct module *module, uint64_t offset);
+
 /*
  * For a caller that shows only names: may move `offset` to another that has the same frames, so
  * that a function's many offsets become a few.
  */
 MUST_CHECK bool module_round_down(struct module *module, uint64_t *offset, struct error *err);
 
-/* Text lives as long as the image cache and the module's set both do. It may hold any bytes. */
-struct source_frame {
-	const char *function; /* demangled, without its parameter list */
-	const char *file;     /* NULL when unknown */
-	uint32_t line;	      /* 0 when unknown */
-};
-
-/* Zeroed is empty; release it with free(frames.items). */
+/*
+ * Zeroed is empty; release it with free(frames.items). The text lives as long as the recording,
+ * the image cache and the module's set all do.
+ */
 struct source_frames {
 	ARRAY(struct source_frame);
 };
@@ -93,6 +100,8 @@ MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 #define PROBLEM_UNVERIFIED "unverified"
 /* And of one with a file that was found, but is known not to be. */
 #define PROBLEM_MISMATCHED "mismatched"
+/* And with the right file, which lacks symbols. */
+#define PROBLEM_STRIPPED "stripped"
 
 /* Why names are missing or doubtful, for the offsets named so far, whatever their order. */
 struct notice module_problem(struct module *module);

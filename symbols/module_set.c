@@ -89,9 +89,11 @@ struct module *module_set_add(struct module_set *set, size_t size, const struct 
 		error_set_no_memory(err);
 		return NULL;
 	}
-	*module = (struct module){
-		.ops = ops, .set = set, .info = info, .lock = PTHREAD_MUTEX_INITIALIZER
-	};
+	*module = (struct module){ .ops = ops,
+				   .set = set,
+				   .info = info,
+				   .key.path = info.path,
+				   .lock = PTHREAD_MUTEX_INITIALIZER };
 	return module;
 }
 

@@ -4,6 +4,8 @@
 #include "format/checksum.h"
 #include "writer/features.h"
 
+#include <zstd.h>
+
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" when little-endian */
 
 enum {
@@ -114,8 +116,27 @@ static void append_features(const struct recording *recording,
 	out->failed |= sections.failed;
 }
 
+static void append_names(struct bytes log, struct buffer *out)
+{
+	SCOPED(buffer) struct buffer frame = { 0 };
+	size_t room = ZSTD_compressBound(log.size);
+	ZSTD_CCtx *zstd = buffer_reserve(&frame, room) ? ZSTD_createCCtx() : NULL;
+	if (zstd) {
+		/* A repaired copy has no seal. */
+		ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, true);
+		frame.size = ZSTD_compress2(zstd, frame.data, room, log.data, log.size);
+	}
+	out->failed |= !zstd || ZSTD_isError(frame.size);
+	ZSTD_freeCCtx(zstd);
+	if (!out->failed) {
+		names_append_header(frame.size, out);
+		buffer_append(out, frame.data, frame.size);
+	}
+}
+
 void file_layout_finish(struct file_layout *layout, const struct recording *recording,
-			const struct compression *compression, uint64_t data_end)
+			const struct compression *compression, struct bytes names,
+			uint64_t data_end)
 {
 	struct file_header header = {
 		layout->head_attr_size,
@@ -131,6 +152,8 @@ void file_layout_finish(struct file_layout *layout, const struct recording *reco
 		header.attr_size = attr_size_for(recording);
 		header.attrs = append_events(recording, header.attr_size, data_end, &layout->tail);
 	}
+	if (names.size)
+		append_names(names, &layout->tail);
 	store_header(layout, &header, data_end);
 }
 

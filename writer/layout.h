@@ -20,9 +20,13 @@ struct file_layout {
 /* Makes the head of an unfinished file. */
 void file_layout_start(struct file_layout *layout, const struct recording *recording, bool sealed);
 
-/* Makes the tail for data that ends at `data_end`, and brings the head up to date. */
+/*
+ * Makes the tail for data that ends at `data_end`, and brings the head up to date. `names` is a
+ * log of stored names, or empty.
+ */
 void file_layout_finish(struct file_layout *layout, const struct recording *recording,
-			const struct compression *compression, uint64_t data_end);
+			const struct compression *compression, struct bytes names,
+			uint64_t data_end);
 
 void file_layout_free(struct file_layout *layout);
 

@@ -289,7 +289,10 @@ bool writer_end_round(struct writer *writer, struct error *err)
 static bool make_tail(struct writer *w, struct error *err)
 {
 	struct compression compression = compressor_describe(w->compressor);
-	file_layout_finish(&w->layout, w->recording, &compression, w->written);
+	/* On a full disk, samples are worth more than names. */
+	const struct stored_names *stored = &w->recording->names;
+	struct bytes names = { stored->log.data, w->os_error ? 0 : stored->parsed };
+	file_layout_finish(&w->layout, w->recording, &compression, names, w->written);
 	return !w->layout.tail.failed || FAIL_MEMORY(err);
 }
 

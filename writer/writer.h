@@ -33,7 +33,8 @@ MUST_CHECK bool writer_flush(struct writer *writer, struct error *err);
 MUST_CHECK bool writer_end_round(struct writer *writer, struct error *err);
 
 /*
- * Writes the features and build ids that the recording has by now, and the data size last.
+ * Writes the features, build ids and stored names that the recording has by now, and the data
+ * size last. A pipe gets its names only as records, through writer_add().
  * After a failed write, such as on a full disk, it still tries to leave a whole file of what
  * fitted, and fails with a hint that says whether it did.
  */

@@ -249,10 +249,7 @@ static void explain_missing_name(struct elf_module *self)
 	if (problem->text)
 		return;
 	if (image_is_stripped(self->image))
-		*problem = (struct notice){
-			"the file is stripped",
-			"install its debug symbols, or try --debuginfod",
-		};
+		*problem = stripped_file_problem;
 	else if (image_is_debug_only(self->image) && !self->has_bias)
 		*problem = (struct notice){
 			"only its debug file was found",
@@ -465,6 +462,10 @@ static struct elf_module *add_module(struct module_set *set, const struct rec_mm
 	note_use(use, mmap);
 	self->path_use = use;
 	self->module.build_id = mmap->build_id;
+	self->module.key = (struct module_key){
+		self->module.info.path, mmap->build_id, mmap->major, mmap->minor, mmap->inode,
+		mmap->generation
+	};
 	self->request = (struct image_request){
 		.path = path,
 		.build_id = mmap->build_id,

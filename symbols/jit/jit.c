@@ -43,6 +43,7 @@ static void release(struct module *module)
 
 static const struct module_ops jit_ops = {
 	.pin = jit_pin,
+	.unpin = jit_find_moment,
 	.symbolize = jit_symbolize,
 	.symbolize_all = jit_symbolize_all,
 	.export = export,

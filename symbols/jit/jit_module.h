@@ -74,6 +74,9 @@ struct jit_pinned {
 
 struct jit_pinned jit_unpin(const struct jit_module *self, uint64_t offset);
 
+/* As module_unpin(). */
+struct code_moment jit_find_moment(struct module *module, uint64_t offset);
+
 /* Reads as much of the module's dumps as it takes for `time`. The caller holds the lock. */
 MUST_CHECK bool jit_read_dumps(struct jit_module *self, uint64_t time, struct error *err);
 

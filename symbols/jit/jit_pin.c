@@ -157,3 +157,22 @@ struct jit_pinned jit_unpin(const struct jit_module *self, uint64_t offset)
 		return (struct jit_pinned){ .moment = self->moments.items[offset - PINNED] };
 	return (struct jit_pinned){ .moment = { offset } };
 }
+
+struct code_moment jit_find_moment(struct module *module, uint64_t offset)
+{
+	struct jit_module *self = (struct jit_module *)module;
+	pthread_mutex_lock(&module->set->jit->lock);
+	struct jit_pinned pinned = jit_unpin(self, offset);
+	struct code_moment found = { pinned.moment.address, 0, pinned.moment.time };
+	if (pinned.range) {
+		found.since = found.time = pinned.range->time;
+	} else if (offset - PINNED < self->moments.count) {
+		uint64_t epoch[2];
+		memcpy(epoch, self->epochs.entries.items[offset - PINNED].data, sizeof epoch);
+		found.since = MAX(epoch[1], 1) - 1;
+	}
+	pthread_mutex_unlock(&module->set->jit->lock);
+	/* An earlier process may have had the same id. */
+	found.since = MAX(found.since, self->forked_at);
+	return found;
+}
