@@ -25,6 +25,7 @@ enum {
 	OPTION_CPUS,
 	OPTION_TIME,
 	OPTION_NO_INLINE,
+	OPTION_SPLIT_UNNAMED,
 	OPTION_LABEL,
 };
 
@@ -61,6 +62,8 @@ const struct cli_option cli_sample_options[] = {
 	  "only this range, in seconds on the recording's clock or, after a +, since its first "
 	  "sample; either end may be left out" },
 	{ OPTION_NO_INLINE, 0, "no-inline", NULL, "leave out inlined frames and source lines" },
+	{ OPTION_SPLIT_UNNAMED, 0, "split-unnamed", NULL,
+	  "tell functions without a name apart by where they start: [libz.so.1+0x5a10]" },
 	{ OPTION_LABEL, 0, "label", "KEY=VALUE", "tag the output; may be repeated" },
 	{ 0 },
 };
@@ -204,6 +207,9 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		break;
 	case OPTION_NO_INLINE:
 		input->no_inline = true;
+		break;
+	case OPTION_SPLIT_UNNAMED:
+		options->symbols.split_unnamed = true;
 		break;
 	default:
 		parse_label(args, input);

@@ -7,7 +7,7 @@
 extern const struct cli_option cli_source_options[];  /* -i, --member, -q */
 extern const struct cli_option cli_salvage_options[]; /* --salvage */
 extern const struct cli_option cli_symbol_options[];  /* where names come from, and --jobs */
-extern const struct cli_option cli_sample_options[];  /* filters, --no-inline and --label */
+extern const struct cli_option cli_sample_options[];  /* filters, which frames, and --label */
 
 /* Zeroed to start with. */
 struct cli_input {

@@ -3,8 +3,10 @@
 #include "base/json.h"
 #include "base/notice_log.h"
 #include "base/parallel.h"
+#include "base/scoped.h"
 #include "base/text.h"
 #include "convert/tracepoint.h"
+#include "profile/frame_labels.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -139,6 +141,15 @@ static bool keep_frame(struct json_worker *worker, bool is_last)
 					       (uint32_t)text->size, is_last });
 }
 
+static void put_unnamed_function(struct buffer *out, const struct location *location)
+{
+	SCOPED(buffer) struct buffer label = { 0 };
+	label_append_unnamed(&label, module_info(location->module)->name,
+			     location->function_address);
+	json_put_text(out, "symbol", buffer_text(&label));
+	out->failed |= label.failed;
+}
+
 static bool render_location(struct json_worker *worker, const struct stack_table *table,
 			    const struct location *location)
 {
@@ -154,6 +165,8 @@ static bool render_location(struct json_worker *worker, const struct stack_table
 		buffer_append_text(text, "\"");
 		if (frame)
 			json_put_text(text, "symbol", frame->function);
+		else if (location->function_address)
+			put_unnamed_function(text, location);
 		if (location->kind == LOCATION_TRUNCATED) {
 			json_put_text(text, "symbol", "[truncated]");
 			json_put_bool(text, "truncated", true);

@@ -23,6 +23,7 @@ static bool summarize_logged(struct input_options input, const char *base_path,
 			     struct error *err)
 {
 	input.notifier = input.symbols.notifier = &log->notifier;
+	input.symbols.split_unnamed = true;
 	input.is_one_of_several |= base_path != NULL;
 	struct summary_detail detail = {
 		.pids = true, .tids = true, .time = true, .in_order = true

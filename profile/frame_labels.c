@@ -38,12 +38,37 @@ void label_append_folded(struct buffer *out, const char *text)
 			out->data[i] = ':';
 }
 
+static void append_name(struct buffer *out, const char *text, bool folded)
+{
+	if (folded)
+		label_append_folded(out, text);
+	else
+		text_append_printable(out, text, strlen(text));
+}
+
 static void append_text(struct labelling *labelling, const char *text)
 {
-	if (labelling->labels->style.folded)
-		label_append_folded(&labelling->text, text);
-	else
-		text_append_printable(&labelling->text, text, strlen(text));
+	append_name(&labelling->text, text, labelling->labels->style.folded);
+}
+
+/* The label of a frame without a name, up to its closing bracket. */
+static void open_unnamed(struct buffer *out, const char *module, uint64_t function_address,
+			 bool folded)
+{
+	bool bracketed = module[0] == '[' && text_ends_with(module, "]");
+	buffer_append_text(out, bracketed ? "" : "[");
+	append_name(out, module, folded);
+	out->size -= bracketed && !out->failed;
+	if (function_address) {
+		buffer_append_text(out, "+0x");
+		buffer_append_hex(out, function_address);
+	}
+}
+
+void label_append_unnamed(struct buffer *out, const char *module, uint64_t function_address)
+{
+	open_unnamed(out, module, function_address, false);
+	buffer_append_text(out, "]");
 }
 
 /* flamegraph.pl would read "worker 3 100" as a change from 3 to 100. */
@@ -124,10 +149,7 @@ static uint32_t label_unnamed(struct labelling *labelling, const struct summary_
 	const char *name = mapped ? labelling->summary->modules.items[location->module].name : "";
 	if (!name[0])
 		name = kind == FRAME_TRUNCATED ? "truncated" : "unknown";
-	bool bracketed = name[0] == '[' && text_ends_with(name, "]");
-	buffer_append_text(text, bracketed ? "" : "[");
-	append_text(labelling, name);
-	text->size -= bracketed && !text->failed;
+	open_unnamed(text, name, location->function_address, labelling->labels->style.folded);
 	if (labelling->labels->style.addresses && kind != FRAME_TRUNCATED) {
 		/* An offset in a file is the same in every process. */
 		buffer_append_text(text, " <");

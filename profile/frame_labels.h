@@ -56,3 +56,6 @@ uint32_t frame_labels_add(struct frame_labels *labels, struct buffer *text, enum
 
 /* Appends text as part of a frame in a folded line. */
 void label_append_folded(struct buffer *out, const char *text);
+
+/* Appends "[libz.so.1+0x5a10]". */
+void label_append_unnamed(struct buffer *out, const char *module, uint64_t function_address);

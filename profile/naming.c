@@ -64,6 +64,13 @@ static int largest_first(const void *left, const void *right)
 	return module_info(a->module)->index < module_info(b->module)->index ? -1 : 1;
 }
 
+static bool find_unnamed_function(struct location *location, struct error *err)
+{
+	return !module_splits_unnamed(location->module) ||
+	       module_function_address(location->module, location->offset,
+				       &location->function_address, err);
+}
+
 static bool name_share(void *context, size_t index, struct error *err)
 {
 	const struct naming *naming = context;
@@ -81,6 +88,10 @@ static bool name_share(void *context, size_t index, struct error *err)
 		  module_symbolize_all(share->module, offsets, count, jobs, &share->frames,
 				       share->ends, err);
 	free(offsets);
+	for (size_t i = 0; ok && i < count; i++)
+		if (share->ends[i] == (i ? share->ends[i - 1] : 0))
+			ok = find_unnamed_function(
+				&naming->table->locations.items[share->locations.items[i]], err);
 	return ok;
 }
 
@@ -133,6 +144,9 @@ bool name_locations(struct stack_table *table, unsigned jobs, struct error *err)
 		    !module_symbolize(location->module, location->offset, &table->frames, err))
 			return false;
 		location->frame_count = (uint32_t)table->frames.count - location->first_frame;
+		if (location->module && !location->frame_count &&
+		    !find_unnamed_function(location, err))
+			return false;
 	}
 	return true;
 }

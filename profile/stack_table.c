@@ -88,6 +88,7 @@ uint32_t stack_table_import(struct stack_table *table, const struct stack_table 
 		return number;
 	table->locations.items[table->named++].first_frame = (uint32_t)table->frames.count;
 	table->locations.items[number].frame_count = original->frame_count;
+	table->locations.items[number].function_address = original->function_address;
 	for (uint32_t i = 0; i < original->frame_count; i++)
 		if (!ARRAY_PUSH(&table->frames, other->frames.items[original->first_frame + i]))
 			return no_memory(err);

@@ -34,6 +34,7 @@ struct summary_location {
 	uint64_t offset;  /* in the module, or else the address; within the call for a caller */
 	uint64_t address; /* as first seen in a chain */
 	uint32_t first_frame, frame_count; /* in `frames`, innermost first; none without a name */
+	uint64_t function_address; /* if it has no name and unnamed frames are split; else 0 */
 };
 
 /* A stack is a list of callers and a leaf. Several rows may have the same stack and labels. */

@@ -44,6 +44,7 @@ static bool merge_location(struct merge *merge, struct summary_location location
 	buffer_append_uint(key, pair_key(location.module, location.kind * 2 + location.is_caller),
 			   8);
 	buffer_append_uint(key, location.offset, 8);
+	buffer_append_uint(key, location.function_address, 8);
 	for (uint32_t i = 0; i < location.frame_count; i++) {
 		if (!add_frame(summary, merge->other->frames.items[location.first_frame + i]))
 			return FAIL_MEMORY(merge->err);

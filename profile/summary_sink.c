@@ -137,8 +137,9 @@ static bool keep_locations(struct profile *profile, struct summary_builder *buil
 		ok = !from->module || module != NO_INDEX;
 		profile->origins.items[profile->origins.count++] = from->module;
 		summary->locations.items[summary->locations.count++] = (struct summary_location){
-			from->kind,    from->is_caller,	  module,	    from->offset,
-			from->address, from->first_frame, from->frame_count
+			from->kind,	   from->is_caller,	  module,
+			from->offset,	   from->address,	  from->first_frame,
+			from->frame_count, from->function_address
 		};
 	}
 	map_free(&modules);

@@ -40,9 +40,12 @@ struct code_moment module_unpin(struct module *module, uint64_t offset)
 
 bool module_round_down(struct module *module, uint64_t *offset, struct error *err)
 {
-	/* Names are stored only for the offsets that were sampled. */
+	/*
+	 * Names are stored only for the offsets that were sampled. Rounding goes by symbols, so it
+	 * would join the functions that lie between two of them.
+	 */
 	return !module->ops->round_down || stored_module(module) != NO_INDEX ||
-	       module->ops->round_down(module, offset, err);
+	       module_splits_unnamed(module) || module->ops->round_down(module, offset, err);
 }
 
 bool module_symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
@@ -88,6 +91,22 @@ bool module_symbolize_all(struct module *module, const uint64_t *offsets, size_t
 		return false;
 	return frames->count <= UINT32_MAX ||
 	       FAIL(err, STATUS_UNSUPPORTED, "a profile has over four billion frames");
+}
+
+bool module_function_address(struct module *module, uint64_t offset, uint64_t *address,
+			     struct error *err)
+{
+	uint32_t number = stored_module(module);
+	const struct stored_address *stored =
+		number == NO_INDEX ? NULL : stored_address_at(module, number, offset);
+	*address = stored ? stored->function_address : 0;
+	return *address || !module->ops->function_address ||
+	       module->ops->function_address(module, offset, address, err);
+}
+
+bool module_splits_unnamed(const struct module *module)
+{
+	return module->set->options->split_unnamed;
 }
 
 bool module_unwind_rule(struct module *module, uint64_t offset, const struct unwind_rule **rule,

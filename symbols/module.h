@@ -92,6 +92,16 @@ MUST_CHECK bool module_symbolize_all(struct module *module, const uint64_t *offs
 				     unsigned jobs, struct source_frames *frames, uint32_t *ends,
 				     struct error *err);
 
+/*
+ * The ELF address at which the offset's function starts, or 0 if that is unknown. It comes from
+ * the unwind tables, so a stripped file has it too.
+ */
+MUST_CHECK bool module_function_address(struct module *module, uint64_t offset, uint64_t *address,
+					struct error *err);
+
+/* Whether frames without a name are to be told apart by that address. */
+bool module_splits_unnamed(const struct module *module);
+
 /* The rule for unwinding from an offset, or NULL. Cached; it lives as long as the module. */
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 				   const struct unwind_rule **rule, struct error *err);

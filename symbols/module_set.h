@@ -8,9 +8,10 @@
 struct symbol_options {
 	const char *symfs, *kallsyms, *vmlinux;
 	bool debuginfod;
-	bool inlines; /* expand inlined functions */
-	bool lines;   /* give files and lines */
-	bool live;    /* the processes run on this machine now, as when recording */
+	bool inlines;	    /* expand inlined functions */
+	bool lines;	    /* give files and lines */
+	bool split_unnamed; /* tell unnamed functions apart by where they start */
+	bool live;	    /* the processes run on this machine now, as when recording */
 	const struct notifier *notifier;
 };
 

@@ -17,5 +17,9 @@ void cfi_free(struct cfi *cfi); /* accepts NULL */
 MUST_CHECK bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **rule,
 			 struct error *err);
 
+/* Where the function that holds an ELF address starts, or 0 if no table covers the address. */
+MUST_CHECK bool cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start,
+				   struct error *err);
+
 /* Whether a .debug_frame was needed, and could not be read. */
 bool cfi_has_unreadable_table(const struct cfi *cfi);

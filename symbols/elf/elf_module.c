@@ -362,6 +362,26 @@ static bool unwind_rule(struct module *module, uint64_t offset, const struct unw
 				   ask_image(self, ask_for_rule, &question, err));
 }
 
+struct start_question {
+	uint64_t address;
+	uint64_t *start;
+};
+
+static bool ask_for_start(struct image *image, void *context, struct error *err)
+{
+	struct start_question *question = context;
+	return image_function_address(image, question->address, question->start, err);
+}
+
+static bool function_address(struct module *module, uint64_t offset, uint64_t *start,
+			     struct error *err)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	struct start_question question = { .start = start };
+	return load(self, err) && (!address_of(self, offset, &question.address) ||
+				   ask_image(self, ask_for_start, &question, err));
+}
+
 static bool export(struct module *module, const struct file_sink *sink, struct error *err)
 {
 	struct requests requests;
@@ -384,6 +404,7 @@ static const struct module_ops elf_ops = {
 	.symbolize = symbolize,
 	.symbolize_all = symbolize_all,
 	.unwind_rule = unwind_rule,
+	.function_address = function_address,
 	.export = export,
 	.release = release,
 };

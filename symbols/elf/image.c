@@ -449,14 +449,28 @@ bool image_symbolize(struct image *image, uint64_t address, struct source_frames
 	return true;
 }
 
+static bool need_cfi(struct image *image, struct error *err)
+{
+	if (!image->cfi)
+		image->cfi =
+			cfi_new(&image->files.of[ELF_BINARY], &image->files.of[ELF_DEBUG], err);
+	return image->cfi;
+}
+
+bool image_function_address(struct image *image, uint64_t address, uint64_t *start,
+			    struct error *err)
+{
+	pthread_mutex_lock(&image->rules_lock);
+	bool ok = need_cfi(image, err) && cfi_function_start(image->cfi, address, start, err);
+	pthread_mutex_unlock(&image->rules_lock);
+	return ok;
+}
+
 bool image_unwind_rule(struct image *image, uint64_t address, const struct unwind_rule **rule,
 		       struct error *err)
 {
 	pthread_mutex_lock(&image->rules_lock);
-	if (!image->cfi)
-		image->cfi =
-			cfi_new(&image->files.of[ELF_BINARY], &image->files.of[ELF_DEBUG], err);
-	bool ok = image->cfi && cfi_find(image->cfi, address, rule, err);
+	bool ok = need_cfi(image, err) && cfi_find(image->cfi, address, rule, err);
 	if (ok && !image->warned_of_rules && cfi_has_unreadable_table(image->cfi) &&
 	    !image_has_changed(image)) {
 		notify(image->options->notifier, NOTICE_WARNING,

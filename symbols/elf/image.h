@@ -66,6 +66,10 @@ MUST_CHECK bool image_prepare_to_round(struct image *image, struct error *err);
 MUST_CHECK bool image_unwind_rule(struct image *image, uint64_t address,
 				  const struct unwind_rule **rule, struct error *err);
 
+/* As module_function_address(), for an ELF address. */
+MUST_CHECK bool image_function_address(struct image *image, uint64_t address, uint64_t *start,
+				       struct error *err);
+
 /* What is known about the file that is wanted. */
 struct image_request {
 	const char *path;	  /* as recorded; with the build id, it names the file in a pack */

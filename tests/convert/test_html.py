@@ -113,7 +113,8 @@ def test_totals_equal_the_folded_ones(browser: Browser, tmp_path: Path, name: st
     inputs = [CORPUS / "recordings" / f"perf-{name}.data", "--symfs", CORPUS / "symfs"]
     pconv("to-html", *inputs, "-o", tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
-    lines = [(stack.split(";")[1:], weight) for stack, weight in folded(*inputs).items()]
+    lines = [(stack.split(";")[1:], weight)
+             for stack, weight in folded(*inputs, "--split-unnamed").items()]
     assert total(browser) == sum(weight for _, weight in lines)
     assert set(table(browser)) == {
         (function, sum(weight for stack, weight in lines if stack[-1] == function),
