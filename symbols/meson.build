@@ -21,6 +21,8 @@ core_sources += files(
   'elf/dwarf_store.c',
   'elf/dwarf_units.c',
   'elf/elf_file.c',
+  'elf/elf_loading.c',
+  'elf/elf_mapping.c',
   'elf/elf_module.c',
   'elf/elf_symbols.c',
   'elf/image.c',

@@ -1,0 +1,171 @@
+#include "symbols/elf/elf_module.h"
+#include "symbols/find/finder.h"
+
+enum {
+	BUILD_IDS_PER_PATH = 16,
+	MOST_ATTEMPTS = 3,
+};
+
+/*
+ * One request for each build id that the file may have. perf lists a path once for each file that
+ * ran under it, but reads all their ids from the file that is there when the recording ends.
+ */
+struct requests {
+	struct image_request items[BUILD_IDS_PER_PATH];
+	size_t count;
+};
+
+static bool list_requests(const struct elf_module *self, struct requests *requests,
+			  struct error *err)
+{
+	struct build_id ids[BUILD_IDS_PER_PATH];
+	size_t count = self->request.build_id.size ? 0 : COUNT_OF(ids);
+	if (count && !module_set_build_ids(self->module.set, self->request.path, ids, &count, err))
+		return false;
+	requests->items[0] = self->request;
+	requests->items[0].pid = self->latest_pid;
+	requests->count = MAX(count, 1);
+	for (size_t i = 0; i < count; i++) {
+		requests->items[i] = requests->items[0];
+		requests->items[i].build_id = ids[i];
+		requests->items[i].path_is_reused =
+			self->request.inode && (count > 1 || self->path_use->reused);
+	}
+	return true;
+}
+
+static bool search(const struct elf_module *self, const struct requests *requests,
+		   struct image **image, struct notice *problem, struct error *err)
+{
+	*image = NULL;
+	for (size_t i = 0; i < requests->count && !*image; i++)
+		if (!image_find(self->module.set, &requests->items[i], image, problem, err))
+			return false;
+	return true;
+}
+
+static bool find_image(struct elf_module *self, struct error *err)
+{
+	struct module *module = &self->module;
+	struct requests requests;
+	self->has_bias = false;
+	self->image = NULL;
+	if (!list_requests(self, &requests, err))
+		return false;
+	module->build_id = requests.items[0].build_id;
+	struct image *image;
+	if (!search(self, &requests, &image, &module->problem, err))
+		return false;
+	self->image = image;
+	if (!embedded_symbols_load(module->set, module->info.path, &self->embedded, err))
+		return false;
+	/* Symbols that the recorder saved are more certain than a file that only has the right
+	 * path. */
+	if (self->embedded.table.symbols.count && notice_is(&module->problem, PROBLEM_UNVERIFIED)) {
+		self->image = NULL;
+		module->problem = (struct notice){ 0 };
+	}
+	if (!self->image)
+		return true;
+	module->build_id = *image_build_id(self->image);
+	self->has_bias = image_address_of_mapping(self->image, self->request.length, &self->bias);
+	self->bias -= self->request.file_offset;
+	return true;
+}
+
+bool elf_module_load(struct elf_module *self, struct error *err)
+{
+	unsigned version = elf_module_version(self);
+	if (self->loaded_version == version)
+		return true;
+	pthread_mutex_lock(&self->module.lock);
+	bool ok = self->loaded_version == version || find_image(self, err);
+	if (ok)
+		self->loaded_version = version;
+	pthread_mutex_unlock(&self->module.lock);
+	return ok;
+}
+
+/* Without a build id, nothing shows that a file has the same contents as before. */
+static bool seek_equal_image(struct elf_module *self, struct error *err)
+{
+	struct requests requests;
+	struct image *old = self->image, *found;
+	if (!list_requests(self, &requests, err) ||
+	    !search(self, &requests, &found, &(struct notice){ 0 }, err))
+		return false;
+	if (found && build_id_matches(image_build_id(found), image_build_id(old)) &&
+	    elf_files_have_same_sizes(image_files(found), image_files(old)))
+		self->image = found;
+	return true;
+}
+
+/* A problem explains only frames without names. Callers and inlined frames may be lost too. */
+static void note_change(struct elf_module *self, struct image *changed)
+{
+	image_warn_of_change(changed, self->module.info.path);
+	if (!self->module.problem.text)
+		self->module.problem = (struct notice){
+			"the file changed while it was being read",
+			"give a folder that holds the recorded file with --symfs",
+			PROBLEM_MISMATCHED,
+		};
+}
+
+/*
+ * For an image whose file has changed. The same contents may be elsewhere: the image may have come
+ * from another module's copy. If not, the search is repeated when the file is next mapped.
+ */
+static bool renew_image(struct elf_module *self, struct image *changed, struct error *err)
+{
+	pthread_mutex_lock(&self->module.lock);
+	unsigned mapping_count = self->mapping_count;
+	bool ok = true;
+	if (self->image == changed && self->renewal_failed_at != mapping_count) {
+		ok = seek_equal_image(self, err);
+		if (ok && self->image == changed) {
+			self->renewal_failed_at = mapping_count;
+			note_change(self, changed);
+		}
+	}
+	pthread_mutex_unlock(&self->module.lock);
+	return ok;
+}
+
+bool elf_module_ask(struct elf_module *self,
+		    bool (*ask)(struct image *image, void *question, struct error *err),
+		    void *question, struct error *err)
+{
+	for (int i = 0; i < MOST_ATTEMPTS; i++) {
+		struct image *image = self->image;
+		if (!ask(image, question, err))
+			return false;
+		if (!image_has_changed(image))
+			return true;
+		if (!renew_image(self, image, err))
+			return false;
+		if (self->image == image)
+			return true;
+	}
+	pthread_mutex_lock(&self->module.lock);
+	note_change(self, self->image);
+	pthread_mutex_unlock(&self->module.lock);
+	return true;
+}
+
+bool elf_module_export(struct module *module, const struct file_sink *sink, struct error *err)
+{
+	struct requests requests;
+	if (!list_requests((struct elf_module *)module, &requests, err))
+		return false;
+	for (size_t i = 0; i < requests.count; i++)
+		if (!image_export(module->set, &requests.items[i], sink, err))
+			return false;
+	return true;
+}
+
+void elf_module_release(struct module *module)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	symbol_table_free(&self->embedded.table);
+}

@@ -1,0 +1,196 @@
+#include "base/text.h"
+#include "symbols/elf/elf_module.h"
+
+#include <stdlib.h>
+
+enum {
+	SIMPLEPERF_JIT_SYMBOLS = 0x4000, /* in a mapping's protection */
+};
+
+struct elf_modules {
+	struct intern identities;
+	ARRAY(struct elf_module *) by_identity;
+	struct intern paths;
+	ARRAY(struct path_use *) by_path;
+	struct arena arena;
+};
+
+void elf_modules_free(struct elf_modules *elf)
+{
+	if (!elf)
+		return;
+	intern_free(&elf->identities);
+	intern_free(&elf->paths);
+	free(elf->by_identity.items);
+	free(elf->by_path.items);
+	arena_free(&elf->arena);
+	free(elf);
+}
+
+static uint32_t number_path(struct elf_modules *elf, const char *path)
+{
+	uint32_t number = intern_find(&elf->paths, path, strlen(path));
+	if (number != NO_INDEX)
+		return number;
+	struct path_use *use = arena_copy(&elf->arena, &(struct path_use){ 0 }, sizeof *use);
+	if (!use || !ARRAY_RESERVE(&elf->by_path, elf->by_path.count + 1))
+		return NO_INDEX;
+	number = intern_add_text(&elf->paths, path);
+	if (number != NO_INDEX)
+		elf->by_path.items[elf->by_path.count++] = use;
+	return number;
+}
+
+/* Records that perf synthesizes for running processes have no generation. */
+static bool shows_reuse(const struct path_use *use, const struct rec_mmap *mmap)
+{
+	return !use->reused && mmap->inode &&
+	       ((use->inode && use->inode != mmap->inode) ||
+		(use->generation && mmap->generation && use->generation != mmap->generation));
+}
+
+static void note_use(struct path_use *use, const struct rec_mmap *mmap)
+{
+	if (!mmap->inode)
+		return;
+	if (shows_reuse(use, mmap))
+		use->reused = true;
+	use->inode = mmap->inode;
+	if (mmap->generation)
+		use->generation = mmap->generation;
+}
+
+static bool describes_jit_code(const struct rec_mmap *mmap)
+{
+	return mmap->protection & SIMPLEPERF_JIT_SYMBOLS;
+}
+
+static uint64_t mapped_offset(const struct rec_mmap *mmap)
+{
+	if (describes_jit_code(mmap))
+		return mmap->start;
+	/* Some kernels give the vdso's address as its offset. */
+	return strcmp(mmap->path, "[vdso]") ? mmap->file_offset : 0;
+}
+
+/* Only a module's first mapping of code sets its request, so later ones can't race with loading. */
+static bool tells_more(const struct elf_module *self, const struct rec_mmap *mmap)
+{
+	return (mmap->executable && !self->is_mapped_as_code) ||
+	       (describes_jit_code(mmap) && !self->holds_addresses);
+}
+
+static void adopt_mapping(struct elf_module *self, const struct rec_mmap *mmap)
+{
+	self->is_mapped_as_code |= mmap->executable;
+	self->holds_addresses |= describes_jit_code(mmap);
+	self->request.file_offset = mapped_offset(mmap);
+	self->request.length = mmap->length;
+	self->revision++;
+}
+
+static struct elf_module *add_module(struct module_set *set, const struct rec_mmap *mmap,
+				     const char *path, struct path_use *use, struct error *err)
+{
+	const char *name = mmap->path[0] == '[' ? mmap->path : text_base_name(mmap->path);
+	struct elf_module *self =
+		(struct elf_module *)module_set_add(set, sizeof *self, &elf_ops, MODULE_ELF,
+						    mmap->path, name[0] ? name : mmap->path, err);
+	if (!self)
+		return NULL;
+	note_use(use, mmap);
+	self->path_use = use;
+	self->module.build_id = mmap->build_id;
+	self->module.key = (struct module_key){
+		self->module.info.path, mmap->build_id, mmap->major, mmap->minor, mmap->inode,
+		mmap->generation
+	};
+	self->request = (struct image_request){
+		.path = path,
+		.build_id = mmap->build_id,
+		.major = mmap->major,
+		.minor = mmap->minor,
+		.inode = mmap->inode,
+		.generation = mmap->generation,
+	};
+	adopt_mapping(self, mmap);
+	return self;
+}
+
+/* The vdso of a 32-bit process on a 64-bit kernel is another image, which perf lists apart. */
+static const char *path_to_seek(const struct module_set *set, const struct rec_mmap *mmap)
+{
+	const char *arch = set->recording->arch;
+	if (!strcmp(mmap->path, "[vdso]") && mmap->start <= UINT32_MAX && arch &&
+	    strstr(arch, "64"))
+		return "[vdso32]";
+	return mmap->path;
+}
+
+struct identity {
+	uint64_t inode, generation;
+	uint32_t path, major, minor;
+	uint8_t build_id[20];
+};
+
+static struct identity identity_of(const struct rec_mmap *mmap, uint32_t path)
+{
+	struct identity identity = { mmap->inode, mmap->generation, path, mmap->major,
+				     mmap->minor };
+	memcpy(identity.build_id, mmap->build_id.bytes,
+	       MIN(mmap->build_id.size, sizeof identity.build_id));
+	return identity;
+}
+
+static struct elf_module *module_for(struct module_set *set, const struct rec_mmap *mmap,
+				     struct error *err)
+{
+	struct elf_modules *elf = set->elf;
+	struct identity identity = identity_of(mmap, number_path(elf, path_to_seek(set, mmap)));
+	uint32_t number = NO_INDEX;
+	if (identity.path != NO_INDEX &&
+	    ARRAY_RESERVE(&elf->by_identity, elf->by_identity.count + 1))
+		number = intern_add(&elf->identities, &identity, sizeof identity);
+	if (number == NO_INDEX) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	if (number == elf->by_identity.count)
+		elf->by_identity.items[elf->by_identity.count++] = NULL;
+	struct elf_module **self = &elf->by_identity.items[number];
+	if (!*self)
+		*self = add_module(set, mmap, intern_text(&elf->paths, identity.path),
+				   elf->by_path.items[identity.path], err);
+	return *self;
+}
+
+bool elf_map(struct module_set *set, const struct record *record, struct mapping *mapping,
+	     struct error *err)
+{
+	if (!set->elf && !(set->elf = calloc(1, sizeof *set->elf)))
+		return FAIL_MEMORY(err);
+	struct elf_module *self = module_for(set, &record->mmap, err);
+	if (!self)
+		return false;
+	if (tells_more(self, &record->mmap))
+		adopt_mapping(self, &record->mmap);
+	self->latest_pid = record->mmap.pid;
+	self->mapping_count++;
+	mapping->offset = mapped_offset(&record->mmap);
+	mapping->module = &self->module;
+	return true;
+}
+
+bool elf_map_revises(const struct module_set *set, const struct record *record)
+{
+	const struct elf_modules *elf = set->elf;
+	const struct rec_mmap *mmap = &record->mmap;
+	const char *text = path_to_seek(set, mmap);
+	uint32_t path = elf ? intern_find(&elf->paths, text, strlen(text)) : NO_INDEX;
+	if (path == NO_INDEX)
+		return false;
+	struct identity identity = identity_of(mmap, path);
+	uint32_t number = intern_find(&elf->identities, &identity, sizeof identity);
+	const struct elf_module *self = number == NO_INDEX ? NULL : elf->by_identity.items[number];
+	return self ? tells_more(self, mmap) : shows_reuse(elf->by_path.items[path], mmap);
+}
