@@ -46,6 +46,7 @@ core_sources += files(
   'jit/jit_overlaps.c',
   'jit/jit_perf_map.c',
   'jit/jit_pin.c',
+  'jit/jit_place.c',
   'jit/jit_problem.c',
   'jit/jit_ranges.c',
   'kernel/kallsyms.c',

@@ -109,6 +109,11 @@ bool module_splits_unnamed(const struct module *module)
 	return module->set->options->split_unnamed;
 }
 
+bool module_refresh(struct module *module, struct error *err)
+{
+	return !module->ops->refresh || module->ops->refresh(module, err);
+}
+
 bool module_unwind_rule(struct module *module, uint64_t offset, const struct unwind_rule **rule,
 			struct error *err)
 {

@@ -102,6 +102,13 @@ MUST_CHECK bool module_function_address(struct module *module, uint64_t offset, 
 /* Whether frames without a name are to be told apart by that address. */
 bool module_splits_unnamed(const struct module *module);
 
+/*
+ * For the recorder. After this, a MODULE_JIT answers from its perf map and jitdumps as they are
+ * now, and its problem is only that of the offsets named since. A file that is gone keeps what was
+ * read. Cheap if nothing has changed; does nothing for other modules.
+ */
+MUST_CHECK bool module_refresh(struct module *module, struct error *err);
+
 /* The rule for unwinding from an offset, or NULL. Cached; it lives as long as the module. */
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 				   const struct unwind_rule **rule, struct error *err);

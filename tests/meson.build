@@ -23,7 +23,8 @@ foreach layer, sources : {
   ],
   'symbols': [
     'symbols/elf/elf_module.c', 'symbols/elf/stable_file.c',
-    'symbols/jit/jit_ranges.c', 'symbols/kernel/kallsyms.c', 'symbols/symbol_table.c',
+    'symbols/jit/jit_ranges.c', 'symbols/jit/live.c',
+    'symbols/kernel/kallsyms.c', 'symbols/symbol_table.c',
     'symbols/threads.c',
   ],
   'unwind': ['unwind/expression.c'],

@@ -11,6 +11,7 @@ void jit_modules_free(struct jit_modules *jit)
 		return;
 	pthread_mutex_destroy(&jit->lock);
 	map_free(&jit->by_pid);
+	jit_folders_free(&jit->folders);
 	free(jit);
 }
 
@@ -46,6 +47,7 @@ static const struct module_ops jit_ops = {
 	.unpin = jit_find_moment,
 	.symbolize = jit_symbolize,
 	.symbolize_all = jit_symbolize_all,
+	.refresh = jit_refresh,
 	.export = export,
 	.release = release,
 };
@@ -97,11 +99,13 @@ bool jit_map(struct module_set *set, const struct record *record, struct mapping
 		return false;
 	mapping->module = &self->module;
 	mapping->offset = mapping->start;
-	if (!self->parent)
+	if (!self->parent && !set->options->live)
 		return true;
 	pthread_mutex_lock(&set->jit->lock);
+	if (!self->map.place.was_sought)
+		jit_place_hold(&self->map, set);
 	struct jit_range range = { mapping->start, mapping->end, record->raw.time };
-	bool ok = jit_ranges_add(&self->own_mappings, range);
+	bool ok = !self->parent || jit_ranges_add(&self->own_mappings, range);
 	pthread_mutex_unlock(&set->jit->lock);
 	return ok || FAIL_MEMORY(err);
 }
@@ -133,7 +137,9 @@ static bool add_dump(struct jit_module *self, const char *path, struct error *er
 				 .packed_name = module_set_keep(self->module.set, packed_name, err),
 				 .pid = self->map.pid,
 				 .is_dump = true };
+	jit_place_hold(&dump, self->module.set);
 	self->dumps_read_until = 0;
+	self->has_dumps = true;
 	return (dump.path && dump.packed_name && ARRAY_PUSH(&self->dumps, dump)) ||
 	       FAIL_MEMORY(err);
 }

@@ -74,3 +74,6 @@ MUST_CHECK bool jit_code_demangle(struct jit_code *code, const struct jit_range 
 typedef bool jit_parser(struct jit_code *code, struct bytes bytes, bool is_all, size_t *consumed,
 			struct error *err);
 MUST_CHECK jit_parser perf_map_parse, jitdump_parse;
+
+/* Makes jitdump_parse() expect a header again. */
+void jitdump_restart(struct jit_code *code);

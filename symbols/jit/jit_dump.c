@@ -171,3 +171,9 @@ bool jitdump_parse(struct jit_code *code, struct bytes bytes, bool is_all, size_
 		*consumed = bytes.size;
 	return true;
 }
+
+void jitdump_restart(struct jit_code *code)
+{
+	code->is_damaged = code->dump.has_header = code->dump.has_ended = false;
+	code->dump.lines_address = 0;
+}

@@ -1,8 +1,6 @@
 #include "symbols/jit/jit_file.h"
 
-#include "base/procfs.h"
 #include "base/scoped.h"
-#include "symbols/find/provider.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -10,40 +8,68 @@
 enum {
 	PIECE_SIZE = 256 << 10, /* stays in the CPU's cache from the read to the parser */
 	ENTRY_SIZE_LIMIT = 256 << 20,
+	TAIL_SIZE = 4096,
+	MOST_RESTARTS = 3, /* in one read */
 	RECORDED_MONOTONIC = 1,
 };
 
-static bool open_file(const struct jit_file *file, const struct module_set *set, int *fd,
-		      struct error *err)
+/* For a file that was written anew. */
+static void start_over(struct jit_file *file, const struct module_set *set)
 {
-	bool may_run = !set->pack && !set->options->symfs && provider_is_same_host(set);
-	/* A process names its map by the pid that it has in its own namespace. */
-	pid_t entry = may_run && !file->is_dump ? provider_proc_entry(file->pid) : 0;
-	pid_t own_pid = entry ? procfs_innermost_id_of("/proc", entry) : 0;
-	if (own_pid && own_pid != file->pid &&
-	    !provider_open_path(fd, err, "/proc/%d/root/tmp/perf-%d.map", entry, own_pid))
-		return false;
-	return *fd >= 0 ||
-	       provider_open(set, file->path, may_run ? file->pid : -1, file->packed_name, fd, err);
+	file->consumed = file->tail_size = 0;
+	if (file->is_dump) {
+		/* Its entries have times, so the old ones still hold for earlier samples. */
+		jitdump_restart(&file->code);
+		return;
+	}
+	/* Names that were given out have to last. While recording, those are copies. */
+	struct arena names = { 0 };
+	if (!set->options->live)
+		arena_absorb(&names, &file->code.names);
+	jit_code_free(&file->code);
+	file->code.names = names;
 }
 
-static bool parse_rest(struct jit_file *file, int fd, struct error *err)
+static bool starts_with_tail(const struct jit_file *file, struct bytes piece)
+{
+	return !file->tail_size || (piece.size >= file->tail_size &&
+				    hash_bytes(piece.data, file->tail_size, 0) == file->tail_hash);
+}
+
+/* `piece` starts with the tail. */
+static bool parse_piece(struct jit_file *file, struct bytes piece, bool is_all, size_t *consumed,
+			struct error *err)
 {
 	jit_parser *parse = file->is_dump ? jitdump_parse : perf_map_parse;
+	struct bytes fresh = { piece.data + file->tail_size, piece.size - file->tail_size };
+	if (!parse(&file->code, fresh, is_all, consumed, err))
+		return false;
+	size_t end = file->tail_size + *consumed;
+	file->consumed += *consumed;
+	file->tail_size = MIN(end, TAIL_SIZE);
+	file->tail_hash = hash_bytes(piece.data + end - file->tail_size, file->tail_size, 0);
+	return true;
+}
+
+/* Each read overlaps the one before, which shows whether the file has only grown. */
+static bool parse_rest(struct jit_file *file, int fd, bool *was_rewritten, struct error *err)
+{
 	SCOPED(buffer) struct buffer piece = { 0 };
+	*was_rewritten = false;
 	for (size_t wanted = PIECE_SIZE; file->consumed < file->size;) {
 		wanted = MIN(wanted, file->size - file->consumed);
-		if (!buffer_reserve(&piece, wanted))
+		size_t size = file->tail_size + wanted, consumed;
+		if (!buffer_reserve(&piece, size))
 			return FAIL_MEMORY(err);
-		ssize_t got = file_read_at(fd, piece.data, wanted, file->consumed);
+		ssize_t got = file_read_at(fd, piece.data, size, file->consumed - file->tail_size);
 		if (got < 0)
 			return FAIL_OS(err, errno, "can't read %s", file->path);
-		bool is_all = (size_t)got < wanted || file->consumed + wanted == file->size;
-		size_t consumed;
-		if (!parse(&file->code, (struct bytes){ piece.data, (size_t)got }, is_all,
-			   &consumed, err))
+		struct bytes bytes = { piece.data, (size_t)got };
+		if ((*was_rewritten = !starts_with_tail(file, bytes)))
+			break;
+		bool is_all = bytes.size < size || file->consumed + wanted == file->size;
+		if (!parse_piece(file, bytes, is_all, &consumed, err))
 			return false;
-		file->consumed += consumed;
 		if (is_all || file->code.dump.has_ended)
 			break;
 		if (!consumed && wanted >= ENTRY_SIZE_LIMIT) {
@@ -74,10 +100,26 @@ static bool clocks_agree(const struct recording *recording, const struct jit_fil
 	return uses_clock(recording, true);
 }
 
+static bool read_changes(struct jit_file *file, const struct module_set *set, int fd,
+			 bool was_rewritten, struct error *err)
+{
+	for (int restarts = 0; !restarts || (was_rewritten && restarts < MOST_RESTARTS);
+	     restarts++) {
+		if (was_rewritten)
+			start_over(file, set);
+		file->code.keeps_lines = set->options->lines;
+		file->code.cycles_to_time = &set->recording->time_conversion;
+		if (!parse_rest(file, fd, &was_rewritten, err))
+			return false;
+	}
+	file->is_timed = file->is_dump && clocks_agree(set->recording, file);
+	return jit_ranges_index(&file->code.ranges) || FAIL_MEMORY(err);
+}
+
 bool jit_file_read(struct jit_file *file, const struct module_set *set, struct error *err)
 {
 	SCOPED(fd) int fd = -1;
-	if (!open_file(file, set, &fd, err))
+	if (!jit_place_open(file, set, &fd, err))
 		return false;
 	file->was_sought = true;
 	if (fd < 0) {
@@ -87,20 +129,26 @@ bool jit_file_read(struct jit_file *file, const struct module_set *set, struct e
 	struct stat status;
 	if (fstat(fd, &status) != 0)
 		return FAIL_OS(err, errno, "can't read %s", file->path);
-	file->was_found = true;
 	if (!module_set_has_doubt(set, file->packed_name, &file->was_packed_stale, err))
 		return false;
-	file->modified_ns =
+	uint64_t size = (uint64_t)status.st_size;
+	uint64_t modified_ns =
 		(uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
-	if ((uint64_t)status.st_size <= file->size)
+	/* A pack gives a new file each time. */
+	if (file->was_found &&
+	    (set->pack || (size == file->size && modified_ns == file->modified_ns &&
+			   status.st_ino == file->inode)))
 		return true;
-	file->size = (uint64_t)status.st_size;
-	file->code.keeps_lines = set->options->lines;
-	file->code.cycles_to_time = &set->recording->time_conversion;
-	if (!parse_rest(file, fd, err))
-		return false;
-	file->is_timed = file->is_dump && clocks_agree(set->recording, file);
-	return jit_ranges_index(&file->code.ranges) || FAIL_MEMORY(err);
+	/* An append sets the time before the size. Only for a map is a needless restart harmless.
+	 */
+	bool was_rewritten =
+		file->was_found && (status.st_ino != file->inode || size < file->size ||
+				    (size == file->size && !file->is_dump));
+	file->was_found = true;
+	file->size = size;
+	file->modified_ns = modified_ns;
+	file->inode = status.st_ino;
+	return read_changes(file, set, fd, was_rewritten, err);
 }
 
 bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set)
@@ -125,11 +173,11 @@ bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *
 	return add_saturating(file->modified_ns + 60 * SECOND, age) < set->written_ns;
 }
 
-bool jit_file_export(const struct jit_file *file, struct module_set *set,
-		     const struct file_sink *sink, struct error *err)
+bool jit_file_export(struct jit_file *file, struct module_set *set, const struct file_sink *sink,
+		     struct error *err)
 {
 	SCOPED(fd) int fd = -1;
-	if (!open_file(file, set, &fd, err))
+	if (!jit_place_open(file, set, &fd, err))
 		return false;
 	if (fd < 0)
 		return true;

@@ -1,8 +1,8 @@
-/* jit_file: a perf map or a jitdump, wherever it is now. No descriptor stays open between calls. */
+/* jit_file: a perf map or a jitdump, which may appear late, grow or be written anew. */
 #pragma once
 
-#include "symbols/backend.h"
 #include "symbols/jit/jit_code.h"
+#include "symbols/jit/jit_place.h"
 
 /* The caller sets the first five members, and zeroes the rest. */
 struct jit_file {
@@ -12,15 +12,18 @@ struct jit_file {
 	bool is_dump;
 	uint64_t first_use; /* the event time before which no code was generated, or 0 */
 
+	struct jit_place place;
 	struct jit_code code;
 	bool was_sought, was_found, was_packed_stale;
 	bool is_timed; /* a dump whose times are on the recording's clock */
 	int open_error;
 	uint64_t size, consumed;
-	uint64_t modified_ns;
+	uint64_t modified_ns, inode;
+	size_t tail_size; /* the last of what was consumed */
+	uint64_t tail_hash;
 };
 
-/* Reads what is new. A file that is absent is no failure. */
+/* Reads what is new. A file that is absent is no failure, and keeps what was read before. */
 MUST_CHECK bool jit_file_read(struct jit_file *file, const struct module_set *set,
 			      struct error *err);
 
@@ -44,5 +47,5 @@ static inline const struct jit_range *jit_file_find(const struct jit_file *file,
 /* Whether the times show that some other process of that pid may have written it. */
 bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set);
 
-MUST_CHECK bool jit_file_export(const struct jit_file *file, struct module_set *set,
+MUST_CHECK bool jit_file_export(struct jit_file *file, struct module_set *set,
 				const struct file_sink *sink, struct error *err);

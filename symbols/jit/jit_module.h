@@ -32,7 +32,8 @@ enum jit_trouble {
 struct jit_module {
 	struct module module;
 	struct jit_file map;
-	ARRAY(struct jit_file) dumps; /* grows only while no other thread uses the module */
+	ARRAY(struct jit_file) dumps; /* unless `live`, grows only while the module is not in use */
+	atomic_bool has_dumps;
 
 	/* The time up to which the dumps were read. At UINT64_MAX, pinning needs no lock. */
 	_Atomic uint64_t dumps_read_until;
@@ -52,6 +53,7 @@ struct jit_module {
 struct jit_modules {
 	pthread_mutex_t lock; /* one for all, because children use their parents' files */
 	struct map by_pid;    /* to an index in the set; only the thread that maps uses it */
+	struct jit_folders folders;
 };
 
 /* Whether the files may still grow. */
@@ -77,11 +79,15 @@ struct jit_pinned jit_unpin(const struct jit_module *self, uint64_t offset);
 /* As module_unpin(). */
 struct code_moment jit_find_moment(struct module *module, uint64_t offset);
 
+/* Whether a file must be read to know what ran at `time`. If so, moves `read_until` on. */
+bool jit_is_due(const struct module_set *set, uint64_t time, uint64_t *read_until);
+
 /* Reads as much of the module's dumps as it takes for `time`. The caller holds the lock. */
 MUST_CHECK bool jit_read_dumps(struct jit_module *self, uint64_t time, struct error *err);
 
 /* jit_names.c */
 
+MUST_CHECK bool jit_refresh(struct module *module, struct error *err);
 MUST_CHECK bool jit_symbolize(struct module *module, uint64_t offset, struct source_frames *frames,
 			      struct error *err);
 MUST_CHECK bool jit_symbolize_all(struct module *module, const uint64_t *offsets, size_t count,
@@ -95,6 +101,8 @@ MUST_CHECK bool jit_symbolize_all(struct module *module, const uint64_t *offsets
 
 MUST_CHECK bool jit_report(struct jit_module *self, enum jit_trouble trouble,
 			   const struct jit_file *file, struct error *err);
+
+void jit_forget_problem(struct jit_module *self);
 
 /* Reports why some code has no name. */
 MUST_CHECK bool jit_report_miss(struct jit_module *self, struct error *err);

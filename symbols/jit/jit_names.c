@@ -27,16 +27,34 @@ static bool read_map(struct jit_module *owner, struct error *err)
 	return owner->map.was_sought || jit_file_read(&owner->map, owner->module.set, err);
 }
 
+/* A map's own text is freed when it is written anew. */
+static bool make_lasting(struct jit_module *self, struct source_frame *frame, struct error *err)
+{
+	struct module_set *set = self->module.set;
+	return !set->options->live ||
+	       (frame->function = module_set_keep(set, frame->function, err));
+}
+
+/* The recorder takes no doubtful name, because the right one may yet come. */
+static bool is_worth_waiting(const struct jit_module *self, const struct jit_file *map)
+{
+	return self->module.set->options->live && jit_file_looks_stale(map, self->module.set);
+}
+
 static bool search_map(struct search *search, const struct jit_file *map, struct error *err)
 {
 	uint64_t address = search->moment.address;
+	if (is_worth_waiting(search->asker, map))
+		return true;
 	const struct jit_range *range = jit_file_find(map, address, 0);
 	if (range) {
 		search->frame = jit_code_describe(&map->code, range, address);
-		return jit_report_doubt(search->asker, map, err);
+		return make_lasting(search->asker, &search->frame, err) &&
+		       jit_report_doubt(search->asker, map, err);
 	}
 	const struct jit_unfinished *last = &map->code.unfinished;
-	if (address < last->start || address >= last->end)
+	if (address < last->start || address >= last->end ||
+	    search->asker->module.set->options->live)
 		return true;
 	search->frame = (struct source_frame){ .function = last->name };
 	return jit_report(search->asker, JIT_UNFINISHED_LINE, map, err);
@@ -79,9 +97,22 @@ static bool expect_growth(struct jit_module *self)
 {
 	if (!jit_may_be_running(self->module.set))
 		return false;
-	self->dumps_read_until = 0;
-	self->map.was_sought = false;
+	for (size_t depth = 0; self && depth <= JIT_ANCESTOR_LIMIT; depth++, self = self->parent) {
+		self->dumps_read_until = 0;
+		self->map.was_sought = false;
+	}
 	return true;
+}
+
+bool jit_refresh(struct module *module, struct error *err)
+{
+	struct jit_module *self = (struct jit_module *)module;
+	pthread_mutex_lock(&module->set->jit->lock);
+	if (module->set->options->live)
+		jit_forget_problem(self);
+	bool ok = !expect_growth(self) || (jit_read_dumps(self, 0, err) && read_map(self, err));
+	pthread_mutex_unlock(&module->set->jit->lock);
+	return ok;
 }
 
 /* `may_reread` says whether a miss is worth another look at the files. */
@@ -196,8 +227,13 @@ static bool name_batch(struct jit_module *self, struct batch *batch, unsigned jo
 {
 	size_t tasks = (batch->count + OFFSETS_PER_TASK - 1) / OFFSETS_PER_TASK;
 	expect_growth(self);
-	if ((!self->dumps.count && !read_map(self, err)) ||
-	    !parallel_for(jobs, tasks, name_share, batch, err) || !report_doubts(self, batch, err))
+	/* The recorder's batches are small, and each of its names needs a closer look. */
+	bool is_live = self->module.set->options->live;
+	if (is_live)
+		memset(batch->frames, 0, batch->count * sizeof *batch->frames);
+	else if ((!self->dumps.count && !read_map(self, err)) ||
+		 !parallel_for(jobs, tasks, name_share, batch, err) ||
+		 !report_doubts(self, batch, err))
 		return false;
 	for (size_t i = 0; i < batch->count; i++) {
 		struct source_frame frame = batch->frames[i];

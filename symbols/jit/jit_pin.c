@@ -14,7 +14,8 @@
 
 #define PINNED BIT(63)
 #define IN_DUMP BIT(62)
-#define FINAL BIT(61) /* only without IN_DUMP */
+#define FINAL BIT(61)			 /* only without IN_DUMP */
+#define OTHER_CLOCK_PAUSE (SECOND / 100) /* between looks at a file */
 
 enum {
 	RANGE_SHIFT = 32,
@@ -23,23 +24,29 @@ enum {
 
 _Static_assert(BIT(DUMP_SHIFT + JIT_DUMP_BITS) <= IN_DUMP, "the fields of an offset overlap");
 
-/* The time up to which a dump that is read now is complete. */
-static uint64_t complete_until(const struct module_set *set, uint64_t time)
+bool jit_is_due(const struct module_set *set, uint64_t time, uint64_t *read_until)
 {
 	struct timespec clock = { 0 };
-	if (!jit_may_be_running(set) || clock_gettime(CLOCK_MONOTONIC, &clock))
-		return UINT64_MAX;
+	if (*read_until && time <= *read_until)
+		return false;
+	if (!jit_may_be_running(set) || clock_gettime(CLOCK_MONOTONIC, &clock)) {
+		*read_until = UINT64_MAX;
+		return true;
+	}
 	uint64_t now = (uint64_t)clock.tv_sec * SECOND + (uint64_t)clock.tv_nsec;
-	/* A time in the future is from another boot, whose processes have all ended. */
-	return time <= now ? now : UINT64_MAX;
+	/* A time in the future is on another clock, or from a boot whose processes have ended. */
+	if (time > now && set->options->live && now - *read_until < OTHER_CLOCK_PAUSE)
+		return false;
+	*read_until = time <= now || set->options->live ? now : UINT64_MAX;
+	return true;
 }
 
 bool jit_read_dumps(struct jit_module *self, uint64_t time, struct error *err)
 {
 	const struct module_set *set = self->module.set;
-	if (self->dumps_read_until && time <= self->dumps_read_until)
+	uint64_t until = self->dumps_read_until;
+	if (!jit_is_due(set, time, &until))
 		return true;
-	uint64_t until = complete_until(set, time);
 	for (size_t i = 0; i < self->dumps.count; i++)
 		if (!jit_file_read(&self->dumps.items[i], set, err))
 			return false;
@@ -123,7 +130,7 @@ bool jit_pin(struct module *module, uint64_t *offset, uint64_t time, bool *is_la
 {
 	struct jit_module *self = (struct jit_module *)module;
 	struct jit_moment moment = { *offset, time };
-	*is_lasting = !self->dumps.count && !self->parent;
+	*is_lasting = !self->has_dumps && !self->parent;
 	if (*is_lasting && !(*offset & PINNED))
 		return true;
 	if (!jit_may_be_running(module->set)) {

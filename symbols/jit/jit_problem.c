@@ -56,6 +56,14 @@ bool jit_report(struct jit_module *self, enum jit_trouble trouble, const struct 
 	return true;
 }
 
+void jit_forget_problem(struct jit_module *self)
+{
+	self->trouble = JIT_FINE;
+	pthread_mutex_lock(&self->module.lock);
+	self->module.problem = (struct notice){ 0 };
+	pthread_mutex_unlock(&self->module.lock);
+}
+
 static enum jit_trouble why_missing(const struct jit_file *file)
 {
 	if (!file->was_found && file->open_error != ENOENT)
