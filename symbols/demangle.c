@@ -2,10 +2,16 @@
 
 #include "base/scoped.h"
 #include "base/text.h"
+#include "symbols/demangle_languages.h"
+
+static bool looks_like_cpp_or_rust(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
 
 bool is_mangled(const char *name)
 {
-	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+	return looks_like_cpp_or_rust(name) || looks_like_ocaml(name) || looks_like_java(name);
 }
 
 #if HAVE_LIBIBERTY
@@ -45,31 +51,42 @@ static bool expand(const char *name, struct buffer *text)
 	return cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append_piece, &expansion);
 }
 
-const char *demangle(const char *name, struct arena *arena)
+static bool demangle_cpp_or_rust(const char *name, struct buffer *text)
 {
-	if (!is_mangled(name))
-		return name;
 	size_t length = strcspn(name, "@"); /* a version or "@plt" follows */
 	if (length > MANGLED_LIMIT)
-		return name;
+		return false;
 
 	/* LLVM may append ".llvm.NUMBER", after which Rust's hash is not recognised. */
 	const char *number = memmem(name, length, ".llvm.", 6);
-	SCOPED(buffer) struct buffer stem = { 0 }, text = { 0 };
+	SCOPED(buffer) struct buffer stem = { 0 };
 	buffer_append(&stem, name, number ? (size_t)(number - name) : length);
-	bool expanded = expand(buffer_text(&stem), &text) && text.size;
-	buffer_append_text(&text, name + length);
-	if (stem.failed || text.failed)
-		return NULL;
-	return expanded ? arena_text(arena, (const char *)text.data, text.size) : name;
+	bool expanded = expand(buffer_text(&stem), text) && text->size;
+	buffer_append_text(text, name + length);
+	text->failed |= stem.failed;
+	return expanded;
 }
 
 #else
 
-const char *demangle(const char *name, struct arena *arena)
+static bool demangle_cpp_or_rust(const char *name, struct buffer *text)
 {
-	(void)arena;
-	return name;
+	(void)name;
+	(void)text;
+	return false;
 }
 
 #endif
+
+const char *demangle(const char *name, struct arena *arena)
+{
+	if (!is_mangled(name))
+		return name;
+	SCOPED(buffer) struct buffer text = { 0 };
+	bool is_valid = looks_like_ocaml(name)	? demangle_ocaml(name, &text)
+			: looks_like_java(name) ? demangle_java(name, &text)
+						: demangle_cpp_or_rust(name, &text);
+	if (text.failed)
+		return NULL;
+	return is_valid ? arena_text(arena, (const char *)text.data, text.size) : name;
+}

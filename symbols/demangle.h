@@ -1,4 +1,7 @@
-/* demangle: C++ and Rust names as people write them, without the final parameter list. */
+/*
+ * demangle: C++, Rust, OCaml and Java names as people write them. As in perf, only Java's keep
+ * their final parameter list.
+ */
 #pragma once
 
 #include "base/arena.h"

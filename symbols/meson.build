@@ -1,5 +1,7 @@
 core_sources += files(
   'demangle.c',
+  'demangle_java.c',
+  'demangle_ocaml.c',
   'embedded.c',
   'module.c',
   'module_set.c',

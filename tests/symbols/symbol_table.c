@@ -95,6 +95,33 @@ Test(demangle, keeps_what_follows_an_at_sign)
 	arena_free(&arena);
 }
 
+Test(demangle, java_and_ocaml)
+{
+	/* Without a second text, the name stays as it is. */
+	static const char *const rows[][2] = {
+		{ "Ljava/lang/StringLatin1;equals([B[B)Z",
+		  "java.lang.StringLatin1.equals(byte[], byte[])" },
+		{ "Ljava/lang/Object;<init>()V", "java.lang.Object<init>()" },
+		{ "La/B$C;f([[Lp/Q;IDFSCJZ)[Lp/Q;",
+		  "a.B$C.f(p.Q[][], int, double, float, short, char, long, boolean)" },
+		{ "La/B;f(I" },
+		{ "La/B;f(Q)V" },
+		{ "La/B;f()" },
+		{ "La/B;f()Vx" },
+		{ "La/B;::f()V" },
+		{ "LazyCompile:f a.js;(1)" },
+		{ "camlStdlib__List__map_123", "Stdlib.List.map_123" },
+		{ "camlProg.$2b$21_86", "Prog.+!_86" },
+		{ "camlA__$00$zz$2", "A.$00$zz$2" },
+		{ "caml_alloc" },
+		{ "caml" },
+	};
+	struct arena arena = { 0 };
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		cr_expect_str_eq(demangle(rows[i][0], &arena), rows[i][rows[i][1] != NULL]);
+	arena_free(&arena);
+}
+
 Test(demangle, leaves_alone_what_would_exhaust_memory_or_the_stack)
 {
 	struct arena arena = { 0 };
