@@ -149,7 +149,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error err;
 	bool is_open = elf_file_open_copy(&file, (struct bytes){ image.data, image.size }, &err) &&
 		       elf_file_is_open(&file);
-	struct cfi *cfi = is_open ? cfi_new(&file, &no_debug_file, &err) : NULL;
+	struct cfi *cfi = is_open ? cfi_new(&file, &no_debug_file, NULL, &err) : NULL;
 	harness_expect(cfi != NULL, "the image opens");
 	unwind(target, cfi, stack);
 	cfi_free(cfi);

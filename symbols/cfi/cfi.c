@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "symbols/cfi/cfi_stub.h"
+#include "symbols/go/go_rules.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ struct cfi {
 	struct cfi_table eh_frame, debug_frame;
 	bool opened_eh_frame, opened_debug_frame, has_table;
 	struct cfi_runner runner;
+	struct go_rules go;
 
 	struct map by_address; /* to an index in `rules`, or NO_RULE */
 	struct intern shapes;  /* few rules are distinct, and sharing them keeps them in cache */
@@ -23,7 +25,8 @@ struct cfi {
 
 #define NO_RULE (NO_INDEX - 1)
 
-struct cfi *cfi_new(const struct elf_file *binary, const struct elf_file *debug, struct error *err)
+struct cfi *cfi_new(const struct elf_file *binary, const struct elf_file *debug,
+		    struct go_binary *go, struct error *err)
 {
 	struct cfi *cfi = calloc(1, sizeof *cfi);
 	if (!cfi) {
@@ -32,6 +35,7 @@ struct cfi *cfi_new(const struct elf_file *binary, const struct elf_file *debug,
 	}
 	cfi->binary = binary;
 	cfi->debug = debug;
+	cfi->go.binary = go;
 	return cfi;
 }
 
@@ -42,6 +46,7 @@ void cfi_free(struct cfi *cfi)
 	cfi_table_free(&cfi->eh_frame);
 	cfi_table_free(&cfi->debug_frame);
 	cfi_runner_free(&cfi->runner);
+	go_rules_free(&cfi->go);
 	map_free(&cfi->by_address);
 	intern_free(&cfi->shapes);
 	free(cfi->rules.items);
@@ -109,7 +114,9 @@ static bool is_entry_code(struct cfi *cfi, uint64_t address, struct rule_draft *
 static bool draft_rule(struct cfi *cfi, uint64_t address, struct rule_draft *draft, bool *found,
 		       struct error *err)
 {
-	if (!read_tables(cfi, address, draft, found, err))
+	rule_draft_clear(draft);
+	*found = go_rules_draft(&cfi->go, address, draft);
+	if (!*found && !read_tables(cfi, address, draft, found, err))
 		return false;
 	if (*found)
 		return true;
@@ -136,7 +143,8 @@ static void note_if_plain(struct unwind_rule *rule)
 		size = MAX(size, -(uint32_t)value->offset);
 		targets |= (uint32_t)BIT(value->target);
 	}
-	if (targets & BIT(rule->return_register) && !rule->outermost && !rule->signal_frame) {
+	if (targets & BIT(rule->return_register) && !rule->outermost && !rule->signal_frame &&
+	    !rule->go.stack_switch && !rule->go.interrupts) {
 		rule->plain_size = size;
 		rule->plain_targets = targets;
 	}
@@ -160,13 +168,14 @@ static const struct unwind_rule *keep(struct cfi *cfi, const struct rule_draft *
 static uint32_t add_rule(struct cfi *cfi, const struct rule_draft *draft)
 {
 	const struct unwind_rule *rule = &draft->rule;
-	struct unwind_value shape[UNWIND_REGISTERS + 2] = {
+	struct unwind_value shape[UNWIND_REGISTERS + 4] = {
 		{ rule->return_register, rule->outermost, rule->signal_frame, rule->not_at_a_call,
 		  draft->op_count ? (int32_t)cfi->rules.count + 1 : 0 }, /* never shared */
 		rule->cfa,
 	};
-	memcpy(shape + 2, draft->saved, rule->saved_count * sizeof *shape);
-	size_t size = (2 + (size_t)rule->saved_count) * sizeof *shape;
+	memcpy(shape + 2, &rule->go, sizeof rule->go);
+	memcpy(shape + 4, draft->saved, rule->saved_count * sizeof *shape);
+	size_t size = (4 + (size_t)rule->saved_count) * sizeof *shape;
 	uint32_t index = intern_find(&cfi->shapes, shape, size);
 	if (index != NO_INDEX)
 		return index;

@@ -7,10 +7,15 @@
 #include "symbols/elf/elf_file.h"
 
 struct cfi;
+struct go_binary;
 struct unwind_rule;
 
-/* Borrows both, and reads nothing yet. `debug` may be closed; it serves for its .debug_frame. */
-struct cfi *cfi_new(const struct elf_file *binary, const struct elf_file *debug, struct error *err);
+/*
+ * Borrows all three, and reads nothing yet. `debug` may be closed; it serves for its .debug_frame.
+ * `go` may be NULL.
+ */
+struct cfi *cfi_new(const struct elf_file *binary, const struct elf_file *debug,
+		    struct go_binary *go, struct error *err);
 void cfi_free(struct cfi *cfi); /* accepts NULL */
 
 /* The rule at an ELF address, or NULL. It lives as long as `cfi`. */

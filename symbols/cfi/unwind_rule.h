@@ -71,6 +71,25 @@ struct unwind_value {
 	int32_t offset; /* from the base, or the index of an expression's first operation */
 };
 
+/* Go's runtime has functions that go on on another stack. Only the frame pointer leads back. */
+enum stack_switch {
+	SWITCH_NONE,
+	SWITCH_WITH_RECORD,    /* it points at this function's frame record */
+	SWITCH_WITHOUT_RECORD, /* it points at the caller's, so the caller itself is hidden */
+	SWITCH_WITHOUT_TRACE,
+};
+
+/* What Go code adds to a rule; zero for all other code. It has no padding. */
+struct go_frame {
+	uint16_t stack_switch;
+	bool has_record; /* the frame pointer points at its saved value and the return address */
+	bool interrupts; /* the "caller" is not at a return address */
+
+	/* Distances from the rule's address to the return address of a hidden caller, or 0. */
+	int32_t switch_running_this; /* that has this function run on the system stack */
+	int32_t switch_in_callee;    /* that is the function which is called here */
+};
+
 struct unwind_rule {
 	struct unwind_value cfa;
 	uint8_t return_register;
@@ -78,6 +97,7 @@ struct unwind_rule {
 	bool outermost;	    /* the thread starts here; nothing else in the rule counts */
 	bool signal_frame;  /* the "caller" was interrupted, and is not at a return address */
 	bool not_at_a_call; /* it holds only where execution stood, not before a return address */
+	struct go_frame go;
 
 	/*
 	 * Nearly every rule is plain: it saves registers, the return address among them,

@@ -6,6 +6,7 @@
 #include "symbols/elf/elf_symbols.h"
 #include "symbols/elf/plt.h"
 #include "symbols/find/finder.h"
+#include "symbols/go/go_binary.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -27,6 +28,7 @@ struct image {
 	bool debug_only, stripped;
 	struct elf_files files;
 	struct file_pool *pool;
+	struct go_binary *go; /* or NULL */
 	atomic_bool warned_of_change;
 
 	pthread_mutex_t names_lock; /* for the members down to the next lock */
@@ -90,7 +92,11 @@ struct image *image_new(struct elf_files *files, struct file_pool *pool, const c
 		elf_file_move(&image->files.of[role], &files->of[role]);
 		add_to_pool(image, &image->files.of[role]);
 	}
-	return image;
+	if (go_binary_new(&image->files.of[ELF_BINARY], &image->go))
+		return image;
+	image_free(image);
+	error_set_no_memory(err);
+	return NULL;
 }
 
 void image_free(struct image *image)
@@ -98,6 +104,7 @@ void image_free(struct image *image)
 	if (!image)
 		return;
 	cfi_free(image->cfi);
+	go_binary_free(image->go);
 	dwarf_free(image->dwarf);
 	symbol_table_free(&image->symbols);
 	symbol_table_free(&image->stubs);
@@ -304,7 +311,7 @@ static bool find_edges(struct image *image, struct error *err)
 bool image_prepare_to_round(struct image *image, struct error *err)
 {
 	pthread_mutex_lock(&image->names_lock);
-	bool ok = image->has_edges || uses_dwarf(image) ||
+	bool ok = image->has_edges || uses_dwarf(image) || image->go ||
 		  (need_symbols(image, err) && find_edges(image, err));
 	pthread_mutex_unlock(&image->names_lock);
 	return ok;
@@ -325,7 +332,29 @@ struct lookup {
 	unsigned jobs;
 	const char **names;
 	struct frame_span *spans;
+	struct source_frames go_frames;
 };
+
+/* Go's own table tells as much as its DWARF, is far quicker to read, and is never stripped. */
+static bool find_go_spans(struct lookup *lookup, struct error *err)
+{
+	struct image *image = lookup->image;
+	const struct go_table *table = go_binary_table(image->go);
+	for (size_t i = 0; table && i < lookup->count; i++) {
+		size_t first = lookup->go_frames.count;
+		if (!go_frames(table, lookup->addresses[i], image->options, &lookup->go_frames))
+			return FAIL_MEMORY(err);
+		lookup->spans[i] = (struct frame_span){ .frames = &lookup->go_frames,
+							.first = first,
+							.count = lookup->go_frames.count - first };
+	}
+	return !image->go || elf_file_check(&image->files.of[ELF_BINARY], err);
+}
+
+static bool wants_dwarf(const struct lookup *lookup, size_t index)
+{
+	return !lookup->spans[index].count && !is_stub(lookup->image, lookup->addresses[index]);
+}
 
 /*
  * Most conversions ask about a binary once, and about few of its symbols. One scan for those is
@@ -369,7 +398,7 @@ static bool needs_dwarf(const struct lookup *lookup)
 	if (!uses_dwarf(image))
 		return false;
 	for (size_t i = 0; i < lookup->count; i++)
-		if (!is_stub(image, lookup->addresses[i]))
+		if (wants_dwarf(lookup, i))
 			return true;
 	return false;
 }
@@ -383,7 +412,7 @@ static bool find_spans(struct lookup *lookup, struct error *err)
 		return false;
 	image->tried_dwarf = true;
 	for (size_t i = 0; i < lookup->count; i++)
-		lookup->spans[i].is_wanted = !is_stub(image, lookup->addresses[i]);
+		lookup->spans[i].is_wanted = wants_dwarf(lookup, i);
 	return !image->dwarf || dwarf_frames(image->dwarf, lookup->addresses, lookup->count,
 					     lookup->jobs, lookup->spans, err);
 }
@@ -426,6 +455,7 @@ bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t 
 	};
 	pthread_mutex_lock(&image->names_lock);
 	bool ok = ((lookup.names && lookup.spans) || FAIL_MEMORY(err)) &&
+		  find_go_spans(&lookup, err) &&
 		  parallel_for(count < FEWEST_ADDRESSES_FOR_THREADS ? 1 : jobs,
 			       1 + needs_dwarf(&lookup), find_half, &lookup, err);
 	for (size_t i = 0; ok && i < count; i++) {
@@ -436,6 +466,7 @@ bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t 
 	pthread_mutex_unlock(&image->names_lock);
 	free(lookup.names);
 	free(lookup.spans);
+	free(lookup.go_frames.items);
 	return ok;
 }
 
@@ -452,8 +483,8 @@ bool image_symbolize(struct image *image, uint64_t address, struct source_frames
 static bool need_cfi(struct image *image, struct error *err)
 {
 	if (!image->cfi)
-		image->cfi =
-			cfi_new(&image->files.of[ELF_BINARY], &image->files.of[ELF_DEBUG], err);
+		image->cfi = cfi_new(&image->files.of[ELF_BINARY], &image->files.of[ELF_DEBUG],
+				     image->go, err);
 	return image->cfi;
 }
 
