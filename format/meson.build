@@ -7,6 +7,7 @@ core_sources += files(
   'feature_fields.c',
   'hiperf_stacks.c',
   'kernel_layouts.c',
+  'proc_maps.c',
   'record.c',
   'recording.c',
   'sample.c',

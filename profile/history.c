@@ -131,6 +131,18 @@ void history_forget(struct history *history, struct moment horizon)
 	versioned_map_forget(&history->spaces, horizon, release_space, history);
 }
 
+void history_note_uses(const struct history *history)
+{
+	for (size_t i = 0; i < history->processes.count; i++) {
+		const struct process *process = history->processes.items[i];
+		const struct mapping_node *tree =
+			process->running_threads ? process->space.mappings : NULL;
+		for (const struct mapping *mapping = mapping_tree_next(tree, 0); mapping;
+		     mapping = mapping_tree_next(tree, mapping->end))
+			module_note_use(mapping, (int32_t)process->key);
+	}
+}
+
 static bool set_comm(struct history *history, struct thread *thread, const char *comm,
 		     struct error *err)
 {

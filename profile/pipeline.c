@@ -251,6 +251,17 @@ static bool is_late_side_band(const struct pipeline *pipeline, const struct raw_
 	       raw->time < MIN(pipeline->sequencer.passed, pipeline->census->last_time);
 }
 
+/* A record that can't be decoded fails when its turn comes. */
+static bool foresee_mapping(struct pipeline *pipeline, const struct raw_record *raw,
+			    struct error *err)
+{
+	const struct recording *recording = pipeline->setup.recording;
+	struct record record;
+	return !(pipeline->is_live || recording->layout == LAYOUT_PIPE) ||
+	       !record_decode(raw, recording->big_endian, &record, &(struct error){ 0 }) ||
+	       module_set_foresee(pipeline->modules, &record, err);
+}
+
 bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struct block *block,
 		  struct error *err)
 {
@@ -262,6 +273,9 @@ bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struc
 	}
 	if (raw->type == RECORD_COMM && raw->misc & MISC_COMM_EXEC)
 		note_exec(pipeline, raw);
+	if ((raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) &&
+	    !foresee_mapping(pipeline, raw, err))
+		return false;
 	pipeline->census->late_side_band += is_late_side_band(pipeline, raw);
 	return sequencer_add(&pipeline->sequencer, raw, err);
 }
@@ -271,6 +285,15 @@ void pipeline_pause(struct pipeline *pipeline)
 	if (!pipeline->has_failed_in_pause)
 		pipeline->has_failed_in_pause =
 			!stop_threads(pipeline, &pipeline->failure_in_pause);
+}
+
+void pipeline_release_idle(struct pipeline *pipeline)
+{
+	if (!module_set_release_is_due(pipeline->modules))
+		return;
+	history_note_uses(pipeline->history);
+	if (module_set_release_idle(pipeline->modules))
+		resolver_pool_drop_caches(pipeline->pool);
 }
 
 bool pipeline_finish(struct pipeline *pipeline, struct error *err)

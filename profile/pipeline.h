@@ -44,6 +44,12 @@ MUST_CHECK bool pipeline_add(struct pipeline *pipeline, const struct raw_record 
  */
 void pipeline_pause(struct pipeline *pipeline);
 
+/*
+ * For a live pipeline, at the end of any round in which no other thread uses the modules and no
+ * address still waits for its name. See module_set_release_idle(). Most calls do nothing.
+ */
+void pipeline_release_idle(struct pipeline *pipeline);
+
 /* Resolves all that waits, and finishes the sinks and the census. */
 MUST_CHECK bool pipeline_finish(struct pipeline *pipeline, struct error *err);
 

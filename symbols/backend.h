@@ -59,6 +59,7 @@ struct module_set {
 	const struct recording *recording;
 	const struct file_source *pack; /* or NULL */
 	uint64_t written_ns;		/* see module_set_written_at(); 0 when unknown */
+	uint64_t next_release_ns;	/* on the monotonic clock */
 	ARRAY(struct module *) modules; /* only the thread that maps may use it */
 
 	/* Each backend's own state, NULL until it makes it. */
@@ -128,6 +129,7 @@ void build_id_to_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
 /* Executable mappings of files and of the vdso. */
 MUST_CHECK bool elf_map(struct module_set *set, const struct record *record,
 			struct mapping *mapping, struct error *err);
+MUST_CHECK bool elf_foresee(struct module_set *set, const struct record *record, struct error *err);
 bool elf_map_revises(const struct module_set *set, const struct record *record);
 void elf_modules_free(struct elf_modules *elf); /* accepts NULL */
 

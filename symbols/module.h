@@ -71,7 +71,7 @@ MUST_CHECK bool module_round_down(struct module *module, uint64_t *offset, struc
 
 /*
  * Zeroed is empty; release it with free(frames.items). The text lives as long as the recording,
- * the image cache and the module's set all do.
+ * the image cache and the module's set all do, or until module_set_release_idle() returns true.
  */
 struct source_frames {
 	ARRAY(struct source_frame);
@@ -109,7 +109,7 @@ bool module_splits_unnamed(const struct module *module);
  */
 MUST_CHECK bool module_refresh(struct module *module, struct error *err);
 
-/* The rule for unwinding from an offset, or NULL. Cached; it lives as long as the module. */
+/* The rule for unwinding from an offset, or NULL. Cached; it lives as long as the text does. */
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 				   const struct unwind_rule **rule, struct error *err);
 

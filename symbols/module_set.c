@@ -230,6 +230,11 @@ bool module_set_map(struct module_set *set, const struct record *record, struct 
 	}
 }
 
+bool module_set_foresee(struct module_set *set, const struct record *record, struct error *err)
+{
+	return classify(set, record) != MAPPED_FILE || elf_foresee(set, record, err);
+}
+
 bool module_set_map_revises(const struct module_set *set, const struct record *record)
 {
 	if (record->raw.type != RECORD_MMAP && record->raw.type != RECORD_MMAP2)

@@ -55,6 +55,24 @@ MUST_CHECK bool module_set_map(struct module_set *set, const struct record *reco
  */
 bool module_set_map_revises(const struct module_set *set, const struct record *record);
 
+/*
+ * For an MMAP or MMAP2 record that has just happened, ahead of its turn. A live set gets hold of
+ * the file before it can be deleted. Any set seeks a file again that was missing or has changed.
+ */
+MUST_CHECK bool module_set_foresee(struct module_set *set, const struct record *record,
+				   struct error *err);
+
+/*
+ * When a release is due, a recorder notes each mapping of each process that still runs, and then
+ * releases. No other thread may use the set meanwhile. That gives up the files and
+ * memory of modules that are out of use, soonest those of deleted files. They load again if they
+ * are asked and their files are still there. If it returns true, text and rules that any module
+ * gave before are void.
+ */
+bool module_set_release_is_due(struct module_set *set);
+void module_note_use(const struct mapping *mapping, int32_t pid);
+bool module_set_release_idle(struct module_set *set);
+
 /* The MODULE_JIT of a forked child that inherited mappings of its parent's `inherited`. */
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
 				   int32_t child_pid, uint64_t time, struct error *err);

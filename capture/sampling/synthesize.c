@@ -4,12 +4,11 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/scoped.h"
-#include "base/text.h"
+#include "format/proc_maps.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 enum {
 	COMM_SIZE = 16,
@@ -129,47 +128,12 @@ static bool add_thread(const struct synthesis *synthesis, const struct process *
 	       add_comm(synthesis, pid, tid, open + 1, err);
 }
 
-/* A number, and the one character that must follow it. */
-static bool take_number(char **text, int base, char separator, uint64_t *value)
-{
-	char *end;
-	*value = strtoull(*text, &end, base);
-	bool ok = end != *text && (*end == separator || !*end);
-	*text = end + (*end != 0);
-	return ok;
-}
-
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
-static bool parse_mapping(char *line, struct rec_mmap *map)
-{
-	uint64_t end, major, minor;
-	if (!take_number(&line, 16, '-', &map->start) || !take_number(&line, 16, ' ', &end) ||
-	    strlen(line) < sizeof "rwxp " || end <= map->start)
-		return false;
-	map->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
-			  (line[2] == 'x' ? PROT_EXEC : 0);
-	map->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	line += strlen("rwxp ");
-	if (!take_number(&line, 16, ' ', &map->file_offset) ||
-	    !take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor) ||
-	    !take_number(&line, 10, ' ', &map->inode))
-		return false;
-	map->length = end - map->start;
-	map->major = (uint32_t)major;
-	map->minor = (uint32_t)minor;
-	map->executable = map->protection & PROT_EXEC;
-	map->path = line + strspn(line, " ");
-	if (!map->path[0] || text_starts_with(map->path, "[anon:"))
-		map->path = "//anon";
-	return strlen(map->path) < 2 * PATH_MAX;
-}
-
 static bool add_mappings(const struct synthesis *synthesis, pid_t pid, char *maps,
 			 struct error *err)
 {
 	for (char *line; (line = synthesize_next_line(&maps));) {
 		struct record record = { .raw.type = RECORD_MMAP2, .mmap = { pid, pid } };
-		if (!parse_mapping(line, &record.mmap) ||
+		if (!proc_maps_parse(line, &record.mmap) ||
 		    !(record.mmap.executable || (synthesis->data_maps && record.mmap.protection)))
 			continue;
 		record.raw.misc = MODE_USER | (record.mmap.executable ? 0 : MISC_MMAP_DATA);

@@ -137,6 +137,7 @@ bool unwinder_end_round(struct unwinder *unwinder, struct error *err)
 	static const uint8_t header[RECORD_HEADER_SIZE];
 	struct raw_record end = { header, sizeof header, RECORD_FINISHED_ROUND,
 				  .offset = NO_OFFSET };
+	pipeline_release_idle(unwinder->pipeline);
 	return pipeline_add(unwinder->pipeline, &end, NULL, err);
 }
 

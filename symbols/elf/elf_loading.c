@@ -1,5 +1,8 @@
 #include "symbols/elf/elf_module.h"
+#include "symbols/elf/image_cache.h"
 #include "symbols/find/finder.h"
+
+#include <stdlib.h>
 
 enum {
 	BUILD_IDS_PER_PATH = 16,
@@ -34,42 +37,55 @@ static bool list_requests(const struct elf_module *self, struct requests *reques
 	return true;
 }
 
-static bool search(const struct elf_module *self, const struct requests *requests,
-		   struct image **image, struct notice *problem, struct error *err)
+/* Answers may point into any image that the module has had, so it keeps them all. */
+static bool keep_image(struct elf_module *self, struct image *image, struct error *err)
 {
-	*image = NULL;
-	for (size_t i = 0; i < requests->count && !*image; i++)
-		if (!image_find(self->module.set, &requests->items[i], image, problem, err))
+	bool is_kept = false;
+	for (size_t i = 0; i < self->taken.count; i++)
+		is_kept |= self->taken.items[i] == image;
+	if (!is_kept && ARRAY_PUSH(&self->taken, image))
+		return true;
+	image_cache_give_back(self->module.set->images, image);
+	return is_kept || FAIL_MEMORY(err);
+}
+
+static bool search(struct elf_module *self, const struct requests *requests, struct finding *found,
+		   struct error *err)
+{
+	*found = (struct finding){ 0 };
+	for (size_t i = 0; i < requests->count && !found->image; i++)
+		if (!image_find(self->module.set, &requests->items[i], &found->image,
+				&found->problem, err))
 			return false;
-	return true;
+	return !found->image || keep_image(self, found->image, err);
+}
+
+static void use_finding(struct elf_module *self, struct finding found)
+{
+	/* Symbols that the recorder saved are more certain than a file that only has the right
+	 * path. */
+	if (self->embedded.table.symbols.count && notice_is(&found.problem, PROBLEM_UNVERIFIED))
+		found = (struct finding){ 0 };
+	self->image = found.image;
+	self->module.problem = found.problem;
+	self->has_bias = false;
+	if (!found.image)
+		return;
+	self->module.build_id = *image_build_id(found.image);
+	self->has_bias = image_address_of_mapping(found.image, self->request.length, &self->bias);
+	self->bias -= self->request.file_offset;
 }
 
 static bool find_image(struct elf_module *self, struct error *err)
 {
 	struct module *module = &self->module;
 	struct requests requests;
-	self->has_bias = false;
-	self->image = NULL;
-	if (!list_requests(self, &requests, err))
+	struct finding found;
+	if (!list_requests(self, &requests, err) || !search(self, &requests, &found, err) ||
+	    !embedded_symbols_load(module->set, module->info.path, &self->embedded, err))
 		return false;
 	module->build_id = requests.items[0].build_id;
-	struct image *image;
-	if (!search(self, &requests, &image, &module->problem, err))
-		return false;
-	self->image = image;
-	if (!embedded_symbols_load(module->set, module->info.path, &self->embedded, err))
-		return false;
-	/* Symbols that the recorder saved are more certain than a file that only has the right
-	 * path. */
-	if (self->embedded.table.symbols.count && notice_is(&module->problem, PROBLEM_UNVERIFIED)) {
-		self->image = NULL;
-		module->problem = (struct notice){ 0 };
-	}
-	if (!self->image)
-		return true;
-	module->build_id = *image_build_id(self->image);
-	self->has_bias = image_address_of_mapping(self->image, self->request.length, &self->bias);
-	self->bias -= self->request.file_offset;
+	use_finding(self, found);
 	return true;
 }
 
@@ -87,17 +103,62 @@ bool elf_module_load(struct elf_module *self, struct error *err)
 }
 
 /* Without a build id, nothing shows that a file has the same contents as before. */
+static bool is_equal(const struct image *old, struct finding found)
+{
+	return found.image && build_id_matches(image_build_id(found.image), image_build_id(old)) &&
+	       elf_files_have_same_sizes(image_files(found.image), image_files(old));
+}
+
 static bool seek_equal_image(struct elf_module *self, struct error *err)
 {
 	struct requests requests;
-	struct image *old = self->image, *found;
-	if (!list_requests(self, &requests, err) ||
-	    !search(self, &requests, &found, &(struct notice){ 0 }, err))
+	struct finding found;
+	if (!list_requests(self, &requests, err) || !search(self, &requests, &found, err))
 		return false;
-	if (found && build_id_matches(image_build_id(found), image_build_id(old)) &&
-	    elf_files_have_same_sizes(image_files(found), image_files(old)))
-		self->image = found;
+	if (is_equal(self->image, found))
+		self->image = found.image;
 	return true;
+}
+
+bool elf_module_seek_again(struct elf_module *self, struct error *err)
+{
+	struct requests requests;
+	struct finding found;
+	pthread_mutex_lock(&self->module.lock);
+	bool ok = list_requests(self, &requests, err) && search(self, &requests, &found, err);
+	if (ok && found.image && (!self->image || is_equal(self->image, found)))
+		self->found_again = found;
+	pthread_mutex_unlock(&self->module.lock);
+	return ok;
+}
+
+void elf_module_revive(struct elf_module *self)
+{
+	use_finding(self, self->found_again);
+	self->found_again = (struct finding){ 0 };
+}
+
+bool elf_module_drop_earlier_images(struct elf_module *self)
+{
+	size_t count = self->taken.count;
+	self->taken.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct image *image = self->taken.items[i];
+		if (image == self->image || image == self->found_again.image)
+			self->taken.items[self->taken.count++] = image;
+		else
+			image_cache_give_back(self->module.set->images, image);
+	}
+	return self->taken.count < count;
+}
+
+void elf_module_unload(struct elf_module *self)
+{
+	self->image = NULL;
+	self->has_bias = false;
+	self->found_again = (struct finding){ 0 };
+	self->loaded_version = 0;
+	elf_module_drop_earlier_images(self);
 }
 
 /* A problem explains only frames without names. Callers and inlined frames may be lost too. */
@@ -168,4 +229,5 @@ void elf_module_release(struct module *module)
 {
 	struct elf_module *self = (struct elf_module *)module;
 	symbol_table_free(&self->embedded.table);
+	free(self->taken.items);
 }

@@ -98,7 +98,9 @@ static struct elf_module *add_module(struct module_set *set, const struct rec_mm
 						    mmap->path, name[0] ? name : mmap->path, err);
 	if (!self)
 		return NULL;
-	note_use(use, mmap);
+	/* Reuse only casts doubt on the header's build ids, and a recorder has no header yet. */
+	if (!set->options->live)
+		note_use(use, mmap);
 	self->path_use = use;
 	self->module.build_id = mmap->build_id;
 	self->module.key = (struct module_key){
@@ -142,9 +144,14 @@ static struct identity identity_of(const struct rec_mmap *mmap, uint32_t path)
 	return identity;
 }
 
-static struct elf_module *module_for(struct module_set *set, const struct rec_mmap *mmap,
-				     struct error *err)
+struct elf_module *elf_module_make(struct module_set *set, const struct record *record,
+				   struct error *err)
 {
+	if (!set->elf && !(set->elf = calloc(1, sizeof *set->elf))) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	const struct rec_mmap *mmap = &record->mmap;
 	struct elf_modules *elf = set->elf;
 	struct identity identity = identity_of(mmap, number_path(elf, path_to_seek(set, mmap)));
 	uint32_t number = NO_INDEX;
@@ -167,13 +174,13 @@ static struct elf_module *module_for(struct module_set *set, const struct rec_mm
 bool elf_map(struct module_set *set, const struct record *record, struct mapping *mapping,
 	     struct error *err)
 {
-	if (!set->elf && !(set->elf = calloc(1, sizeof *set->elf)))
-		return FAIL_MEMORY(err);
-	struct elf_module *self = module_for(set, &record->mmap, err);
+	struct elf_module *self = elf_module_make(set, record, err);
 	if (!self)
 		return false;
 	if (tells_more(self, &record->mmap))
 		adopt_mapping(self, &record->mmap);
+	if (self->found_again.image)
+		elf_module_revive(self);
 	self->latest_pid = record->mmap.pid;
 	self->mapping_count++;
 	mapping->offset = mapped_offset(&record->mmap);
@@ -181,16 +188,33 @@ bool elf_map(struct module_set *set, const struct record *record, struct mapping
 	return true;
 }
 
-bool elf_map_revises(const struct module_set *set, const struct record *record)
+static uint32_t find_path(const struct module_set *set, const struct rec_mmap *mmap)
 {
-	const struct elf_modules *elf = set->elf;
-	const struct rec_mmap *mmap = &record->mmap;
 	const char *text = path_to_seek(set, mmap);
-	uint32_t path = elf ? intern_find(&elf->paths, text, strlen(text)) : NO_INDEX;
-	if (path == NO_INDEX)
-		return false;
+	return set->elf ? intern_find(&set->elf->paths, text, strlen(text)) : NO_INDEX;
+}
+
+static struct elf_module *find_module(const struct elf_modules *elf, uint32_t path,
+				      const struct rec_mmap *mmap)
+{
 	struct identity identity = identity_of(mmap, path);
 	uint32_t number = intern_find(&elf->identities, &identity, sizeof identity);
-	const struct elf_module *self = number == NO_INDEX ? NULL : elf->by_identity.items[number];
-	return self ? tells_more(self, mmap) : shows_reuse(elf->by_path.items[path], mmap);
+	return number == NO_INDEX ? NULL : elf->by_identity.items[number];
+}
+
+struct elf_module *elf_module_of(const struct module_set *set, const struct rec_mmap *mmap)
+{
+	uint32_t path = find_path(set, mmap);
+	return path == NO_INDEX ? NULL : find_module(set->elf, path, mmap);
+}
+
+bool elf_map_revises(const struct module_set *set, const struct record *record)
+{
+	const struct rec_mmap *mmap = &record->mmap;
+	uint32_t path = find_path(set, mmap);
+	if (path == NO_INDEX)
+		return false;
+	const struct elf_module *self = find_module(set->elf, path, mmap);
+	return self ? tells_more(self, mmap) || self->found_again.image
+		    : shows_reuse(set->elf->by_path.items[path], mmap);
 }

@@ -1,8 +1,8 @@
 /*
  * elf_module: the modules that stand for mapped files and for the vdso.
  *
- * elf_mapping.c makes them from records, elf_loading.c finds their images, and elf_module.c answers
- * the calls of module.h. Private to those.
+ * elf_mapping.c makes them from records, elf_loading.c finds their images, elf_holding.c decides
+ * how long those are held, and elf_module.c answers the calls of module.h. Private to those.
  */
 #pragma once
 
@@ -16,6 +16,12 @@
 struct path_use {
 	uint64_t inode, generation;
 	bool reused; /* by files that differ */
+};
+
+/* The outcome of a search. */
+struct finding {
+	struct image *image; /* or NULL */
+	struct notice problem;
 };
 
 struct elf_module {
@@ -38,6 +44,14 @@ struct elf_module {
 	uint64_t bias;
 	struct embedded_symbols embedded; /* lookups write to it, so they take the lock */
 	unsigned renewal_failed_at;	  /* the mapping count then; under the lock */
+	ARRAY(struct image *) taken;	  /* from the cache, earlier ones too; under the lock */
+
+	/* Only the thread that maps uses these. */
+	struct finding found_again; /* for the next mapping to put in place */
+	int32_t sought_for_pid;
+	uint64_t sought_at;
+	unsigned idle_checks; /* in a row */
+	bool is_in_use;	      /* as far as the present check has seen */
 };
 
 extern const struct module_ops elf_ops;
@@ -49,6 +63,21 @@ static inline unsigned elf_module_version(const struct elf_module *self)
 }
 
 MUST_CHECK bool elf_module_load(struct elf_module *self, struct error *err);
+
+/* Searches anew, and leaves what it finds in `found_again`. The module must be loaded. */
+MUST_CHECK bool elf_module_seek_again(struct elf_module *self, struct error *err);
+
+/* Takes `found_again`. No other thread may use the module. */
+void elf_module_revive(struct elf_module *self);
+
+/* Gives back all images, or only the earlier ones. No other thread may use the module. */
+void elf_module_unload(struct elf_module *self);
+bool elf_module_drop_earlier_images(struct elf_module *self);
+
+/* The module that this mapping of a file would get. NULL if there is none yet. */
+struct elf_module *elf_module_of(const struct module_set *set, const struct rec_mmap *mmap);
+struct elf_module *elf_module_make(struct module_set *set, const struct record *record,
+				   struct error *err);
 
 /* Calls `ask` on the module's image. If a file has changed, renews the image and asks again. */
 MUST_CHECK bool elf_module_ask(struct elf_module *self,

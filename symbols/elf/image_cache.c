@@ -11,9 +11,13 @@ enum {
 	MOST_CANDIDATES = 8, /* of the images with one key, so that comparing stays linear */
 };
 
+/* Ends a list of images. A map has no room for NO_INDEX. */
+#define NO_IMAGE (NO_INDEX - 1)
+
 struct cached_image {
-	struct image *image;
-	uint32_t earlier; /* with the same key, or NO_INDEX */
+	struct image *image; /* NULL in a free slot */
+	uint32_t earlier;    /* with the same key, or the next free slot */
+	size_t users;
 };
 
 struct image_cache {
@@ -24,6 +28,7 @@ struct image_cache {
 	pthread_mutex_t lock; /* for the members below */
 	ARRAY(struct cached_image) images;
 	struct map latest_by_key;
+	uint32_t free_slot;
 };
 
 struct image_cache *image_cache_new(const struct symbol_options *options, struct error *err)
@@ -40,7 +45,10 @@ struct image_cache *image_cache_new(const struct symbol_options *options, struct
 		.pool = pool,
 		.remote.lock = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.free_slot = NO_IMAGE,
 	};
+	if (options->live)
+		file_pool_copy_new_files(pool);
 	elf_version(EV_CURRENT);
 	return cache;
 }
@@ -118,24 +126,43 @@ static bool can_stand_for(const struct image *image, const struct elf_files *fil
 	return !image_has_changed(image);
 }
 
+static uint32_t latest_with(const struct image_cache *cache, uint64_t key)
+{
+	return MIN(map_get(&cache->latest_by_key, key), NO_IMAGE);
+}
+
+static bool add(struct image_cache *cache, uint64_t key, struct image *image)
+{
+	if (cache->free_slot == NO_IMAGE) {
+		if (!ARRAY_PUSH(&cache->images, (struct cached_image){ .earlier = NO_IMAGE }))
+			return false;
+		cache->free_slot = (uint32_t)cache->images.count - 1;
+	}
+	uint32_t slot = cache->free_slot, earlier = latest_with(cache, key);
+	if (!map_put(&cache->latest_by_key, key, slot))
+		return false;
+	cache->free_slot = cache->images.items[slot].earlier;
+	cache->images.items[slot] = (struct cached_image){ image, earlier, 1 };
+	return true;
+}
+
 static struct image *share(struct image_cache *cache, struct elf_files *files, const char *path,
 			   struct error *err)
 {
 	uint64_t key = key_of(files);
-	uint32_t latest = map_get(&cache->latest_by_key, key), at = latest;
-	for (size_t i = 0; at != NO_INDEX && i < MOST_CANDIDATES; i++) {
-		struct cached_image candidate = cache->images.items[at];
-		if (can_stand_for(candidate.image, files))
-			return candidate.image;
-		at = candidate.earlier;
+	uint32_t at = latest_with(cache, key);
+	for (size_t i = 0; at != NO_IMAGE && i < MOST_CANDIDATES; i++) {
+		struct cached_image *candidate = &cache->images.items[at];
+		if (can_stand_for(candidate->image, files)) {
+			candidate->users++;
+			return candidate->image;
+		}
+		at = candidate->earlier;
 	}
 	struct image *image = image_new(files, cache->pool, path, &cache->options, err);
-	if (!image)
-		return NULL;
-	if (!ARRAY_PUSH(&cache->images, (struct cached_image){ image, latest }))
-		image_free(image);
-	else if (map_put(&cache->latest_by_key, key, (uint32_t)cache->images.count - 1))
+	if (!image || add(cache, key, image))
 		return image;
+	image_free(image);
 	error_set_no_memory(err);
 	return NULL;
 }
@@ -149,4 +176,29 @@ struct image *image_cache_share(struct image_cache *cache, struct elf_files *fil
 	return image && elf_files_check(files, err) && elf_files_check(image_files(image), err)
 		       ? image
 		       : NULL;
+}
+
+void image_cache_give_back(struct image_cache *cache, struct image *image)
+{
+	if (!image)
+		return;
+	uint64_t key = key_of(image_files(image));
+	pthread_mutex_lock(&cache->lock);
+	struct cached_image *slots = cache->images.items, *later = NULL;
+	uint32_t at = latest_with(cache, key);
+	for (; slots[at].image != image; at = slots[at].earlier)
+		later = &slots[at];
+	bool is_unused = !--slots[at].users;
+	if (is_unused) {
+		if (later)
+			later->earlier = slots[at].earlier;
+		else
+			map_probe(&cache->latest_by_key, key)->value_plus_one =
+				slots[at].earlier + 1;
+		slots[at] = (struct cached_image){ .earlier = cache->free_slot };
+		cache->free_slot = at;
+	}
+	pthread_mutex_unlock(&cache->lock);
+	if (is_unused)
+		image_free(image);
 }

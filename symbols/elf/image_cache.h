@@ -12,4 +12,7 @@ const struct symbol_options *image_cache_options(const struct image_cache *cache
 struct image *image_cache_share(struct image_cache *cache, struct elf_files *files,
 				const char *path, struct error *err);
 
+/* Undoes one image_cache_share(). An image that is not given back lives as long as the cache. */
+void image_cache_give_back(struct image_cache *cache, struct image *image); /* accepts NULL */
+
 struct remote *image_cache_remote(struct image_cache *cache);

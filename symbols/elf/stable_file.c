@@ -9,11 +9,16 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <time.h>
 
 enum {
 	FINGERPRINT_LIMIT = 20,
 	MOST_RECENT_FILES = 128,
 	MOST_PATHLESS_FILES = 1024,
+
+	NEW_FILE_SECONDS = 3600,
+	LARGEST_NEW_FILE_COPIED = 8 << 20,
+	ROOM_FOR_NEW_FILES = 64 << 20,
 };
 
 struct stable_file {
@@ -28,7 +33,7 @@ struct stable_file {
 	/* The pool's lock guards these. */
 	int fd;	       /* -1 while it is closed */
 	char *path;    /* where to open it again */
-	uint8_t *copy; /* all of a private file that had to be closed */
+	uint8_t *copy; /* all of a new file, or of a private one that had to be closed */
 	unsigned readers;
 	struct file_queue *queue;
 	struct stable_file *older, *newer;
@@ -44,6 +49,7 @@ struct file_pool {
 	pthread_mutex_t lock;
 	struct file_queue recent;
 	struct file_queue pathless; /* deleted, private or in a container, so closed last */
+	size_t room_for_new_files;
 };
 
 static void leave_queue(struct stable_file *file)
@@ -82,6 +88,8 @@ void stable_file_free(struct stable_file *file)
 	if (file->pool) {
 		pthread_mutex_lock(&file->pool->lock);
 		leave_queue(file);
+		if (file->copy && !file->is_private)
+			file->pool->room_for_new_files += (size_t)file->status.st_size;
 		pthread_mutex_unlock(&file->pool->lock);
 	}
 	drop_fd(&file->fd);
@@ -259,6 +267,19 @@ bool stable_file_read(struct stable_file *file, uint64_t offset, size_t size, vo
 			  : read_and_check(file, file->fd, offset, size, to);
 }
 
+enum file_hold stable_file_hold(struct stable_file *file)
+{
+	struct stat now;
+	pthread_mutex_lock(&file->pool->lock);
+	enum file_hold hold = HOLDS_NOTHING;
+	if (file->copy || file->is_private)
+		hold = HOLDS_A_COPY;
+	else if (file->fd >= 0 && !fstat(file->fd, &now) && !now.st_nlink)
+		hold = HOLDS_A_DELETED_FILE;
+	pthread_mutex_unlock(&file->pool->lock);
+	return hold;
+}
+
 struct file_pool *file_pool_new(void)
 {
 	struct rlimit descriptors = { 0 };
@@ -280,11 +301,31 @@ void file_pool_free(struct file_pool *pool)
 	free(pool);
 }
 
+void file_pool_copy_new_files(struct file_pool *pool)
+{
+	pool->room_for_new_files = ROOM_FOR_NEW_FILES;
+}
+
+static bool copy_if_new(struct file_pool *pool, struct stable_file *file)
+{
+	size_t size = size_in_memory((uint64_t)file->status.st_size);
+	if (file->is_private || size > MIN(pool->room_for_new_files, LARGEST_NEW_FILE_COPIED) ||
+	    file->status.st_ctim.tv_sec < time(NULL) - NEW_FILE_SECONDS)
+		return false;
+	copy_into_memory(file);
+	if (!file->copy)
+		return false;
+	pool->room_for_new_files -= size;
+	drop_fd(&file->fd);
+	return true;
+}
+
 void file_pool_add(struct file_pool *pool, struct stable_file *file, bool is_private)
 {
 	file->pool = pool;
 	file->is_private = is_private;
 	pthread_mutex_lock(&pool->lock);
-	keep_open(pool, file);
+	if (!copy_if_new(pool, file))
+		keep_open(pool, file);
 	pthread_mutex_unlock(&pool->lock);
 }

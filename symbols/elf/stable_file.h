@@ -33,11 +33,27 @@ void stable_file_set_failure(struct stable_file *file, int code);
 /* Borrowed. Only for a file that is in no pool. */
 int stable_file_fd(const struct stable_file *file);
 
+/* What would be given back if the file were freed. From the least to the most pressing. */
+enum file_hold {
+	HOLDS_NOTHING,
+	HOLDS_A_COPY,
+	HOLDS_A_DELETED_FILE,
+};
+
+/* Only for a file that is in a pool. */
+enum file_hold stable_file_hold(struct stable_file *file);
+
 /* Keeps any number of files readable with few descriptors, by closing and reopening them. */
 struct file_pool;
 
 struct file_pool *file_pool_new(void);
 void file_pool_free(struct file_pool *pool); /* after its files; accepts NULL */
+
+/*
+ * A file that was written lately may well be overwritten soon. After this call, small ones are read
+ * whole as they are added, while there is room.
+ */
+void file_pool_copy_new_files(struct file_pool *pool);
 
 /* A private file is pconv's own copy, which has no path and which nobody else can change. */
 void file_pool_add(struct file_pool *pool, struct stable_file *file, bool is_private);

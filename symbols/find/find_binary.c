@@ -1,6 +1,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "symbols/find/finder.h"
+#include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
 #include "symbols/find/remote.h"
 
@@ -8,11 +9,16 @@
 #include <limits.h>
 #include <sys/utsname.h>
 
+enum {
+	MOST_TRIES = 16, /* among the mappings of a process */
+};
+
 struct search {
 	const struct module_set *set;
 	const struct image_request *request;
 	struct elf_files *files;
-	char path[PATH_MAX]; /* without " (deleted)" */
+	char path[PATH_MAX];	  /* without " (deleted)" */
+	struct process_maps maps; /* of the process, once it has been looked at */
 	bool done;
 	struct error *err;
 };
@@ -90,14 +96,71 @@ static bool look_in_container(struct search *search)
 		consider_if_same(search, fd));
 }
 
-/* A program that still runs can be opened through /proc, even if it was deleted. */
+/* The inode was mapped for sure, if the request has one. Its contents may have changed. */
+static bool consider_mapped(struct search *search, int fd)
+{
+	SCOPED(elf_file) struct elf_file file = { 0 };
+	if (!elf_file_open(&file, fd, search->err))
+		return false;
+	if (verdict_on(search->set, search->request, &file) == VERDICT_SAME)
+		offer(search, &file, VERDICT_SAME);
+	return true;
+}
+
+/* A file may have been renamed. Without an inode, its build id has to confirm the guess. */
+static bool may_be_wanted(const struct search *search, const struct rec_mmap *map)
+{
+	const struct image_request *request = search->request;
+	if (!map->executable || !map->inode)
+		return false;
+	if (request->inode)
+		return map->inode == request->inode;
+	return request->build_id.size &&
+	       (text_starts_with(map->path, search->path) ||
+		(map->file_offset == request->file_offset && map->length == request->length));
+}
+
+/* What a process still runs can be opened through /proc, even if it was deleted. */
 static bool look_at_process(struct search *search)
 {
-	bool may_run = !search->set->options->symfs && provider_is_same_host(search->set);
-	pid_t entry = may_run ? provider_proc_entry(search->request->pid) : 0;
-	int fd;
-	return !entry || (provider_open_path(&fd, search->err, "/proc/%d/exe", entry) &&
-			  consider_if_same(search, fd));
+	if (search->set->options->symfs || search->path[0] != '/' ||
+	    !provider_is_same_host(search->set))
+		return true;
+	if (!process_maps_read(&search->maps, search->request->pid, search->err))
+		return false;
+	for (size_t i = 0, tries = 0; i < search->maps.count && !search->done && tries < MOST_TRIES;
+	     i++) {
+		const struct rec_mmap *map = &search->maps.items[i];
+		int fd;
+		if (!may_be_wanted(search, map))
+			continue;
+		tries++;
+		if (!process_open_mapped(&search->maps, map, &fd, search->err) ||
+		    !consider_mapped(search, fd))
+			return false;
+	}
+	return true;
+}
+
+/* The last resort, because only what the loader needs is there. */
+static bool look_in_memory(struct search *search)
+{
+	const struct image_request *request = search->request;
+	for (size_t i = 0, tries = 0; i < search->maps.count && !search->done && tries < MOST_TRIES;
+	     i++) {
+		const struct rec_mmap *map = &search->maps.items[i];
+		if (!may_be_wanted(search, map) || !text_ends_with(map->path, DELETED_SUFFIX))
+			continue;
+		tries++;
+		SCOPED(elf_file) struct elf_file file = { 0 };
+		if (!process_copy_mapped(&search->maps, map, &file, search->err))
+			return false;
+		if (elf_file_is_open(&file) &&
+		    (request->build_id.size ? build_id_matches(&request->build_id, &file.build_id)
+					    : text_starts_with(map->path, search->path)))
+			offer(search, &file, VERDICT_SAME);
+	}
+	return true;
 }
 
 static bool look_in_flat_symfs(struct search *search)
@@ -211,9 +274,9 @@ bool find_binary(const struct module_set *set, const struct image_request *reque
 		 struct elf_files *files, struct error *err)
 {
 	static bool (*const places[])(struct search *) = {
-		look_at_path,		look_in_container,   look_in_flat_symfs,
-		look_in_cache,		look_at_own_vdso,    look_at_process,
-		look_for_linked_binary, look_for_debug_file, ask_debuginfod,
+		look_at_path,	  look_in_container, look_in_flat_symfs,     look_in_cache,
+		look_at_own_vdso, look_at_process,   look_for_linked_binary, look_for_debug_file,
+		ask_debuginfod,	  look_in_memory,
 	};
 	struct search search = { .set = set, .request = request, .files = files, .err = err };
 	if (request->given_path) {
@@ -228,8 +291,9 @@ bool find_binary(const struct module_set *set, const struct image_request *reque
 	if (length < sizeof search.path)
 		memcpy(search.path, request->path, length);
 	files->verdict = verdict_if_absent(request->path);
-	for (size_t i = 0; i < COUNT_OF(places) && !search.done; i++)
-		if (!places[i](&search))
-			return false;
-	return prefer_cached_copy(&search);
+	bool ok = true;
+	for (size_t i = 0; ok && i < COUNT_OF(places) && !search.done; i++)
+		ok = places[i](&search);
+	drop_process_maps(&search.maps);
+	return ok && prefer_cached_copy(&search);
 }

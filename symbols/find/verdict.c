@@ -1,6 +1,7 @@
 #include "symbols/find/verdict.h"
 
 #include "base/text.h"
+#include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
 
 #include <linux/fs.h>

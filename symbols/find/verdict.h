@@ -35,5 +35,3 @@ enum verdict verdict_on(const struct module_set *set, const struct image_request
 /* Whether the file has the inode that was mapped, and has not changed since. */
 bool is_mapped_file(const struct module_set *set, const struct image_request *request,
 		    const struct elf_file *file);
-
-#define DELETED_SUFFIX " (deleted)"
