@@ -172,7 +172,7 @@ static struct unwind_input input_of(struct chain_builder *builder,
 		.regs = &sample->user_regs,
 		.stack = sample->user_stack,
 		.big_endian = builder->recording->big_endian,
-		.finder = chain_rules_for(&builder->rules, space),
+		.finder = chain_rules_for(&builder->rules, space, sample->time),
 	};
 }
 
@@ -305,7 +305,7 @@ static bool put_branch_calls(struct chain_builder *builder, const struct address
 	for (size_t i = 0; i < calls; i++)
 		put(builder, words_at(branches, 3 * i) + 1);
 
-	struct code_finder finder = chain_rules_for(&builder->rules, space);
+	struct code_finder finder = chain_rules_for(&builder->rules, space, record->sample.time);
 	struct code_site oldest;
 	if (!finder.find(finder.context, words_at(branches, 3 * (calls - 1)), &oldest, err))
 		return false;

@@ -6,12 +6,18 @@ __attribute__((noinline)) static bool look_up(struct chain_rules *rules, uint64_
 	struct code_site site = { .kind = CODE_UNMAPPED };
 	uint64_t offset;
 	struct module *module = address_space_locate(rules->space, address, &offset);
-	if (module) {
-		site.kind = module_info(module)->kind == MODULE_JIT ? CODE_GENERATED : CODE_FILE;
+	bool is_lasting = true;
+	if (module && module_info(module)->kind == MODULE_JIT) {
+		site.kind = CODE_GENERATED;
+		if (!module_generated_rule(module, offset, rules->time, &site.rule, &is_lasting,
+					   err))
+			return false;
+	} else if (module) {
+		site.kind = CODE_FILE;
 		if (!module_unwind_rule(module, offset, &site.rule, err))
 			return false;
 	}
-	*cached = (struct cached_site){ rules->space->version, address, site };
+	*cached = (struct cached_site){ is_lasting ? rules->space->version : 0, address, site };
 	return true;
 }
 
@@ -28,8 +34,10 @@ static bool find(void *context, uint64_t address, struct code_site *site, struct
 	return true;
 }
 
-struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space)
+struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space,
+				   uint64_t time)
 {
+	rules->time = time;
 	rules->space = space;
 	return (struct code_finder){ find, rules };
 }

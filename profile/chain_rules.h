@@ -11,6 +11,7 @@ enum {
 /* Zeroed is empty. */
 struct chain_rules {
 	const struct address_space *space;
+	uint64_t time;
 	struct cached_site {
 		uint64_t version, address;
 		struct code_site site;
@@ -18,4 +19,5 @@ struct chain_rules {
 };
 
 /* Valid until the next call. Borrows `space`. */
-struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space);
+struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space,
+				   uint64_t time);

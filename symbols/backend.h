@@ -23,6 +23,9 @@ struct module_ops {
 			    struct error *err);
 	bool (*function_address)(struct module *module, uint64_t offset, uint64_t *address,
 				 struct error *err);
+	bool (*generated_rule)(struct module *module, uint64_t address, uint64_t time,
+			       const struct unwind_rule **rule, bool *is_lasting,
+			       struct error *err);
 	bool (*refresh)(struct module *module, struct error *err);
 	bool (*export)(struct module *module, const struct file_sink *sink, struct error *err);
 	void (*release)(struct module *module); /* frees what it holds, not the module itself */

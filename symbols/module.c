@@ -121,6 +121,12 @@ bool module_unwind_rule(struct module *module, uint64_t offset, const struct unw
 	return !module->ops->unwind_rule || module->ops->unwind_rule(module, offset, rule, err);
 }
 
+bool module_generated_rule(struct module *module, uint64_t address, uint64_t time,
+			   const struct unwind_rule **rule, bool *is_lasting, struct error *err)
+{
+	return module->ops->generated_rule(module, address, time, rule, is_lasting, err);
+}
+
 struct notice module_problem(struct module *module)
 {
 	pthread_mutex_lock(&module->lock);

@@ -113,6 +113,11 @@ MUST_CHECK bool module_refresh(struct module *module, struct error *err);
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 				   const struct unwind_rule **rule, struct error *err);
 
+/* The same for a MODULE_JIT, whose rules depend on the time. `is_lasting` is as in module_pin(). */
+MUST_CHECK bool module_generated_rule(struct module *module, uint64_t address, uint64_t time,
+				      const struct unwind_rule **rule, bool *is_lasting,
+				      struct error *err);
+
 /* The name of a problem with names that come from a file which may not be the recorded one. */
 #define PROBLEM_UNVERIFIED "unverified"
 /* And of one with a file that was found, but is known not to be. */

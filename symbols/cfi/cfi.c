@@ -213,3 +213,20 @@ bool cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start, stru
 	*start = fde ? fde->start : 0;
 	return elf_file_check(cfi->binary, err) && elf_file_check(cfi->debug, err);
 }
+
+bool cfi_find_in_section(struct cfi *cfi, struct bytes section, uint64_t section_address,
+			 uint64_t address, const struct unwind_rule **rule, struct error *err)
+{
+	struct cfi_table table = { 0 };
+	struct rule_draft draft;
+	bool found;
+	cfi_table_open_section(&table, cfi->binary, (struct cfi_code){ section, section_address });
+	bool ok = read_row(cfi, &table, address, &draft, &found, err);
+	uint32_t index = ok && found ? add_rule(cfi, &draft) : NO_RULE;
+	ok = ok && ((index != NO_INDEX && !table.lacked_memory) || FAIL_MEMORY(err));
+	*rule = ok && index != NO_RULE ? cfi->rules.items[index] : NULL;
+	cfi_table_free(&table);
+	cfi_runner_free(&cfi->runner);
+	cfi->runner = (struct cfi_runner){ 0 };
+	return ok;
+}

@@ -26,5 +26,13 @@ MUST_CHECK bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_
 MUST_CHECK bool cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start,
 				   struct error *err);
 
+/*
+ * The same, uncached, from an .eh_frame in memory that belongs at `section_address`. Of the binary,
+ * only the header is used.
+ */
+MUST_CHECK bool cfi_find_in_section(struct cfi *cfi, struct bytes section, uint64_t section_address,
+				    uint64_t address, const struct unwind_rule **rule,
+				    struct error *err);
+
 /* Whether a .debug_frame was needed, and could not be read. */
 bool cfi_has_unreadable_table(const struct cfi *cfi);

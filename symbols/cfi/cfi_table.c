@@ -90,9 +90,11 @@ uint64_t cfi_read_pointer(struct cursor *c, const struct cie *cie, uint64_t base
 	return cie->address_size == 4 ? (uint32_t)value : value;
 }
 
-static bool out_of_memory(const struct cfi_table *table)
+static bool out_of_memory(struct cfi_table *table)
 {
-	stable_file_set_failure(table->file->stable, ENOMEM);
+	table->lacked_memory = true;
+	if (elf_file_is_open(table->file))
+		stable_file_set_failure(table->file->stable, ENOMEM);
 	return false;
 }
 
@@ -341,6 +343,14 @@ bool cfi_table_open_debug_frame(struct cfi_table *table, const struct elf_file *
 	debug_section_close(&section);
 	scan_section(table);
 	return true;
+}
+
+void cfi_table_open_section(struct cfi_table *table, const struct elf_file *format,
+			    struct cfi_code section)
+{
+	table->file = format;
+	table->section = section;
+	scan_section(table);
 }
 
 void cfi_table_free(struct cfi_table *table)

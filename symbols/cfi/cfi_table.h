@@ -33,7 +33,7 @@ struct fde {
 /* Zeroed has no FDEs. Failures to allocate show in elf_file_check(). */
 struct cfi_table {
 	const struct elf_file *file;
-	bool is_debug_frame;
+	bool is_debug_frame, lacked_memory;
 	bool is_unreadable;	 /* a .debug_frame could not be decompressed */
 	struct cfi_code section; /* empty if entries are read from the file one by one */
 	uint8_t *decompressed;
@@ -50,6 +50,10 @@ struct cfi_table {
 /* Both borrow `file`, and tell whether it has such a table. */
 bool cfi_table_open_eh_frame(struct cfi_table *table, const struct elf_file *file);
 bool cfi_table_open_debug_frame(struct cfi_table *table, const struct elf_file *file);
+
+/* An .eh_frame in memory. `format` is closed, but for the header; so check `lacked_memory`. */
+void cfi_table_open_section(struct cfi_table *table, const struct elf_file *format,
+			    struct cfi_code section);
 void cfi_table_free(struct cfi_table *table);
 
 /* NULL if no readable FDE covers the address. It lives as long as the table. */

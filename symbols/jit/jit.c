@@ -47,6 +47,7 @@ static const struct module_ops jit_ops = {
 	.unpin = jit_find_moment,
 	.symbolize = jit_symbolize,
 	.symbolize_all = jit_symbolize_all,
+	.generated_rule = jit_find_rule,
 	.refresh = jit_refresh,
 	.export = export,
 	.release = release,
@@ -99,11 +100,12 @@ bool jit_map(struct module_set *set, const struct record *record, struct mapping
 		return false;
 	mapping->module = &self->module;
 	mapping->offset = mapping->start;
-	if (!self->parent && !set->options->live)
+	if (!self->parent && self->was_mapped)
 		return true;
 	pthread_mutex_lock(&set->jit->lock);
-	if (!self->map.place.was_sought)
+	if (!self->was_mapped)
 		jit_place_hold(&self->map, set);
+	self->was_mapped = true;
 	struct jit_range range = { mapping->start, mapping->end, record->raw.time };
 	bool ok = !self->parent || jit_ranges_add(&self->own_mappings, range);
 	pthread_mutex_unlock(&set->jit->lock);
@@ -140,6 +142,7 @@ static bool add_dump(struct jit_module *self, const char *path, struct error *er
 	jit_place_hold(&dump, self->module.set);
 	self->dumps_read_until = 0;
 	self->has_dumps = true;
+	self->seems_without_rules = false;
 	return (dump.path && dump.packed_name && ARRAY_PUSH(&self->dumps, dump)) ||
 	       FAIL_MEMORY(err);
 }

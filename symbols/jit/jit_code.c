@@ -11,6 +11,7 @@ void jit_code_free(struct jit_code *code)
 	free(code->lines.items);
 	arena_free(&code->names);
 	intern_free(&code->files);
+	jit_unwind_free(&code->unwind);
 	free(code->dump.ids.items);
 	map_free(&code->dump.function_by_id);
 	*code = (struct jit_code){ 0 };

@@ -8,6 +8,7 @@
 
 #include "base/intern.h"
 #include "symbols/jit/jit_ranges.h"
+#include "symbols/jit/jit_unwind.h"
 #include "symbols/module.h"
 
 struct jit_function {
@@ -41,9 +42,12 @@ struct jit_code {
 	} unfinished;
 
 	/* Of a jitdump. */
+	struct jit_unwind unwind;
+	bool has_known_code; /* see jit_known.h */
 	struct jitdump_state {
 		bool has_header, big_endian, counts_cycles;
 		bool has_ended; /* the rest is too damaged to parse */
+		uint16_t machine;
 		uint32_t line_bias;
 		ARRAY(uint64_t) ids;	   /* of each function */
 		struct map function_by_id; /* filled only when code is moved */

@@ -1,6 +1,7 @@
-/* jitdump: a header, then timed entries that load code, move it or give its source lines. */
+/* jitdump: a header, then timed entries that load code, move it, or give lines or rules. */
 #include "base/cursor.h"
 #include "symbols/jit/jit_code.h"
+#include "symbols/jit/jit_known.h"
 
 enum {
 	MAGIC = 0x4a695444,
@@ -17,6 +18,8 @@ enum entry_kind {
 	ENTRY_LOAD,
 	ENTRY_MOVE,
 	ENTRY_LINES,
+	ENTRY_CLOSE,
+	ENTRY_RULES,
 };
 
 static void give_up(struct jit_code *code)
@@ -35,7 +38,7 @@ static size_t parse_header(struct jit_code *code, struct bytes bytes)
 	uint32_t magic = cursor_u32(&c, "magic");
 	cursor_u32(&c, "version");
 	uint32_t size = cursor_u32(&c, "size");
-	cursor_u32(&c, "machine");
+	dump->machine = (uint16_t)cursor_u32(&c, "machine");
 	dump->line_bias = cursor_u32(&c, "padding") == V8_PADDING ? V8_LINE_BIAS : 0;
 	cursor_u32(&c, "pid");
 	cursor_u64(&c, "time");
@@ -63,8 +66,11 @@ static bool parse_load(struct jit_code *code, struct cursor *c, uint64_t time, s
 	uint64_t start = cursor_u64(c, "address"), size = cursor_u64(c, "size");
 	uint64_t id = cursor_u64(c, "id");
 	const char *name = cursor_string(c, "name");
-	if (!cursor_ok(c))
+	if (!cursor_ok(c)) {
+		code->unwind.waiting_plus_one = 0; /* they are not the next function's rules */
 		return true;
+	}
+	code->has_known_code = code->has_known_code || jit_known_is_in_name(name);
 	struct jit_range range = { start, add_saturating(start, size), time };
 	if (!jit_code_add(code, range, name, strlen(name), err))
 		return false;
@@ -76,7 +82,9 @@ static bool parse_load(struct jit_code *code, struct cursor *c, uint64_t time, s
 		function->line_count = (uint32_t)code->lines.count - dump->first_line;
 		dump->first_line = (uint32_t)code->lines.count;
 	}
-	return ARRAY_PUSH(&dump->ids, id) || FAIL_MEMORY(err);
+	return (ARRAY_PUSH(&dump->ids, id) &&
+		jit_unwind_assign(&code->unwind, (uint32_t)code->functions.count - 1)) ||
+	       FAIL_MEMORY(err);
 }
 
 static bool index_ids(struct jitdump_state *dump)
@@ -143,6 +151,8 @@ static bool parse_entry(struct jit_code *code, struct cursor *c, struct error *e
 		return parse_move(code, c, time, err);
 	case ENTRY_LINES:
 		return !code->keeps_lines || parse_lines(code, c, err);
+	case ENTRY_RULES:
+		return jit_unwind_parse(&code->unwind, c) || FAIL_MEMORY(err);
 	default:
 		return true;
 	}
@@ -175,5 +185,5 @@ bool jitdump_parse(struct jit_code *code, struct bytes bytes, bool is_all, size_
 void jitdump_restart(struct jit_code *code)
 {
 	code->is_damaged = code->dump.has_header = code->dump.has_ended = false;
-	code->dump.lines_address = 0;
+	code->dump.lines_address = code->unwind.waiting_plus_one = 0;
 }

@@ -1,6 +1,7 @@
 #include "symbols/jit/jit_file.h"
 
 #include "base/scoped.h"
+#include "symbols/jit/jit_known.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@ enum {
 	PIECE_SIZE = 256 << 10, /* stays in the CPU's cache from the read to the parser */
 	ENTRY_SIZE_LIMIT = 256 << 20,
 	TAIL_SIZE = 4096,
+	SAMPLE_SIZE = 16 << 10,
 	MOST_RESTARTS = 3, /* in one read */
 	RECORDED_MONOTONIC = 1,
 };
@@ -119,13 +121,15 @@ static bool read_changes(struct jit_file *file, const struct module_set *set, in
 bool jit_file_read(struct jit_file *file, const struct module_set *set, struct error *err)
 {
 	SCOPED(fd) int fd = -1;
+	bool is_last_read = jit_place_is_deserted(file, set);
 	if (!jit_place_open(file, set, &fd, err))
 		return false;
 	file->was_sought = true;
-	if (fd < 0) {
-		file->open_error = errno;
+	file->open_error = fd < 0 ? errno : 0;
+	if (is_last_read)
+		jit_place_let_go(file, set);
+	if (fd < 0)
 		return true;
-	}
 	struct stat status;
 	if (fstat(fd, &status) != 0)
 		return FAIL_OS(err, errno, "can't read %s", file->path);
@@ -149,6 +153,29 @@ bool jit_file_read(struct jit_file *file, const struct module_set *set, struct e
 	file->modified_ns = modified_ns;
 	file->inode = status.st_ino;
 	return read_changes(file, set, fd, was_rewritten, err);
+}
+
+bool jit_file_find_map_kind(struct jit_file *map, const struct module_set *set,
+			    enum jit_map_kind *kind, struct error *err)
+{
+	SCOPED(fd) int fd = -1;
+	if (!jit_place_open(map, set, &fd, err))
+		return false;
+	if (fd < 0)
+		return true;
+	struct stat status;
+	uint8_t end[SAMPLE_SIZE];
+	ssize_t got = fstat(fd, &status)
+			      ? -1
+			      : file_read_at(fd, end, sizeof end,
+					     (uint64_t)MAX(status.st_size - SAMPLE_SIZE, 0));
+	if (got < 0)
+		return FAIL_OS(err, errno, "can't read %s", map->path);
+	if (jit_known_is_in_map((struct bytes){ end, (size_t)got }))
+		*kind = JIT_MAP_WITH_KNOWN_CODE;
+	else if (got)
+		*kind = JIT_MAP_PLAIN;
+	return true;
 }
 
 bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *set)

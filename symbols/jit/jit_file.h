@@ -27,6 +27,16 @@ struct jit_file {
 MUST_CHECK bool jit_file_read(struct jit_file *file, const struct module_set *set,
 			      struct error *err);
 
+enum jit_map_kind {
+	JIT_MAP_UNSEEN,
+	JIT_MAP_PLAIN,
+	JIT_MAP_WITH_KNOWN_CODE, /* see jit_known.h */
+};
+
+/* Judges a map by its end, because Python appends to whatever an earlier process has left. */
+MUST_CHECK bool jit_file_find_map_kind(struct jit_file *map, const struct module_set *set,
+				       enum jit_map_kind *kind, struct error *err);
+
 /* The range of the function that a match among the file's ranges stands for, or NULL. */
 static inline const struct jit_range *jit_file_choose(const struct jit_file *file,
 						      struct jit_match match)

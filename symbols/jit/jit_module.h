@@ -38,6 +38,14 @@ struct jit_module {
 	/* The time up to which the dumps were read. At UINT64_MAX, pinning needs no lock. */
 	_Atomic uint64_t dumps_read_until;
 
+	/* For unwinding. */
+	enum jit_map_kind map_kind;
+	uint64_t map_read_until;
+	unsigned fruitless_peeks;
+	atomic_bool seems_without_rules;
+
+	bool was_mapped; /* only the thread that maps uses it */
+
 	/* A forked process runs its parent's code wherever it has mapped none itself. */
 	struct jit_module *parent;
 	uint64_t forked_at;
@@ -84,6 +92,10 @@ bool jit_is_due(const struct module_set *set, uint64_t time, uint64_t *read_unti
 
 /* Reads as much of the module's dumps as it takes for `time`. The caller holds the lock. */
 MUST_CHECK bool jit_read_dumps(struct jit_module *self, uint64_t time, struct error *err);
+
+/* jit_rules.c: as module_generated_rule(). */
+MUST_CHECK bool jit_find_rule(struct module *module, uint64_t address, uint64_t time,
+			      const struct unwind_rule **rule, bool *is_lasting, struct error *err);
 
 /* jit_names.c */
 

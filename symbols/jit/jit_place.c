@@ -31,7 +31,6 @@ static struct jit_folder *held_folder(const struct jit_place *place, const struc
 void jit_place_hold(struct jit_file *file, const struct module_set *set)
 {
 	struct jit_place *place = &file->place;
-	place->was_sought = true;
 	pid_t entry =
 		set->options->live && !held_folder(place, set) ? provider_proc_entry(file->pid) : 0;
 	pid_t own_pid = entry ? procfs_innermost_id_of("/proc", entry) : 0;
@@ -45,26 +44,29 @@ void jit_place_hold(struct jit_file *file, const struct module_set *set)
 	if (fd < 0)
 		return;
 	struct jit_folders *folders = &set->jit->folders;
-	*place = (struct jit_place){ true, true, own_pid, ++folders->last_ticket };
+	*place = (struct jit_place){ true, own_pid, ++folders->last_ticket };
 	struct jit_folder *folder = &folders->slots[place->ticket % JIT_FOLDERS_HELD];
 	let_go(folder);
 	*folder = (struct jit_folder){ place->ticket, fd };
 }
 
-static bool open_in_held_folder(const struct jit_file *file, struct jit_folder *folder, int *fd,
-				struct error *err)
+static bool open_in_held_folder(const struct jit_file *file, const struct jit_folder *folder,
+				int *fd, struct error *err)
 {
-	/* Asked first, so that this look at the file comes after the last write. */
-	bool has_ended = !provider_proc_entry(file->pid);
-	bool ok = file->is_dump ? provider_open_path(fd, err, "/proc/self/fd/%d/%s", folder->fd,
-						     text_base_name(file->path))
-				: provider_open_path(fd, err, "/proc/self/fd/%d/perf-%d.map",
-						     folder->fd, file->place.own_pid);
-	int cause = errno;
-	if (has_ended)
-		let_go(folder);
-	errno = cause;
-	return ok;
+	return file->is_dump ? provider_open_path(fd, err, "/proc/self/fd/%d/%s", folder->fd,
+						  text_base_name(file->path))
+			     : provider_open_path(fd, err, "/proc/self/fd/%d/perf-%d.map",
+						  folder->fd, file->place.own_pid);
+}
+
+bool jit_place_is_deserted(const struct jit_file *file, const struct module_set *set)
+{
+	return held_folder(&file->place, set) && !provider_proc_entry(file->pid);
+}
+
+void jit_place_let_go(const struct jit_file *file, const struct module_set *set)
+{
+	let_go(held_folder(&file->place, set));
 }
 
 bool jit_place_open(struct jit_file *file, const struct module_set *set, int *fd, struct error *err)

@@ -23,9 +23,9 @@ struct jit_folders {
 
 void jit_folders_free(struct jit_folders *folders);
 
-/* Zeroed is not looked for yet. */
+/* Zeroed is on the host. */
 struct jit_place {
-	bool was_sought, is_contained;
+	bool is_contained;
 	int32_t own_pid; /* in the container */
 	uint64_t ticket;
 };
@@ -34,6 +34,10 @@ struct jit_file;
 
 /* While recording, holds the file's folder if its process is in a container. */
 void jit_place_hold(struct jit_file *file, const struct module_set *set);
+
+/* Whether its folder is held though the process has ended. Then one more read is the last. */
+bool jit_place_is_deserted(const struct jit_file *file, const struct module_set *set);
+void jit_place_let_go(const struct jit_file *file, const struct module_set *set);
 
 /* As provider_open(). */
 MUST_CHECK bool jit_place_open(struct jit_file *file, const struct module_set *set, int *fd,

@@ -33,3 +33,13 @@ class Dump:
         """Each row is an address, a line and a file."""
         body = b"".join(self.pack("QII", at, line, 0) + file + b"\0" for at, line, file in rows)
         self.entry(2, time, self.pack("2Q", address, len(rows)) + body)
+
+    def rules(self, time: int, size: int, instructions: str) -> None:
+        """For the next load, of `size` bytes of x86-64 code. `instructions` are CFI, in hex."""
+        cie = bytes(4) + b"\1zR\0" + bytes.fromhex("01 78 10 01 1b 0c0708 9001 0000")
+        table = self.pack("I", len(cie)) + cie
+        to_code = -(size + -size % 8 + len(table) + 8)
+        fde = self.pack("IiIB", len(table) + 4, to_code, size, 0) + bytes.fromhex(instructions)
+        table += self.pack("I", len(fde)) + fde
+        index = b"\1\x1b\3\x3b" + bytes(8)
+        self.entry(4, time, self.pack("3Q", len(table + index), len(index), 0) + table + index)
