@@ -51,6 +51,8 @@ static _Noreturn void run_when_released(char *const argv[], const struct child_o
 	sigprocmask(SIG_SETMASK, &origin->blocked, NULL);
 	if (origin->descriptor_limit.rlim_max)
 		setrlimit(RLIMIT_NOFILE, &origin->descriptor_limit);
+	if (origin->environment)
+		environ = origin->environment;
 	if (stdout_fd < 0 || dup2(stdout_fd, STDOUT_FILENO) >= 0)
 		execvp(argv[0], argv);
 	int cause = errno;

@@ -14,6 +14,7 @@
 struct child_origin {
 	struct rlimit descriptor_limit;
 	sigset_t blocked, ignored;
+	char **environment; /* NULL for this process's */
 };
 
 /* Also stops ignoring SIGCHLD, which would discard the command's status. */

@@ -1,6 +1,7 @@
 #include "jobs/record/record.h"
 
 #include "base/text.h"
+#include "capture/runtime_setup.h"
 #include "capture/sampling/ring.h"
 #include "cli/commands.h"
 #include "cli/interrupt_pipe.h"
@@ -32,6 +33,7 @@ enum {
 	OPTION_SWITCHES,
 	OPTION_USER,
 	OPTION_KERNEL,
+	OPTION_RUNTIMES,
 	OPTION_QUIET,
 	OPTION_ALWAYS_SO,
 };
@@ -52,6 +54,8 @@ static const struct cli_option options[] = {
 	  "how to get stacks: auto[,SIZE] (the default), fp, dwarf[,SIZE], lbr or none" },
 	{ OPTION_FRAME_POINTERS, 'g', "frame-pointers", NULL,
 	  "--call-graph fp, unless that flag is given too" },
+	{ OPTION_RUNTIMES, 0, "runtimes", NULL,
+	  "have the command's Python, Node.js, Java, .NET or Erlang name its code" },
 	{ OPTION_RING, 'm', "mmap-pages", "SIZE",
 	  "each CPU's ring, in pages, or in bytes with B, K, M or G" },
 	{ OPTION_WAKEUP, 0, "wakeup", "SIZE",
@@ -87,7 +91,7 @@ static const struct cli_option accepted_options[] = {
 
 struct invocation {
 	struct record_options record;
-	bool has_call_graph, wants_frame_pointers, is_quiet;
+	bool has_call_graph, wants_frame_pointers, wants_runtimes, is_quiet;
 };
 
 /* A bare number counts in `unit`. */
@@ -189,6 +193,9 @@ static void take_option(const struct cli_args *args, int id, struct invocation *
 	case OPTION_FRAME_POINTERS:
 		invocation->wants_frame_pointers = true;
 		break;
+	case OPTION_RUNTIMES:
+		invocation->wants_runtimes = true;
+		break;
 	case OPTION_RING:
 		record->session.ring_size = parse_size(args, ring_page_size());
 		break;
@@ -221,6 +228,10 @@ static void parse_options(struct cli_args *args, struct cli_target *target,
 		cli_usage_error(args, "-F and -c both set the rate; choose one");
 	if (session->sampling.user_only && session->sampling.kernel_only)
 		cli_usage_error(args, "--all-user and --all-kernel leave nothing to sample");
+	if (invocation->wants_runtimes && !target->request.command)
+		cli_usage_error(
+			args,
+			"--runtimes needs a command to start; it can't change a process that runs");
 	if (!invocation->has_call_graph)
 		session->sampling.call_graph.mode = invocation->wants_frame_pointers
 							    ? CALL_GRAPH_FP
@@ -356,6 +367,17 @@ static int record(const struct invocation *invocation)
 	return run.status;
 }
 
+static bool set_up_runtimes(struct runtime_setup *setup, struct child_origin *origin,
+			    struct error *err)
+{
+	if (!runtime_setup_make(setup, environ, err))
+		return false;
+	origin->environment = setup->environment.items;
+	notify(&cli_notifier, NOTICE_NOTE, "the command and its children run with:%s",
+	       buffer_text(&setup->account));
+	return true;
+}
+
 static int run(struct cli_args *args)
 {
 	struct child_origin origin;
@@ -376,7 +398,9 @@ static int run(struct cli_args *args)
 	signal(SIGXFSZ, SIG_IGN);
 	struct error err;
 	int status = EXIT_RUNNER_FAILED;
+	SCOPED(runtime_setup) struct runtime_setup runtimes = { 0 };
 	if ((command_line || FAIL_MEMORY(&err)) &&
+	    (!invocation.wants_runtimes || set_up_runtimes(&runtimes, &origin, &err)) &&
 	    cli_pipe_interrupts(&invocation.record.stop_fd, &err))
 		status = record(&invocation);
 	else

@@ -1,0 +1,91 @@
+#include "capture/runtime_setup.h"
+
+#include "base/scoped.h"
+#include "base/text.h"
+
+enum {
+	MOST_ADDITIONS = 4,
+};
+
+struct addition {
+	const char *text;
+	const char *sign; /* in the user's value, shows that they have chosen; "" for any value */
+};
+
+static const struct variable {
+	const char *name;
+	struct addition additions[MOST_ADDITIONS];
+} variables[] = {
+	{ "PYTHONPERFSUPPORT", { { "1", "" } } },
+	{ "NODE_OPTIONS",
+	  { { "--perf-basic-prof-only-functions", "perf-basic-prof" },
+	    { "--interpreted-frames-native-stack", "interpreted-frames-native-stack" } } },
+	{ "JAVA_TOOL_OPTIONS",
+	  { /* Before Java 16, the last of these would keep the JVM from starting. */
+	    { "-XX:+IgnoreUnrecognizedVMOptions", "IgnoreUnrecognizedVMOptions" },
+	    { "-XX:+PreserveFramePointer", "PreserveFramePointer" },
+	    { "-XX:+UnlockDiagnosticVMOptions", "UnlockDiagnosticVMOptions" },
+	    { "-XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit" } } },
+	{ "DOTNET_PerfMapEnabled", { { "1", "" } } },
+#if defined(__x86_64__) || defined(__aarch64__) /* without a JIT, Erlang refuses the flag */
+	{ "ERL_FLAGS", { { "+JPperf true", "+JPperf" } } },
+#endif
+};
+
+void drop_runtime_setup(struct runtime_setup *setup)
+{
+	free(setup->environment.items);
+	buffer_free(&setup->account);
+	arena_free(&setup->texts);
+}
+
+/* The variable's position, or the count. */
+static size_t find_variable(const struct runtime_setup *setup, const char *name)
+{
+	size_t at = 0;
+	for (; at < setup->environment.count; at++) {
+		const char *entry = setup->environment.items[at];
+		if (text_starts_with(entry, name) && entry[strlen(name)] == '=')
+			break;
+	}
+	return at;
+}
+
+static bool set_variable(struct runtime_setup *setup, const struct variable *variable)
+{
+	size_t at = find_variable(setup, variable->name);
+	bool exists = at < setup->environment.count;
+	const char *value = exists ? setup->environment.items[at] + strlen(variable->name) + 1 : "";
+
+	SCOPED(buffer) struct buffer added = { 0 }, entry = { 0 };
+	for (size_t i = 0; i < MOST_ADDITIONS && variable->additions[i].text; i++)
+		if (!value[0] || !strstr(value, variable->additions[i].sign))
+			buffer_printf(&added, "%s%s", added.size ? " " : "",
+				      variable->additions[i].text);
+	/* The user's own value is not shown, because it may hold a secret. */
+	if (!added.size) {
+		buffer_printf(&setup->account, "\n%s is left as you set it", variable->name);
+		return !added.failed;
+	}
+	buffer_printf(&setup->account, "\n%s=%s%s", variable->name, value[0] ? "... " : "",
+		      buffer_text(&added));
+	buffer_printf(&entry, "%s=%s%s%s", variable->name, value, value[0] ? " " : "",
+		      buffer_text(&added));
+	char *kept = arena_text(&setup->texts, buffer_text(&entry), entry.size);
+	if (!kept || added.failed || entry.failed)
+		return false;
+	if (exists)
+		setup->environment.items[at] = kept;
+	return exists || ARRAY_PUSH(&setup->environment, kept);
+}
+
+bool runtime_setup_make(struct runtime_setup *setup, char *const *environment, struct error *err)
+{
+	bool ok = true;
+	for (; ok && *environment; environment++)
+		ok = ARRAY_PUSH(&setup->environment, *environment);
+	for (size_t i = 0; ok && i < COUNT_OF(variables); i++)
+		ok = set_variable(setup, &variables[i]);
+	return (ok && ARRAY_PUSH(&setup->environment, NULL) && !setup->account.failed) ||
+	       FAIL_MEMORY(err);
+}
