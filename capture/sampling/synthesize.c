@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/scoped.h"
+#include "base/text.h"
 #include "format/proc_maps.h"
 
 #include <errno.h>
