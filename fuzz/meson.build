@@ -14,7 +14,7 @@ subdir('mutator')
 # The folders of seeds that each starts from.
 harnesses = {
   'archive': ['archive'], 'command': ['file', 'pipe'], 'elf': ['elf'], 'file': ['file'],
-  'jit_rules': ['jit_rules'],
+  'dwp': ['dwp'], 'jit_rules': ['jit_rules'],
   'jit_map': ['jit_map'], 'jitdump': ['jitdump'], 'kallsyms': ['kallsyms'], 'pipe': ['pipe'],
   'reader': ['file', 'pipe'], 'unwind': ['unwind'],
 }

@@ -20,6 +20,7 @@ struct dwarf {
 	const struct elf_files *files;
 	const struct elf_file *file;
 	struct dwarf_store *alt_store;
+	struct split_sources split_sources;
 	struct dwarf_units units;
 	struct dwarf_reader *readers[MOST_READERS]; /* made when first needed */
 	bool has_warned;
@@ -39,11 +40,37 @@ static void warn_once(struct dwarf *dwarf, const char *cause, const char *remedy
 	dwarf->has_warned = true;
 }
 
+static void warn_of_split_units(struct dwarf *dwarf)
+{
+	bool lacks_unit = false, has_met_size_limit = false;
+	for (size_t i = 0; i < MOST_READERS; i++) {
+		if (!dwarf->readers[i])
+			continue;
+		lacks_unit |= dwarf->readers[i]->split_units.lacks_unit;
+		has_met_size_limit |= dwarf->readers[i]->split_units.has_met_size_limit;
+	}
+	if (!lacks_unit)
+		return;
+	if (has_met_size_limit)
+		warn_once(dwarf, "a .dwo file that it refers to is over the limit on file sizes",
+			  "raise 'ulimit -f'");
+	else if (dwarf->split_sources.package)
+		warn_once(dwarf, "its .dwp file is damaged, incomplete or from another build",
+			  "make it again from the .dwo files of this build");
+	else if (dwarf->files->packed)
+		warn_once(dwarf, "the pack does not hold the .dwo files that it refers to",
+			  "convert where it was built, or pack with its .dwp file beside it");
+	else
+		warn_once(dwarf, "a .dwo file that it refers to is missing or from another build",
+			  "put its .dwo files or its .dwp file beside it");
+}
+
 /* The order is fixed, so that the one warning does not depend on the threads. */
 static void warn_of_findings(struct dwarf *dwarf)
 {
 	const struct elf_file *alt = &dwarf->files->of[ELF_ALT];
-	if (dwarf->has_warned || elf_file_has_changed(dwarf->file) || elf_file_has_changed(alt))
+	if (dwarf->has_warned || elf_file_has_changed(dwarf->file) || elf_file_has_changed(alt) ||
+	    elf_file_has_changed(&dwarf->files->of[ELF_PACKAGE]))
 		return; /* image_warn_of_change() covers that */
 	if (!elf_file_is_open(alt) && elf_file_section(dwarf->file, ".gnu_debugaltlink").index)
 		warn_once(dwarf, "the dwz file that it refers to was not found",
@@ -51,14 +78,7 @@ static void warn_of_findings(struct dwarf *dwarf)
 	if (elf_file_section(dwarf->file, ".debug_sup").index)
 		warn_once(dwarf, "pconv does not read the file that .debug_sup refers to",
 			  "run dwz without --dwarf-5");
-	for (size_t i = 0; i < MOST_READERS; i++)
-		if (dwarf->readers[i] && dwarf->readers[i]->split_units.has_met_size_limit)
-			warn_once(dwarf,
-				  "a .dwo file that it refers to is over the limit on file sizes",
-				  "raise 'ulimit -f'");
-		else if (dwarf->readers[i] && dwarf->readers[i]->lacks_split_file)
-			warn_once(dwarf, "a .dwo file that it refers to was not found",
-				  "convert where it was built, or build without -gsplit-dwarf");
+	warn_of_split_units(dwarf);
 	if (dwarf_store_is_damaged(dwarf->units.store) ||
 	    (dwarf->alt_store && dwarf_store_is_damaged(dwarf->alt_store)))
 		warn_once(dwarf, "its debug information is damaged", "install or build it again");
@@ -77,10 +97,14 @@ static bool open_stores(struct dwarf *dwarf, unsigned jobs, struct error *err)
 {
 	struct dwarf_store_options options = { .lines = dwarf->options->lines, .jobs = jobs };
 	const struct elf_file *alt = &dwarf->files->of[ELF_ALT];
+	const struct elf_file *package = &dwarf->files->of[ELF_PACKAGE];
 	dwarf->units.store = dwarf_store_new(dwarf->file, options, err);
 	options.one_slice = true;
 	return dwarf->units.store &&
-	       (!elf_file_is_open(alt) || (dwarf->alt_store = dwarf_store_new(alt, options, err)));
+	       (!elf_file_is_open(alt) ||
+		(dwarf->alt_store = dwarf_store_new(alt, options, err))) &&
+	       (!elf_file_is_open(package) ||
+		(dwarf->split_sources.package = dwarf_package_new(package, err)));
 }
 
 bool dwarf_open(const struct elf_files *files, const char *path,
@@ -104,6 +128,7 @@ bool dwarf_open(const struct elf_files *files, const char *path,
 		.path = path,
 		.files = files,
 		.file = file,
+		.split_sources = { .binary = files->packed ? NULL : path, .symfs = options->symfs },
 		.units.lowest_code = lowest_code_address(file),
 	};
 	if (!open_stores(self, jobs, err)) {
@@ -126,6 +151,7 @@ void dwarf_free(struct dwarf *dwarf)
 	dwarf_units_free(&dwarf->units);
 	dwarf_store_free(dwarf->units.store);
 	dwarf_store_free(dwarf->alt_store);
+	dwarf_package_free(dwarf->split_sources.package);
 	free(dwarf);
 }
 
@@ -135,8 +161,8 @@ static struct dwarf_reader *reader_at(struct dwarf *dwarf, size_t number)
 	if (!*reader && (*reader = malloc(sizeof **reader)))
 		**reader = (struct dwarf_reader){
 			.lines = dwarf->options->lines,
-			.packed = dwarf->files->packed,
 			.index = { &dwarf->units, dwarf->alt_store },
+			.split_units = { dwarf->units.store, &dwarf->split_sources },
 		};
 	return *reader;
 }
@@ -202,7 +228,7 @@ bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count, 
 	size_t readers = MIN(MIN(jobs, MOST_READERS), count / FEWEST_ADDRESSES_PER_READER);
 	readers = MAX(MIN(readers, batch.unit_starts.count - 1), 1);
 	ok = ok && parallel_for((unsigned)readers, readers, read_units, &batch, err) &&
-	     elf_file_check(dwarf->file, err) && elf_file_check(&dwarf->files->of[ELF_ALT], err);
+	     elf_files_check(dwarf->files, err);
 	free(batch.by_unit.items);
 	free(batch.unit_starts.items);
 	if (ok)
@@ -214,8 +240,7 @@ bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error 
 {
 	const struct elf_file *file = elf_files_with_dwarf(files);
 	*is_split = false;
-	/* Skeleton units keep their addresses in this section, so most files need no reading. */
-	if (!file || !elf_file_section(file, ".debug_addr").index)
+	if (!elf_files_may_have_split_dwarf(files))
 		return true;
 	struct dwarf_store *store =
 		dwarf_store_new(file, (struct dwarf_store_options){ .jobs = 1 }, err);

@@ -10,7 +10,7 @@
 
 struct dwarf;
 
-/* Borrows the first three. `dwarf` is NULL if there is none to use. `path` is for warnings. */
+/* Borrows the first three. `dwarf` is NULL if there is none to use. `path` is the recorded one. */
 MUST_CHECK bool dwarf_open(const struct elf_files *files, const char *path,
 			   const struct symbol_options *options, unsigned jobs,
 			   struct dwarf **dwarf, struct error *err);
@@ -30,5 +30,5 @@ struct frame_span {
 MUST_CHECK bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count,
 			     unsigned jobs, struct frame_span *spans, struct error *err);
 
-/* Whether some of the DWARF is in .dwo files. */
+/* Whether some of the DWARF is in .dwo files, or in a .dwp file. */
 MUST_CHECK bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err);

@@ -72,6 +72,14 @@ void dwarf_image_init(struct dwarf_image *image, const struct elf_file *file,
 	to_file_order(image->sections, sizeof image->sections, ELF_T_SHDR, encoding);
 }
 
+void dwarf_image_init_as_dwo(struct dwarf_image *image, const struct elf_file *file,
+			     const struct bytes sections[DEBUG_SECTIONS])
+{
+	dwarf_image_init(image, file, sections);
+	for (size_t i = 0; i < DEBUG_SECTIONS; i++)
+		memcpy(strchr(image->names[i], '\0'), ".dwo", sizeof ".dwo");
+}
+
 bool dwarf_view_open(struct dwarf_view *view, struct dwarf_image *image)
 {
 	errno = 0;

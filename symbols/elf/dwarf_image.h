@@ -31,13 +31,17 @@ const char *dwarf_section_name(enum dwarf_section section);
 struct dwarf_image {
 	Elf64_Ehdr header;
 	Elf64_Shdr sections[2 + DEBUG_SECTIONS];
-	char names[DEBUG_SECTIONS + 1][20];
+	char names[DEBUG_SECTIONS + 1][24];
 	size_t size;
 };
 
 /* Takes the byte order and machine of `file`. Empty sections are left out. */
 void dwarf_image_init(struct dwarf_image *image, const struct elf_file *file,
 		      const struct bytes sections[DEBUG_SECTIONS]);
+
+/* The same, with the names that the sections of a .dwo file have. */
+void dwarf_image_init_as_dwo(struct dwarf_image *image, const struct elf_file *file,
+			     const struct bytes sections[DEBUG_SECTIONS]);
 
 /* A libdw handle on an image, for one thread at a time. Zeroed is closed. */
 struct dwarf_view {

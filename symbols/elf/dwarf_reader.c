@@ -37,23 +37,6 @@ static bool prepend_folder(Dwarf_Die *root, const char *name, char path[PATH_MAX
 	return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }
 
-/* `full` is the unit in a skeleton's .dwo file, if that can be read; otherwise `root` itself. */
-static bool find_full_unit(struct dwarf_reader *reader, Dwarf_Die *root, Dwarf_Die *full)
-{
-	const char *name = split_file_of(root);
-	char path[PATH_MAX];
-	if (name && prepend_folder(root, name, path))
-		name = path;
-	*full = (Dwarf_Die){ 0 };
-	if (name && name[0] == '/' && !reader->packed &&
-	    !split_units_find(&reader->split_units, reader->index.units->store, root, name, full))
-		return false;
-	reader->lacks_split_file |= name && !full->addr;
-	if (!full->addr)
-		*full = *root;
-	return true;
-}
-
 /* False when memory runs out. */
 static bool keep_file_name(struct dwarf_reader *reader, Dwarf_Die *root, const char *name,
 			   const char **kept)
@@ -112,7 +95,7 @@ static bool descend(struct dwarf_reader *reader, Dwarf_Die *root, uint64_t addre
 {
 	struct dwarf_index *index = &reader->index;
 	Dwarf_Die full;
-	if (!find_full_unit(reader, root, &full))
+	if (!split_units_find(&reader->split_units, root, &full))
 		return false;
 	struct dwarf_unit *unit = dwarf_index_unit(index, &full);
 	uint32_t at;

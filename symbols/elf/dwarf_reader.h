@@ -9,13 +9,11 @@
 /* Zeroed, with the first three members set, is ready. */
 struct dwarf_reader {
 	bool lines;
-	bool packed; /* so no .dwo file is sought */
 	struct dwarf_index index;
+	struct split_units split_units;
 
 	struct source_frames frames; /* their text lives as long as the reader */
 	struct intern file_names;
-	struct split_units split_units;
-	bool lacks_split_file;
 };
 
 void dwarf_reader_free(struct dwarf_reader *reader);

@@ -4,10 +4,13 @@
 
 #include "base/file.h"
 #include "base/scoped.h"
+#include "base/text.h"
 #include "symbols/elf/dwarf_split.h"
 
 #include <dwarf.h>
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 struct split_unit {
@@ -154,18 +157,32 @@ static bool open_stand_in(struct dwarf_store *store, Dwarf_Die *skeleton, int fd
 	return ok;
 }
 
-static bool open_unit(struct split_units *units, struct dwarf_store *store, Dwarf_Die *skeleton,
-		      const char *path, struct split_unit *unit)
+/* The search for one skeleton's full unit. Its steps return false when memory runs out. */
+struct search {
+	struct split_units *units;
+	Dwarf_Die *skeleton;
+	struct split_unit *unit;
+};
+
+static bool is_found(const struct search *search)
 {
-	SCOPED(fd) int fd = -1;
-	if (!copy_file(path, &fd)) {
-		if (errno == EFBIG)
-			units->has_met_size_limit = true;
-		else
-			stable_file_set_failure(dwarf_store_file(store)->stable, errno);
-		return true;
-	}
-	if (fd >= 0 && !open_stand_in(store, skeleton, fd, &unit->stand_in))
+	return search->unit->root.addr;
+}
+
+static bool note_failure_to_copy(struct search *search)
+{
+	if (errno == EFBIG)
+		search->units->has_met_size_limit = true;
+	else
+		stable_file_set_failure(dwarf_store_file(search->units->store)->stable, errno);
+	return true;
+}
+
+static bool try_copy(struct search *search, int fd)
+{
+	struct split_unit *unit = search->unit;
+	dwarf_view_close(&unit->stand_in);
+	if (!open_stand_in(search->units->store, search->skeleton, fd, &unit->stand_in))
 		return false;
 	Dwarf_Die root;
 	errno = 0;
@@ -174,18 +191,84 @@ static bool open_unit(struct split_units *units, struct dwarf_store *store, Dwar
 	return errno != ENOMEM;
 }
 
-bool split_units_find(struct split_units *units, struct dwarf_store *store, Dwarf_Die *skeleton,
-		      const char *path, Dwarf_Die *full)
+static bool try_package(struct search *search)
 {
-	uint32_t number = map_get(&units->by_skeleton, (uintptr_t)skeleton->addr);
+	struct dwarf_package *package = search->units->sources->package;
+	SCOPED(buffer) struct buffer dwo = { 0 };
+	uint64_t id;
+	if (!package ||
+	    dwarf_cu_info(search->skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) ||
+	    !dwarf_package_extract(package, id, &dwo))
+		return true;
+	SCOPED(fd) int fd = memfd_create("pconv-dwo", MFD_CLOEXEC);
+	return fd >= 0 && file_write(fd, dwo.data, dwo.size) ? try_copy(search, fd)
+							     : note_failure_to_copy(search);
+}
+
+/* Tries ROOT/FOLDER/NAME, with the first `length` bytes of `folder`. */
+static bool try_file(struct search *search, const char *root, const char *folder, int length,
+		     const char *name)
+{
+	char path[PATH_MAX];
+	if (is_found(search) ||
+	    snprintf(path, sizeof path, "%s/%.*s/%s", root, length, folder, name) >= PATH_MAX)
+		return true;
+	SCOPED(fd) int fd = -1;
+	if (!copy_file(path, &fd))
+		return note_failure_to_copy(search);
+	return fd < 0 || try_copy(search, fd);
+}
+
+/*
+ * A relative path starts at the folder in which the build ran. Nothing records which that was, but
+ * binaries tend to stay in it or below it. One that was moved may have its .dwo files beside it.
+ */
+static bool try_under(struct search *search, const char *root, const char *path)
+{
+	const char *binary = search->units->sources->binary;
+	int folder_length = (int)MIN(text_base_name(binary) - binary, PATH_MAX);
+	bool ok = path[0] != '/' || try_file(search, root, "", 0, path);
+	for (int length = folder_length; ok && path[0] != '/' && length > 0; length--)
+		ok = binary[length - 1] != '/' || try_file(search, root, binary, length, path);
+	return ok && try_file(search, root, binary, folder_length, text_base_name(path));
+}
+
+static bool try_files(struct search *search, const char *name)
+{
+	const struct split_sources *sources = search->units->sources;
+	const char *folder = dwarf_formstring(
+		dwarf_attr(search->skeleton, DW_AT_comp_dir, &(Dwarf_Attribute){ 0 }));
+	/* Bazel gives this folder, to make its builds the same everywhere. */
+	if (!folder || !folder[0] || !strcmp(folder, "/proc/self/cwd"))
+		folder = ".";
+	char path[PATH_MAX];
+	if (!sources->binary ||
+	    snprintf(path, sizeof path, "%s/%s", name[0] == '/' ? "" : folder, name) >= PATH_MAX)
+		return true;
+	return (!sources->symfs || try_under(search, sources->symfs, path)) &&
+	       try_under(search, "", path) &&
+	       (path[0] == '/' || try_file(search, ".", "", 0, path));
+}
+
+bool split_units_find(struct split_units *units, Dwarf_Die *root, Dwarf_Die *full)
+{
+	const char *name = split_file_of(root);
+	*full = *root;
+	if (!name)
+		return true;
+	uint32_t number = map_get(&units->by_skeleton, (uintptr_t)root->addr);
 	if (number == NO_INDEX) {
 		number = (uint32_t)units->count;
-		if (!ARRAY_PUSH(units, (struct split_unit){ 0 }) ||
-		    !open_unit(units, store, skeleton, path, &units->items[number]) ||
-		    !map_put(&units->by_skeleton, (uintptr_t)skeleton->addr, number))
+		if (!ARRAY_PUSH(units, (struct split_unit){ 0 }))
 			return false;
+		struct search search = { units, root, &units->items[number] };
+		if (!try_package(&search) || !try_files(&search, name) ||
+		    !map_put(&units->by_skeleton, (uintptr_t)root->addr, number))
+			return false;
+		units->lacks_unit |= !is_found(&search);
 	}
-	*full = units->items[number].root;
+	if (units->items[number].root.addr)
+		*full = units->items[number].root;
 	return true;
 }
 

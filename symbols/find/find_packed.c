@@ -1,6 +1,6 @@
 /*
  * A pack has one small entry for each module, "modules/KEY". Its first line is the verdict, and the
- * next name the entries with the binary, the debug file and the dwz file, or are empty.
+ * next name the entry for each elf_role, or are empty. Older packs have fewer roles.
  */
 #include "base/scoped.h"
 #include "base/text.h"
@@ -63,8 +63,8 @@ bool find_packed_files(const struct module_set *set, const struct image_request 
 	for (size_t role = 0; role < ELF_ROLES; role++) {
 		const char *name = next_line(&rest);
 		int fd;
-		if (name[0] && !(provider_open_packed(set, name, &fd, err) &&
-				 elf_file_open(&files->of[role], fd, err)))
+		if (text_starts_with(name, "elf/") && !(provider_open_packed(set, name, &fd, err) &&
+							elf_file_open(&files->of[role], fd, err)))
 			return false;
 	}
 

@@ -34,13 +34,21 @@ const struct elf_file *elf_files_with_dwarf(const struct elf_files *files)
 	return elf_file_has_dwarf(&files->of[ELF_DEBUG]) ? &files->of[ELF_DEBUG] : NULL;
 }
 
+/* Skeleton units keep their addresses in that section. */
+bool elf_files_may_have_split_dwarf(const struct elf_files *files)
+{
+	const struct elf_file *file = elf_files_with_dwarf(files);
+	return file && elf_file_section(file, ".debug_addr").index;
+}
+
 static bool find_files(const struct module_set *set, const struct image_request *request,
-		       bool with_alt, struct elf_files *files, struct error *err)
+		       bool with_dwarf, struct elf_files *files, struct error *err)
 {
 	if (set->pack)
 		return find_packed_files(set, request, files, err);
 	return find_binary(set, request, files, err) && find_debug_file(set, request, files, err) &&
-	       (!with_alt || find_alt_file(set, request, files, err)) &&
+	       (!with_dwarf || (find_alt_file(set, request, files, err) &&
+				find_package_file(set, request, files, err))) &&
 	       elf_files_check(files, err);
 }
 
@@ -64,13 +72,14 @@ bool image_export(struct module_set *set, const struct image_request *request,
 	SCOPED(elf_files) struct elf_files files = { 0 };
 	bool is_split = false;
 	if (!find_files(set, request, true, &files, err) ||
-	    (!files.packed && !dwarf_is_split(&files, &is_split, err)))
+	    (!files.packed && !elf_file_is_open(&files.of[ELF_PACKAGE]) &&
+	     !dwarf_is_split(&files, &is_split, err)))
 		return false;
 	if (is_split)
 		notify(set->options->notifier, NOTICE_WARNING,
 		       "%s keeps its DWARF in .dwo files, which a pack does not hold\n"
-		       "the pack will lack its inlined frames; build without -gsplit-dwarf to keep "
-		       "them",
+		       "to keep its inlined frames, put its .dwp file beside it, or build without "
+		       "-gsplit-dwarf",
 		       request->path);
 	return pack_files(set, request, &files, sink, err);
 }

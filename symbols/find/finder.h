@@ -5,8 +5,9 @@
 
 enum elf_role {
 	ELF_BINARY,
-	ELF_DEBUG, /* has the symbols or the DWARF that the binary lacks */
-	ELF_ALT,   /* has the DWARF that dwz moved out of either */
+	ELF_DEBUG,   /* has the symbols or the DWARF that the binary lacks */
+	ELF_ALT,     /* has the DWARF that dwz moved out of either */
+	ELF_PACKAGE, /* a .dwp file, which has the DWARF that -gsplit-dwarf left out */
 	ELF_ROLES,
 };
 
@@ -28,6 +29,9 @@ bool elf_files_have_same_sizes(const struct elf_files *a, const struct elf_files
 /* The binary if it has DWARF, else the debug file if that has, else NULL. */
 const struct elf_file *elf_files_with_dwarf(const struct elf_files *files);
 
+/* False if a look at the sections shows that no DWARF is in .dwo or .dwp files. */
+bool elf_files_may_have_split_dwarf(const struct elf_files *files);
+
 /* On disk. The caller drops `files`, also after a failure. */
 MUST_CHECK bool find_binary(const struct module_set *set, const struct image_request *request,
 			    struct elf_files *files, struct error *err);
@@ -35,6 +39,8 @@ MUST_CHECK bool find_debug_file(const struct module_set *set, const struct image
 				struct elf_files *files, struct error *err);
 MUST_CHECK bool find_alt_file(const struct module_set *set, const struct image_request *request,
 			      struct elf_files *files, struct error *err);
+MUST_CHECK bool find_package_file(const struct module_set *set, const struct image_request *request,
+				  struct elf_files *files, struct error *err);
 
 /* In the set's pack, with the verdict that the search on disk gave. */
 MUST_CHECK bool find_packed_files(const struct module_set *set, const struct image_request *request,
