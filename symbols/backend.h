@@ -142,7 +142,7 @@ MUST_CHECK bool kernel_map(struct module_set *set, const struct record *record,
 bool kernel_map_revises(const struct module_set *set, const struct record *record);
 void kernel_modules_free(struct kernel_modules *kernel); /* accepts NULL */
 
-/* Executable mappings without a file: //anon, [heap], [stack], /dev/zero, memfd and the like. */
+/* Executable mappings for which mapping_is_generated() holds. */
 MUST_CHECK bool jit_map(struct module_set *set, const struct record *record,
 			struct mapping *mapping, struct error *err);
 

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct module_set *module_set_new(struct image_cache *images, const struct recording *recording,
 				  const struct file_source *pack, struct error *err)
@@ -171,15 +172,26 @@ static bool is_anonymous(const char *path)
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (text_starts_with(path, prefixes[i]))
 			return true;
-	/* Some runtimes keep JIT code in a memfd, and name it so. Other memfds hold ELF files. */
-	if (text_starts_with(path, "/memfd:"))
-		return strcasestr(path, "jit") || strstr(path, "doublemapper");
 	return !path[0];
 }
 
-static bool is_jitdump(const char *path)
+bool mapping_is_generated(const struct rec_mmap *mmap)
 {
-	const char *name = text_base_name(path);
+	if (is_anonymous(mmap->path))
+		return true;
+	if (mmap->build_id.size || mmap->path[0] != '/' || mapping_is_jitdump(mmap))
+		return false;
+	/* A compiler shares its code with a mapping that it can write. Loaders map privately. */
+	if (mmap->flags & MAP_SHARED && !strstr(text_base_name(mmap->path), ".so"))
+		return true;
+	return text_starts_with(mmap->path, "/memfd:") &&
+	       (mmap->protection & PROT_WRITE || strcasestr(mmap->path, "jit") ||
+		strstr(mmap->path, "doublemapper"));
+}
+
+bool mapping_is_jitdump(const struct rec_mmap *mmap)
+{
+	const char *name = text_base_name(mmap->path);
 	return text_starts_with(name, "jit-") && text_ends_with(name, ".dump");
 }
 
@@ -197,11 +209,11 @@ static enum mapped_thing classify(const struct module_set *set, const struct rec
 	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
 	if (mode == MODE_KERNEL || mode == MODE_GUEST_KERNEL)
 		return MAPPED_KERNEL;
-	if (is_jitdump(mmap->path))
+	if (mapping_is_jitdump(mmap))
 		return MAPPED_JITDUMP;
 	if (!mmap->executable) /* Android's interpreted frames point into mapped data */
 		return embedded_symbols_present(set) ? MAPPED_FILE : MAPPED_DATA;
-	return is_anonymous(mmap->path) ? MAPPED_JIT_CODE : MAPPED_FILE;
+	return mapping_is_generated(mmap) ? MAPPED_JIT_CODE : MAPPED_FILE;
 }
 
 bool module_set_map(struct module_set *set, const struct record *record, struct mapping *mapping,

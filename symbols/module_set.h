@@ -35,6 +35,12 @@ void module_set_free(struct module_set *set); /* accepts NULL */
  */
 void module_set_written_at(struct module_set *set, uint64_t wall_ns);
 
+/* Whether an executable mapping in user space is of JIT code, as far as its record shows. */
+bool mapping_is_generated(const struct rec_mmap *mmap);
+
+/* A runtime maps its jitdump to say where that is. */
+bool mapping_is_jitdump(const struct rec_mmap *mmap);
+
 /* An address in [start, end) is at `offset + address - start` in the module. */
 struct mapping {
 	uint64_t start, end, offset;

@@ -70,6 +70,24 @@ def test_a_later_entry_takes_only_what_it_covers(tmp_path: Path) -> None:
     assert stacks == {"old": 2, "new": 1, UNNAMED: 1}
 
 
+@pytest.mark.parametrize("path, protection, flags, is_generated", [
+    ("/memfd:code (deleted)", 5, 1, True),
+    ("/memfd:code (deleted)", 7, 2, True),
+    ("/dev/shm/code", 5, 1, True),
+    ("/var/cache/code (deleted)", 5, 1, True),
+    ("[heap]", 7, 2, True),
+    ("/memfd:plugin (deleted)", 5, 2, False),
+    ("/opt/libshared.so.1", 5, 1, False),
+])
+def test_kinds_of_mapping(tmp_path: Path, path: str, protection: int, flags: int,
+                          is_generated: bool) -> None:
+    data = jit_recording()
+    data.mmap2(PID, CODE, 0x1000, path, 0x3000, protection=protection, flags=flags)
+    data.sample(pid=PID, ip=CODE)
+    name = "JS:*first a.js:1:2" if is_generated else f"[{Path(path).name}]"
+    assert convert(tmp_path, data, MAP)[0] == {name: 1}
+
+
 def test_a_name_without_its_newline_is_doubted(tmp_path: Path) -> None:
     stacks, messages = convert(tmp_path, jit_recording((0, 2000)), f"{CODE:x} 40 last")
     assert stacks == {"last": 1} and "may be cut short" in messages
