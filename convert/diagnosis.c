@@ -2,6 +2,7 @@
 
 #include "base/scoped.h"
 #include "base/text.h"
+#include "convert/cut_advice.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -145,65 +146,17 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct census *
 	conclude(diagnosis, "no_samples", NOTICE_WARNING, remedy);
 }
 
-static const char *advice_on_cut(enum cut cut, bool is_live)
-{
-	switch (cut) {
-	case CUT_DEPTH_LIMIT:
-		return is_live ? "they are deeper than the kernel's walk or a record can be; raise "
-				 "the sysctl kernel.perf_event_max_stack, or record with "
-				 "--call-graph auto,65528"
-			       : "they hit the kernel's limit on the depth of a call chain; raise "
-				 "the sysctl "
-				 "kernel.perf_event_max_stack, or record with --call-graph "
-				 "dwarf,65528";
-	case CUT_END_OF_COPY:
-		return is_live ? "they are larger than the copy of the stack; try --call-graph "
-				 "auto,65528"
-			       : "they are larger than the recorded copy of the stack; record with "
-				 "a "
-				 "larger one, up to --call-graph dwarf,65528";
-	case CUT_END_OF_LARGEST_COPY:
-		return "they are larger than a copy of the stack can be; build with frame "
-		       "pointers, and record with 'pconv record'";
-	case CUT_NO_COPY:
-		return "the kernel could not copy the stack, as happens while a process starts, "
-		       "exits or grows its stack";
-	case CUT_NO_RULE:
-		return is_live ? "they pass through code with neither unwind rules nor frame "
-				 "pointers; have JIT compilers keep frame pointers"
-			       : "they pass through code with neither unwind rules nor frame "
-				 "pointers; "
-				 "supply missing binaries with --symfs, and have JIT compilers "
-				 "keep frame pointers";
-	case CUT_LOST:
-		return "the unwind rules led to no mapped code; check that the binaries are the "
-		       "recorded ones, and that no records were lost";
-	case CUT_ARCHITECTURE:
-		return "only x86, arm64 and s390x code can be unwound; build with frame "
-		       "pointers and record with -g";
-	case CUT_BRANCH_RECORDS:
-		return "the CPU's branch records hold only the latest calls; record with "
-		       "--call-graph dwarf";
-	case CUT_DEFERRED:
-		return "their deferred user frames filled the kernel's fixed buffer, or never "
-		       "came; "
-		       "record without ',defer', and raise the sysctl kernel.perf_event_max_stack";
-	case CUT_WHEN_RECORDED:
-		return "they could not be unwound while recording; 'pconv record' names the cause "
-		       "once it has cut 10 stacks and 1% of all";
-	default:
-		return "record with --call-graph auto and a larger stack copy";
-	}
-}
-
 static void check_cuts(struct diagnosis *diagnosis, uint64_t cut, uint64_t samples,
-		       const char *advice)
+		       const struct cut_report *report)
 {
 	if (!cut)
 		return;
+	SCOPED(buffer) struct buffer advice = { 0 };
+	cut_advice_append(&advice, report);
 	append_samples(&diagnosis->text, cut, samples);
 	buffer_append_text(&diagnosis->text, " have a cut stack, marked [truncated]");
-	conclude(diagnosis, "cut", NOTICE_WARNING, advice);
+	conclude(diagnosis, "cut", NOTICE_WARNING, report->count ? buffer_text(&advice) : NULL);
+	diagnosis->text.failed |= advice.failed;
 }
 
 static void check_callers(struct diagnosis *diagnosis, const struct quality *quality)
@@ -301,10 +254,12 @@ static void check_names(struct diagnosis *diagnosis, const struct module_list *l
 
 static bool cuts_matter(const struct quality *quality)
 {
-	/* The recorder always cuts a few, as a stack can't be copied while its process starts or
-	 * ends. */
+	enum cut commonest = quality->cut_report.causes[0].cut;
+	bool by_recorder = !quality->cut_report.has_copies && commonest != CUT_DEPTH_LIMIT &&
+			   commonest != CUT_BRANCH_RECORDS && commonest != CUT_DEFERRED;
+	/* The recorder always cuts a few: no stack is copied while its process starts or ends. */
 	bool are_usual =
-		quality->commonest_cut == CUT_WHEN_RECORDED &&
+		by_recorder &&
 		quality->cut < FEWEST_NOTEWORTHY_LIVE_CUTS &&
 		100 * fraction(quality->cut_weight, quality->weight) < MOST_USUAL_CUT_PERCENT;
 	return !are_usual && (is_noteworthy(quality->cut_weight, quality->weight) ||
@@ -338,7 +293,7 @@ static void check_largest_first(struct diagnosis *diagnosis, const struct census
 			check_names(diagnosis, &modules, quality->weight);
 		else if (diagnosis->depth == DIAGNOSE_ALL || cuts_matter(quality))
 			check_cuts(diagnosis, quality->cut, quality->samples,
-				   advice_on_cut(quality->commonest_cut, false));
+				   &quality->cut_report);
 	}
 }
 
@@ -371,7 +326,8 @@ void diagnose_live_cuts(uint64_t cut, uint64_t samples, enum cut commonest,
 			const struct notifier *notifier)
 {
 	struct diagnosis diagnosis = { notifier };
+	struct cut_report report = { .count = 1, .causes = { { commonest, cut } } };
 	if (cut >= FEWEST_NOTEWORTHY_LIVE_CUTS && is_noteworthy(cut, samples))
-		check_cuts(&diagnosis, cut, samples, advice_on_cut(commonest, true));
+		check_cuts(&diagnosis, cut, samples, &report);
 	buffer_free(&diagnosis.text);
 }

@@ -1,6 +1,7 @@
 core_sources += files(
   'check_report.c',
   'count_report.c',
+  'cut_advice.c',
   'diagnosis.c',
   'document.c',
   'event_listing.c',

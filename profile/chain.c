@@ -1,14 +1,14 @@
 #include "profile/chain.h"
 
 #include "profile/chain_rules.h"
+#include "profile/cut_cause.h"
 
 #include <stdlib.h>
 
 enum {
 	DEFAULT_DEPTH_LIMIT = 127,
 	SMALLEST_BRANCH_LIMIT = 16,
-	LARGEST_COPY = 65528,
-	ENTRY_LIMIT = CHAIN_MOST_ENTRIES - 1, /* the last is for CHAIN_TRUNCATED */
+	ENTRY_LIMIT = CHAIN_MOST_ENTRIES - CUT_MOST_WORDS,
 };
 
 struct chain_builder {
@@ -55,7 +55,10 @@ static void put_range(struct chain_builder *builder, struct words chain, size_t 
 static void mark_cut(struct chain_builder *builder, enum cut cut)
 {
 	builder->cut = cut;
-	builder->entries[builder->count++] = CHAIN_TRUNCATED;
+	/* A marker without an address would count towards the cause. */
+	while (builder->count && builder->entries[builder->count - 1] == CHAIN_USER)
+		builder->count--;
+	builder->count += cut_encode(cut, builder->entries + builder->count);
 }
 
 /* Recorded chains. */
@@ -205,37 +208,20 @@ static bool ends_in_start_up(struct chain_builder *builder, const struct unwind_
 }
 
 static bool join_walked(struct chain_builder *builder, const struct unwind_input *input,
-			struct words walked, struct unwind_output *output, struct error *err)
+			const struct record *record, struct words walked,
+			struct unwind_output *output, enum cut *cut, struct error *err)
 {
 	size_t unwound = output->count;
 	if (!unwind_join(input, walked, output, err))
 		return false;
-	bool is_whole = false;
-	if (output->count > unwound && output->end != UNWIND_WHOLE &&
-	    !ends_in_start_up(builder, output, &is_whole, err))
+	bool is_whole = output->end == UNWIND_WHOLE, got_further = output->count > unwound;
+	if (!is_whole && got_further && !ends_in_start_up(builder, output, &is_whole, err))
 		return false;
-	if (is_whole)
-		output->end = UNWIND_WHOLE;
-	else if (output->end == UNWIND_NO_RULE)
-		output->end = UNWIND_END_OF_COPY; /* a larger copy would have got further */
+	bool ran_out = output->end != UNWIND_NO_RULE &&
+		       hit_depth_limit(builder->recording, &record->raw.event->attr,
+				       record->sample.callchain);
+	*cut = is_whole ? CUT_NONE : cut_cause_after_join(*cut, got_further, ran_out);
 	return true;
-}
-
-static enum cut cut_of(enum unwind_end end, const struct record *record)
-{
-	if (!record->sample.user_stack.size)
-		return CUT_NO_COPY;
-	switch (end) {
-	case UNWIND_END_OF_COPY:
-		return record->raw.event->attr.stack_user < LARGEST_COPY ? CUT_END_OF_COPY
-									 : CUT_END_OF_LARGEST_COPY;
-	case UNWIND_NO_RULE:
-		return CUT_NO_RULE;
-	case UNWIND_TOO_DEEP:
-		return CUT_DEPTH_LIMIT;
-	default:
-		return CUT_LOST;
-	}
 }
 
 static void put_user_leaf(struct chain_builder *builder, const struct record *record)
@@ -263,11 +249,13 @@ static bool put_unwound(struct chain_builder *builder, const struct unwind_input
 		mark_cut(builder, input->arch ? CUT_LOST : CUT_ARCHITECTURE);
 		return true;
 	}
-	if (output.end == UNWIND_END_OF_COPY && !join_walked(builder, input, walked, &output, err))
+	enum cut cut = output.end == UNWIND_WHOLE ? CUT_NONE : cut_cause_of_walk(record, &output);
+	if (output.end == UNWIND_END_OF_COPY &&
+	    !join_walked(builder, input, record, walked, &output, &cut, err))
 		return false;
 	builder->count = output.count;
-	if (output.end != UNWIND_WHOLE)
-		mark_cut(builder, cut_of(output.end, record));
+	if (cut)
+		mark_cut(builder, cut);
 	return true;
 }
 
@@ -369,9 +357,9 @@ bool chain_build(struct chain_builder *builder, const struct address_space *spac
 	size_t stored = chain->count ? 0 : recording_stored_chain(builder->recording, fields, room);
 	if (stored)
 		*chain = words_of(room, stored);
-	if (chain->count && UNLIKELY(words_at(*chain, chain->count - 1) == CHAIN_TRUNCATED)) {
+	if (UNLIKELY(cut_is_marked(*chain))) {
 		bool is_deferred = sample->raw.event->attr.flags & ATTR_DEFER_CALLCHAIN;
-		*cut = stored ? CUT_UNKNOWN : is_deferred ? CUT_DEFERRED : CUT_WHEN_RECORDED;
+		*cut = stored ? CUT_UNKNOWN : is_deferred ? CUT_DEFERRED : cut_decode(*chain);
 		return true;
 	}
 	if (LIKELY(!fields->user_regs.values.count && !fields->branches.entries.count &&
@@ -388,4 +376,20 @@ bool chain_build(struct chain_builder *builder, const struct address_space *spac
 		*chain = words_of(room, builder->count);
 	*cut = builder->cut;
 	return true;
+}
+
+struct cut_place chain_cut_place(const struct address_space *space, struct words chain)
+{
+	size_t end = chain.count - 1;
+	while (end && words_at(chain, end - 1) >= CHAIN_FIRST_MARKER)
+		end--;
+	struct cut_place place = { 0 };
+	if (!end)
+		return place;
+	bool is_caller = end > 1 && words_at(chain, end - 2) < CHAIN_FIRST_MARKER;
+	place.module =
+		address_space_locate(space, words_at(chain, end - 1) - is_caller, &place.offset);
+	if (place.module && module_info(place.module)->kind == MODULE_JIT)
+		place.offset = 0;
+	return place;
 }

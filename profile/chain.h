@@ -4,7 +4,7 @@
  *
  * The result has the form of a recorded chain: leaf first, with context markers. The address after
  * a marker is where execution stood, and every other is a return address; so a marker is repeated
- * before a frame that a signal interrupted. A chain known to be cut ends with CHAIN_TRUNCATED.
+ * before a frame that a signal interrupted. A chain known to be cut ends as cut_encode() writes.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 enum {
 	/* A record holds under 8,192 words, and unwinding may add as many. */
-	CHAIN_MOST_ENTRIES = 2 * 8192 + 1,
+	CHAIN_MOST_ENTRIES = 2 * 8192 + CUT_MOST_WORDS,
 };
 
 struct chain_builder;
@@ -29,3 +29,6 @@ bool chain_user_pc(const struct chain_builder *builder, const struct record *sam
 MUST_CHECK bool chain_build(struct chain_builder *builder, const struct address_space *space,
 			    const struct record *sample, uint64_t room[static CHAIN_MOST_ENTRIES],
 			    struct words *chain, enum cut *cut, struct error *err);
+
+/* Where the walk of a cut chain stopped. */
+struct cut_place chain_cut_place(const struct address_space *space, struct words chain);

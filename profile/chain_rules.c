@@ -16,6 +16,11 @@ __attribute__((noinline)) static bool look_up(struct chain_rules *rules, uint64_
 		site.kind = CODE_FILE;
 		if (!module_unwind_rule(module, offset, &site.rule, err))
 			return false;
+		bool was_read = true;
+		if (!site.rule && site.kind == CODE_FILE &&
+		    !module_read_code(module, offset, 1, &(uint8_t){ 0 }, &was_read, err))
+			return false;
+		site.is_unreadable = !was_read;
 	}
 	*cached = (struct cached_site){ is_lasting ? rules->space->version : 0, address, site };
 	return true;

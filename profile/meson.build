@@ -3,6 +3,8 @@ core_sources += files(
   'census.c',
   'chain.c',
   'chain_rules.c',
+  'cut_cause.c',
+  'cut_tally.c',
   'deferred.c',
   'event_match.c',
   'filter.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/census.h"
-#include "profile/cut.h"
+#include "profile/cut_tally.h"
 #include "profile/summary.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 struct event_tally {
 	uint64_t samples, weight;
 	uint64_t without_chain; /* of an event that records no callers */
-	uint64_t cuts[CUT_KINDS];
+	struct cut_tally cuts;
 	bool has_overflowed; /* `weight` */
 	uint32_t in_summary; /* where it has samples; the summary joins the events of hybrid PMUs */
 };
@@ -19,6 +19,13 @@ struct event_tally {
 struct event_tallies {
 	ARRAY(struct event_tally); /* by event; the last ones may be missing */
 };
+
+static inline void event_tallies_free(struct event_tallies *tallies)
+{
+	for (size_t i = 0; i < tallies->count; i++)
+		drop_cut_tally(&tallies->items[i].cuts);
+	free(tallies->items);
+}
 
 struct profile {
 	struct census census;
@@ -33,6 +40,6 @@ static inline void drop_profile(struct profile *profile)
 {
 	census_free(&profile->census);
 	summary_free(&profile->summary);
-	free(profile->tallies.items);
+	event_tallies_free(&profile->tallies);
 	free(profile->origins.items);
 }

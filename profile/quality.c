@@ -1,5 +1,7 @@
 #include "profile/quality.h"
 
+#include "base/scoped.h"
+
 #include <stdlib.h>
 
 enum flaw {
@@ -116,10 +118,10 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 	}
 }
 
-static void count_tallies(const struct event_tallies *tallies, uint32_t event,
-			  struct quality *quality)
+static bool count_tallies(const struct event_tallies *tallies, uint32_t event,
+			  struct quality *quality, struct error *err)
 {
-	uint64_t cuts[CUT_KINDS] = { 0 };
+	SCOPED(cut_tally) struct cut_tally cuts = { 0 };
 	for (size_t i = 0; i < tallies->count; i++) {
 		const struct event_tally *tally = &tallies->items[i];
 		if (event != ALL_EVENTS && tally->in_summary != event)
@@ -127,10 +129,10 @@ static void count_tallies(const struct event_tallies *tallies, uint32_t event,
 		quality->samples += tally->samples;
 		quality->weight += tally->weight;
 		quality->without_chain += tally->without_chain;
-		for (enum cut cut = 0; cut < CUT_KINDS; cut++)
-			cuts[cut] += tally->cuts[cut];
+		if (!cut_tally_merge(&cuts, &tally->cuts))
+			return FAIL_MEMORY(err);
 	}
-	quality->commonest_cut = cut_commonest(cuts);
+	return cut_tally_report(&cuts, &quality->cut_report, err);
 }
 
 static int largest_first(const void *left, const void *right)
@@ -149,7 +151,8 @@ bool quality_assess(const struct profile *profile, uint32_t event, struct qualit
 {
 	const struct summary *summary = &profile->summary;
 	struct assessment assessment = { .quality = quality };
-	count_tallies(&profile->tallies, event, quality);
+	if (!count_tallies(&profile->tallies, event, quality, err))
+		return false;
 	assessment.counts_samples =
 		!quality->weight || (event == ALL_EVENTS && summary->events.count > 1);
 	if (assessment.counts_samples)

@@ -239,6 +239,8 @@ static bool resolve_group(struct resolver *resolver, const struct sample_run *ru
 		if (!chain_build(resolver->chains, &parts->user, &parts->record, room,
 				 &sample->chain, &sample->cut, err))
 			return false;
+		if (UNLIKELY(sample->cut))
+			sample->cut_place = chain_cut_place(&parts->user, sample->chain);
 		room_used += sample->chain.data == (const uint8_t *)room ? sample->chain.count : 0;
 		for (size_t event = first; event < i; event++) {
 			if (UNLIKELY(event > first))

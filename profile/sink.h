@@ -34,6 +34,7 @@ struct resolved_sample {
 	const char *comm; /* for one worker, equal names have equal pointers */
 	struct words chain;
 	enum cut cut;
+	struct cut_place cut_place; /* only with a cut */
 	uint32_t callers, leaf; /* in the table; a location for each address of `chain` */
 };
 

@@ -3,7 +3,7 @@
 void summary_lane_free(struct summary_lane *lane)
 {
 	row_table_free(&lane->rows);
-	free(lane->tallies.items);
+	event_tallies_free(&lane->tallies);
 	first_loads_free(&lane->first_loads);
 	intern_free(&lane->threads);
 }
@@ -23,12 +23,12 @@ static bool tally_sample(struct summary_lane *lane, const struct resolved_sample
 		return false;
 	uint64_t fields = sample->record->raw.event->attr.sample_type;
 	tally->samples++;
-	tally->cuts[sample->cut]++;
 	tally->without_chain +=
 		!(fields & (SAMPLE_CALLCHAIN | SAMPLE_STACK_USER)) && sample->chain.count == 1;
 	tally->has_overflowed |=
 		__builtin_add_overflow(tally->weight, sample->weight, &tally->weight);
-	return true;
+	return LIKELY(!sample->cut) || cut_tally_add(&tally->cuts, sample->cut, sample->cut_place,
+						     sample->record->sample.user_stack_size);
 }
 
 static uint32_t find_thread(struct summary_lane *lane, struct summary_detail detail,

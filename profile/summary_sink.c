@@ -30,12 +30,10 @@ static bool add_tallies(struct event_tallies *totals, const struct event_tallies
 	for (uint32_t i = 0; i < tallies->count; i++) {
 		const struct event_tally *tally = &tallies->items[i];
 		struct event_tally *total = event_tallies_at(totals, i);
-		if (!total)
+		if (!total || !cut_tally_merge(&total->cuts, &tally->cuts))
 			return false;
 		total->samples += tally->samples;
 		total->without_chain += tally->without_chain;
-		for (enum cut cut = 0; cut < CUT_KINDS; cut++)
-			total->cuts[cut] += tally->cuts[cut];
 		total->has_overflowed |=
 			__builtin_add_overflow(total->weight, tally->weight, &total->weight) ||
 			tally->has_overflowed;

@@ -27,6 +27,8 @@ struct module_ops {
 			       const struct unwind_rule **rule, bool *is_lasting,
 			       struct error *err);
 	bool (*refresh)(struct module *module, struct error *err);
+	bool (*read_code)(struct module *module, uint64_t offset, size_t size, uint8_t *code,
+			  bool *was_read, struct error *err);
 	bool (*export)(struct module *module, const struct file_sink *sink, struct error *err);
 	void (*release)(struct module *module); /* frees what it holds, not the module itself */
 };

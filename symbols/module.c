@@ -127,6 +127,14 @@ bool module_generated_rule(struct module *module, uint64_t address, uint64_t tim
 	return module->ops->generated_rule(module, address, time, rule, is_lasting, err);
 }
 
+bool module_read_code(struct module *module, uint64_t offset, size_t size, uint8_t *code,
+		      bool *was_read, struct error *err)
+{
+	*was_read = false;
+	return !module->ops->read_code ||
+	       module->ops->read_code(module, offset, size, code, was_read, err);
+}
+
 struct notice module_problem(struct module *module)
 {
 	pthread_mutex_lock(&module->lock);

@@ -118,6 +118,10 @@ MUST_CHECK bool module_generated_rule(struct module *module, uint64_t address, u
 				      const struct unwind_rule **rule, bool *is_lasting,
 				      struct error *err);
 
+/* Copies `size` bytes of code. `was_read` is false if the file is missing, or has no such bytes. */
+MUST_CHECK bool module_read_code(struct module *module, uint64_t offset, size_t size, uint8_t *code,
+				 bool *was_read, struct error *err);
+
 /* The name of a problem with names that come from a file which may not be the recorded one. */
 #define PROBLEM_UNVERIFIED "unverified"
 /* And of one with a file that was found, but is known not to be. */

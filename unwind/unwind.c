@@ -6,6 +6,9 @@
 /* A frame pointer this far above the last frame is garbage: no usual stack is larger. */
 #define FRAME_SIZE_LIMIT (UINT64_C(8) << 20)
 
+/* On one stack, the kernel puts less than this between interrupted code and a handler. */
+#define SIGNAL_FRAME_LIMIT (UINT64_C(64) << 10)
+
 /* The kernel's signal frame on arm64, from the stack pointer that a handler is given. */
 enum {
 	ARM64_SIGNAL_REGISTERS = 312, /* x0 to x30, sp, pc */
@@ -25,6 +28,7 @@ struct walk {
 	bool interrupted; /* execution stood at `pc`; otherwise it is a return address */
 	struct code_site site;
 	uint64_t floor;	    /* no caller's frame lies below this */
+	bool is_guess; /* this frame was found through compiled code without rules */
 	uint32_t not_plain; /* the registers that step_plainly() can't restore */
 };
 
@@ -36,10 +40,23 @@ static bool stop(struct walk *walk, enum unwind_end end)
 
 static bool stop_unread(struct walk *walk, uint64_t address)
 {
-	if (address < walk->stack.start)
+	struct unwind_shortfall *shortfall = &walk->output->shortfall;
+	const struct unwind_rule *rule = walk->site.rule;
+	bool may_switch = rule && rule->cfa.base != walk->arch->sp && !walk->is_guess;
+	shortfall->is_on_other_stack = may_switch && address - walk->floor > FRAME_SIZE_LIMIT;
+	if (address < walk->stack.start && !shortfall->is_on_other_stack &&
+	    !shortfall->left_signal_stack)
 		return stop(walk, UNWIND_LOST);
+	shortfall->frame_size = address - MIN(address, walk->floor);
+	shortfall->needed_copy = address - walk->stack.start;
 	walk->output->return_slot = address;
 	return stop(walk, UNWIND_END_OF_COPY);
+}
+
+static void leave_signal_frame(struct walk *walk, uint64_t interrupted_sp)
+{
+	if (interrupted_sp - walk->floor > SIGNAL_FRAME_LIMIT)
+		walk->output->shortfall.left_signal_stack = true;
 }
 
 /* The value, or its address if it is in memory. */
@@ -134,6 +151,8 @@ static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 	bool rises = sp > walk->floor || (sp == walk->floor && walk->interrupted);
 	if (UNLIKELY(!rises) && !rule->signal_frame)
 		return stop(walk, UNWIND_LOST);
+	if (rule->signal_frame)
+		leave_signal_frame(walk, sp);
 	walk->floor = sp;
 	walk->pc = caller;
 	walk->interrupted = rule->signal_frame;
@@ -191,6 +210,7 @@ static bool step_over_arm64_signal(struct walk *walk)
 			return stop(walk, UNWIND_LOST);
 		registers_set(&walk->registers, i, value);
 	}
+	leave_signal_frame(walk, walk->registers.values[walk->arch->sp]);
 	walk->floor = walk->registers.values[walk->arch->sp];
 	walk->interrupted = true;
 	return stack_read(&walk->stack, address, &walk->pc) || stop(walk, UNWIND_LOST);
@@ -282,6 +302,7 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 		.input = input, .arch = input->arch, .output = output, .stack = copy_of(input)
 	};
 	output->return_slot = 0;
+	output->shortfall = (struct unwind_shortfall){ 0 };
 	if (!start_walk(&walk))
 		return true;
 
@@ -291,6 +312,7 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 	 * frames.
 	 */
 	size_t proven = SIZE_MAX;
+	struct code_site guessed_from = { 0 };
 	if (!find_site(&walk, err))
 		return false;
 	while (step_plainly(&walk) || step(&walk)) {
@@ -304,14 +326,20 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 			return false;
 		if (walk.site.kind == CODE_UNMAPPED) {
 			output->end = callee.rule ? UNWIND_LOST : UNWIND_NO_RULE;
+			walk.site = callee;
 			break;
 		}
-		bool is_guess = !callee.rule && callee.kind == CODE_FILE && !walk.interrupted;
-		proven = is_guess ? output->count : SIZE_MAX;
+		walk.is_guess = !callee.rule && callee.kind == CODE_FILE && !walk.interrupted;
+		if (UNLIKELY(walk.is_guess)) {
+			proven = output->count;
+			guessed_from = callee;
+		}
 	}
-	if ((output->end == UNWIND_LOST || output->end == UNWIND_NO_RULE) &&
+	output->last_site = walk.site;
+	if ((output->end == UNWIND_LOST || output->end == UNWIND_NO_RULE) && walk.is_guess &&
 	    proven < output->count) {
 		output->count = proven;
+		output->last_site = guessed_from;
 		output->end = UNWIND_NO_RULE;
 	}
 	return true;

@@ -18,6 +18,7 @@ enum code_kind {
 /* What is at an address. */
 struct code_site {
 	enum code_kind kind;
+	bool is_unreadable; /* there is no rule because the file is missing */
 	const struct unwind_rule *rule; /* or NULL */
 };
 
@@ -42,12 +43,21 @@ enum unwind_end {
 	UNWIND_TOO_DEEP,
 };
 
+/* How far out of the copy's reach the next frame is. Sizes are 0 where unknown. */
+struct unwind_shortfall {
+	bool left_signal_stack; /* the copy is of a signal handler's own stack */
+	bool is_on_other_stack;
+	uint64_t frame_size, needed_copy;
+};
+
 /* Frames are appended as in a call chain: CHAIN_USER precedes each that is no return address. */
 struct unwind_output {
 	uint64_t *entries;
 	size_t count, capacity;
 	enum unwind_end end;
 	uint64_t return_slot; /* with UNWIND_END_OF_COPY: where the next return address is, or 0 */
+	struct unwind_shortfall shortfall; /* likewise */
+	struct code_site last_site; /* of the last frame, unless the walk is whole */
 };
 
 /* Appends nothing if the registers lack the pc. Fails only when the finder does. */

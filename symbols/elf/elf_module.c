@@ -1,4 +1,5 @@
 #include "symbols/elf/elf_module.h"
+#include "symbols/find/finder.h"
 
 #include "base/threshold.h"
 
@@ -153,6 +154,33 @@ static bool unwind_rule(struct module *module, uint64_t offset, const struct unw
 					      elf_module_ask(self, ask_for_rule, &question, err));
 }
 
+struct code_question {
+	uint64_t offset;
+	size_t size;
+	uint8_t *code;
+	bool *was_read;
+};
+
+static bool ask_for_code(struct image *image, void *context, struct error *err)
+{
+	struct code_question *question = context;
+	const struct elf_file *binary = &image_files(image)->of[ELF_BINARY];
+	*question->was_read =
+		!image_is_debug_only(image) &&
+		elf_file_holds(binary, question->offset, question->size) &&
+		stable_file_read(binary->stable, question->offset, question->size, question->code);
+	return elf_file_check(binary, err);
+}
+
+static bool read_code(struct module *module, uint64_t offset, size_t size, uint8_t *code,
+		      bool *was_read, struct error *err)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	struct code_question question = { offset, size, code, was_read };
+	return elf_module_load(self, err) &&
+	       (!self->image || elf_module_ask(self, ask_for_code, &question, err));
+}
+
 struct start_question {
 	uint64_t address;
 	uint64_t *start;
@@ -178,6 +206,7 @@ const struct module_ops elf_ops = {
 	.symbolize = symbolize,
 	.symbolize_all = symbolize_all,
 	.unwind_rule = unwind_rule,
+	.read_code = read_code,
 	.function_address = function_address,
 	.export = elf_module_export,
 	.release = elf_module_release,

@@ -201,7 +201,7 @@ def x86_program(folder: Path, **event: Any) -> Program:
 
 
 def test_a_stack_larger_than_its_copy_is_marked_and_counted(tmp_path: Path) -> None:
-    app = x86_program(tmp_path, stack_user=64)
+    app = x86_program(tmp_path, stack_user=32)
     app.sample(app["leaf"], [app["plain"], 0, app["_start"]])
     app.sample(app["leaf"], [app["plain"], 0, app["plain"], 0])
     stacks, messages = app.convert()
