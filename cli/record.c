@@ -23,6 +23,7 @@ enum {
 	OPTION_RING,
 	OPTION_WAKEUP,
 	OPTION_COMPRESS,
+	OPTION_NO_NAMES,
 	OPTION_CONTROL,
 	OPTION_CLOCK,
 	OPTION_ADDRESSES,
@@ -42,6 +43,8 @@ enum {
 	HIGHEST_ZSTD_LEVEL = 22,
 	LARGEST_SIZE = 1 << 30,
 	GIVE_UP_AFTER_MS = 3000, /* without progress, once a signal has asked for the end */
+	SPEAK_OF_NAMING_AFTER_MS = 1000,
+	NAMING_AFTER_TERM_MS = 5000, /* whoever sent it may soon send SIGKILL */
 	POLL_FOR_EXIT_MS = 20,
 };
 
@@ -62,6 +65,8 @@ static const struct cli_option options[] = {
 	  "read a ring once it holds this many bytes (default: a quarter or half of it)" },
 	{ OPTION_COMPRESS, 'z', "compression-level", "[LEVEL]",
 	  "compress with zstd, at a level from 1 (the default) to 22" },
+	{ OPTION_NO_NAMES, 0, "no-names", NULL,
+	  "don't store the names of sampled code; converting then needs the binaries" },
 	{ OPTION_CONTROL, 0, "control", "CHANNEL",
 	  "take enable, disable, evlist, ping and stop from fd:N[,ACK] or fifo:PATH[,ACK]" },
 	{ OPTION_CLOCK, 'k', "clockid", "CLOCK",
@@ -205,6 +210,9 @@ static void take_option(const struct cli_args *args, int id, struct invocation *
 	case OPTION_COMPRESS:
 		record->zstd_level = args->value ? (int)cli_number(args, 0, HIGHEST_ZSTD_LEVEL) : 1;
 		break;
+	case OPTION_NO_NAMES:
+		record->leaves_out_names = true;
+		break;
 	case OPTION_CONTROL:
 		record->control = args->value;
 		break;
@@ -281,7 +289,7 @@ static void wait_for_command(struct child *command, int signal_fd)
 struct recorder_run {
 	const struct invocation *invocation;
 	struct record_result result;
-	bool is_settled;
+	bool has_taken_request, is_settled, has_spoken_of_naming;
 	struct interrupt interrupt; /* that ended the recording, if one did */
 	int status;
 };
@@ -303,17 +311,31 @@ static int end_command(struct record_result *result, struct interrupt interrupt,
 	return was_ended_here ? 128 + interrupt.number : command->status;
 }
 
-static void settle_command(struct recorder_run *run)
+static void take_request_to_end(struct recorder_run *run)
 {
 	int signal_fd = run->invocation->record.stop_fd;
+	if (run->has_taken_request)
+		return;
+	run->has_taken_request = true;
+	run->interrupt = cli_take_interrupt(signal_fd);
+}
+
+/* One request can come as several signals: `timeout` sends two. */
+static void drop_interrupts(const struct recorder_run *run)
+{
+	while (cli_take_interrupt(run->invocation->record.stop_fd).number)
+		continue;
+}
+
+static void settle_command(void *context)
+{
+	struct recorder_run *run = context;
 	if (run->is_settled)
 		return;
 	run->is_settled = true;
-	run->interrupt = cli_take_interrupt(signal_fd);
-	run->status = end_command(&run->result, run->interrupt, signal_fd);
-	/* One request can come as several signals: `timeout` sends two. */
-	while (cli_take_interrupt(signal_fd).number)
-		continue;
+	take_request_to_end(run);
+	run->status = end_command(&run->result, run->interrupt, run->invocation->record.stop_fd);
+	drop_interrupts(run);
 }
 
 /* Standard error may lead to the same stalled reader. */
@@ -345,6 +367,25 @@ static void watch_reader(void *context, unsigned stalled_ms)
 	_exit(EXIT_RUNNER_FAILED);
 }
 
+static bool may_go_on_naming(void *context, unsigned waited_ms)
+{
+	struct recorder_run *run = context;
+	if (!run->has_taken_request && run->result.end == RECORD_INTERRUPTED) {
+		take_request_to_end(run);
+		if (!run->interrupt.is_from_terminal)
+			drop_interrupts(run);
+	}
+	if (waited_ms >= SPEAK_OF_NAMING_AFTER_MS && !run->has_spoken_of_naming && can_speak()) {
+		run->has_spoken_of_naming = true;
+		notify(&cli_notifier, NOTICE_NOTE,
+		       "sampling has ended; storing the names of the sampled code\n"
+		       "Ctrl-C finishes the file without the rest");
+	}
+	bool was_terminated = run->interrupt.number && run->interrupt.number != SIGINT;
+	return !cli_take_interrupt(run->invocation->record.stop_fd).number &&
+	       !(was_terminated && waited_ms >= NAMING_AFTER_TERM_MS);
+}
+
 static int record(const struct invocation *invocation)
 {
 	struct recorder_run run = { invocation, .status = EXIT_RUNNER_FAILED };
@@ -352,6 +393,7 @@ static int record(const struct invocation *invocation)
 	struct error err;
 	struct record_options watched = invocation->record;
 	watched.watch = (struct wait_watch){ watch_reader, &run };
+	watched.naming_watch = (struct naming_watch){ may_go_on_naming, settle_command, &run };
 	if (record_run(&watched, result, &err)) {
 		settle_command(&run);
 		if (result->command.fatal_signal && result->end == RECORD_TARGET_ENDED)
@@ -364,6 +406,8 @@ static int record(const struct invocation *invocation)
 		run.status = result->could_not_run ? result->command.status : EXIT_RUNNER_FAILED;
 	}
 	child_close(&result->command);
+	if (result->has_abandoned_threads)
+		_exit(run.status);
 	return run.status;
 }
 
@@ -418,8 +462,9 @@ const struct cli_command command_record = {
 		"CPUs. The file opens in perf too. An earlier file of that name becomes FILE.old.\n"
 		"By default stacks are unwound while recording, so programs without frame pointers "
 		"get whole stacks in a small file. The event is cycles, or cpu-clock where there "
-		"is "
-		"no cycle counter.\n"
+		"is no cycle counter. The names of the sampled code are stored too, so the file "
+		"can be converted "
+		"after a rebuild or on another machine.\n"
 		"Recording ends with the command or the processes, after --duration, or on Ctrl-C. "
 		"The exit status is the command's; 125 if recording failed; 126 or 127 if the "
 		"command could not run.",

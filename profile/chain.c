@@ -183,13 +183,11 @@ static bool name_caller(struct chain_builder *builder, uint64_t return_address, 
 			struct error *err)
 {
 	uint64_t offset;
-	struct source_frames frames = { 0 };
 	struct module *module =
 		address_space_locate(builder->rules.space, return_address - 1, &offset);
-	bool ok = !module || module_info(module)->kind != MODULE_ELF ||
-		  module_symbolize(module, offset, &frames, err);
-	*name = frames.count ? frames.items[frames.count - 1].function : "";
-	free(frames.items);
+	const char *found = NULL;
+	bool ok = !module || module_symbol_name(module, offset, &found, err);
+	*name = found ? found : "";
 	return ok;
 }
 

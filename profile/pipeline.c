@@ -121,6 +121,12 @@ static bool change_history(struct pipeline *pipeline, const struct record *recor
 	if (maps && module_set_map_revises(pipeline->modules, record)) {
 		if (!stop_threads(pipeline, err))
 			return false;
+		for (size_t i = 0; i < pipeline->setup.sink_count; i++) {
+			const struct sink *sink = &pipeline->setup.sinks[i];
+			if (sink->before_revision &&
+			    !sink->before_revision(sink->context, record, err))
+				return false;
+		}
 		resolver_pool_drop_caches(pipeline->pool);
 	}
 	if (!history_apply(pipeline->history, record, moment, err))

@@ -1,5 +1,6 @@
 #include "profile/resolver.h"
 
+#include "base/threshold.h"
 #include "profile/chain.h"
 #include "profile/locator.h"
 #include "profile/naming.h"
@@ -10,6 +11,8 @@
 
 enum {
 	THREAD_SLOTS = 64,
+	/* Of locations that nothing refers to. One that is forgotten is merely new again. */
+	MOST_REMEMBERED = THRESHOLD(1 << 21, 64),
 	CHAIN_ROOM = 2 * CHAIN_MOST_ENTRIES,
 };
 
@@ -69,6 +72,7 @@ struct resolver *resolver_new(const struct resolver_setup *setup, unsigned worke
 		resolver->resolution = MAX(resolver->resolution, setup->sinks[i].resolution);
 		resolver->table.keeps_addresses |= setup->sinks[i].needs_addresses;
 	}
+	resolver->table.lacks_callers = resolver->resolution < RESOLVE_STACK;
 	return resolver;
 }
 
@@ -168,7 +172,8 @@ static bool find_stacks(struct resolver *resolver, size_t count, struct error *e
 static bool hand_over(struct resolver *resolver, const struct sample_run *run, size_t count,
 		      struct error *err)
 {
-	if (resolver->resolution >= RESOLVE_STACK && !find_stacks(resolver, count, err))
+	resolver->table.first_new = resolver->table.locations.count;
+	if (resolver->resolution >= RESOLVE_LOCATIONS && !find_stacks(resolver, count, err))
 		return false;
 	if (resolver->resolution >= RESOLVE_NAMES && !name_locations(&resolver->table, 1, err))
 		return false;
@@ -283,13 +288,18 @@ static bool make_caches(struct resolver *resolver, struct error *err)
 	if (!resolver->chains &&
 	    !(resolver->chains = chain_builder_new(resolver->setup->recording, err)))
 		return false;
-	return resolver->locator || resolver->resolution < RESOLVE_STACK ||
+	return resolver->locator || resolver->resolution < RESOLVE_LOCATIONS ||
 	       (resolver->locator = locator_new(&resolver->table, err));
 }
 
 static bool resolve_run(struct resolver *resolver, const struct sample_run *run, struct error *err)
 {
 	resolver->runs++;
+	if (resolver->table.lacks_callers && resolver->table.locations.count >= MOST_REMEMBERED) {
+		struct stack_table full = resolver_take_table(resolver);
+		stack_table_free(&full);
+		resolver->table.lacks_callers = true;
+	}
 	if (!make_caches(resolver, err))
 		return false;
 	for (size_t position = 0, count; (count = gather_group(resolver, run, &position));)

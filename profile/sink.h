@@ -9,9 +9,10 @@
 
 /* How far a sample is resolved. Each level includes those before it. */
 enum resolution {
-	RESOLVE_CHAIN, /* its addresses, unwound where it has a copy of the stack */
-	RESOLVE_STACK, /* its locations */
-	RESOLVE_NAMES, /* their functions, files and lines */
+	RESOLVE_CHAIN,	   /* its addresses, unwound where it has a copy of the stack */
+	RESOLVE_LOCATIONS, /* they are in the table: see its `first_new` */
+	RESOLVE_STACK,	   /* its list of them */
+	RESOLVE_NAMES,	   /* their functions, files and lines */
 };
 
 /* Orders all the samples of a recording, whichever thread resolves them. */
@@ -73,7 +74,7 @@ enum {
 	MOST_IN_GROUP = 16,
 };
 
-/* The samples are valid only during the call. A worker's table only grows. */
+/* The samples are valid only during the call. From RESOLVE_STACK on, a table only grows. */
 struct sample_group {
 	const struct resolved_sample *samples;
 	size_t count;
@@ -100,6 +101,9 @@ struct sink {
 
 	/* On the thread that feeds the pipeline: what `take` appended to `output`. */
 	bool (*put)(void *context, struct bytes output, struct error *err);
+
+	/* Likewise, for a sink whose own threads use modules: see module_set_map_revises(). */
+	bool (*before_revision)(void *context, const struct record *mapping, struct error *err);
 
 	/* Likewise, at the end, with each worker's table. It may take what it likes from them. */
 	bool (*finish)(void *context, struct stack_table *tables, unsigned jobs, struct error *err);

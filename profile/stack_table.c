@@ -98,6 +98,8 @@ uint32_t stack_table_import(struct stack_table *table, const struct stack_table 
 uint32_t stack_table_add_callers(struct stack_table *table, struct location_list callers,
 				 struct error *err)
 {
+	if (table->lacks_callers)
+		return 0;
 	size_t known = table->callers.entries.count;
 	uint32_t number =
 		intern_add(&table->callers, callers.items, callers.count * sizeof *callers.items);

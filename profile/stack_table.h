@@ -29,8 +29,10 @@ static inline bool location_is_in_file(const struct location *location)
 struct stack_table {
 	bool keeps_addresses; /* apart, in the kernel and where nothing was mapped */
 	bool rounds_offsets;  /* see module_round_down() */
+	bool lacks_callers;   /* every list of them is numbered 0, and is not kept */
 	ARRAY(struct location) locations;
-	size_t named; /* how many locations have been given their frames */
+	size_t first_new; /* the locations before it were there for an earlier group of samples */
+	size_t named;	  /* how many locations have been given their frames */
 	struct source_frames frames;
 	struct intern callers;
 

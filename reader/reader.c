@@ -183,6 +183,11 @@ static bool finish(struct reader *reader, struct error *err)
 		if (!damage_tolerate(&reader->damage, err))
 			return false;
 	}
+	if (!stored_names_finish(&reader->recording.names, err)) {
+		err->offset = window_offset(reader->scanner.file);
+		if (!damage_tolerate(&reader->damage, err))
+			return false;
+	}
 	reader->has_ended = true;
 	return checksum_walk_finish(&reader->scanner.checksums, &reader->damage, err) &&
 	       damage_summarize(&reader->damage, err);

@@ -19,6 +19,8 @@ struct module_ops {
 	bool (*symbolize_all)(struct module *module, const uint64_t *offsets, size_t count,
 			      unsigned jobs, struct source_frames *frames, uint32_t *ends,
 			      struct error *err);
+	bool (*symbol_name)(struct module *module, uint64_t offset, const char **name,
+			    struct error *err);
 	bool (*unwind_rule)(struct module *module, uint64_t offset, const struct unwind_rule **rule,
 			    struct error *err);
 	bool (*function_address)(struct module *module, uint64_t offset, uint64_t *address,

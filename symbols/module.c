@@ -114,6 +114,13 @@ bool module_refresh(struct module *module, struct error *err)
 	return !module->ops->refresh || module->ops->refresh(module, err);
 }
 
+bool module_symbol_name(struct module *module, uint64_t offset, const char **name,
+			struct error *err)
+{
+	*name = NULL;
+	return !module->ops->symbol_name || module->ops->symbol_name(module, offset, name, err);
+}
+
 bool module_unwind_rule(struct module *module, uint64_t offset, const struct unwind_rule **rule,
 			struct error *err)
 {

@@ -109,6 +109,13 @@ bool module_splits_unnamed(const struct module *module);
  */
 MUST_CHECK bool module_refresh(struct module *module, struct error *err);
 
+/*
+ * The name in a file's symbol table, or NULL. Unwinding uses this: it reads no debug information,
+ * and never waits for a thread that does.
+ */
+MUST_CHECK bool module_symbol_name(struct module *module, uint64_t offset, const char **name,
+				   struct error *err);
+
 /* The rule for unwinding from an offset, or NULL. Cached; it lives as long as the text does. */
 MUST_CHECK bool module_unwind_rule(struct module *module, uint64_t offset,
 				   const struct unwind_rule **rule, struct error *err);

@@ -41,7 +41,10 @@ const struct stored_address *stored_address_at(struct module *module, uint32_t n
 	/* In a stream, the name of JIT code may come after its samples were pinned. */
 	struct code_moment moment = module_unpin(module, offset);
 	uint32_t found = stored_names_find(names, number, moment.offset, moment.time);
-	return found == NO_INDEX ? NULL : &names->entries.items[found].address;
+	const struct stored_address *stored =
+		found == NO_INDEX ? NULL : &names->entries.items[found].address;
+	/* Outside a file, an entry without frames only takes an earlier one back. */
+	return stored && (stored->frame_count || module->info.kind == MODULE_ELF) ? stored : NULL;
 }
 
 static bool has_source(const struct source_frame *frames, size_t count)

@@ -25,7 +25,8 @@ struct write_behind {
 
 	struct work_queue *queue;
 	struct load waiting;
-	bool round_has_records;
+	struct buffer held; /* what follows `waiting` */
+	bool round_has_records, is_holding;
 };
 
 static bool write_load(struct task *task, unsigned worker, struct error *err)
@@ -58,13 +59,14 @@ void write_behind_free(struct write_behind *behind)
 	work_queue_free(behind->queue);
 	buffer_free(&behind->writing.records);
 	buffer_free(&behind->waiting.records);
+	buffer_free(&behind->held);
 	free(behind);
 }
 
 /* Gives the writer what waits, unless it is busy. */
 static bool pass_on(struct write_behind *behind, struct error *err)
 {
-	if (behind->waiting.records.failed)
+	if (behind->waiting.records.failed || behind->held.failed)
 		return FAIL_MEMORY(err);
 	work_queue_take_if_done(behind->queue);
 	if (work_queue_count(behind->queue))
@@ -83,29 +85,56 @@ static bool pass_on(struct write_behind *behind, struct error *err)
 	return true;
 }
 
+static struct buffer *newest_records(struct write_behind *behind)
+{
+	return behind->is_holding ? &behind->held : &behind->waiting.records;
+}
+
 bool write_behind_add(struct write_behind *behind, struct bytes records, struct error *err)
 {
-	struct buffer *waiting = &behind->waiting.records;
-	buffer_append(waiting, records.data, records.size);
+	buffer_append(newest_records(behind), records.data, records.size);
 	behind->round_has_records = true;
-	return waiting->size < USUAL_LOAD || pass_on(behind, err);
+	return behind->waiting.records.size < USUAL_LOAD || pass_on(behind, err);
 }
 
 bool write_behind_is_full(const struct write_behind *behind)
 {
-	return behind->waiting.records.size >= MOST_WAITING;
+	return behind->waiting.records.size + behind->held.size >= MOST_WAITING;
 }
 
 bool write_behind_end_round(struct write_behind *behind, struct error *err)
 {
 	if (behind->round_has_records) {
-		struct buffer *waiting = &behind->waiting.records;
-		waiting->big_endian = HOST_BIG_ENDIAN;
-		if (!record_encode(&(struct record){ .raw.type = RECORD_FINISHED_ROUND }, waiting,
+		struct buffer *records = newest_records(behind);
+		records->big_endian = HOST_BIG_ENDIAN;
+		if (!record_encode(&(struct record){ .raw.type = RECORD_FINISHED_ROUND }, records,
 				   err))
 			return false;
 		behind->waiting.has_round_end = true;
 		behind->round_has_records = false;
+	}
+	return pass_on(behind, err);
+}
+
+void write_behind_hold(struct write_behind *behind, bool is_holding)
+{
+	behind->is_holding = is_holding;
+}
+
+size_t write_behind_held(const struct write_behind *behind)
+{
+	return behind->held.size;
+}
+
+bool write_behind_release(struct write_behind *behind, struct bytes first, size_t size,
+			  struct error *err)
+{
+	struct buffer *held = &behind->held;
+	buffer_append(&behind->waiting.records, first.data, first.size);
+	if (size) {
+		buffer_append(&behind->waiting.records, held->data, size);
+		memmove(held->data, held->data + size, held->size -= size);
+		behind->waiting.has_round_end = true;
 	}
 	return pass_on(behind, err);
 }

@@ -24,6 +24,14 @@ bool write_behind_is_full(const struct write_behind *behind);
 /* Ends the round, if it has records. Call it often: it also passes on what has had to wait. */
 MUST_CHECK bool write_behind_end_round(struct write_behind *behind, struct error *err);
 
+/* While it holds, what is added waits until it is released. Release all before it stops to. */
+void write_behind_hold(struct write_behind *behind, bool is_holding);
+size_t write_behind_held(const struct write_behind *behind);
+
+/* Passes on the records of `first`, and then the oldest `size` bytes of those that are held. */
+MUST_CHECK bool write_behind_release(struct write_behind *behind, struct bytes first, size_t size,
+				     struct error *err);
+
 /* Called several times a second while a write waits for a reader, with how long it has taken. */
 struct wait_watch {
 	void (*notice)(void *context, unsigned stalled_ms); /* may be NULL */

@@ -290,7 +290,8 @@ bool record_run(const struct record_options *options, struct record_result *resu
 	};
 	bool ok = prepare(&recorder, err) && start(&recorder, err) &&
 		  record_and_finish(&recorder, err);
-	record_store_free(recorder.store);
+	if (!result->has_abandoned_threads)
+		record_store_free(recorder.store);
 	session_close(recorder.session);
 	record_file_close(&recorder.file);
 	control_close(&recorder.control);

@@ -3,19 +3,22 @@
 
 #include "capture/child.h"
 #include "capture/sampling/session.h"
+#include "jobs/record/namer.h"
 #include "writer/write_behind.h"
 
 struct record_options {
 	struct session_options session; /* but for command_pid and batch_side_band */
 	const struct child_origin *origin;
-	const char *output;	   /* "-" for standard output */
-	int zstd_level;		   /* 0 for no compression */
+	const char *output; /* "-" for standard output */
+	int zstd_level;	    /* 0 for no compression */
+	bool leaves_out_names;
 	const char *control;	   /* as control_open() takes it */
 	char *const *command_line; /* the recorder's own, NULL-terminated; or NULL */
 	int stop_fd;		   /* ends the recording once it is readable; or -1 */
 
 	/* While the start or the end of a stream waits for its reader. Sampling is off then. */
 	struct wait_watch watch;
+	struct naming_watch naming_watch;
 };
 
 enum record_end {
@@ -30,6 +33,9 @@ struct record_result {
 	uint64_t samples, size;
 	struct session_loss loss;
 	bool could_not_run; /* the error is the command's, whose status says which */
+
+	/* They still use memory that was not freed, so the caller should end with _exit(). */
+	bool has_abandoned_threads;
 
 	/* It may still run, also after a failure. The caller closes it. */
 	struct child command;

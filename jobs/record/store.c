@@ -2,6 +2,7 @@
 
 #include "capture/sampling/host.h"
 #include "jobs/record/build_ids.h"
+#include "jobs/record/live.h"
 #include "jobs/record/unwinder.h"
 #include "writer/write_behind.h"
 
@@ -13,7 +14,8 @@ struct record_store {
 	struct writer *writer;
 	struct write_behind *output;
 	struct wait_watch watch;
-	struct unwinder *unwinder; /* or NULL */
+	struct naming_watch naming_watch;
+	struct live *live; /* NULL if nothing is unwound or named */
 	struct build_ids build_ids;
 	struct buffer encoded;
 	uint64_t samples;
@@ -97,10 +99,17 @@ static bool start_writing(struct record_store *store, const struct record_option
 		    !write_behind_wait(store->output, store->watch, err))
 			return false;
 	}
-	if (!record_store_needs_unwinding(session))
-		return true;
-	store->unwinder = unwinder_new(&store->recording, store->output, store->notifier, err);
-	return store->unwinder;
+	struct live_options live = {
+		&store->recording,
+		store->output,
+		store->notifier,
+		.stores_names = !options->leaves_out_names &&
+				options->session.sampling.call_graph.mode != CALL_GRAPH_DWARF,
+		.is_stream = file->is_stream,
+	};
+	store->naming_watch = options->naming_watch;
+	return !(live.stores_names || record_store_needs_unwinding(session)) ||
+	       (store->live = live_new(&live, err));
 }
 
 struct record_store *record_store_open(const struct record_options *options,
@@ -125,7 +134,7 @@ void record_store_free(struct record_store *store)
 {
 	if (!store)
 		return;
-	unwinder_free(store->unwinder);
+	live_free(store->live);
 	write_behind_free(store->output);
 	writer_free(store->writer);
 	recording_free(&store->recording);
@@ -173,17 +182,21 @@ bool record_store_add(void *context, const struct raw_record *raw, struct error 
 {
 	struct record_store *store = context;
 	struct raw_record changed;
+	const struct raw_record *written = raw;
 	if (raw->type == RECORD_SAMPLE) {
 		count_sample(store, raw->time);
 	} else if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) {
 		changed = *raw;
 		if (!add_build_id(store, &changed, err))
 			return false;
-		raw = &changed;
+		written = &changed;
+		/* The kernel's has lost its build id to a record that the pipeline does not read.
+		 */
+		raw = (raw->misc & MISC_CPU_MODE) == MODE_KERNEL ? raw : written;
 	}
-	if (store->unwinder)
-		return unwinder_add(store->unwinder, raw, err);
-	return write_behind_add(store->output, (struct bytes){ raw->data, raw->size }, err);
+	struct bytes bytes = { written->data, written->size };
+	return store->live ? live_add(store->live, raw, bytes, err)
+			   : write_behind_add(store->output, bytes, err);
 }
 
 bool record_store_is_full(const struct record_store *store)
@@ -194,15 +207,21 @@ bool record_store_is_full(const struct record_store *store)
 bool record_store_end_round(struct record_store *store, struct error *err)
 {
 	return write_behind_end_round(store->output, err) &&
-	       (!store->unwinder || unwinder_end_round(store->unwinder, err));
+	       (!store->live || live_end_round(store->live, err));
 }
 
 bool record_store_finish(struct record_store *store, struct record_result *result,
 			 struct error *err)
 {
-	if (store->unwinder)
-		unwinder_tell_of_cuts(store->unwinder);
-	bool ok = write_behind_wait(store->output, store->watch, err);
+	struct stored_names names = { 0 };
+	bool ok = true;
+	if (store->live) {
+		ok = live_finish_names(store->live, store->naming_watch, &names, err);
+		result->has_abandoned_threads = live_is_abandoned(store->live);
+		live_tell_of_cuts(store->live);
+	}
+	ok = write_behind_wait(store->output, store->watch, err) && ok;
+	store->recording.names = names;
 	ok = build_ids_list(&store->build_ids, &store->recording, err) && ok;
 	if (ok)
 		store->recording.sample_times = store->times;

@@ -1,22 +1,9 @@
 #include "jobs/record/unwinder.h"
 
 #include "convert/diagnosis.h"
-#include "profile/pipeline.h"
 
 enum {
 	LARGEST_RECORD = 65528,
-};
-
-struct unwinder {
-	const struct recording *recording;
-	struct write_behind *output;
-	struct symbol_options symbol_options;
-	struct image_cache *images;
-	struct module_set *modules;
-	struct census census;
-	struct pipeline *pipeline;
-	struct buffer encoded, shortened;
-	uint64_t cuts[CUT_KINDS];
 };
 
 bool unwinder_takes(const struct attr *attr)
@@ -61,6 +48,7 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 	struct words chain = sample->chain;
 	if (!fit_chain(unwinder, &record, &chain, err))
 		return false;
+	unwinder->samples++;
 	unwinder->cuts[chain.count < sample->chain.count ? CUT_DEPTH_LIMIT : sample->cut]++;
 
 	struct buffer *encoded = &unwinder->encoded;
@@ -75,75 +63,28 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 static bool write_samples(void *context, const struct sample_group *group, struct error *err)
 {
 	for (size_t i = 0; i < group->count; i++)
-		if (!write_sample(context, &group->samples[i], err))
+		if (unwinder_takes(&group->samples[i].event->attr) &&
+		    !write_sample(context, &group->samples[i], err))
 			return false;
 	return true;
 }
 
-struct unwinder *unwinder_new(const struct recording *recording, struct write_behind *output,
-			      const struct notifier *notifier, struct error *err)
+struct sink unwinder_sink(struct unwinder *unwinder)
 {
-	struct unwinder *unwinder = malloc(sizeof *unwinder);
-	if (!unwinder) {
-		error_set_no_memory(err);
-		return NULL;
-	}
-	*unwinder = (struct unwinder){ recording, output,
-				       .symbol_options = { .live = true, .notifier = notifier },
-				       .encoded.big_endian = HOST_BIG_ENDIAN,
-				       .shortened.big_endian = HOST_BIG_ENDIAN };
-	struct sink sink = { .resolution = RESOLVE_CHAIN,
-			     .take = write_samples,
-			     .context = unwinder };
-	struct pipeline_options options = { .recording = recording,
-					    .sinks = &sink,
-					    .sink_count = 1,
-					    .jobs = 1,
-					    .census = &unwinder->census,
-					    .is_live = true };
-	if ((unwinder->images = image_cache_new(&unwinder->symbol_options, err)) &&
-	    (options.modules = unwinder->modules =
-		     module_set_new(unwinder->images, recording, NULL, err)) &&
-	    (unwinder->pipeline = pipeline_new(&options, err)))
-		return unwinder;
-	unwinder_free(unwinder);
-	return NULL;
+	unwinder->encoded.big_endian = unwinder->shortened.big_endian = HOST_BIG_ENDIAN;
+	return (struct sink){ .resolution = RESOLVE_CHAIN,
+			      .take = write_samples,
+			      .context = unwinder };
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
-	if (!unwinder)
-		return;
-	pipeline_free(unwinder->pipeline);
-	census_free(&unwinder->census);
-	module_set_free(unwinder->modules);
-	image_cache_free(unwinder->images);
 	buffer_free(&unwinder->encoded);
 	buffer_free(&unwinder->shortened);
-	free(unwinder);
 }
 
-bool unwinder_add(struct unwinder *unwinder, const struct raw_record *raw, struct error *err)
+void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier)
 {
-	bool is_sample = raw->type == RECORD_SAMPLE;
-	if (is_sample && unwinder_takes(&raw->event->attr))
-		return pipeline_add(unwinder->pipeline, raw, NULL, err);
-	return write_behind_add(unwinder->output, (struct bytes){ raw->data, raw->size }, err) &&
-	       (is_sample || pipeline_add(unwinder->pipeline, raw, NULL, err));
-}
-
-bool unwinder_end_round(struct unwinder *unwinder, struct error *err)
-{
-	static const uint8_t header[RECORD_HEADER_SIZE];
-	struct raw_record end = { header, sizeof header, RECORD_FINISHED_ROUND,
-				  .offset = NO_OFFSET };
-	pipeline_release_idle(unwinder->pipeline);
-	return pipeline_add(unwinder->pipeline, &end, NULL, err);
-}
-
-void unwinder_tell_of_cuts(const struct unwinder *unwinder)
-{
-	uint64_t samples = unwinder->census.samples, cut = samples - unwinder->cuts[CUT_NONE];
-	diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts),
-			   unwinder->symbol_options.notifier);
+	uint64_t samples = unwinder->samples, cut = samples - unwinder->cuts[CUT_NONE];
+	diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts), notifier);
 }

@@ -1,36 +1,32 @@
 /*
- * unwinder: turns copies of the stack into ordinary call chains while recording.
+ * unwinder: the sink that writes samples with a call chain in place of their copy of the stack.
  *
- * It is a sink of the pipeline that converters use. A sample is unwound where it lies in its ring,
- * and only its chain is copied.
+ * A sample is unwound where it lies in its ring, and only its chain is copied.
  */
 #pragma once
 
 #include "base/notice.h"
+#include "profile/sink.h"
 #include "writer/write_behind.h"
 
-struct unwinder;
+/* Set the first two, which are borrowed, and zero the rest. */
+struct unwinder {
+	const struct recording *recording; /* has the events with their output attrs */
+	struct write_behind *output;
 
-/* Whether the samples of this event are unwound. */
+	struct buffer encoded, shortened;
+	uint64_t samples, cuts[CUT_KINDS];
+};
+
+void unwinder_free(struct unwinder *unwinder);
+
+/* Whether the samples of this event are unwound. The sink passes over all others. */
 bool unwinder_takes(const struct attr *attr);
 
 /* The attr that describes an event's samples as they are written. */
 struct attr unwinder_output_attr(const struct attr *attr);
 
-/*
- * `recording` has the events with their output attrs, and records come with those that the kernel
- * has. Borrows all.
- */
-struct unwinder *unwinder_new(const struct recording *recording, struct write_behind *output,
-			      const struct notifier *notifier, struct error *err);
-void unwinder_free(struct unwinder *unwinder); /* accepts NULL */
-
-/* Writes the record, unwound if it is such a sample. */
-MUST_CHECK bool unwinder_add(struct unwinder *unwinder, const struct raw_record *raw,
-			     struct error *err);
-
-/* After each pass over the rings. */
-MUST_CHECK bool unwinder_end_round(struct unwinder *unwinder, struct error *err);
+struct sink unwinder_sink(struct unwinder *unwinder);
 
 /* Warns if many stacks were cut. */
-void unwinder_tell_of_cuts(const struct unwinder *unwinder);
+void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier);

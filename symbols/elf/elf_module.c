@@ -134,6 +134,26 @@ static bool symbolize(struct module *module, uint64_t offset, struct source_fram
 	return symbolize_all(module, &offset, 1, 1, frames, &(uint32_t){ 0 }, err);
 }
 
+struct name_question {
+	uint64_t address;
+	const char **name;
+};
+
+static bool ask_for_name(struct image *image, void *context, struct error *err)
+{
+	struct name_question *question = context;
+	return image_symbol_name(image, question->address, question->name, err);
+}
+
+static bool symbol_name(struct module *module, uint64_t offset, const char **name,
+			struct error *err)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	struct name_question question = { .name = name };
+	return elf_module_load(self, err) && (!address_of(self, offset, &question.address) ||
+					      elf_module_ask(self, ask_for_name, &question, err));
+}
+
 struct rule_question {
 	uint64_t address;
 	const struct unwind_rule **rule;
@@ -205,6 +225,7 @@ const struct module_ops elf_ops = {
 	.round_down = round_down,
 	.symbolize = symbolize,
 	.symbolize_all = symbolize_all,
+	.symbol_name = symbol_name,
 	.unwind_rule = unwind_rule,
 	.read_code = read_code,
 	.function_address = function_address,

@@ -31,14 +31,18 @@ struct image {
 	struct go_binary *go; /* or NULL */
 	atomic_bool warned_of_change;
 
-	pthread_mutex_t names_lock; /* for the members down to the next lock */
+	/* Each lock is for the members below it. Whoever takes the first two does so in order. */
+	pthread_mutex_t dwarf_lock;
+	bool tried_dwarf;
+	struct dwarf *dwarf;
+
+	pthread_mutex_t names_lock;
 	struct elf_file mini;
 	struct symbol_table symbols, stubs;
 	struct symbol_table scanned; /* see scan_for_names() */
 	struct address_set edges;    /* where a name starts or ends; read without the lock */
 	atomic_bool has_edges;
-	bool has_symbols, has_stubs, has_scanned, tried_dwarf;
-	struct dwarf *dwarf;
+	bool has_symbols, has_stubs, has_scanned;
 
 	pthread_mutex_t rules_lock;
 	struct cfi *cfi;
@@ -79,6 +83,7 @@ struct image *image_new(struct elf_files *files, struct file_pool *pool, const c
 			.stripped = !elf_file_has_symtab(binary) &&
 				    !elf_file_has_symtab(&files->of[ELF_DEBUG]),
 			.pool = pool,
+			.dwarf_lock = PTHREAD_MUTEX_INITIALIZER,
 			.names_lock = PTHREAD_MUTEX_INITIALIZER,
 			.rules_lock = PTHREAD_MUTEX_INITIALIZER,
 			.files.packed = files->packed,
@@ -115,6 +120,7 @@ void image_free(struct image *image)
 	free(image->segments.items);
 	free(image->stub_sections.items);
 	free(image->path);
+	pthread_mutex_destroy(&image->dwarf_lock);
 	pthread_mutex_destroy(&image->names_lock);
 	pthread_mutex_destroy(&image->rules_lock);
 	free(image);
@@ -283,6 +289,14 @@ static bool find_name(struct image *image, uint64_t address, const char **name, 
 	return need_symbols(image, err) && symbol_table_find(&image->symbols, address, name, err);
 }
 
+bool image_symbol_name(struct image *image, uint64_t address, const char **name, struct error *err)
+{
+	pthread_mutex_lock(&image->names_lock);
+	bool ok = find_name(image, address, name, err);
+	pthread_mutex_unlock(&image->names_lock);
+	return ok;
+}
+
 static bool uses_dwarf(const struct image *image)
 {
 	return (image->options->inlines || image->options->lines) &&
@@ -310,10 +324,12 @@ static bool find_edges(struct image *image, struct error *err)
 
 bool image_prepare_to_round(struct image *image, struct error *err)
 {
+	pthread_mutex_lock(&image->dwarf_lock);
 	pthread_mutex_lock(&image->names_lock);
 	bool ok = image->has_edges || uses_dwarf(image) || image->go ||
 		  (need_symbols(image, err) && find_edges(image, err));
 	pthread_mutex_unlock(&image->names_lock);
+	pthread_mutex_unlock(&image->dwarf_lock);
 	return ok;
 }
 
@@ -419,7 +435,13 @@ static bool find_spans(struct lookup *lookup, struct error *err)
 
 static bool find_half(void *context, size_t half, struct error *err)
 {
-	return half ? find_spans(context, err) : find_names(context, err);
+	struct lookup *lookup = context;
+	if (half)
+		return find_spans(lookup, err);
+	pthread_mutex_lock(&lookup->image->names_lock);
+	bool ok = find_names(lookup, err);
+	pthread_mutex_unlock(&lookup->image->names_lock);
+	return ok;
 }
 
 /* The outermost frame takes the symbol's name, so that it is the same without inlined frames. */
@@ -453,7 +475,7 @@ bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t 
 		.names = calloc(count, sizeof *lookup.names),
 		.spans = calloc(count, sizeof *lookup.spans),
 	};
-	pthread_mutex_lock(&image->names_lock);
+	pthread_mutex_lock(&image->dwarf_lock);
 	bool ok = ((lookup.names && lookup.spans) || FAIL_MEMORY(err)) &&
 		  find_go_spans(&lookup, err) &&
 		  parallel_for(count < FEWEST_ADDRESSES_FOR_THREADS ? 1 : jobs,
@@ -463,7 +485,7 @@ bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t 
 		     FAIL_MEMORY(err);
 		ends[i] = (uint32_t)frames->count;
 	}
-	pthread_mutex_unlock(&image->names_lock);
+	pthread_mutex_unlock(&image->dwarf_lock);
 	free(lookup.names);
 	free(lookup.spans);
 	free(lookup.go_frames.items);

@@ -94,3 +94,7 @@ MUST_CHECK bool image_find(struct module_set *set, const struct image_request *r
 /* Offers what image_find() needs to give the same result from a pack. */
 MUST_CHECK bool image_export(struct module_set *set, const struct image_request *request,
 			     const struct file_sink *sink, struct error *err);
+
+/* As module_symbol_name(). */
+MUST_CHECK bool image_symbol_name(struct image *image, uint64_t address, const char **name,
+				  struct error *err);

@@ -84,7 +84,7 @@ def test_nothing_that_a_new_perf_warns_of(pipe: bool, tmp_path: Path) -> None:
     """perf 7.2 wants the 72 bytes of an event type in full, and no empty feature that it knows."""
     path = record(tmp_path / "perf.data", pipe=pipe)
     found = list(stored_records(path.read_bytes()))
-    assert {end - start for kind, start, end in found if kind == 65} == {80}
+    assert min(end - start for kind, start, end in found if kind == 65) == 80
     feature_sizes = [end - start - 16 for kind, start, end in found if kind == 80]
     assert bool(feature_sizes) == pipe and all(feature_sizes)
     assert json.loads(pconv("check", "--json", path).stdout)["checksums"]

@@ -105,7 +105,8 @@ static void fail_each_call(struct record_options options)
 	victim = getpid();
 
 	size_t descriptors = count_descriptors(), refusals = 0;
-	for (long call = 1;; call++) {
+	/* Naming reads the kernel's symbols each time, which is too slow to do for every call. */
+	for (long call = 1;; call += options.leaves_out_names ? 1 : 1 + call / 16) {
 		struct record_result result;
 		struct error err = { 0 };
 		write_scratch("perf.data", "an earlier recording");
@@ -124,12 +125,12 @@ static void fail_each_call(struct record_options options)
 		cr_assert_eq(count_rings(), 0, "call %ld, %s", call, failed_call);
 		cr_assert_eq(waitpid(-1, NULL, WNOHANG), -1, "call %ld, %s", call, failed_call);
 	}
-	cr_assert_gt(refusals, 50);
+	cr_assert_gt(refusals, options.leaves_out_names ? 50 : 20);
 }
 
 TestSuite(failures, .init = need_events, .fini = remove_scratch, .timeout = 500);
 
-Test(failures, of_a_command_leak_nothing)
+static void fail_each_call_with_command(bool leaves_out_names)
 {
 	static char *const command[] = { "true", NULL };
 	static const char *const events[] = { "page-faults/period=20/" };
@@ -138,7 +139,18 @@ Test(failures, of_a_command_leak_nothing)
 			     .events = events,
 			     .event_count = 1,
 			     .sampling.call_graph.mode = record_default_call_graph() },
+		.leaves_out_names = leaves_out_names,
 	});
+}
+
+Test(failures, of_a_command_leak_nothing)
+{
+	fail_each_call_with_command(true);
+}
+
+Test(failures, of_naming_leak_nothing)
+{
+	fail_each_call_with_command(false);
 }
 
 Test(failures, of_a_running_process_leak_nothing)
@@ -151,5 +163,6 @@ Test(failures, of_a_running_process_leak_nothing)
 			     .events = events,
 			     .event_count = 1 },
 		.zstd_level = 1,
+		.leaves_out_names = true,
 	});
 }

@@ -166,7 +166,7 @@ def test_the_descriptor_limit_is_raised_but_not_for_the_command(tmp_path: Path) 
 @pytest.mark.parametrize("options", [[], ["-z"], ["--call-graph", "none"]])
 def test_a_rebuilt_program_is_told_by_its_build_id(tmp_path: Path, options: list[str]) -> None:
     program = Path(shutil.copy(target(), tmp_path))
-    record(tmp_path / "a.data", *options, program, "spin", 20)
+    record(tmp_path / "a.data", "--no-names", *options, program, "spin", 20)
     need_tool("readelf")
     notes = run("readelf", "-n", program).stdout.decode()
     maps = {each["filename"]: each for each in records(tmp_path / "a.data") if "filename" in each}

@@ -1,0 +1,115 @@
+#include "jobs/record/live.h"
+
+#include "jobs/record/unwinder.h"
+#include "profile/pipeline.h"
+
+#include <stdlib.h>
+
+struct live {
+	struct write_behind *output;
+	struct recording recording; /* a shallow copy, which stays as it is at the file's end */
+	struct symbol_options symbol_options;
+	struct image_cache *images;
+	struct module_set *modules;
+	struct census census;
+	struct pipeline *pipeline;
+	struct unwinder unwinder;
+	struct namer *namer; /* or NULL */
+};
+
+static bool start_pipeline(struct live *live, struct error *err)
+{
+	struct sink sinks[MOST_SINKS] = { unwinder_sink(&live->unwinder) };
+	struct pipeline_options options = { .recording = &live->recording,
+					    .modules = live->modules,
+					    .sinks = sinks,
+					    .sink_count = 1,
+					    .jobs = 1,
+					    .census = &live->census,
+					    .is_live = true };
+	if (live->namer)
+		sinks[options.sink_count++] = namer_sink(live->namer);
+	return (live->pipeline = pipeline_new(&options, err));
+}
+
+struct live *live_new(const struct live_options *options, struct error *err)
+{
+	struct live *live = malloc(sizeof *live);
+	if (!live) {
+		error_set_no_memory(err);
+		return NULL;
+	}
+	*live = (struct live){ options->output, *options->recording,
+			       .symbol_options = { .inlines = options->stores_names,
+						   .lines = options->stores_names,
+						   .live = true,
+						   .notifier = options->notifier },
+			       .unwinder = { options->recording, options->output } };
+	struct write_behind *stream = options->is_stream ? options->output : NULL;
+	if ((live->images = image_cache_new(&live->symbol_options, err)) &&
+	    (live->modules = module_set_new(live->images, &live->recording, NULL, err)) &&
+	    (!options->stores_names || (live->namer = namer_new(stream, options->notifier, err))) &&
+	    start_pipeline(live, err))
+		return live;
+	live_free(live);
+	return NULL;
+}
+
+void live_free(struct live *live)
+{
+	if (!live)
+		return;
+	namer_free(live->namer);
+	pipeline_free(live->pipeline);
+	census_free(&live->census);
+	module_set_free(live->modules);
+	image_cache_free(live->images);
+	unwinder_free(&live->unwinder);
+	free(live);
+}
+
+bool live_add(struct live *live, const struct raw_record *raw, struct bytes written,
+	      struct error *err)
+{
+	if (raw->type != RECORD_SAMPLE)
+		return write_behind_add(live->output, written, err) &&
+		       pipeline_add(live->pipeline, raw, NULL, err);
+	const struct attr *attr = &raw->event->attr;
+	if (unwinder_takes(attr))
+		return pipeline_add(live->pipeline, raw, NULL, err);
+	/* A copy of the stack that is stored is unwound later, with the binaries at hand. */
+	bool is_named = live->namer && !(attr->sample_type & SAMPLE_STACK_USER);
+	return write_behind_add(live->output, written, err) &&
+	       (!is_named || pipeline_add(live->pipeline, raw, NULL, err));
+}
+
+bool live_end_round(struct live *live, struct error *err)
+{
+	static const uint8_t header[RECORD_HEADER_SIZE];
+	struct raw_record end = { header, sizeof header, RECORD_FINISHED_ROUND,
+				  .offset = NO_OFFSET };
+	struct namer *namer = live->namer;
+	if (namer && !namer_collect(namer, err))
+		return false;
+	/* A module goes at its second idle check, and a whole batch of naming lies between the two.
+	 */
+	if (!namer || !namer_is_busy(namer))
+		pipeline_release_idle(live->pipeline);
+	return pipeline_add(live->pipeline, &end, NULL, err) && (!namer || namer_go_on(namer, err));
+}
+
+void live_tell_of_cuts(const struct live *live)
+{
+	unwinder_tell_of_cuts(&live->unwinder, live->symbol_options.notifier);
+}
+
+bool live_finish_names(struct live *live, struct naming_watch watch, struct stored_names *names,
+		       struct error *err)
+{
+	return !live->namer || namer_finish(live->namer, watch, names, err);
+}
+
+bool live_is_abandoned(const struct live *live)
+{
+	return live->namer && namer_is_abandoned(live->namer);
+}

@@ -1,0 +1,40 @@
+/*
+ * live: the recorder's use of the pipeline that converters use, and of modules.
+ *
+ * It writes every record. On the way, the unwinder turns copies of the stack into chains, and the
+ * namer stores the names of what was sampled.
+ */
+#pragma once
+
+#include "jobs/record/namer.h"
+
+struct live_options {
+	/* It has the events with their output attrs. Records come with those of the kernel. */
+	const struct recording *recording;
+	struct write_behind *output;
+	const struct notifier *notifier;
+	bool stores_names, is_stream;
+};
+
+struct live;
+
+/* Borrows all. */
+struct live *live_new(const struct live_options *options, struct error *err);
+void live_free(struct live *live); /* accepts NULL */
+
+/* `written` goes to the file in place of `raw`, which may say more. A sample is both. */
+MUST_CHECK bool live_add(struct live *live, const struct raw_record *raw, struct bytes written,
+			 struct error *err);
+
+/* After each pass over the rings, once the output's round has ended. */
+MUST_CHECK bool live_end_round(struct live *live, struct error *err);
+
+/* Warns if many stacks were cut. */
+void live_tell_of_cuts(const struct live *live);
+
+/* As namer_finish(), also if there is no namer. */
+MUST_CHECK bool live_finish_names(struct live *live, struct naming_watch watch,
+				  struct stored_names *names, struct error *err);
+
+/* See namer_is_abandoned(). */
+bool live_is_abandoned(const struct live *live);
