@@ -16,6 +16,8 @@
 enum {
 	/* The longest time between passes. A sample must be on disk within 250 ms. */
 	TICK_NS = 100 * 1000 * 1000,
+	/* After a pass, side-band waits this long, so that an exec's records make one wakeup. */
+	SIDE_BAND_PAUSE_NS = 5 * 1000 * 1000,
 };
 
 /* The first entries of `polled`; the session's follow. */
@@ -37,6 +39,7 @@ struct recorder {
 	struct record_store *store;
 	ARRAY(struct pollfd) polled;
 	uint64_t start_ns, end_ns, next_pass_ns, next_tick_ns;
+	uint64_t side_band_from_ns;
 	bool is_done, has_waited_for_output;
 };
 
@@ -58,10 +61,19 @@ static bool check_unwinding(const struct recorder *recorder, struct error *err)
 	return false;
 }
 
+static bool drain(struct recorder *recorder, struct error *err)
+{
+	return session_drain(recorder->session, record_store_add, recorder->store, err);
+}
+
 static bool make_pass(struct recorder *recorder, struct error *err)
 {
-	return session_drain(recorder->session, record_store_add, recorder->store, err) &&
-	       record_store_end_round(recorder->store, err);
+	return drain(recorder, err) && record_store_end_round(recorder->store, err);
+}
+
+static bool has_dense_side_band(const struct record_options *options)
+{
+	return options->session.sampling.switch_events;
 }
 
 static bool prepare(struct recorder *recorder, struct error *err)
@@ -78,7 +90,8 @@ static bool prepare(struct recorder *recorder, struct error *err)
 		return false;
 
 	session.command_pid = command->pid;
-	session.batch_side_band = true;
+	/* A program's file is opened as soon as it is mapped, before it can be deleted. */
+	session.batch_side_band = has_dense_side_band(options);
 	session.may_substitute = true;
 	recorder->session = session_open(&session, err);
 	if (!recorder->session || !check_unwinding(recorder, err))
@@ -170,15 +183,20 @@ static bool wait_for_work(struct recorder *recorder, struct error *err)
 			       : session_descriptors(recorder->session, &descriptors);
 	if (!ARRAY_RESERVE(&recorder->polled, OWN_POLLS + count))
 		return FAIL_MEMORY(err);
+	recorder->polled.count = OWN_POLLS + count;
 	struct pollfd *polled = recorder->polled.items;
 	polled[POLL_STOP] = (struct pollfd){ recorder->options->stop_fd, POLLIN };
 	polled[POLL_COMMAND] = (struct pollfd){ command->pid ? command->exit_fd : -1, POLLIN };
 	polled[POLL_CONTROL] = (struct pollfd){ recorder->control.fd, POLLIN };
-	for (size_t i = 0; i < count; i++)
-		polled[OWN_POLLS + i] = (struct pollfd){ descriptors[i].fd, POLLIN };
-
 	uint64_t now = system_now_ns();
 	uint64_t until = MIN(recorder->next_pass_ns, MIN(recorder->start_ns, recorder->end_ns));
+	for (size_t i = 0; i < count; i++) {
+		bool must_wait = descriptors[i].cpu < 0 && now < recorder->side_band_from_ns;
+		polled[OWN_POLLS + i] =
+			(struct pollfd){ must_wait ? -1 : descriptors[i].fd, POLLIN };
+		if (must_wait)
+			until = MIN(until, recorder->side_band_from_ns);
+	}
 	int timeout_ms = until > now ? (int)((until - now + 999999) / 1000000) : 0;
 	return poll(polled, OWN_POLLS + count, timeout_ms) >= 0 || errno == EINTR ||
 	       FAIL_OS(err, errno, "can't wait for samples");
@@ -196,12 +214,28 @@ static bool target_has_ended(struct recorder *recorder, bool is_tick)
 	       !target_is_alive(target, recorder->system);
 }
 
+static bool was_woken_by_side_band(const struct recorder *recorder)
+{
+	const struct session_descriptor *descriptors;
+	size_t count = session_descriptors(recorder->session, &descriptors);
+	for (size_t i = 0; i < count && OWN_POLLS + i < recorder->polled.count; i++)
+		if (descriptors[i].cpu < 0)
+			return recorder->polled.items[OWN_POLLS + i].revents;
+	return false;
+}
+
 static bool take_turn(struct recorder *recorder, struct error *err)
 {
 	if (!wait_for_work(recorder, err))
 		return false;
 	uint64_t now = system_now_ns();
-	recorder->next_pass_ns = now + TICK_NS;
+	/* Such passes can be many, so they leave the round, and the writing, to the next. */
+	bool is_early = now < recorder->next_pass_ns && was_woken_by_side_band(recorder) &&
+			!has_dense_side_band(recorder->options);
+	if (is_early)
+		recorder->side_band_from_ns = now + SIDE_BAND_PAUSE_NS;
+	else
+		recorder->next_pass_ns = now + TICK_NS;
 	bool is_tick = now >= recorder->next_tick_ns;
 	if (is_tick)
 		recorder->next_tick_ns = now + TICK_NS;
@@ -222,7 +256,7 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 	if (recorder->is_done)
 		return true;
 	if (!record_store_is_full(recorder->store))
-		return make_pass(recorder, err);
+		return is_early ? drain(recorder, err) : make_pass(recorder, err);
 	recorder->has_waited_for_output = true;
 	return record_store_end_round(recorder->store, err);
 }
