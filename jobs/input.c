@@ -1,19 +1,41 @@
 #include "jobs/input.h"
 
 #include "profile/event_match.h"
+#include "symbols/find/file_stamp.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-/* Lets symbols/ notice a binary that was overwritten after it was recorded. */
+/* 0 where the file system or the C library can't tell. */
+static uint64_t time_of_birth(const char *path)
+{
+#ifdef STATX_BTIME
+	struct statx status;
+	bool is_stdin = !strcmp(path, "-");
+	if (!statx(is_stdin ? STDIN_FILENO : AT_FDCWD, is_stdin ? "" : path,
+		   is_stdin ? AT_EMPTY_PATH : 0, STATX_BTIME, &status) &&
+	    status.stx_mask & STATX_BTIME)
+		return file_time_ns((struct timespec){ (time_t)status.stx_btime.tv_sec,
+						       (long)status.stx_btime.tv_nsec });
+#endif
+	(void)path;
+	return 0;
+}
+
+/* Lets symbols/ notice a binary that was overwritten after it was mapped. */
 static void tell_time_of_writing(struct module_set *modules, const char *path)
 {
 	struct stat status;
+	struct timespec now;
 	if (strcmp(path, "-") != 0 ? stat(path, &status) : fstat(STDIN_FILENO, &status))
 		return;
-	if (S_ISREG(status.st_mode) && status.st_mtim.tv_sec > 0)
-		module_set_written_at(modules, (uint64_t)status.st_mtim.tv_sec * 1000000000 +
-						       (uint64_t)status.st_mtim.tv_nsec);
+	if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))
+		module_set_written_at(modules, time_of_birth(path),
+				      S_ISREG(status.st_mode) ? file_time_ns(status.st_mtim) : 0);
+	else if (!clock_gettime(CLOCK_REALTIME, &now))
+		module_set_written_at(modules, file_time_ns(now), 0);
 }
 
 bool input_open(struct opened_input *opened, const struct input_options *input,

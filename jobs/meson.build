@@ -12,6 +12,7 @@ core_sources += files(
   'record/build_ids.c',
   'record/destination.c',
   'record/live.c',
+  'record/mapped_file.c',
   'record/namer.c',
   'record/names_log.c',
   'record/naming_task.c',

@@ -64,10 +64,10 @@ struct module_set {
 	struct image_cache *images;
 	const struct symbol_options *options;
 	const struct recording *recording;
-	const struct file_source *pack; /* or NULL */
-	uint64_t written_ns;		/* see module_set_written_at(); 0 when unknown */
-	uint64_t next_release_ns;	/* on the monotonic clock */
-	ARRAY(struct module *) modules; /* only the thread that maps may use it */
+	const struct file_source *pack;	 /* or NULL */
+	uint64_t created_ns, written_ns; /* see module_set_written_at() */
+	uint64_t next_release_ns;	 /* on the monotonic clock */
+	ARRAY(struct module *) modules;	 /* only the thread that maps may use it */
 
 	/* Each backend's own state, NULL until it makes it. */
 	struct elf_modules *elf;

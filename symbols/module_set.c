@@ -49,9 +49,10 @@ void module_set_free(struct module_set *set)
 	free(set);
 }
 
-void module_set_written_at(struct module_set *set, uint64_t wall_ns)
+void module_set_written_at(struct module_set *set, uint64_t created_ns, uint64_t written_ns)
 {
-	set->written_ns = wall_ns;
+	set->created_ns = created_ns;
+	set->written_ns = written_ns;
 }
 
 size_t module_set_count(const struct module_set *set)

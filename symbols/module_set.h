@@ -30,10 +30,10 @@ struct module_set *module_set_new(struct image_cache *images, const struct recor
 void module_set_free(struct module_set *set); /* accepts NULL */
 
 /*
- * When the recording's file was last written, in nanoseconds since the epoch. A binary without a
- * recorded build id that changed after that is not trusted.
+ * When the recording's file was made and last written, in nanoseconds since the epoch, or 0. A
+ * binary without a recorded build id that changed since it was mapped is not trusted.
  */
-void module_set_written_at(struct module_set *set, uint64_t wall_ns);
+void module_set_written_at(struct module_set *set, uint64_t created_ns, uint64_t written_ns);
 
 /* Whether an executable mapping in user space is of JIT code, as far as its record shows. */
 bool mapping_is_generated(const struct rec_mmap *mmap);

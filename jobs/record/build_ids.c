@@ -3,8 +3,9 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "symbols/elf/elf_file.h"
-#include "symbols/find/provider.h"
 #include "writer/features.h"
+
+#include <sys/sysmacros.h>
 
 static const char kernel_name[] = "[kernel.kallsyms]", vdso_name[] = "[vdso]";
 
@@ -12,6 +13,7 @@ void build_ids_free(struct build_ids *ids)
 {
 	intern_free(&ids->paths);
 	free(ids->by_path.items);
+	map_free(&ids->first_names);
 }
 
 static bool read_vdso_id(struct build_id *id, struct error *err)
@@ -23,47 +25,69 @@ static bool read_vdso_id(struct build_id *id, struct error *err)
 	return true;
 }
 
-/* The inode tells whether it is still the mapped file. The device can't: overlays change it. */
-static bool read_file_id(const struct rec_mmap *map, struct build_id *id, struct error *err)
-{
-	int fd;
-	if (!provider_open_in_container(map->pid, map->path, &fd, err) ||
-	    (fd < 0 && !provider_open_path(&fd, err, "%s", map->path)))
-		return false;
-	SCOPED(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_open(&file, fd, err))
-		return false;
-	if (!map->inode || file.status.st_ino == map->inode)
-		*id = file.build_id;
-	return true;
-}
-
-static bool find_id(struct mapped_path *known, const struct rec_mmap *map, struct build_id *id,
-		    struct error *err)
+static bool identify(struct mapped_path *known, struct record *record, struct build_id *id,
+		     struct error *err)
 {
 	/* A 32-bit process has another vdso than this one's. */
+	struct rec_mmap *map = &record->mmap;
+	struct mapped_file *file = &known->last_read;
 	bool is_vdso = !strcmp(map->path, vdso_name);
 	if (is_vdso ? (map->start > UINT32_MAX) != (sizeof(void *) == 8)
 		    : map->path[0] != '/' || map->path[1] == '/')
 		return true;
-	if (!known->was_read || known->inode != map->inode ||
-	    known->generation != map->generation) {
-		elf_version(EV_CURRENT);
+	if (!known->was_read || !(is_vdso || mapped_file_is_current(file, record))) {
 		known->was_read = true;
-		known->inode = map->inode;
-		known->generation = map->generation;
-		known->read_id = (struct build_id){ 0 };
-		if (!(is_vdso ? read_vdso_id(&known->read_id, err)
-			      : read_file_id(map, &known->read_id, err)))
+		if (!(is_vdso ? read_vdso_id(&file->id, err) : mapped_file_read(file, record, err)))
 			return false;
 	}
-	*id = known->read_id;
+	if (is_vdso || file->certainty == STAMP_MATCHES)
+		*id = file->id;
+	if (!id->size)
+		map->generation = file_stamp_add(map->generation, &file->status, file->certainty);
 	return true;
 }
 
 static bool are_equal(const struct build_id *a, const struct build_id *b)
 {
 	return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);
+}
+
+static void identify_by_stamp(struct record *record, const struct mapped_file *file, bool is_sure)
+{
+	struct rec_mmap *map = &record->mmap;
+	record->raw.misc &= ~MISC_MMAP_BUILD_ID;
+	map->build_id = (struct build_id){ 0 };
+	map->major = major(file->status.st_dev);
+	map->minor = minor(file->status.st_dev);
+	map->inode = file->status.st_ino;
+	map->generation =
+		file_stamp_add(0, &file->status, is_sure ? file->certainty : STAMP_DIFFERS);
+}
+
+/*
+ * GNU ld gives one build id to programs that differ only in their names. The first such twin at a
+ * path keeps the id, and the others are recorded as if they had none.
+ */
+static bool tell_twins_apart(struct build_ids *ids, uint32_t path, struct record *record,
+			     struct error *err)
+{
+	struct mapped_path *known = &ids->by_path.items[path];
+	struct mapped_file *file = &known->last_read;
+	const struct build_id *id = &record->mmap.build_id;
+	if (!(are_equal(&file->id, id) && mapped_file_is_current(file, record)) &&
+	    !mapped_file_read(file, record, err))
+		return false;
+	uint64_t key = hash_bytes(id->bytes, id->size, path);
+	uint32_t first = map_get(&ids->first_names, key);
+	bool has_id = are_equal(&file->id, id);
+	if (first == NO_INDEX)
+		return !has_id || map_put(&ids->first_names, key, file->names_hash) ||
+		       FAIL_MEMORY(err);
+	bool is_twin = has_id && file->names_hash != first;
+	known->has_twins |= is_twin;
+	if (is_twin || (known->has_twins && !(has_id && file->certainty == STAMP_MATCHES)))
+		identify_by_stamp(record, file, has_id);
+	return true;
 }
 
 static const char *listed_path(const struct rec_mmap *map)
@@ -84,8 +108,13 @@ bool build_ids_complete(struct build_ids *ids, struct record *record, struct err
 		return FAIL_MEMORY(err);
 
 	struct mapped_path *known = &ids->by_path.items[number];
+	bool came_with_id = map->build_id.size;
+	elf_version(EV_CURRENT);
+	if (came_with_id && mode == MODE_USER && record->raw.time && map->path[0] == '/' &&
+	    !tell_twins_apart(ids, number, record, err))
+		return false;
 	struct build_id id = map->build_id;
-	if (!id.size && mode == MODE_USER && !find_id(known, map, &id, err))
+	if (!came_with_id && mode == MODE_USER && !identify(known, record, &id, err))
 		return false;
 	if (is_new)
 		known->id = id;

@@ -3,33 +3,34 @@
  * killed recordings have them too, and lists them for the end of the file.
  *
  * The kernel supplies most. The rest are read from the files: those of processes that already ran,
- * all before Linux 5.12, and the vdso.
+ * all before Linux 5.12, and the vdso. A file that has none gets a stamp: see file_stamp.h.
  */
 #pragma once
 
 #include "base/intern.h"
 #include "format/recording.h"
+#include "jobs/record/mapped_file.h"
 
 struct mapped_path {
 	enum cpu_mode mode;
 	struct build_id id;
 	bool is_ambiguous; /* several files had this path */
+	bool has_twins;	   /* with one build id and different names */
 
-	/* The last file that was read there. */
 	bool was_read;
-	uint64_t inode, generation;
-	struct build_id read_id;
+	struct mapped_file last_read;
 };
 
 /* Zeroed is empty. */
 struct build_ids {
 	struct intern paths;
 	ARRAY(struct mapped_path) by_path;
+	struct map first_names; /* from a path and a build id to a hash of the names */
 };
 
 void build_ids_free(struct build_ids *ids);
 
-/* Takes an MMAP or MMAP2. Where it adds an id, it sets MISC_MMAP_BUILD_ID. */
+/* Takes an MMAP or MMAP2, and gives it a stamp, or an id with MISC_MMAP_BUILD_ID. */
 MUST_CHECK bool build_ids_complete(struct build_ids *ids, struct record *record, struct error *err);
 
 /*

@@ -154,12 +154,15 @@ static bool write_id_apart(struct record_store *store, struct record *mapping, s
 static bool add_build_id(struct record_store *store, struct raw_record *raw, struct error *err)
 {
 	struct record record;
-	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err) ||
-	    !build_ids_complete(&store->build_ids, &record, err))
+	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err))
+		return false;
+	uint64_t generation = record.mmap.generation;
+	if (!build_ids_complete(&store->build_ids, &record, err))
 		return false;
 	if ((raw->misc & MISC_CPU_MODE) == MODE_KERNEL && !write_id_apart(store, &record, err))
 		return false;
-	if (record.raw.type == raw->type && record.raw.misc == raw->misc)
+	if (record.raw.type == raw->type && record.raw.misc == raw->misc &&
+	    record.mmap.generation == generation)
 		return true;
 	store->encoded.size = 0;
 	if (!record_encode(&record, &store->encoded, err))

@@ -1,6 +1,8 @@
 #include "symbols/elf/elf_module.h"
 #include "symbols/elf/image_cache.h"
+#include "symbols/find/file_stamp.h"
 #include "symbols/find/finder.h"
+#include "symbols/find/mapping_time.h"
 
 #include <stdlib.h>
 
@@ -27,10 +29,13 @@ static bool list_requests(const struct elf_module *self, struct requests *reques
 		return false;
 	requests->items[0] = self->request;
 	requests->items[0].pid = self->latest_pid;
+	requests->items[0].first_mapped =
+		mapping_time_of(self->module.set, self->first_time, self->first_time_in_set);
 	requests->count = MAX(count, 1);
 	for (size_t i = 0; i < count; i++) {
 		requests->items[i] = requests->items[0];
 		requests->items[i].build_id = ids[i];
+		requests->items[i].has_id_from_header = true;
 		requests->items[i].path_is_reused =
 			self->request.inode && (count > 1 || self->path_use->reused);
 	}
@@ -102,11 +107,14 @@ bool elf_module_load(struct elf_module *self, struct error *err)
 	return ok;
 }
 
-/* Without a build id, nothing shows that a file has the same contents as before. */
-static bool is_equal(const struct image *old, struct finding found)
+/* Only a build id or a stamp shows that a file has the same contents as before. */
+static bool is_equal(const struct elf_module *self, struct finding found)
 {
-	return found.image && build_id_matches(image_build_id(found.image), image_build_id(old)) &&
-	       elf_files_have_same_sizes(image_files(found.image), image_files(old));
+	if (!found.image ||
+	    !elf_files_have_same_sizes(image_files(found.image), image_files(self->image)))
+		return false;
+	return build_id_matches(image_build_id(found.image), image_build_id(self->image)) ||
+	       (file_stamp_is_in(self->request.generation) && !found.problem.text);
 }
 
 static bool seek_equal_image(struct elf_module *self, struct error *err)
@@ -115,7 +123,7 @@ static bool seek_equal_image(struct elf_module *self, struct error *err)
 	struct finding found;
 	if (!list_requests(self, &requests, err) || !search(self, &requests, &found, err))
 		return false;
-	if (is_equal(self->image, found))
+	if (is_equal(self, found))
 		self->image = found.image;
 	return true;
 }
@@ -126,7 +134,7 @@ bool elf_module_seek_again(struct elf_module *self, struct error *err)
 	struct finding found;
 	pthread_mutex_lock(&self->module.lock);
 	bool ok = list_requests(self, &requests, err) && search(self, &requests, &found, err);
-	if (ok && found.image && (!self->image || is_equal(self->image, found)))
+	if (ok && found.image && (!self->image || is_equal(self, found)))
 		self->found_again = found;
 	pthread_mutex_unlock(&self->module.lock);
 	return ok;

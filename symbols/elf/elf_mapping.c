@@ -13,6 +13,7 @@ struct elf_modules {
 	struct intern paths;
 	ARRAY(struct path_use *) by_path;
 	struct arena arena;
+	uint64_t first_time; /* of a mapping that has one */
 };
 
 void elf_modules_free(struct elf_modules *elf)
@@ -89,9 +90,10 @@ static void adopt_mapping(struct elf_module *self, const struct rec_mmap *mmap)
 	self->revision++;
 }
 
-static struct elf_module *add_module(struct module_set *set, const struct rec_mmap *mmap,
+static struct elf_module *add_module(struct module_set *set, const struct record *record,
 				     const char *path, struct path_use *use, struct error *err)
 {
+	const struct rec_mmap *mmap = &record->mmap;
 	const char *name = mmap->path[0] == '[' ? mmap->path : text_base_name(mmap->path);
 	struct elf_module *self =
 		(struct elf_module *)module_set_add(set, sizeof *self, &elf_ops, MODULE_ELF,
@@ -102,6 +104,10 @@ static struct elf_module *add_module(struct module_set *set, const struct rec_mm
 	if (!set->options->live)
 		note_use(use, mmap);
 	self->path_use = use;
+	if (!set->elf->first_time)
+		set->elf->first_time = record->raw.time;
+	self->first_time = record->raw.time;
+	self->first_time_in_set = set->elf->first_time;
 	self->module.build_id = mmap->build_id;
 	self->module.key = (struct module_key){
 		self->module.info.path, mmap->build_id, mmap->major, mmap->minor, mmap->inode,
@@ -166,7 +172,7 @@ struct elf_module *elf_module_make(struct module_set *set, const struct record *
 		elf->by_identity.items[elf->by_identity.count++] = NULL;
 	struct elf_module **self = &elf->by_identity.items[number];
 	if (!*self)
-		*self = add_module(set, mmap, intern_text(&elf->paths, identity.path),
+		*self = add_module(set, record, intern_text(&elf->paths, identity.path),
 				   elf->by_path.items[identity.path], err);
 	return *self;
 }

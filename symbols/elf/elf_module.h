@@ -30,6 +30,7 @@ struct elf_module {
 	/* Mapping sets these. Only a record that revises the module changes them later. */
 	struct image_request request;
 	const struct path_use *path_use;
+	uint64_t first_time, first_time_in_set; /* of mappings */
 	bool is_mapped_as_code;
 	bool holds_addresses; /* it describes JIT code, so offsets are addresses */
 	unsigned revision;

@@ -70,6 +70,12 @@ MUST_CHECK bool image_unwind_rule(struct image *image, uint64_t address,
 MUST_CHECK bool image_function_address(struct image *image, uint64_t address, uint64_t *start,
 				       struct error *err);
 
+/* In nanoseconds since the epoch; 0 when unknown. */
+struct mapping_time {
+	uint64_t earliest;
+	bool is_exact;
+};
+
 /* What is known about the file that is wanted. */
 struct image_request {
 	const char *path;	  /* as recorded; with the build id, it names the file in a pack */
@@ -81,7 +87,9 @@ struct image_request {
 	uint32_t major, minor;
 	uint64_t inode, generation;
 	uint64_t file_offset, length;
-	bool path_is_reused; /* by another file, so the header's build id may be that one's */
+	struct mapping_time first_mapped;
+	bool has_id_from_header; /* which perf reads from the path when the recording ends */
+	bool path_is_reused;	 /* by another file, so the header's build id may be that one's */
 };
 
 /*

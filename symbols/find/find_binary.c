@@ -96,13 +96,12 @@ static bool look_in_container(struct search *search)
 		consider_if_same(search, fd));
 }
 
-/* The inode was mapped for sure, if the request has one. Its contents may have changed. */
 static bool consider_mapped(struct search *search, int fd)
 {
 	SCOPED(elf_file) struct elf_file file = { 0 };
 	if (!elf_file_open(&file, fd, search->err))
 		return false;
-	if (verdict_on(search->set, search->request, &file) == VERDICT_SAME)
+	if (verdict_on_running(search->set, search->request, &file) == VERDICT_SAME)
 		offer(search, &file, VERDICT_SAME);
 	return true;
 }
@@ -261,6 +260,15 @@ static bool prefer_cached_copy(struct search *search)
 	return true;
 }
 
+/* The header's id is then that of the new contents, wherever a file with it is found. */
+static bool has_doubtful_id(const struct search *search)
+{
+	const struct image_request *request = search->request;
+	struct stat status;
+	return request->has_id_from_header && request->inode && !search->set->options->symfs &&
+	       !stat(search->path, &status) && was_written_meanwhile(search->set, request, &status);
+}
+
 static enum verdict verdict_if_absent(const char *path)
 {
 	if (is_vdso(path))
@@ -291,6 +299,9 @@ bool find_binary(const struct module_set *set, const struct image_request *reque
 	if (length < sizeof search.path)
 		memcpy(search.path, request->path, length);
 	files->verdict = verdict_if_absent(request->path);
+	struct image_request doubting = *request;
+	doubting.path_is_reused |= has_doubtful_id(&search);
+	search.request = &doubting;
 	bool ok = true;
 	for (size_t i = 0; ok && i < COUNT_OF(places) && !search.done; i++)
 		ok = places[i](&search);

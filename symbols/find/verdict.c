@@ -1,6 +1,7 @@
 #include "symbols/find/verdict.h"
 
 #include "base/text.h"
+#include "symbols/find/file_stamp.h"
 #include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
 
@@ -51,6 +52,12 @@ static const struct {
 				 { "no recorded build id shows that this is the file that ran",
 				   "record with `pconv record` or `perf record --buildid-mmap`",
 				   PROBLEM_UNVERIFIED } },
+	[VERDICT_CHANGED_MEANWHILE] = { "changed-meanwhile",
+					{ "the file changed after the recording began, so it may "
+					  "not be the one that ran",
+					  "record with `pconv record` or `perf record "
+					  "--buildid-mmap`",
+					  PROBLEM_UNVERIFIED } },
 	[VERDICT_SAME] = { "same" },
 };
 
@@ -112,32 +119,68 @@ static bool is_after_recording(const struct module_set *set, struct timespec tim
 {
 	/* tar and zip round a recording's time down, to one second and to two. */
 	uint64_t end = add_saturating(set->written_ns, set->written_ns % SECOND ? 0 : 2 * SECOND);
-	return set->written_ns && time.tv_sec > 0 &&
-	       (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec > end;
+	return set->written_ns && file_time_ns(time) > end;
+}
+
+static bool may_be_after_mapping(const struct image_request *request, struct timespec time)
+{
+	return request->first_mapped.earliest &&
+	       file_time_ns(time) > request->first_mapped.earliest;
+}
+
+static bool is_after_mapping(const struct module_set *set, const struct image_request *request,
+			     struct timespec time)
+{
+	return is_after_recording(set, time) ||
+	       (request->first_mapped.is_exact && may_be_after_mapping(request, time));
 }
 
 /* A modification time may be set to the future, but every write moves the change time. */
-static bool is_newer_than_recording(const struct module_set *set, const struct elf_file *file)
+static bool is_newer_than_mapping(const struct module_set *set, const struct image_request *request,
+				  const struct elf_file *file)
 {
-	return is_after_recording(set, file->status.st_mtim) &&
-	       is_after_recording(set, file->status.st_ctim);
+	return is_after_mapping(set, request, file->status.st_mtim) &&
+	       is_after_mapping(set, request, file->status.st_ctim);
 }
 
-/* File systems reuse inode numbers at once, but with another generation. */
-static bool has_other_generation(const struct image_request *request, const struct elf_file *file)
+bool was_written_meanwhile(const struct module_set *set, const struct image_request *request,
+			   const struct stat *status)
 {
-	uint32_t generation[2] = { 0 }; /* declared as a long, written as an int */
-	return request->generation &&
-	       !ioctl(stable_file_fd(file->stable), FS_IOC_GETVERSION, generation) &&
-	       generation[0] && generation[0] != (uint32_t)request->generation;
+	/* perf moves the change time itself, when it links the file into its cache. */
+	struct timespec time = status->st_nlink > 1 ? status->st_mtim : status->st_ctim;
+	return may_be_after_mapping(request, time) &&
+	       may_be_after_mapping(request, status->st_ctim) && !is_after_recording(set, time);
+}
+
+bool has_other_generation(int fd, uint64_t generation)
+{
+	uint32_t found[2] = { 0 }; /* declared as a long, written as an int */
+	return (uint32_t)generation && !ioctl(fd, FS_IOC_GETVERSION, found) && found[0] &&
+	       found[0] != (uint32_t)generation;
 }
 
 /* Devices are not compared: overlayfs and btrfs tell stat() one, and perf events another. */
 bool is_mapped_file(const struct module_set *set, const struct image_request *request,
 		    const struct elf_file *file)
 {
-	return request->inode && request->inode == file->status.st_ino &&
-	       !has_other_generation(request, file) && !is_newer_than_recording(set, file);
+	if (!request->inode || request->inode != file->status.st_ino ||
+	    has_other_generation(stable_file_fd(file->stable), request->generation))
+		return false;
+	enum stamp_match stamp = file_stamp_compare(request->generation, &file->status);
+	return stamp == STAMP_ABSENT ? !is_newer_than_mapping(set, request, file)
+				     : stamp >= STAMP_FITS;
+}
+
+/* `cp -p` over a file leaves the same traces as chmod or a new link does. */
+static enum verdict verdict_on_mapped_file(const struct module_set *set,
+					   const struct image_request *request,
+					   const struct stat *status)
+{
+	/* Deleting a file moves its change time, which then tells nothing. */
+	struct timespec changed = status->st_nlink ? status->st_ctim : status->st_mtim;
+	if (file_stamp_is_in(request->generation) || is_after_recording(set, changed))
+		return VERDICT_UNVERIFIED;
+	return may_be_after_mapping(request, changed) ? VERDICT_CHANGED_MEANWHILE : VERDICT_SAME;
 }
 
 static enum verdict verdict_without_build_id(const struct module_set *set,
@@ -146,10 +189,10 @@ static enum verdict verdict_without_build_id(const struct module_set *set,
 {
 	if (!fits_architecture(set, file))
 		return VERDICT_OTHER_ARCHITECTURE;
-	/* `cp -p` over a file leaves the same traces as chmod or a new link does. */
+	if (file_stamp_compare(request->generation, &file->status) == STAMP_MATCHES)
+		return VERDICT_SAME;
 	if (is_mapped_file(set, request, file))
-		return is_after_recording(set, file->status.st_ctim) ? VERDICT_UNVERIFIED
-								     : VERDICT_SAME;
+		return verdict_on_mapped_file(set, request, &file->status);
 	if (set->options->symfs || request->given_path)
 		return VERDICT_UNVERIFIED;
 	if (text_ends_with(request->path, DELETED_SUFFIX))
@@ -160,7 +203,8 @@ static enum verdict verdict_without_build_id(const struct module_set *set,
 			   minor(file->status.st_dev) == request->minor;
 	if (same_device && (same_host || !set->recording->hostname))
 		return VERDICT_REPLACED;
-	if (same_host && is_newer_than_recording(set, file))
+	if ((same_host && is_newer_than_mapping(set, request, file)) ||
+	    (request->inode == file->status.st_ino && file_stamp_is_in(request->generation)))
 		return VERDICT_REPLACED;
 	return fits_mapping(request, file) ? VERDICT_UNVERIFIED : VERDICT_OTHER_LAYOUT;
 }
@@ -176,5 +220,17 @@ enum verdict verdict_on(const struct module_set *set, const struct image_request
 		return VERDICT_OTHER_BUILD_ID;
 	if (request->build_id.size && !request->path_is_reused)
 		return VERDICT_SAME;
-	return verdict_without_build_id(set, request, file);
+	/* What a recorder unwinds and names is stored for good, and no warning goes with it. */
+	enum verdict verdict = verdict_without_build_id(set, request, file);
+	return set->options->live && verdict == VERDICT_UNVERIFIED ? VERDICT_REPLACED : verdict;
+}
+
+enum verdict verdict_on_running(const struct module_set *set, const struct image_request *request,
+				const struct elf_file *file)
+{
+	/* Code that is overwritten does not go on running, so the change time may be left aside. */
+	if (elf_file_is_open(file) && !request->build_id.size &&
+	    file_stamp_compare(request->generation, &file->status) >= STAMP_FITS)
+		return VERDICT_SAME;
+	return verdict_on(set, request, file);
 }

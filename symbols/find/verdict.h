@@ -19,7 +19,8 @@ enum verdict {
 	VERDICT_REPLACED,
 	VERDICT_OTHER_BUILD_ID,
 	VERDICT_TRUNCATED,
-	VERDICT_UNVERIFIED, /* this and the next let the file be used */
+	VERDICT_UNVERIFIED, /* from here on, the file is used */
+	VERDICT_CHANGED_MEANWHILE,
 	VERDICT_SAME,
 };
 
@@ -31,6 +32,17 @@ enum verdict verdict_from_word(const char *word);
 
 enum verdict verdict_on(const struct module_set *set, const struct image_request *request,
 			const struct elf_file *file);
+
+/* For a file that a running process has mapped, with the request's inode if that has one. */
+enum verdict verdict_on_running(const struct module_set *set, const struct image_request *request,
+				const struct elf_file *file);
+
+/* Whether the file may have been written between its first mapping and the recording's end. */
+bool was_written_meanwhile(const struct module_set *set, const struct image_request *request,
+			   const struct stat *status);
+
+/* File systems reuse inode numbers at once, but with another generation. */
+bool has_other_generation(int fd, uint64_t generation);
 
 /* Whether the file has the inode that was mapped, and has not changed since. */
 bool is_mapped_file(const struct module_set *set, const struct image_request *request,

@@ -1,0 +1,130 @@
+#include "jobs/record/mapped_file.h"
+
+#include "base/hash.h"
+#include "base/scoped.h"
+#include "symbols/find/process_files.h"
+#include "symbols/find/provider.h"
+#include "symbols/find/verdict.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+enum {
+	NAMES_HASHED = 1 << 20, /* bytes */
+};
+
+/* From the best to the worst. */
+enum order {
+	BEFORE_MAPPING,
+	ABOUT_THEN,
+	AFTER_MAPPING,
+};
+
+static enum order order_of(const struct record *mapping, struct timespec time)
+{
+	const struct attr *attr = &mapping->raw.event->attr;
+	struct timespec own, wall, tick;
+	if (!mapping->raw.time || !(attr->flags & ATTR_USE_CLOCKID) ||
+	    clock_gettime(attr->clockid, &own) || clock_gettime(CLOCK_REALTIME, &wall) ||
+	    clock_getres(CLOCK_REALTIME_COARSE, &tick))
+		return BEFORE_MAPPING;
+	/* A time in the future comes from another machine's clock, or from `touch`. */
+	if (file_time_ns(time) > file_time_ns(wall))
+		return BEFORE_MAPPING;
+	uint64_t age = file_time_ns(wall) - file_time_ns(time);
+	uint64_t mapping_age = file_time_ns(own) - mapping->raw.time;
+	if (age < mapping_age)
+		return AFTER_MAPPING;
+	/* A file gets the time of the kernel's last tick. */
+	return age - mapping_age < file_time_ns(tick) ? ABOUT_THEN : BEFORE_MAPPING;
+}
+
+/* Code does not go on running when it is overwritten, so then only its status has changed. */
+static enum stamp_match certainty_of(const struct record *mapping, const struct stat *status,
+				     bool is_running)
+{
+	if (order_of(mapping, status->st_ctim) == BEFORE_MAPPING)
+		return STAMP_MATCHES;
+	if (order_of(mapping, status->st_mtim) == AFTER_MAPPING)
+		return STAMP_DIFFERS;
+	return is_running ? STAMP_MATCHES : STAMP_FITS;
+}
+
+static uint32_t hash_names(const struct elf_file *elf)
+{
+	GElf_Shdr table = elf_file_section(elf, ".strtab").header;
+	uint64_t size = MIN(table.sh_size, NAMES_HASHED);
+	struct bytes end = elf_file_bytes(elf, table.sh_offset + table.sh_size - size, size);
+	return end.size ? (uint32_t)(hash_bytes(end.data, end.size, table.sh_size) >> 33) : 0;
+}
+
+/* The inode tells whether it is still the mapped file. The device can't: overlays change it. */
+static bool open_at_path(const struct rec_mmap *map, int *fd, struct stat *status,
+			 struct error *err)
+{
+	if (!provider_open_in_container(map->pid, map->path, fd, err) ||
+	    (*fd < 0 && !provider_open_path(fd, err, "%s", map->path)))
+		return false;
+	if (*fd >= 0 && (fstat(*fd, status) || (map->inode && status->st_ino != map->inode) ||
+			 has_other_generation(*fd, map->generation)))
+		drop_fd(fd);
+	return true;
+}
+
+static bool open_in_process(const struct rec_mmap *map, int *fd, struct error *err)
+{
+	SCOPED(process_maps) struct process_maps maps = { 0 };
+	if (!process_maps_read(&maps, map->pid, err))
+		return false;
+	for (size_t i = 0; i < maps.count; i++)
+		if ((map->inode ? maps.items[i].inode == map->inode : map->build_id.size) &&
+		    map->start - maps.items[i].start < maps.items[i].length)
+			return process_open_mapped(&maps, &maps.items[i], fd, err);
+	return true;
+}
+
+bool mapped_file_read(struct mapped_file *file, const struct record *mapping, struct error *err)
+{
+	const struct rec_mmap *map = &mapping->mmap;
+	*file = (struct mapped_file){ map->inode, map->generation };
+	SCOPED(fd) int fd = -1;
+	SCOPED(fd) int running = -1;
+	if (!open_at_path(map, &fd, &file->status, err) ||
+	    ((fd < 0 || order_of(mapping, file->status.st_ctim) != BEFORE_MAPPING) &&
+	     !open_in_process(map, &running, err)))
+		return false;
+	bool is_running = running >= 0;
+	int *chosen = is_running ? &running : &fd;
+	if (*chosen < 0 || fstat(*chosen, &file->status))
+		return true;
+	SCOPED(elf_file) struct elf_file elf = { 0 };
+	if (!elf_file_open(&elf, take_fd(chosen), err))
+		return false;
+
+	/* Such a file changes all the time, and each stamp would make another module. */
+	file->holds_generated_code =
+		!elf_file_is_open(&elf) && (!file->status.st_nlink || map->flags & MAP_SHARED);
+	if (file->holds_generated_code)
+		return true;
+	if (elf_file_is_open(&elf))
+		file->status = elf.status;
+	file->certainty = certainty_of(mapping, &file->status, is_running);
+	file->id = elf.build_id;
+	file->names_hash = hash_names(&elf);
+	return true;
+}
+
+bool mapped_file_is_current(const struct mapped_file *file, const struct record *mapping)
+{
+	const struct rec_mmap *map = &mapping->mmap;
+	if (file->inode != map->inode || file->generation != map->generation)
+		return false;
+	if (file->holds_generated_code)
+		return true;
+	struct stat now;
+	return file->certainty == STAMP_MATCHES &&
+	       (!mapping->raw.time ||
+		(!stat(map->path, &now) && now.st_ino == file->status.st_ino &&
+		 file_time_ns(now.st_ctim) == file_time_ns(file->status.st_ctim) &&
+		 order_of(mapping, now.st_ctim) != AFTER_MAPPING));
+}
