@@ -132,6 +132,27 @@ static void unwind(const struct target *target, struct cfi *cfi, struct words st
 			       "callers lie in mapped code");
 }
 
+static struct bytes read_code(void *context, uint64_t address)
+{
+	const struct bytes *code = context;
+	return address < code->size ? (struct bytes){ code->data + address, code->size - address }
+				    : (struct bytes){ 0 };
+}
+
+/* The same bytes also serve as code without rules. */
+static void trace(const struct target *target, struct bytes code)
+{
+	static struct trace_room room;
+	struct code_reader reader = { read_code, &code };
+	struct traced_rule traced;
+	bool is_arm64 = target->machine == EM_AARCH64;
+	if ((is_arm64 ? trace_arm64 : trace_x86_64)(reader, 0, &room, &traced))
+		harness_expect(traced.rule.cfa.base < UNWIND_REGISTERS &&
+				       traced.rule.saved_count <= TRACE_MOST_SAVED,
+			       "a traced rule is well formed");
+	(is_arm64 ? trace_arm64_call : trace_x86_64_call)(reader, code.size / 2);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor c = cursor_over(data, size, false);
@@ -153,5 +174,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	harness_expect(cfi != NULL, "the image opens");
 	unwind(target, cfi, stack);
 	cfi_free(cfi);
+	trace(target, program);
 	return 0;
 }

@@ -175,7 +175,7 @@ static struct unwind_input input_of(struct chain_builder *builder,
 		.regs = &sample->user_regs,
 		.stack = sample->user_stack,
 		.big_endian = builder->recording->big_endian,
-		.finder = chain_rules_for(&builder->rules, space, sample->time),
+		.finder = chain_rules_for(&builder->rules, space, builder->arch, sample->time),
 	};
 }
 
@@ -191,7 +191,7 @@ static bool name_caller(struct chain_builder *builder, uint64_t return_address, 
 	return ok;
 }
 
-/* The C library has no frame pointers, so a walk by them ends just short of the thread's start. */
+/* A C library may lack frame pointers or rules, so that a walk ends just short of the start. */
 static bool ends_in_start_up(struct chain_builder *builder, const struct unwind_output *output,
 			     bool *verdict, struct error *err)
 {
@@ -251,6 +251,11 @@ static bool put_unwound(struct chain_builder *builder, const struct unwind_input
 	if (output.end == UNWIND_END_OF_COPY &&
 	    !join_walked(builder, input, record, walked, &output, &cut, err))
 		return false;
+	bool is_at_start = false;
+	if (cut == CUT_NO_RULE && output.count - builder->count > 2 &&
+	    !ends_in_start_up(builder, &output, &is_at_start, err))
+		return false;
+	cut = is_at_start ? CUT_NONE : cut;
 	builder->count = output.count;
 	if (cut)
 		mark_cut(builder, cut);
@@ -291,7 +296,8 @@ static bool put_branch_calls(struct chain_builder *builder, const struct address
 	for (size_t i = 0; i < calls; i++)
 		put(builder, words_at(branches, 3 * i) + 1);
 
-	struct code_finder finder = chain_rules_for(&builder->rules, space, record->sample.time);
+	struct code_finder finder =
+		chain_rules_for(&builder->rules, space, NULL, record->sample.time);
 	struct code_site oldest;
 	if (!finder.find(finder.context, words_at(branches, 3 * (calls - 1)), &oldest, err))
 		return false;

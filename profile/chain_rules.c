@@ -39,10 +39,25 @@ static bool find(void *context, uint64_t address, struct code_site *site, struct
 	return true;
 }
 
+static bool trace(void *context, uint64_t pc, const struct unwind_rule **rule, struct error *err)
+{
+	struct chain_rules *rules = context;
+	return code_readings_trace(&rules->readings, rules->arch, rules->space, pc, rule, err);
+}
+
+static bool find_call_site(void *context, uint64_t address, struct call_site *call,
+			   struct error *err)
+{
+	struct chain_rules *rules = context;
+	return code_readings_call(&rules->readings, rules->arch, rules->space, address, call, err);
+}
+
 struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space,
-				   uint64_t time)
+				   const struct unwind_arch *arch, uint64_t time)
 {
 	rules->time = time;
 	rules->space = space;
-	return (struct code_finder){ find, rules };
+	rules->arch = arch;
+	return code_readings_know(arch) ? (struct code_finder){ find, rules, trace, find_call_site }
+					: (struct code_finder){ find, rules };
 }

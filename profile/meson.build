@@ -3,6 +3,7 @@ core_sources += files(
   'census.c',
   'chain.c',
   'chain_rules.c',
+  'code_readings.c',
   'cut_cause.c',
   'cut_tally.c',
   'deferred.c',

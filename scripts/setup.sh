@@ -17,8 +17,8 @@ test_runner_packages=(libcriterion-dev python3-pytest)
 # A test whose tool is missing is skipped, and says so.
 test_packages=(
     binutils binutils-gold=ld.gold clang=clang debuginfod dwz fish=fish g++ jq=jq linux-perf=perf
-    lld=ld.lld llvm=llvm-symbolizer make mandoc mold=mold perl python3-jsonschema
-    python3-pytest-xdist strace util-linux xz-utils zstd
+    libboost-context-dev lld=ld.lld llvm=llvm-symbolizer make mandoc mold=mold musl-tools=musl-gcc
+    perl python3-jsonschema python3-pytest-xdist strace util-linux xz-utils zstd
 )
 lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy flake8=flake8 mypy=mypy nodejs=node npm=npm
@@ -26,7 +26,7 @@ lint_packages=(
 )
 deb_packages=(build-essential debhelper)
 full_test_packages=(
-    abigail-tools afl++ ccache chromium=chromium chromium-driver=chromedriver git
+    abigail-tools afl++ bolt-16 ccache chromium=chromium chromium-driver=chromedriver git
     default-jdk-headless=javac golang-go=go
     libc6-dbg libclang-rt-dev rustc=rustc zsh=zsh
     cpio qemu-system-arm qemu-system-misc qemu-system-x86

@@ -27,7 +27,7 @@ foreach layer, sources : {
     'symbols/kernel/kallsyms.c', 'symbols/symbol_table.c',
     'symbols/threads.c',
   ],
-  'unwind': ['unwind/expression.c'],
+  'unwind': ['unwind/expression.c', 'unwind/x86_instruction.c'],
   'profile': [
     'profile/history.c', 'profile/mapping_tree.c', 'profile/resolver.c', 'profile/summary.c',
     'support/side_band.c',

@@ -2,5 +2,9 @@ core_sources += files(
   'arch.c',
   'expression.c',
   'join.c',
+  'ruleless.c',
+  'trace_arm64.c',
+  'trace_x86.c',
   'unwind.c',
+  'x86_instruction.c',
 )

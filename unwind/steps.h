@@ -1,4 +1,4 @@
-/* steps: what the walk by rules shares with the joining of the kernel's walk. */
+/* steps: what the walk by rules shares with its helpers. Private to unwind/. */
 #pragma once
 
 #include "unwind/unwind.h"
@@ -69,3 +69,14 @@ static inline struct stack_copy copy_of(const struct unwind_input *input)
 	}
 	return stack;
 }
+
+struct frame {
+	const struct registers *registers;
+	uint64_t pc;
+	bool interrupted;
+};
+
+/* For a site in a readable file that has no rule. Gives it one, where there is evidence. */
+MUST_CHECK bool find_rule_in_code(const struct unwind_input *input, const struct stack_copy *stack,
+				  const struct frame *frame, struct code_site *site,
+				  struct error *err);

@@ -28,7 +28,7 @@ struct walk {
 	bool interrupted; /* execution stood at `pc`; otherwise it is a return address */
 	struct code_site site;
 	uint64_t floor;	    /* no caller's frame lies below this */
-	bool is_guess; /* this frame was found through compiled code without rules */
+	bool is_guess;	    /* this frame was found through compiled code without rules */
 	uint32_t not_plain; /* the registers that step_plainly() can't restore */
 };
 
@@ -163,7 +163,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 {
 	const struct unwind_arch *arch = walk->arch;
 	struct registers *registers = &walk->registers;
-	if (!registers_have(registers, arch->fp))
+	if (!registers_have(registers, arch->fp) || walk->site.lacks_frame_pointer)
 		return stop(walk, UNWIND_NO_RULE);
 	uint64_t fp = registers->values[arch->fp], caller_fp;
 	/* arm64 code uses fp for nothing else, so a zero fp marks the thread's start. */
@@ -219,9 +219,14 @@ static bool step_over_arm64_signal(struct walk *walk)
 static inline bool find_site(struct walk *walk, struct error *err)
 {
 	const struct code_finder *finder = &walk->input->finder;
-	if (walk->interrupted)
-		return finder->find(finder->context, walk->pc, &walk->site, err);
-	return find_call(walk->input, &walk->pc, &walk->site, err);
+	struct code_site *site = &walk->site;
+	if (!(walk->interrupted ? finder->find(finder->context, walk->pc, site, err)
+				: find_call(walk->input, &walk->pc, site, err)))
+		return false;
+	return LIKELY(site->rule != NULL) || site->kind != CODE_FILE || site->is_unreadable ||
+	       find_rule_in_code(walk->input, &walk->stack,
+				 &(struct frame){ &walk->registers, walk->pc, walk->interrupted },
+				 site, err);
 }
 
 /* Does what step() would for the usual frame, with one bounds check. False leaves all as it was. */

@@ -2,12 +2,13 @@
  * unwind: walks a user stack, given its registers, a copy of its top, and rules for the code.
  *
  * It does no I/O and allocates nothing. Every frame that it gives lies in mapped code, but for the
- * first. Where code has no rules it follows the frame pointer.
+ * first. Where code has no rules it reads the instructions, or else follows the frame pointer.
  */
 #pragma once
 
 #include "unwind/arch.h"
 #include "unwind/frame.h"
+#include "unwind/trace.h"
 
 enum code_kind {
 	CODE_UNMAPPED,
@@ -18,13 +19,20 @@ enum code_kind {
 /* What is at an address. */
 struct code_site {
 	enum code_kind kind;
-	bool is_unreadable; /* there is no rule because the file is missing */
+	bool is_unreadable;	  /* there is no rule because the file is missing */
+	bool lacks_frame_pointer; /* there is no rule, and what that leads to is not its caller */
 	const struct unwind_rule *rule; /* or NULL */
 };
 
 struct code_finder {
 	bool (*find)(void *context, uint64_t address, struct code_site *site, struct error *err);
 	void *context;
+
+	/* See trace.h. Both are NULL if the code can't be read. The rule lasts until the next. */
+	bool (*trace)(void *context, uint64_t pc, const struct unwind_rule **rule,
+		      struct error *err);
+	bool (*find_call_site)(void *context, uint64_t address, struct call_site *call,
+			       struct error *err);
 };
 
 struct unwind_input {
@@ -57,7 +65,7 @@ struct unwind_output {
 	enum unwind_end end;
 	uint64_t return_slot; /* with UNWIND_END_OF_COPY: where the next return address is, or 0 */
 	struct unwind_shortfall shortfall; /* likewise */
-	struct code_site last_site; /* of the last frame, unless the walk is whole */
+	struct code_site last_site;	   /* of the last frame, unless the walk is whole */
 };
 
 /* Appends nothing if the registers lack the pc. Fails only when the finder does. */

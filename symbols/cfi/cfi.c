@@ -101,7 +101,11 @@ static bool is_entry_code(struct cfi *cfi, uint64_t address, struct rule_draft *
 			  bool *verdict, struct error *err)
 {
 	uint64_t entry = cfi->binary->header.e_entry;
-	*verdict = entry && address - entry < ENTRY_CODE_LIMIT && cfi->has_table;
+	*verdict = entry && address - entry < ENTRY_CODE_LIMIT;
+	if (!*verdict)
+		return true;
+	uint64_t known_size = cfi_stub_entry_size(cfi->binary);
+	*verdict = known_size ? address - entry < known_size : cfi->has_table;
 	for (uint64_t at = entry; *verdict && at < address; at += 4) {
 		bool has_row;
 		if (!read_tables(cfi, at, draft, &has_row, err))
@@ -111,11 +115,20 @@ static bool is_entry_code(struct cfi *cfi, uint64_t address, struct rule_draft *
 	return true;
 }
 
+/* Whether .eh_frame has one function for `address` and the byte after it. */
+static bool is_inside_function(struct cfi *cfi, uint64_t address)
+{
+	const struct fde *fde = cfi_table_find(eh_frame_of(cfi), address);
+	return fde && address + 1 < fde->end;
+}
+
 static bool draft_rule(struct cfi *cfi, uint64_t address, struct rule_draft *draft, bool *found,
 		       struct error *err)
 {
 	rule_draft_clear(draft);
-	*found = go_rules_draft(&cfi->go, address, draft);
+	*found = go_rules_draft(&cfi->go, address, draft) ||
+		 (!is_inside_function(cfi, address) &&
+		  cfi_stub_bottom_rule(cfi->binary, address, draft));
 	if (!*found && !read_tables(cfi, address, draft, found, err))
 		return false;
 	if (*found)

@@ -207,3 +207,63 @@ bool cfi_stub_rule(const struct elf_file *binary, uint64_t address, struct rule_
 		return false;
 	}
 }
+
+enum bottom {
+	NO_BOTTOM,
+	BOTTOM_AFTER_CALL,
+	BOTTOM_PLANTED, /* its address was put on a new stack, and it made no call */
+};
+
+static enum bottom x86_bottom(const struct place *place, uint64_t at)
+{
+	/* musl's clone: mov %eax, %edi; xor %eax, %eax; mov $SYS_exit, %al; syscall */
+	if (HAS(place, at, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"))
+		return BOTTOM_AFTER_CALL;
+	/* A sample can stand at such a return, which ends another function. */
+	if (HAS(place, at - 1, "\xc3"))
+		return NO_BOTTOM;
+	at += HAS(place, at, "\xf3\x0f\x1e\xfa") ? 4 : 0;
+	/* glibc's makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+	if (HAS(place, at, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"))
+		return BOTTOM_PLANTED;
+	/* Boost.Context: xor %rdi, %rdi; call _exit; hlt */
+	bool is_boost = HAS(place, at, "\x48\x31\xff\xe8") && HAS(place, at + 8, "\xf4");
+	return is_boost ? BOTTOM_PLANTED : NO_BOTTOM;
+}
+
+static enum bottom arm64_bottom(const struct place *place, uint64_t at)
+{
+	/* musl's clone: mov x8, SYS_exit; svc 0 */
+	if (HAS(place, at, "\xa8\x0b\x80\xd2\x01\0\0\xd4"))
+		return BOTTOM_AFTER_CALL;
+	at += HAS(place, at + 2, "\x03\xd5") ? 4 : 0; /* nop or bti */
+	/* glibc's makecontext: mov x0, x19; cbnz x0, setcontext; b exit */
+	bool is_glibc = HAS(place, at, "\xe0\x03\x13\xaa") && HAS(place, at + 7, "\xb5") &&
+			(HAS(place, at + 11, "\x14") || HAS(place, at + 11, "\x17"));
+	return is_glibc ? BOTTOM_PLANTED : NO_BOTTOM;
+}
+
+bool cfi_stub_bottom_rule(const struct elf_file *binary, uint64_t address, struct rule_draft *draft)
+{
+	struct place place;
+	unsigned machine = binary->header.e_machine;
+	if ((machine != EM_X86_64 && machine != EM_AARCH64) || !find_place(binary, address, &place))
+		return false;
+	enum bottom bottom =
+		(machine == EM_X86_64 ? x86_bottom : arm64_bottom)(&place, place.at + 1);
+	draft->rule.outermost = bottom != NO_BOTTOM;
+	draft->rule.signal_frame = bottom == BOTTOM_PLANTED;
+	return draft->rule.outermost;
+}
+
+uint64_t cfi_stub_entry_size(const struct elf_file *binary)
+{
+	struct place place;
+	if (binary->header.e_machine != EM_X86_64 ||
+	    !find_place(binary, binary->header.e_entry, &place))
+		return 0;
+	/* xor %rbp, %rbp; mov %rsp, %rdi; lea _DYNAMIC(%rip), %rsi; and $-16, %rsp; call */
+	bool is_musl = HAS(&place, place.at, "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35") &&
+		       HAS(&place, place.at + 13, "\x48\x83\xe4\xf0\xe8");
+	return is_musl ? 22 : 0;
+}

@@ -94,8 +94,8 @@ struct unwind_rule {
 	struct unwind_value cfa;
 	uint8_t return_register;
 	uint8_t saved_count;
-	bool outermost;	    /* the thread starts here; nothing else in the rule counts */
-	bool signal_frame;  /* the "caller" was interrupted, and is not at a return address */
+	bool outermost;	    /* the stack starts here; only `signal_frame` still counts */
+	bool signal_frame;  /* this code made no call, and its "caller" was interrupted */
 	bool not_at_a_call; /* it holds only where execution stood, not before a return address */
 	struct go_frame go;
 

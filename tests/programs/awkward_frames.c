@@ -61,5 +61,7 @@ int main(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	if (!pthread_create(&thread, NULL, in_thread, NULL))
 		pthread_join(thread, NULL);
+#ifndef MAIN_RETURNS
 	ends_in_a_call();
+#endif
 }

@@ -1,71 +1,22 @@
 """Stacks from copies of the user stack, from frame pointers and from branch records."""
 
-import platform
 import struct
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
 import perfdata as pd
 from harness import (
-    FRAME_POINTERS, ROOT, compile_program, folded, json_lines, need_tool, parse_folded, pconv,
-    perf_record, run,
+    FRAME_POINTERS, compile_program, folded, json_lines, need_tool, pconv, perf_record, run,
 )
-
-PROGRAMS = ROOT / "tests" / "programs"
-DWARF = pd.DEFAULT | pd.CALLCHAIN | pd.REGS_USER | pd.STACK_USER
-X86_REGISTERS = 0xFF0FFF
-SP = 0x7FFF0000
-
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 code")
+from unwinding import (
+    ARM64, ARM64_LINK, DWARF, I386, PROGRAMS, SP, X86, Program, function, on_x86_64, record_steps,
+)
 
 
 # Every instruction of a real program.
-
-class Step(NamedTuple):
-    registers: tuple[int, ...]
-    callers: tuple[int, ...]
-    stack: bytes
-
-
-def read_steps(data: bytes) -> Iterator[Step]:
-    at = 0
-    while at < len(data):
-        *registers, depth = struct.unpack_from("21Q", data, at)
-        *callers, size = struct.unpack_from(f"{depth + 1}Q", data, at + 168)
-        at += 176 + 8 * depth + size
-        yield Step(tuple(registers), tuple(callers), data[at - size : at])
-
-
-@pytest.fixture(scope="module")
-def stepper(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return compile_program(tmp_path_factory.mktemp("stepper") / "stepper", PROGRAMS / "stepper.c")
-
-
-def record_steps(stepper: Path, program: Path) -> tuple[Path, list[Step], list[tuple[range, str]]]:
-    done = run(stepper, program.with_name("steps"), program, status=None, env={})
-    if done.returncode == 77:
-        pytest.skip("ptrace is forbidden here")
-    assert done.returncode == 0, done.stderr
-    data = pd.Recording()
-    data.event("cycles", DWARF, regs_user=X86_REGISTERS)
-    data.string_feature(pd.ARCH, "x86_64")
-    data.string_feature(pd.OSRELEASE, platform.release())
-    data.string_feature(pd.HOSTNAME, platform.node())
-    code = []
-    for fields in (line.split() for line in done.stdout.decode().splitlines()):
-        if "x" in fields[1] and len(fields) == 6:
-            start, end = (int(number, 16) for number in fields[0].split("-"))
-            data.mmap2(1, start, end - start, fields[5], int(fields[2], 16))
-            code.append((range(start, end), fields[5]))
-    steps = list(read_steps(program.with_name("steps").read_bytes()))
-    for step in steps:
-        data.sample(ip=step.registers[8], regs=step.registers, stack=step.stack)
-    return data.write(program.with_name("perf.data")), steps, code
-
 
 def functions_without_rules(program: Path) -> list[range]:
     """The C runtime's helpers, as offsets from _start."""
@@ -91,12 +42,12 @@ def functions_without_rules(program: Path) -> list[range]:
     ]),
 ])
 def test_every_instruction_unwinds_to_the_true_stack(
-    tmp_path: Path, stepper: Path, compiler: str, flags: str
+    tmp_path: Path, compiler: str, flags: str
 ) -> None:
     need_tool("nm", *(f"ld.{word[9:]}" for word in flags.split() if word.startswith("-fuse-ld")))
     program = compile_program(tmp_path / "app", PROGRAMS / "awkward_frames.c", "-pthread",
                               *flags.split(), compiler=compiler)
-    path, steps, code = record_steps(stepper, program)
+    path, steps, code = record_steps(program)
     samples = json_lines("to-json", "--lines", "--no-inline", path)
     assert len(samples) == len(steps) > 3000
 
@@ -122,68 +73,6 @@ def test_every_instruction_unwinds_to_the_true_stack(
 
 
 # Hand-made frames, for any machine.
-
-class Target(NamedTuple):
-    name: str
-    triple: str
-    mask: int
-    fp: int  # these three are positions among the sampled registers
-    sp: int
-    pc: int
-    word: str = "Q"
-
-
-X86 = Target("x86_64", "x86_64-linux-gnu", X86_REGISTERS, 6, 7, 8)
-I386 = Target("x86_64", "i386-linux-gnu", X86_REGISTERS, 6, 7, 8, "I")
-ARM64 = Target("aarch64", "aarch64-linux-gnu", 2**33 - 1, 29, 31, 32)
-ARM64_LINK = 30
-
-
-def function(name: str, *rules: str, has_rules: bool = True) -> str:
-    """A function of 16 bytes, in all of which the same rules hold."""
-    lines = [".cfi_startproc", *(f".cfi_{rule}" for rule in rules)] if has_rules else []
-    lines += [".fill 16, 1, 0x90"] + [".cfi_endproc"] * has_rules
-    return "\n".join([f".globl {name}; .type {name}, %function; {name}:", *lines,
-                      f".size {name}, 16\n"])
-
-
-class Program:
-    """Assembled functions in process 1, and a recording of them."""
-
-    def __init__(self, folder: Path, target: Target, *functions: str, **event: Any) -> None:
-        need_tool("clang", "ld.lld", "llvm-nm")
-        (folder / "app.s").write_text(".text\n" + "".join(functions))
-        run("clang", f"--target={target.triple}", "-nostdlib", "-static", "-fuse-ld=lld",
-            "-Wl,--image-base=0x400000,--no-rosegment", "-o", folder / "app", folder / "app.s")
-        rows = run("llvm-nm", folder / "app").stdout.decode().splitlines()
-        self.starts = {row.split()[2]: int(row.split()[0], 16) for row in rows}
-        self.folder, self.target = folder, target
-        self.data = pd.Recording()
-        self.data.event(**{"sample_type": DWARF, "regs_user": target.mask, **event})
-        self.data.string_feature(pd.ARCH, target.name)
-        self.data.comm(1, "app")
-        self.data.mmap2(1, 0x400000, 0x1000, str(folder / "app"))
-
-    def __getitem__(self, name: str) -> int:
-        return self.starts[name] + 8
-
-    def sample(self, pc: int, stack: Sequence[int], fp: int = 0, link: int = 0,
-               **more: Any) -> None:
-        target = self.target
-        registers = [0] * bin(target.mask).count("1")
-        registers[target.fp], registers[target.sp], registers[target.pc] = fp, SP, pc
-        if link:
-            registers[ARM64_LINK] = link
-        self.data.sample(**{"ip": pc, "regs": registers, "abi": 2 if target.word == "Q" else 1,
-                            "stack": struct.pack(f"<{len(stack)}{target.word}", *stack), **more})
-
-    def convert(self) -> tuple[list[str], str]:
-        done = pconv("to-folded", self.data.write(self.folder / "perf.data"))
-        return [stack[4:] for stack in parse_folded(done.stdout)], done.stderr.decode()
-
-    def stacks(self) -> list[str]:
-        return self.convert()[0]
-
 
 def x86_program(folder: Path, **event: Any) -> Program:
     with_frame = ("def_cfa rbp, 16", "offset rbp, -16")

@@ -1,0 +1,35 @@
+/* code_readings: has the unwinder's tracers read a process's code, and keeps what they find. */
+#pragma once
+
+#include "profile/address_space.h"
+#include "unwind/arch.h"
+#include "unwind/trace.h"
+
+enum {
+	CODE_READINGS_BITS = 11,
+};
+
+/* Zeroed is empty. Most programs never touch its pages. */
+struct code_readings {
+	struct cached_trace {
+		uint64_t version, address;
+		bool was_found;
+		struct traced_rule traced;
+	} traces[1 << CODE_READINGS_BITS];
+	struct cached_call {
+		uint64_t version, address;
+		struct call_site site;
+	} calls[1 << CODE_READINGS_BITS];
+	struct trace_room room;
+};
+
+/* Whether the calls below can read this machine's code. */
+bool code_readings_know(const struct unwind_arch *arch);
+
+/* As in struct code_finder. */
+MUST_CHECK bool code_readings_trace(struct code_readings *readings, const struct unwind_arch *arch,
+				    const struct address_space *space, uint64_t pc,
+				    const struct unwind_rule **rule, struct error *err);
+MUST_CHECK bool code_readings_call(struct code_readings *readings, const struct unwind_arch *arch,
+				   const struct address_space *space, uint64_t address,
+				   struct call_site *call, struct error *err);

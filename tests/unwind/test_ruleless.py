@@ -1,0 +1,205 @@
+"""Code without unwind rules is crossed by reading it, and a stack's true bottom makes it whole."""
+
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import compile_program, folded, json_lines, need_recording, need_tool, pconv, run
+from unwinding import (
+    ARM64, PROGRAMS, SP, X86, Program, Target, function, on_x86_64, record_steps,
+)
+
+CUT = int.from_bytes(b"truncate", "big")
+NO_RULES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+
+
+@on_x86_64
+@pytest.mark.parametrize("compiler, flags", [
+    ("musl-gcc", "-O2 -static"),
+    *(pytest.param(*case, marks=pytest.mark.slow) for case in [
+        ("musl-gcc", "-O2"),
+        ("musl-gcc", f"-O1 -static -fno-omit-frame-pointer {NO_RULES}"),
+        ("musl-gcc", "-Os -static -s"),
+        ("gcc", f"-O0 {NO_RULES}"),
+        ("gcc", f"-O2 -DMAIN_RETURNS -fstack-clash-protection -fcf-protection {NO_RULES}"),
+        ("clang", f"-O2 -DMAIN_RETURNS {NO_RULES}"),
+    ]),
+])
+def test_no_instruction_gets_a_false_caller(tmp_path: Path, compiler: str, flags: str) -> None:
+    program = compile_program(tmp_path / "app", PROGRAMS / "awkward_frames.c", "-pthread",
+                              *flags.split(), compiler=compiler)
+    path, steps, _ = record_steps(program)
+    samples = json_lines("to-json", "--lines", "--no-inline", path)
+    assert len(samples) == len(steps) > 1000
+    # The dynamic linker's start never returns, so only its frame pointers can be followed.
+    first = [sample["callchain"][0].get("dso") for sample in samples].index("app")
+    steps, samples = steps[first:], samples[first:]
+    wrong: Counter[str] = Counter()
+    whole = 0
+    for step, sample in zip(steps, samples):
+        truth = [step.registers[8], *step.callers]
+        found = [int(frame["ip"], 16) for frame in sample["callchain"]]
+        whole += found[-1] != CUT
+        # A whole stack may lack the entry code, whose frame nothing leads to.
+        right = [truth[:len(found) - 1] + [CUT]] if found[-1] == CUT else [truth, truth[:-1]]
+        if found not in right:
+            wrong[f"{[hex(ip) for ip in truth]} as {sample['callchain']}"] += 1
+    assert not wrong, wrong.most_common(3)
+    assert whole > 0.6 * len(steps)
+
+
+def spinning_stacks(folder: Path, *command: object) -> list[str]:
+    need_recording()
+    pconv("record", "-o", folder / "perf.data", "-e", "cpu-clock:u", "--", *command)
+    stacks = [stack for stack in folded(folder / "perf.data") if stack.endswith(";spin")]
+    assert stacks
+    return stacks
+
+
+SPIN = """
+    #include <time.h>
+    static volatile long sink;
+    #ifdef __cplusplus
+    extern "C"
+    #endif
+    __attribute__((noinline)) void spin(void) {
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 20; ++sink % 300000 || clock() < end;);
+    }
+"""
+
+
+@on_x86_64
+@pytest.mark.parametrize("flags", [[], ["-static"]])
+def test_musl_starts_and_threads_are_whole(tmp_path: Path, flags: list[str]) -> None:
+    source = "#include <pthread.h>\n#include <stdlib.h>\n" + SPIN + """
+        void *worker(void *unused) { spin(); return unused; }
+        int compare(const void *a, const void *b) { spin(); return a < b; }
+        int main(void) {
+            pthread_t thread;
+            int pair[2] = { 0 };
+            qsort(pair, 2, sizeof *pair, compare);
+            return pthread_create(&thread, 0, worker, 0) || pthread_join(thread, 0);
+        }"""
+    app = compile_program(tmp_path / "app", source, "-O2", "-fno-ipa-ra", *flags,
+                          compiler="musl-gcc")
+    stacks = spinning_stacks(tmp_path, app)
+    assert not any("[truncated]" in stack for stack in stacks)
+    assert any(re.search(";main;.+;compare;spin", stack) for stack in stacks)
+    assert any(stack.endswith(";worker;spin") for stack in stacks)
+
+
+def test_a_fiber_of_makecontext_is_whole(tmp_path: Path) -> None:
+    app = compile_program(tmp_path / "app", PROGRAMS / "hard_stacks.c", "-O2", "-pthread")
+    [stack] = spinning_stacks(tmp_path, app, "fiber")
+    assert re.fullmatch(r"app;(__start_?context|\[libc.so.6\]);fiber;spin", stack)
+
+
+@on_x86_64
+def test_a_fiber_of_boost_is_whole(tmp_path: Path) -> None:
+    need_tool("g++")
+    if not Path("/usr/include/boost/context/fiber.hpp").exists():
+        pytest.skip("Boost.Context is not installed")
+    (tmp_path / "app.cc").write_text("#include <boost/context/fiber.hpp>\n" + SPIN + """
+        using boost::context::fiber;
+        int main() { fiber{[](fiber &&back) { spin(); return std::move(back); }}.resume(); }""")
+    run("g++", "-O2", "-o", tmp_path / "app", tmp_path / "app.cc", "-lboost_context")
+    [stack] = spinning_stacks(tmp_path, tmp_path / "app")
+    assert re.fullmatch("app;make_fcontext;[^;]*fiber_entry[^;]*;spin", stack)
+
+
+@on_x86_64
+def test_rules_that_only_the_index_finds(tmp_path: Path) -> None:
+    """BOLT puts the rules of the functions that it leaves alone after .eh_frame's terminator."""
+    bolt = shutil.which("llvm-bolt") or next(Path("/usr/lib").glob("llvm-*/bin/llvm-bolt"), None)
+    if not bolt:
+        pytest.skip("llvm-bolt is not installed")
+    # Its frame has a size that reading the code does not show.
+    plain = compile_program(tmp_path / "plain", PROGRAMS / "hard_stacks.c", "-O2", "-pthread",
+                            "-DWITH_RULES", "-fno-reorder-blocks-and-partition",
+                            "-Wl,--emit-relocs")
+    run(bolt, plain, "-o", tmp_path / "app", "-lite=0", "-skip-funcs=tangled")
+    [stack] = spinning_stacks(tmp_path, tmp_path / "app", "tangled")
+    assert re.fullmatch("app;_start;.*;main;tangled;spin", stack)
+
+
+def ruleless(name: str, code: str) -> str:
+    return f".type {name}, %function\n{name}:\n{code.replace('|', chr(10))}\n" \
+           f".size {name}, . - {name}\n"
+
+
+def caller(name: str, rule: str, call: str) -> str:
+    """A function whose address in a Program follows a call."""
+    return ruleless(name, f".cfi_startproc | {rule} | {call} | .skip 8 | .cfi_endproc")
+
+
+def program_with(folder: Path, target: Target, code: str) -> Program:
+    call = ".skip 3; call subject" if target is X86 else "nop; bl subject"
+    bottom = ".cfi_undefined " + ("rip" if target is X86 else "x30")
+    return Program(folder, target, ".globl _start\n", caller("_start", bottom, call),
+                   caller("decoy", bottom, call), function("no_call"), ".skip 96\n",
+                   ruleless("subject", code), ruleless("next", "ret"), ".skip 64\n")
+
+
+@pytest.mark.parametrize("code, depth", [
+    ("1: dec %rdi; jnz 1b; ret", 0),
+    ("1: dec %rdi; jz 2f; jmp 1b; 2: pop %rbx; pop %rbp; ret", 2),
+    ("add $24, %rsp; jmp next", 3),
+    ("push %rbp; mov %rsp, %rbp; and $-64, %rsp; call next; leave; ret", 0),
+    ("lea -8(%rbp), %rsp; pop %rbx; pop %rbp; ret", 5),
+    ("vpaddq %zmm1, %zmm2, %zmm20; vzeroupper; pop %rax; jmp *0(%rip)", 1),
+    ("test %eax, %eax; jnz 1f; call next; ret; 1: add $8, %rsp; ret", 1),
+    ("call next", None),  # it does not return, and another function follows
+    ("pop %rbx; jmp *%rax", 1),
+    ("jmp *%rax", None),
+    ("add %rax, %rsp; ret", None),
+    ("1: sub $8, %rsp; dec %eax; jnz 1b; add $16, %rsp; ret", None),
+    ("mov (%rdi), %rsp; ret", None),
+    ("push %rax; ret", None),
+    ("1: jmp 1b", None),
+])
+def test_the_code_shows_which_word_is_the_return_address(tmp_path: Path, code: str,
+                                                         depth: int | None) -> None:
+    app = program_with(tmp_path, X86, code)
+    stack = [app["decoy"]] * 8
+    if depth is not None:
+        stack[depth] = app["_start"]
+    app.sample(app.starts["subject"], stack, fp=SP + 32 if depth == 5 else 0)
+    assert app.stacks() == ["[truncated];subject" if depth is None else "_start;subject"]
+
+
+@pytest.mark.parametrize("target", [X86, ARM64])
+def test_a_return_address_must_follow_a_call(tmp_path: Path, target: Target) -> None:
+    app = program_with(tmp_path, target, "nop; ret")
+    app.sample(app.starts["subject"], [app["no_call"], app["_start"]], fp=3,
+               link=app["no_call"] if target is ARM64 else 0)
+    assert app.stacks() == ["[truncated];subject"]
+
+
+@pytest.mark.parametrize("code, is_leaf", [
+    ("1: ldr x1, [x0], 8; add v0.2d, v0.2d, v1.2d; cmp x1, 0; b.eq 2f; b 1b; 2: ret", True),
+    ("bl next; ret", False),
+    ("ldp x29, x30, [sp], 16; ret", False),
+    ("mov x30, x9; ret", False),
+    ("add sp, sp, 16; ret", False),
+])
+def test_an_arm64_leaf_returns_to_its_link_register(tmp_path: Path, code: str,
+                                                    is_leaf: bool) -> None:
+    app = program_with(tmp_path, ARM64, code)
+    app.sample(app.starts["subject"], [0] * 4, fp=3, link=app["_start"])
+    assert app.stacks() == ["_start;subject" if is_leaf else "[truncated];subject"]
+
+
+def test_an_arm64_fiber_is_whole(tmp_path: Path) -> None:
+    need_tool("aarch64-linux-gnu-gcc")
+    library = run("aarch64-linux-gnu-gcc", "-print-file-name=libc.a").stdout.decode().strip()
+    run("ar", "x", "--output", tmp_path, library, "setcontext.o")
+    listing = run("aarch64-linux-gnu-objdump", "-d", "--disassemble=__startcontext",
+                  tmp_path / "setcontext.o").stdout.decode()
+    words = re.findall(r":\t([0-9a-f]{8}) ", listing)
+    app = Program(tmp_path, ARM64, function("_start"), function("leaf"),
+                  ruleless("bottom", "|".join(f".inst 0x{word}" for word in words)))
+    app.sample(app["leaf"], [0] * 4, fp=3, link=app.starts["bottom"])
+    assert app.stacks() == ["bottom;leaf"]

@@ -1,0 +1,117 @@
+/* Finds the way on from compiled code that has no rules, by the code itself and the stack. */
+#include "unwind/steps.h"
+
+enum {
+	LARGEST_START_FRAME = 8, /* in words, with its return address */
+	LARGEST_FUNCTION = 1 << 20,
+};
+
+static const struct unwind_rule bottom = { .outermost = true };
+
+/* `site` is then that of the call. */
+static bool is_return_address(const struct unwind_input *input, uint64_t address,
+			      struct code_site *site, bool *verdict, struct error *err)
+{
+	const struct code_finder *finder = &input->finder;
+	if (!find_call(input, &address, site, err))
+		return false;
+	*verdict = site->kind != CODE_UNMAPPED;
+	/* The kernel and makecontext() plant return addresses that no call precedes. */
+	if (!*verdict || (site->rule && site->rule->signal_frame))
+		return true;
+	struct call_site call;
+	if (!finder->find_call_site(finder->context, address, &call, err))
+		return false;
+	*verdict = call.is_call;
+	return true;
+}
+
+/* Sets the site's rule if the code shows one, and that does not lead to something else. */
+static bool try_trace(const struct unwind_input *input, const struct stack_copy *stack,
+		      const struct frame *frame, struct code_site *site, bool *returns,
+		      struct error *err)
+{
+	const struct code_finder *finder = &input->finder;
+	const struct registers *registers = frame->registers;
+	const struct unwind_rule *rule;
+	if (!finder->trace(finder->context, frame->pc, &rule, err))
+		return false;
+	*returns = rule && (frame->interrupted || !rule->not_at_a_call);
+	bool is_linked = rule && rule->return_register == input->arch->link;
+	unsigned needed = !rule ? 0 : is_linked ? rule->return_register : rule->cfa.base;
+	if (!*returns || !registers_have(registers, needed))
+		return true;
+
+	uint64_t caller = registers->values[needed];
+	uint64_t slot = caller + (uint64_t)(int64_t)rule->cfa.offset - stack->word_size;
+	bool is_usable = true;
+	if ((is_linked || stack_read(stack, slot, &caller)) &&
+	    !is_return_address(input, caller, &(struct code_site){ 0 }, &is_usable, err))
+		return false;
+	site->rule = is_usable ? rule : NULL;
+	return true;
+}
+
+/*
+ * A C library's function that starts a program or a thread never returns, so only the stack shows
+ * what it is: right above its small frame lies a return address into the outermost code.
+ */
+static bool try_bottom(const struct unwind_input *input, const struct stack_copy *stack,
+		       const struct frame *frame, struct code_site *site, struct error *err)
+{
+	const struct unwind_arch *arch = input->arch;
+	const struct registers *registers = frame->registers;
+	if (frame->interrupted || !registers_have(registers, arch->sp))
+		return true;
+	for (size_t i = 0; i < LARGEST_START_FRAME; i++) {
+		uint64_t slot = registers->values[arch->sp] + i * arch->word_size, word;
+		struct code_site caller;
+		bool is_caller;
+		/* A frame pointer tells more: it gives that frame. */
+		if (!stack_read(stack, slot, &word) ||
+		    (registers_have(registers, arch->fp) &&
+		     registers->values[arch->fp] + arch->word_size == slot))
+			return true;
+		if (!is_return_address(input, word, &caller, &is_caller, err))
+			return false;
+		if (is_caller && caller.rule && caller.rule->outermost)
+			site->rule = &bottom;
+		/* The first word is often padding, which holds whatever was there before. */
+		if (site->rule || (is_caller && i))
+			break;
+	}
+	return true;
+}
+
+/*
+ * On x86-64 that register may hold anything, or belong to a caller. So a direct call before the
+ * return address there must be to a function that sets it up, and that may be this one.
+ */
+static bool doubt_frame_pointer(const struct unwind_input *input, const struct stack_copy *stack,
+				const struct frame *frame, struct code_site *site,
+				struct error *err)
+{
+	const struct unwind_arch *arch = input->arch;
+	uint64_t caller;
+	struct call_site call;
+	if (arch->is_arm64 || !registers_have(frame->registers, arch->fp) ||
+	    !stack_read(stack, frame->registers->values[arch->fp] + arch->word_size, &caller))
+		return true;
+	bool is_caller;
+	if (!is_return_address(input, caller, &(struct code_site){ 0 }, &is_caller, err) ||
+	    !input->finder.find_call_site(input->finder.context, caller, &call, err))
+		return false;
+	site->lacks_frame_pointer = !is_caller || call.callee_is_bare ||
+				    (call.callee && frame->pc - call.callee > LARGEST_FUNCTION);
+	return true;
+}
+
+bool find_rule_in_code(const struct unwind_input *input, const struct stack_copy *stack,
+		       const struct frame *frame, struct code_site *site, struct error *err)
+{
+	bool returns;
+	return !input->finder.trace ||
+	       (try_trace(input, stack, frame, site, &returns, err) &&
+		(returns || try_bottom(input, stack, frame, site, err)) &&
+		(site->rule || doubt_frame_pointer(input, stack, frame, site, err)));
+}

@@ -1,0 +1,81 @@
+/*
+ * trace: works out a rule for code that has none, by following it from a place to its return.
+ *
+ * What the instructions on the way do to the stack pointer shows where the return address is. No
+ * symbol is needed. A trace gives up on all that it can't follow, such as a computed jump.
+ */
+#pragma once
+
+#include "base/bytes.h"
+#include "symbols/cfi/unwind_rule.h"
+
+struct code_reader {
+	/* The code from `address` on: 15 bytes or more, unless it ends. Valid until the next call.
+	 */
+	struct bytes (*read)(void *context, uint64_t address);
+	void *context;
+};
+
+enum {
+	TRACE_MOST_SAVED = 7,
+	TRACE_SLOTS = 1 << 13,
+};
+
+/* It must stay in place, as the rule points into it. */
+struct traced_rule {
+	struct unwind_rule rule;
+	struct unwind_value saved[TRACE_MOST_SAVED];
+};
+
+/* Room for one trace at a time. It needs no setting up. */
+struct trace_room {
+	struct trace_visit {
+		uint32_t address_plus_one; /* its low bits */
+		uint32_t state;		   /* tells apart the ways of getting there */
+	} visits[TRACE_SLOTS];
+};
+
+/* `pc` is at an instruction. False if no way to a return was found. */
+bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *room,
+		  struct traced_rule *traced);
+
+/* Only for code that returns without touching the stack, or making a call. */
+bool trace_arm64(struct code_reader reader, uint64_t pc, struct trace_room *room,
+		 struct traced_rule *traced);
+
+/* What the code before an address says of it as a return address. */
+struct call_site {
+	bool is_call;	     /* or that code can't be read */
+	bool callee_is_bare; /* it does not start by setting up a frame pointer */
+	uint64_t callee;     /* 0 unless an x86-64 call names a function, not a stub */
+};
+
+struct call_site trace_x86_64_call(struct code_reader reader, uint64_t address);
+struct call_site trace_arm64_call(struct code_reader reader, uint64_t address);
+
+/* For the tracers. */
+
+enum {
+	TRACE_MOST_STEPS = TRACE_SLOTS * 3 / 4,
+};
+
+/* The visit to `address`, which is zeroed if there was none. */
+static inline struct trace_visit *trace_visit_at(struct trace_room *room, uint64_t address)
+{
+	uint32_t key = (uint32_t)address + 1;
+	for (size_t slot = (key * UINT32_C(0x9e3779b1)) >> 16;; slot++) {
+		struct trace_visit *visit = &room->visits[slot % TRACE_SLOTS];
+		if (!visit->address_plus_one || visit->address_plus_one == key)
+			return visit;
+	}
+}
+
+/* False if it was visited before. */
+static inline bool trace_visit(struct trace_room *room, uint64_t address, uint32_t state)
+{
+	struct trace_visit *visit = trace_visit_at(room, address);
+	if (visit->address_plus_one)
+		return false;
+	*visit = (struct trace_visit){ (uint32_t)address + 1, state };
+	return true;
+}
