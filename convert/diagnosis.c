@@ -259,8 +259,7 @@ static bool cuts_matter(const struct quality *quality)
 			   commonest != CUT_BRANCH_RECORDS && commonest != CUT_DEFERRED;
 	/* The recorder always cuts a few: no stack is copied while its process starts or ends. */
 	bool are_usual =
-		by_recorder &&
-		quality->cut < FEWEST_NOTEWORTHY_LIVE_CUTS &&
+		by_recorder && quality->cut < FEWEST_NOTEWORTHY_LIVE_CUTS &&
 		100 * fraction(quality->cut_weight, quality->weight) < MOST_USUAL_CUT_PERCENT;
 	return !are_usual && (is_noteworthy(quality->cut_weight, quality->weight) ||
 			      is_noteworthy(quality->cut, quality->samples));
@@ -292,8 +291,7 @@ static void check_largest_first(struct diagnosis *diagnosis, const struct census
 		else if (largest == UNNAMED)
 			check_names(diagnosis, &modules, quality->weight);
 		else if (diagnosis->depth == DIAGNOSE_ALL || cuts_matter(quality))
-			check_cuts(diagnosis, quality->cut, quality->samples,
-				   &quality->cut_report);
+			check_cuts(diagnosis, quality->cut, quality->samples, &quality->cut_report);
 	}
 }
 
@@ -322,12 +320,15 @@ void diagnose_loss(const struct loss *loss, uint64_t samples, struct loss_detail
 	buffer_free(&diagnosis.text);
 }
 
-void diagnose_live_cuts(uint64_t cut, uint64_t samples, enum cut commonest,
+bool live_cuts_are_noteworthy(uint64_t cut, uint64_t samples)
+{
+	return cut >= FEWEST_NOTEWORTHY_LIVE_CUTS && is_noteworthy(cut, samples);
+}
+
+void diagnose_live_cuts(uint64_t cut, uint64_t samples, const struct cut_report *report,
 			const struct notifier *notifier)
 {
 	struct diagnosis diagnosis = { notifier };
-	struct cut_report report = { .count = 1, .causes = { { commonest, cut } } };
-	if (cut >= FEWEST_NOTEWORTHY_LIVE_CUTS && is_noteworthy(cut, samples))
-		check_cuts(&diagnosis, cut, samples, &report);
+	check_cuts(&diagnosis, cut, samples, report);
 	buffer_free(&diagnosis.text);
 }

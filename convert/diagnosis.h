@@ -29,5 +29,8 @@ struct loss_details {
 /* The parts of that which the recorder and a view of the records need. */
 void diagnose_loss(const struct loss *loss, uint64_t samples, struct loss_details details,
 		   const struct notifier *notifier);
-void diagnose_live_cuts(uint64_t cut, uint64_t samples, enum cut commonest,
+
+/* The recorder tells only of cuts that matter. */
+bool live_cuts_are_noteworthy(uint64_t cut, uint64_t samples);
+void diagnose_live_cuts(uint64_t cut, uint64_t samples, const struct cut_report *report,
 			const struct notifier *notifier);

@@ -67,13 +67,3 @@ static inline enum cut cut_decode(struct words chain)
 		count++;
 	return count && count <= CUT_LAST_STORED ? (enum cut)count : CUT_UNKNOWN;
 }
-
-/* Of counts by cause. CUT_NONE only if all others are 0. */
-static inline enum cut cut_commonest(const uint64_t counts[static CUT_KINDS])
-{
-	enum cut commonest = CUT_NONE;
-	for (enum cut cut = CUT_NONE + 1; cut < CUT_KINDS; cut++)
-		if (counts[cut] > (commonest ? counts[commonest] : 0))
-			commonest = cut;
-	return commonest;
-}

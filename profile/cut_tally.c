@@ -147,7 +147,8 @@ static bool find_function(const struct cut_tally *tally, struct cut_cause *cause
 	return true;
 }
 
-bool cut_tally_report(const struct cut_tally *tally, struct cut_report *report, struct error *err)
+bool cut_tally_report(const struct cut_tally *tally, bool names_functions,
+		      struct cut_report *report, struct error *err)
 {
 	uint64_t counts[CUT_KINDS] = { 0 };
 	for (size_t i = 0; i < tally->counts.count; i++)
@@ -163,7 +164,8 @@ bool cut_tally_report(const struct cut_tally *tally, struct cut_report *report, 
 		struct cut_cause *cause = &report->causes[report->count++];
 		*cause = (struct cut_cause){ commonest, counts[commonest] };
 		counts[commonest] = 0;
-		if (!find_module(tally, cause, err) || !find_function(tally, cause, err))
+		if (!find_module(tally, cause, err) ||
+		    (names_functions && !find_function(tally, cause, err)))
 			return false;
 	}
 	return true;

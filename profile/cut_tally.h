@@ -37,9 +37,10 @@ enum {
 struct cut_report {
 	bool has_copies; /* most were unwound when converting */
 	size_t count;
-	struct cut_cause causes[MOST_CUT_CAUSES]; /* the commonest, and others that explain a fifth */
+	struct cut_cause
+		causes[MOST_CUT_CAUSES]; /* the commonest, and others that explain a fifth */
 };
 
-/* It names functions, and so may load symbols. */
-MUST_CHECK bool cut_tally_report(const struct cut_tally *tally, struct cut_report *report,
-				 struct error *err);
+/* With `names_functions` it may load symbols. */
+MUST_CHECK bool cut_tally_report(const struct cut_tally *tally, bool names_functions,
+				 struct cut_report *report, struct error *err);

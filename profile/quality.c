@@ -132,7 +132,7 @@ static bool count_tallies(const struct event_tallies *tallies, uint32_t event,
 		if (!cut_tally_merge(&cuts, &tally->cuts))
 			return FAIL_MEMORY(err);
 	}
-	return cut_tally_report(&cuts, &quality->cut_report, err);
+	return cut_tally_report(&cuts, true, &quality->cut_report, err);
 }
 
 static int largest_first(const void *left, const void *right)

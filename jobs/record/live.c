@@ -91,16 +91,17 @@ bool live_end_round(struct live *live, struct error *err)
 	struct namer *namer = live->namer;
 	if (namer && !namer_collect(namer, err))
 		return false;
-	/* A module goes at its second idle check, and a whole batch of naming lies between the two.
-	 */
+	/* A module goes at its second idle check, so a whole batch of naming precedes that. */
 	if (!namer || !namer_is_busy(namer))
 		pipeline_release_idle(live->pipeline);
 	return pipeline_add(live->pipeline, &end, NULL, err) && (!namer || namer_go_on(namer, err));
 }
 
-void live_tell_of_cuts(const struct live *live)
+bool live_tell_of_cuts(const struct live *live, struct error *err)
 {
-	unwinder_tell_of_cuts(&live->unwinder, live->symbol_options.notifier);
+	/* An abandoned thread may hold a module's lock for long. */
+	return unwinder_tell_of_cuts(&live->unwinder, !live_is_abandoned(live),
+				     live->symbol_options.notifier, err);
 }
 
 bool live_finish_names(struct live *live, struct naming_watch watch, struct stored_names *names,

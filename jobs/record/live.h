@@ -30,7 +30,7 @@ MUST_CHECK bool live_add(struct live *live, const struct raw_record *raw, struct
 MUST_CHECK bool live_end_round(struct live *live, struct error *err);
 
 /* Warns if many stacks were cut. */
-void live_tell_of_cuts(const struct live *live);
+MUST_CHECK bool live_tell_of_cuts(const struct live *live, struct error *err);
 
 /* As namer_finish(), also if there is no namer. */
 MUST_CHECK bool live_finish_names(struct live *live, struct naming_watch watch,

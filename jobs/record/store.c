@@ -221,7 +221,7 @@ bool record_store_finish(struct record_store *store, struct record_result *resul
 	if (store->live) {
 		ok = live_finish_names(store->live, store->naming_watch, &names, err);
 		result->has_abandoned_threads = live_is_abandoned(store->live);
-		live_tell_of_cuts(store->live);
+		ok = live_tell_of_cuts(store->live, err) && ok;
 	}
 	ok = write_behind_wait(store->output, store->watch, err) && ok;
 	store->recording.names = names;

@@ -35,9 +35,14 @@ static bool fit_chain(struct unwinder *unwinder, const struct record *record, st
 		return true;
 	struct buffer *shortened = &unwinder->shortened;
 	shortened->size = 0;
-	buffer_append(shortened, chain->data, 8 * (room - 1));
-	buffer_append_uint(shortened, CHAIN_TRUNCATED, 8);
-	*chain = (struct words){ shortened->data, room, HOST_BIG_ENDIAN };
+	uint64_t mark[CUT_MOST_WORDS];
+	size_t kept = room - CUT_MOST_WORDS, mark_size = cut_encode(CUT_LONGEST_CHAIN, mark);
+	/* A marker without an address would count towards the cause. */
+	while (words_at(*chain, kept - 1) >= CHAIN_FIRST_MARKER)
+		kept--;
+	buffer_append(shortened, chain->data, 8 * kept);
+	buffer_append(shortened, mark, 8 * mark_size);
+	*chain = (struct words){ shortened->data, kept + mark_size, HOST_BIG_ENDIAN };
 	return !shortened->failed || FAIL_MEMORY(err);
 }
 
@@ -49,7 +54,11 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 	if (!fit_chain(unwinder, &record, &chain, err))
 		return false;
 	unwinder->samples++;
-	unwinder->cuts[chain.count < sample->chain.count ? CUT_DEPTH_LIMIT : sample->cut]++;
+	bool was_shortened = chain.count < sample->chain.count;
+	if ((was_shortened || sample->cut) &&
+	    !cut_tally_add(&unwinder->cuts, was_shortened ? CUT_LONGEST_CHAIN : sample->cut,
+			   was_shortened ? (struct cut_place){ 0 } : sample->cut_place, false))
+		return FAIL_MEMORY(err);
 
 	struct buffer *encoded = &unwinder->encoded;
 	record.sample.callchain = chain;
@@ -81,10 +90,17 @@ void unwinder_free(struct unwinder *unwinder)
 {
 	buffer_free(&unwinder->encoded);
 	buffer_free(&unwinder->shortened);
+	drop_cut_tally(&unwinder->cuts);
 }
 
-void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier)
+bool unwinder_tell_of_cuts(const struct unwinder *unwinder, bool names_functions,
+			   const struct notifier *notifier, struct error *err)
 {
-	uint64_t samples = unwinder->samples, cut = samples - unwinder->cuts[CUT_NONE];
-	diagnose_live_cuts(cut, samples, cut_commonest(unwinder->cuts), notifier);
+	struct cut_report report;
+	if (!live_cuts_are_noteworthy(unwinder->cuts.total, unwinder->samples))
+		return true;
+	if (!cut_tally_report(&unwinder->cuts, names_functions, &report, err))
+		return false;
+	diagnose_live_cuts(unwinder->cuts.total, unwinder->samples, &report, notifier);
+	return true;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notice.h"
+#include "profile/cut_tally.h"
 #include "profile/sink.h"
 #include "writer/write_behind.h"
 
@@ -15,7 +16,8 @@ struct unwinder {
 	struct write_behind *output;
 
 	struct buffer encoded, shortened;
-	uint64_t samples, cuts[CUT_KINDS];
+	uint64_t samples;
+	struct cut_tally cuts;
 };
 
 void unwinder_free(struct unwinder *unwinder);
@@ -28,5 +30,6 @@ struct attr unwinder_output_attr(const struct attr *attr);
 
 struct sink unwinder_sink(struct unwinder *unwinder);
 
-/* Warns if many stacks were cut. */
-void unwinder_tell_of_cuts(const struct unwinder *unwinder, const struct notifier *notifier);
+/* Warns if many stacks were cut. With `names_functions` it may have to load symbols. */
+MUST_CHECK bool unwinder_tell_of_cuts(const struct unwinder *unwinder, bool names_functions,
+				      const struct notifier *notifier, struct error *err);

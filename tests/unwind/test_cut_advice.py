@@ -57,7 +57,7 @@ def profile(folder: Path, call_graph: str, *command: object) -> Outcome:
                  "--call-graph", call_graph, "--", *command)
     outcome = convert(folder / "perf.data")
     if call_graph.startswith("auto") and not outcome.is_whole():
-        assert advice_in(done.stderr).split(":", 1)[1] == outcome.advice.split(":", 1)[1]
+        assert advice_in(done.stderr) == outcome.advice
     return outcome
 
 
@@ -127,8 +127,9 @@ def test_a_missing_file_can_be_supplied(tmp_path: Path) -> None:
 
 @on_x86_64
 def test_a_copy_reaches_past_the_kernels_limit(tmp_path: Path) -> None:
-    source = """volatile int sink;
-        __attribute__((noinline)) void spin(void) { while (sink < 30000000) sink++; }
+    source = """#include <time.h>
+        volatile int sink;
+        void spin(void) { while (++sink % 300000 || clock() < CLOCKS_PER_SEC / 12); }
         void down(int depth) { if (depth) down(depth - 1); else spin(); }
         int main(void) { down(1500); }"""
     app = compile_program(tmp_path / "app", source, "-O0", *FRAME_POINTERS)
