@@ -5,6 +5,7 @@
 #include <elf.h>
 
 enum {
+	X86_64_FP = 6,
 	X86_64_SP = 7,
 	X86_64_RETURN = 16,
 	CALL_OFFSET = 4,
@@ -33,6 +34,15 @@ static const struct unwind_value return_address = { X86_64_RETURN, BASE_CFA, tru
 static const struct unwind_rule without_frame = FRAME_OF(8), with_frame = FRAME_OF(16);
 static const struct unwind_rule bottom = { .outermost = true };
 
+static const struct unwind_value frame_record[] = {
+	{ X86_64_FP, BASE_CFA, true, .offset = -16 },
+	{ X86_64_RETURN, BASE_CFA, true, .offset = -8 },
+};
+static const struct unwind_rule by_frame_pointer = { .cfa = { .base = X86_64_FP, .offset = 16 },
+						     .return_register = X86_64_RETURN,
+						     .saved_count = COUNT_OF(frame_record),
+						     .saved = frame_record };
+
 bool jit_known_is_in_name(const char *name)
 {
 	return text_starts_with(name, python_prefix) ||
@@ -55,14 +65,25 @@ static const struct unwind_rule *in_trampoline(uint64_t size, uint64_t offset)
 	return has_frame ? &with_frame : &without_frame;
 }
 
+/* A shared fragment, or MODULE:FUNCTION/ARITY. */
+static bool is_erlang(const char *name)
+{
+	const char *colon = strchr(name, ':'), *slash = strrchr(name, '/');
+	return text_starts_with(name, "global::") ||
+	       (colon && slash && colon < slash && slash[1] >= '0' && slash[1] <= '9');
+}
+
 const struct unwind_rule *jit_known_by_name(unsigned machine, const char *name, uint64_t size,
 					    uint64_t offset)
 {
 	if (text_starts_with(name, python_prefix))
 		return machine == EM_X86_64 ? in_trampoline(size, offset) : NULL;
+	name += name[0] == '$';
 	/* An Erlang process starts with this as the return address on its stack. */
-	return text_starts_with(name + (name[0] == '$'), "erts_beamasm:normal_exit/0") ? &bottom
-										       : NULL;
+	if (text_starts_with(name, "erts_beamasm:normal_exit/0"))
+		return &bottom;
+	/* It calls C on the scheduler's stack. A rule says that a far frame pointer is no garbage. */
+	return machine == EM_X86_64 && is_erlang(name) ? &by_frame_pointer : NULL;
 }
 
 const struct unwind_rule *jit_known_by_bytes(const uint8_t slot[static JIT_SLOT_SIZE],

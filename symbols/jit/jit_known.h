@@ -12,7 +12,10 @@ enum {
 bool jit_known_is_in_name(const char *name);
 bool jit_known_is_in_map(struct bytes text);
 
-/* The rule at `offset` in a function of `size` bytes, or NULL. `machine` is an EM_* number. */
+/*
+ * For a file of such a runtime: the rule at `offset` in a function of `size` bytes, or NULL.
+ * `machine` is an EM_* number.
+ */
 const struct unwind_rule *jit_known_by_name(unsigned machine, const char *name, uint64_t size,
 					    uint64_t offset);
 

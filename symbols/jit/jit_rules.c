@@ -42,8 +42,9 @@ static bool take_range(struct search *search, const struct module_set *set, stru
 		machine.number = recorded_machine(set->recording);
 	uint64_t size = range->end - range->start, offset = search->moment.address - range->start;
 	search->is_listed = true;
-	search->rule = jit_known_by_name(machine.number, code->functions.items[range->value].name,
-					 size, offset);
+	if (!file->is_dump || code->has_known_code)
+		search->rule = jit_known_by_name(
+			machine.number, code->functions.items[range->value].name, size, offset);
 	/* Known code is never replaced. */
 	search->is_lasting |= search->rule != NULL;
 	return search->rule || jit_unwind_find(&code->unwind, machine, range->value, size, offset,

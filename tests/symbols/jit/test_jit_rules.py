@@ -105,3 +105,20 @@ def test_other_code_is_not_taken_for_a_trampoline(tmp_path: Path, size: int, nam
     sample(data, LEAF + 6, ROOT + 9, ROOT + 9)
     text = f"{MIDDLE:x} b py::g:a.py\n{LEAF:x} {size:x} {name}\n"
     assert convert(tmp_path, data, with_root(), text) == {f"[truncated];{name}": 1}
+
+
+@pytest.mark.parametrize("sign", ["", "$"])
+def test_erlang_on_its_own_stack_and_on_the_schedulers(tmp_path: Path, sign: str) -> None:
+    data, dump = recording(), Dump()
+    names = [sign + name for name in ("erts_beamasm:normal_exit/0", "m:f/1", "global::call_bif")]
+    for address, name in zip((ROOT, MIDDLE, LEAF), names):
+        dump.load(2000, address, 0x20, name)
+    far = SP + (1 << 30)
+    for fp, stack, walked in [(SP, [SP + 16, MIDDLE + 9, 0, ROOT + 9], []),
+                              (far, [1, 1], [MIDDLE + 9, ROOT + 9]), (far, [1, 1], [])]:
+        data.sample(pid=PID, ip=LEAF + 8, time=5000, regs=[0] * 6 + [fp, SP, LEAF + 8] + [0] * 11,
+                    callchain=[pd.USER, LEAF + 8, *walked],
+                    stack=struct.pack(f"{len(stack)}Q", *stack))
+    assert convert(tmp_path, data, dump) == {";".join(names): 2, f"[truncated];{names[2]}": 1}
+    errors = pconv("to-folded", "--symfs", tmp_path, tmp_path / "perf.data").stderr.decode()
+    assert "on another stack" in errors and "to fix" not in errors
