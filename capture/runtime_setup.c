@@ -13,24 +13,47 @@ struct addition {
 };
 
 static const struct variable {
-	const char *name;
+	const char *runtime, *name;
 	struct addition additions[MOST_ADDITIONS];
-} variables[] = {
-	{ "PYTHONPERFSUPPORT", { { "1", "" } } },
-	{ "NODE_OPTIONS",
-	  { { "--perf-basic-prof-only-functions", "perf-basic-prof" },
-	    { "--interpreted-frames-native-stack", "interpreted-frames-native-stack" } } },
-	{ "JAVA_TOOL_OPTIONS",
-	  { /* Before Java 16, the last of these would keep the JVM from starting. */
-	    { "-XX:+IgnoreUnrecognizedVMOptions", "IgnoreUnrecognizedVMOptions" },
-	    { "-XX:+PreserveFramePointer", "PreserveFramePointer" },
-	    { "-XX:+UnlockDiagnosticVMOptions", "UnlockDiagnosticVMOptions" },
-	    { "-XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit" } } },
-	{ "DOTNET_PerfMapEnabled", { { "1", "" } } },
+} variables[RUNTIME_COUNT] = {
+	[RUNTIME_PYTHON] = { "Python", "PYTHONPERFSUPPORT", { { "1", "" } } },
+	[RUNTIME_NODE] = { "Node.js",
+			   "NODE_OPTIONS",
+			   { { "--perf-basic-prof-only-functions", "perf-basic-prof" },
+			     { "--interpreted-frames-native-stack",
+			       "interpreted-frames-native-stack" } } },
+	[RUNTIME_JAVA] = { "Java",
+			   "JAVA_TOOL_OPTIONS",
+			   { /* Before Java 16, the last of these would keep the JVM from starting.
+			      */
+			     { "-XX:+IgnoreUnrecognizedVMOptions", "IgnoreUnrecognizedVMOptions" },
+			     { "-XX:+PreserveFramePointer", "PreserveFramePointer" },
+			     { "-XX:+UnlockDiagnosticVMOptions", "UnlockDiagnosticVMOptions" },
+			     { "-XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit" } } },
+	[RUNTIME_DOTNET] = { ".NET", "DOTNET_PerfMapEnabled", { { "1", "" } } },
 #if defined(__x86_64__) || defined(__aarch64__) /* without a JIT, Erlang refuses the flag */
-	{ "ERL_FLAGS", { { "+JPperf true", "+JPperf" } } },
+	[RUNTIME_ERLANG] = { "Erlang", "ERL_FLAGS", { { "+JPperf true", "+JPperf" } } },
 #endif
 };
+
+bool runtime_can_name(enum runtime runtime)
+{
+	return variables[runtime].name;
+}
+
+const char *runtime_name(enum runtime runtime)
+{
+	return variables[runtime].runtime;
+}
+
+void runtime_append_setting(enum runtime runtime, struct buffer *text)
+{
+	const struct variable *variable = &variables[runtime];
+	buffer_printf(text, "%s='", variable->name);
+	for (size_t i = 0; i < MOST_ADDITIONS && variable->additions[i].text; i++)
+		buffer_printf(text, "%s%s", i ? " " : "", variable->additions[i].text);
+	buffer_append_text(text, "'");
+}
 
 void drop_runtime_setup(struct runtime_setup *setup)
 {
@@ -84,8 +107,8 @@ bool runtime_setup_make(struct runtime_setup *setup, char *const *environment, s
 	bool ok = true;
 	for (; ok && *environment; environment++)
 		ok = ARRAY_PUSH(&setup->environment, *environment);
-	for (size_t i = 0; ok && i < COUNT_OF(variables); i++)
-		ok = set_variable(setup, &variables[i]);
+	for (enum runtime i = 0; ok && i < RUNTIME_COUNT; i++)
+		ok = !runtime_can_name(i) || set_variable(setup, &variables[i]);
 	return (ok && ARRAY_PUSH(&setup->environment, NULL) && !setup->account.failed) ||
 	       FAIL_MEMORY(err);
 }

@@ -6,6 +6,22 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+enum runtime {
+	RUNTIME_PYTHON,
+	RUNTIME_NODE,
+	RUNTIME_JAVA,
+	RUNTIME_DOTNET,
+	RUNTIME_ERLANG,
+	RUNTIME_COUNT,
+};
+
+/* Whether it has a setting on this kind of machine. Only then do the next two apply. */
+bool runtime_can_name(enum runtime runtime);
+const char *runtime_name(enum runtime runtime);
+
+/* NAME='VALUE', for a user to type. */
+void runtime_append_setting(enum runtime runtime, struct buffer *text);
+
 /* Zeroed is empty. */
 struct runtime_setup {
 	ARRAY(char *) environment; /* ends with NULL */

@@ -17,6 +17,7 @@ core_sources += files(
   'record/names_log.c',
   'record/naming_task.c',
   'record/record.c',
+  'record/runtime_watch.c',
   'record/store.c',
   'record/unwinder.c',
   'repair.c',

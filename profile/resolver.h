@@ -10,7 +10,7 @@
 #include "profile/sink.h"
 
 enum {
-	MOST_SINKS = 2,
+	MOST_SINKS = 3,
 };
 
 /* What the resolvers of one recording share. All is borrowed. */

@@ -83,5 +83,9 @@ bool module_set_release_idle(struct module_set *set);
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
 				   int32_t child_pid, uint64_t time, struct error *err);
 
+/* Whether a process, or one that it was forked from, has a jitdump or a perf map of its own. */
+MUST_CHECK bool module_set_has_jit_names(struct module_set *set, int32_t pid, bool *has_names,
+					 struct error *err);
+
 size_t module_set_count(const struct module_set *set);
 struct module *module_set_at(const struct module_set *set, size_t index);

@@ -1,5 +1,6 @@
 #include "jobs/record/live.h"
 
+#include "base/scoped.h"
 #include "jobs/record/unwinder.h"
 #include "profile/pipeline.h"
 
@@ -14,16 +15,19 @@ struct live {
 	struct census census;
 	struct pipeline *pipeline;
 	struct unwinder unwinder;
+	struct runtime_watch runtimes;
+	enum runtime_start runtime_start;
 	struct namer *namer; /* or NULL */
 };
 
 static bool start_pipeline(struct live *live, struct error *err)
 {
-	struct sink sinks[MOST_SINKS] = { unwinder_sink(&live->unwinder) };
+	struct sink sinks[MOST_SINKS] = { unwinder_sink(&live->unwinder),
+					  runtime_watch_sink(&live->runtimes) };
 	struct pipeline_options options = { .recording = &live->recording,
 					    .modules = live->modules,
 					    .sinks = sinks,
-					    .sink_count = 1,
+					    .sink_count = 2,
 					    .jobs = 1,
 					    .census = &live->census,
 					    .is_live = true };
@@ -44,7 +48,8 @@ struct live *live_new(const struct live_options *options, struct error *err)
 						   .lines = options->stores_names,
 						   .live = true,
 						   .notifier = options->notifier },
-			       .unwinder = { options->recording, options->output } };
+			       .unwinder = { options->recording, options->output },
+			       .runtime_start = options->runtime_start };
 	struct write_behind *stream = options->is_stream ? options->output : NULL;
 	if ((live->images = image_cache_new(&live->symbol_options, err)) &&
 	    (live->modules = module_set_new(live->images, &live->recording, NULL, err)) &&
@@ -65,6 +70,7 @@ void live_free(struct live *live)
 	module_set_free(live->modules);
 	image_cache_free(live->images);
 	unwinder_free(&live->unwinder);
+	runtime_watch_free(&live->runtimes);
 	free(live);
 }
 
@@ -73,6 +79,7 @@ bool live_add(struct live *live, const struct raw_record *raw, struct bytes writ
 {
 	if (raw->type != RECORD_SAMPLE)
 		return write_behind_add(live->output, written, err) &&
+		       runtime_watch_add(&live->runtimes, raw, err) &&
 		       pipeline_add(live->pipeline, raw, NULL, err);
 	const struct attr *attr = &raw->event->attr;
 	if (unwinder_takes(attr))
@@ -97,11 +104,26 @@ bool live_end_round(struct live *live, struct error *err)
 	return pipeline_add(live->pipeline, &end, NULL, err) && (!namer || namer_go_on(namer, err));
 }
 
-bool live_tell_of_cuts(const struct live *live, struct error *err)
+bool live_advise(const struct live *live, struct error *err)
 {
+	const struct notifier *notifier = live->symbol_options.notifier;
 	/* An abandoned thread may hold a module's lock for long. */
-	return unwinder_tell_of_cuts(&live->unwinder, !live_is_abandoned(live),
-				     live->symbol_options.notifier, err);
+	bool may_use_modules = !live_is_abandoned(live);
+	SCOPED(runtime_advice) struct runtime_advice advice = { 0 };
+	if (may_use_modules && !runtime_watch_advise(&live->runtimes, live->modules,
+						     live->runtime_start, &advice, err))
+		return false;
+	struct cut_report cuts = { 0 };
+	if (advice.needs_new_run && !cut_tally_report(&live->unwinder.cuts, false, &cuts, err))
+		return false;
+	bool mends_cuts = cuts.count && cuts.causes[0].cut == CUT_GENERATED_CODE;
+	if (!mends_cuts && !unwinder_tell_of_cuts(&live->unwinder, may_use_modules, notifier, err))
+		return false;
+	if (advice.text.size)
+		notify_of(notifier,
+			  &(struct notice){ buffer_text(&advice.text), buffer_text(&advice.remedy),
+					    .level = NOTICE_WARNING });
+	return true;
 }
 
 bool live_finish_names(struct live *live, struct naming_watch watch, struct stored_names *names,

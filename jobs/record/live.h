@@ -7,6 +7,7 @@
 #pragma once
 
 #include "jobs/record/namer.h"
+#include "jobs/record/runtime_watch.h"
 
 struct live_options {
 	/* It has the events with their output attrs. Records come with those of the kernel. */
@@ -14,6 +15,7 @@ struct live_options {
 	struct write_behind *output;
 	const struct notifier *notifier;
 	bool stores_names, is_stream;
+	enum runtime_start runtime_start;
 };
 
 struct live;
@@ -29,8 +31,8 @@ MUST_CHECK bool live_add(struct live *live, const struct raw_record *raw, struct
 /* After each pass over the rings, once the output's round has ended. */
 MUST_CHECK bool live_end_round(struct live *live, struct error *err);
 
-/* Warns if many stacks were cut. */
-MUST_CHECK bool live_tell_of_cuts(const struct live *live, struct error *err);
+/* After the names: warns if many stacks were cut, and if a runtime has not named its code. */
+MUST_CHECK bool live_advise(const struct live *live, struct error *err);
 
 /* As namer_finish(), also if there is no namer. */
 MUST_CHECK bool live_finish_names(struct live *live, struct naming_watch watch,

@@ -77,6 +77,15 @@ static bool write_event_names(struct record_store *store, struct error *err)
 				(struct bytes){ store->encoded.data, store->encoded.size }, err);
 }
 
+static enum runtime_start runtime_start(const struct record_options *options,
+					const struct session *session)
+{
+	if (session_target(session)->kind != TARGET_COMMAND)
+		return STARTED_ELSEWHERE;
+	return options->origin && options->origin->environment ? STARTED_WITH_SETUP
+							       : STARTED_AS_COMMAND;
+}
+
 static bool start_writing(struct record_store *store, const struct record_options *options,
 			  const struct record_file *file, const struct session *session,
 			  struct error *err)
@@ -106,6 +115,7 @@ static bool start_writing(struct record_store *store, const struct record_option
 		.stores_names = !options->leaves_out_names &&
 				options->session.sampling.call_graph.mode != CALL_GRAPH_DWARF,
 		.is_stream = file->is_stream,
+		.runtime_start = runtime_start(options, session),
 	};
 	store->naming_watch = options->naming_watch;
 	return !(live.stores_names || record_store_needs_unwinding(session)) ||
@@ -221,7 +231,7 @@ bool record_store_finish(struct record_store *store, struct record_result *resul
 	if (store->live) {
 		ok = live_finish_names(store->live, store->naming_watch, &names, err);
 		result->has_abandoned_threads = live_is_abandoned(store->live);
-		ok = live_tell_of_cuts(store->live, err) && ok;
+		ok = live_advise(store->live, err) && ok;
 	}
 	ok = write_behind_wait(store->output, store->watch, err) && ok;
 	store->recording.names = names;

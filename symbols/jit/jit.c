@@ -168,3 +168,23 @@ struct module *jit_fork(struct module_set *set, struct module *inherited, int32_
 	self->forked_at = time;
 	return &self->module;
 }
+
+bool module_set_has_jit_names(struct module_set *set, int32_t pid, bool *has_names,
+			      struct error *err)
+{
+	*has_names = false;
+	uint32_t index = set->jit ? map_get(&set->jit->by_pid, (uint32_t)pid) : NO_INDEX;
+	if (index == NO_INDEX)
+		return true;
+	struct jit_module *owner = (struct jit_module *)set->modules.items[index];
+	bool ok = true;
+	pthread_mutex_lock(&set->jit->lock);
+	for (size_t depth = 0; ok && !*has_names && owner && depth <= JIT_ANCESTOR_LIMIT; depth++) {
+		ok = owner->dumps.count || jit_file_read(&owner->map, set, err);
+		*has_names = owner->dumps.count ||
+			     (owner->map.was_found && !jit_file_looks_stale(&owner->map, set));
+		owner = owner->parent;
+	}
+	pthread_mutex_unlock(&set->jit->lock);
+	return ok;
+}

@@ -82,7 +82,8 @@ const struct unwind_rule *jit_known_by_name(unsigned machine, const char *name, 
 	/* An Erlang process starts with this as the return address on its stack. */
 	if (text_starts_with(name, "erts_beamasm:normal_exit/0"))
 		return &bottom;
-	/* It calls C on the scheduler's stack. A rule says that a far frame pointer is no garbage. */
+	/* It calls C on the scheduler's stack. A rule says that a far frame pointer is no garbage.
+	 */
 	return machine == EM_X86_64 && is_erlang(name) ? &by_frame_pointer : NULL;
 }
 

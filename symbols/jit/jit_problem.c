@@ -16,8 +16,9 @@ static const struct wording {
 	[JIT_DAMAGED] = { "", " is damaged or cut short",
 			  "let the runtime exit normally, so that it finishes the file" },
 	[JIT_NO_MAP] = { "it is JIT code, and there is no ", "",
-			 "have the runtime write that file (node --perf-basic-prof, java "
-			 "-XX:+DumpPerfMapAtExit); copy a container's there under this pid" },
+			 "have the runtime write that file, as 'pconv record --runtimes' does, or "
+			 "for a JVM that still runs, 'jcmd PID Compiler.perfmap'; copy a "
+			 "container's there under this pid" },
 	[JIT_NO_DUMP] = { "its JIT code was described in ", ", which is missing",
 			  "restore the file, or give the folder above its path with --symfs" },
 	[JIT_UNREADABLE] = { "", " can't be read, or is no regular file", "check its permissions" },

@@ -1,0 +1,169 @@
+"""`pconv record` with real language runtimes."""
+
+import re
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import PCONV, json_lines, need_recording, need_tool, pconv, run
+from recorder import running, wait_until
+from runtimes import PLAIN, SOURCES, find_python, program, remove_names, removing_names
+
+ROUNDS, ENDLESS = 2000, 10**9
+RUNTIMES = ["Python", "Node.js", *[pytest.param(name, marks=pytest.mark.slow)
+                                   for name in ("Java", ".NET", "Erlang")]]
+
+
+@pytest.fixture(autouse=True)
+def recording_is_allowed() -> None:
+    need_recording()
+
+
+def record_command(output: Path, runtime: str, *options: object, rounds: int = ROUNDS) -> str:
+    """Gives what the recorder said, and leaves it the only one to know the names."""
+    done = pconv("record", "-o", output, *options, "--", *program(runtime).command, rounds,
+                 env=PLAIN)
+    remove_names(int(done.stdout))
+    return done.stderr.decode()
+
+
+def check_names(recording: Path, runtime: str, with_callers: bool = True) -> None:
+    """Of the samples from the first to the last in `inner`, 90% of the busy thread's are right."""
+    _, inner, caller = program(runtime)
+    samples = json_lines("to-json", "--lines", recording)
+    stacks = [[frame.get("symbol", "") for frame in sample["callchain"]] for sample in samples]
+    hits = [i for i, stack in enumerate(stacks) if any(inner in name for name in stack)]
+    assert len(hits) > max(50, len(samples) / 4)
+    threads = [samples[i]["tid"] for i in hits]
+    thread = max(set(threads), key=threads.count)
+    hits = [i for i in hits if samples[i]["tid"] == thread]
+    own = [i for i in range(hits[0], hits[-1] + 1) if samples[i]["tid"] == thread]
+    if with_callers:
+        hits = [i for i in hits if not samples[i]["callchain"][-1].get("truncated") and
+                any(caller in name for name in stacks[i]) and
+                all("symbol" in frame for frame in samples[i]["callchain"]
+                    if "perf-" in frame.get("dso", ""))]
+    assert len(hits) >= 0.9 * len(own)
+
+
+def advice(errors: str) -> str:
+    """It is the last thing before the totals."""
+    match = re.search(r"no names.*\n +(.*)\npconv: \d+ samples.*\n$", errors)
+    assert match, errors
+    return match[1]
+
+
+def test_the_users_variables_are_kept(tmp_path: Path) -> None:
+    mine = {"NODE_OPTIONS": "--title=secret", "PYTHONPERFSUPPORT": "0",
+            "JAVA_TOOL_OPTIONS": "-XX:-PreserveFramePointer"}
+    done = pconv("record", "-o", tmp_path / "a.data", "--runtimes", "--", "printenv", *mine,
+                 "DOTNET_PerfMapEnabled", env=PLAIN | mine)
+    node, python, java, dotnet = done.stdout.decode().splitlines()
+    assert node.startswith("--title=secret --perf-basic-prof") and (python, dotnet) == ("0", "1")
+    assert "-XX:+PreserveFramePointer" not in java and "-XX:+DumpPerfMapAtExit" in java
+    errors = done.stderr.decode()
+    assert "DOTNET_PerfMapEnabled=1" in errors and "secret" not in errors
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_advice_for_a_command_gives_whole_named_stacks(tmp_path: Path, runtime: str) -> None:
+    output = tmp_path / "a.data"
+    errors = record_command(output, runtime)
+    assert f" in {runtime}," in errors and advice(errors) == "record with --runtimes"
+    assert "keep frame pointers" not in errors
+    assert "no names" not in record_command(output, runtime, "--runtimes")
+    check_names(output, runtime)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["duration", "signal"])
+def test_a_jvm_that_the_recorder_ends_has_its_names_stored(tmp_path: Path, ending: str) -> None:
+    output = tmp_path / "a.data"
+    limit = ["--duration", "3"] if ending == "duration" else []
+    with running(PCONV, "record", "-o", output, "--runtimes", *limit, "--",
+                 *program("Java").command, ENDLESS, env=PLAIN) as recorder:
+        assert recorder.stdout
+        pid = int(recorder.stdout.readline())
+        with removing_names(pid):
+            if ending == "signal":
+                wait_for_work(pid)
+                recorder.send_signal(signal.SIGINT)
+            recorder.communicate(timeout=60)
+    check_names(output, "Java")
+
+
+def wait_for_work(pid: int) -> None:
+    def ticks() -> int:
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
+
+    start = ticks()
+    wait_until(lambda: ticks() > start + 30)
+
+
+def record_running(output: Path, runtime: str, environment: dict[str, str],
+                   follows_advice: bool = False) -> str:
+    with running(*program(runtime).command, ENDLESS, env=environment) as process:
+        assert process.stdout
+        pid = int(process.stdout.readline())
+        with removing_names(pid):
+            wait_for_work(pid)
+            errors = pconv("record", "-o", output, "-p", pid, "--duration", "1").stderr.decode()
+            if follows_advice:
+                assert f"'jcmd {pid} Compiler.perfmap'" in advice(errors)
+                run("jcmd", pid, "Compiler.perfmap", env=PLAIN)
+                check_names(output, runtime, with_callers=False)
+    return errors
+
+
+@pytest.mark.slow
+def test_the_advice_for_a_running_jvm_names_the_same_recording(tmp_path: Path) -> None:
+    need_tool("jcmd")
+    record_running(tmp_path / "a.data", "Java", PLAIN, follows_advice=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["Python", "Node.js", ".NET", "Erlang"])
+def test_the_advice_for_a_running_process(tmp_path: Path, runtime: str) -> None:
+    output = tmp_path / "a.data"
+    name, value = setting(record_running(output, runtime, PLAIN))
+    assert "no names" not in record_running(output, runtime, PLAIN | {name: value})
+    check_names(output, runtime)
+
+
+def setting(errors: str) -> list[str]:
+    match = re.fullmatch(r"start it with (.*) in its environment, and record again", advice(errors))
+    assert match, errors
+    return shlex.split(match[1])[0].split("=", 1)
+
+
+@pytest.mark.slow
+def test_the_advice_for_a_jvm_that_has_ended(tmp_path: Path) -> None:
+    def record_to_its_end(environment: dict[str, str]) -> str:
+        with running(*program("Java").command, 4 * ROUNDS, env=environment) as process:
+            assert process.stdout
+            with removing_names(pid := int(process.stdout.readline())):
+                return pconv("record", "-o", tmp_path / "a.data", "-p", pid).stderr.decode()
+
+    name, value = setting(record_to_its_end(PLAIN))
+    assert "no names" not in record_to_its_end(PLAIN | {name: value})
+    check_names(tmp_path / "a.data", "Java")
+
+
+@pytest.mark.parametrize("flags", [[], ["--runtimes"]])
+def test_an_old_python_is_told_to_be_newer(tmp_path: Path, flags: list[str]) -> None:
+    done = pconv("record", "-o", tmp_path / "a.data", *flags, "--",
+                 find_python("3.11", "3.10", "3.9"), SOURCES / "busy.py", 500, env=PLAIN)
+    assert advice(done.stderr.decode()) == "use Python 3.12 or later, and record with --runtimes"
+
+
+def test_forked_workers_count_and_other_programs_do_not(tmp_path: Path) -> None:
+    def record_script(script: str) -> str:
+        return pconv("record", "-o", tmp_path / "a.data", "--", find_python("3.12"), "-Sc",
+                     "import os\n" + script, env=PLAIN).stderr.decode()
+
+    assert advice(record_script("os.wait() if os.fork() else sum(range(10**7))"))
+    burner = ["sh", "-c", "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done"]
+    assert "no names" not in record_script(f"os.execvp('sh', {burner})")
+    assert "no names" not in record_script(f"os.spawnvp(os.P_WAIT, 'sh', {burner})")
