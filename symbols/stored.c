@@ -116,8 +116,8 @@ static bool append_best(struct module *module, const struct stored_address *stor
 	for (size_t i = 0; i < own_count; i++)
 		if (!ARRAY_PUSH(frames, own[i]))
 			return false;
-	/* As within a file, the symbol names the outermost frame whatever the flags. */
-	if (stored && stored->frame_count)
+	/* A file has named the outermost frame itself, as only it can for a folded function. */
+	if (stored && stored->frame_count && module->info.kind != MODULE_ELF)
 		frames->items[frames->count - 1].function =
 			stored->frames[stored->frame_count - 1].function;
 	return true;

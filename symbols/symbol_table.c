@@ -132,6 +132,7 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 static bool settle(struct symbol_table *table, struct symbol *symbol)
 {
 	struct symbol best = { 0 };
+	bool is_shared = false;
 	for (size_t i = (size_t)(symbol - table->symbols.items) + 1; i-- > 0;) {
 		struct symbol alias = table->symbols.items[i];
 		if (alias.start != symbol->start)
@@ -142,11 +143,12 @@ static bool settle(struct symbol_table *table, struct symbol *symbol)
 			alias.name = demangle(alias.name, &table->names);
 		if (!alias.name)
 			return false;
+		is_shared |= best.name && strcmp(alias.name, best.name) != 0;
 		if (!best.name || is_better_alias(&alias, &best))
 			best = alias;
 	}
 	symbol->name = best.name;
-	symbol->flags = best.flags | SYMBOL_SETTLED;
+	symbol->flags = best.flags | SYMBOL_SETTLED | (is_shared ? SYMBOL_SHARED : 0);
 	return true;
 }
 
@@ -164,10 +166,20 @@ static uint32_t innermost_at(const struct symbol_table *table, uint64_t address)
 	return covering(symbols, low - 1, address);
 }
 
-bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address)
+static uint32_t flags_at(const struct symbol_table *table, uint64_t address)
 {
 	uint32_t at = innermost_at(table, address);
-	return at != NO_INDEX && (table->symbols.items[at].flags & SYMBOL_UNSIZED);
+	return at == NO_INDEX ? 0 : table->symbols.items[at].flags;
+}
+
+bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address)
+{
+	return flags_at(table, address) & SYMBOL_UNSIZED;
+}
+
+bool symbol_table_is_shared_at(const struct symbol_table *table, uint64_t address)
+{
+	return flags_at(table, address) & SYMBOL_SHARED;
 }
 
 bool symbol_table_find(struct symbol_table *table, uint64_t address, const char **name,

@@ -13,6 +13,7 @@ enum symbol_flag {
 	SYMBOL_WEAK = 2,
 	SYMBOL_UNSIZED = 4, /* it ends at the next symbol, if that comes before `end` */
 	SYMBOL_SETTLED = 8, /* set by a lookup: the name is the best alias's, demangled */
+	SYMBOL_SHARED = 16, /* likewise: not all of the aliases have that name */
 };
 
 struct symbol {
@@ -36,6 +37,9 @@ MUST_CHECK bool symbol_table_sort(struct symbol_table *table, struct error *err)
 
 /* Whether the innermost symbol at `address` is SYMBOL_UNSIZED. */
 bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address);
+
+/* After symbol_table_find(): whether it had several names to pick from. */
+bool symbol_table_is_shared_at(const struct symbol_table *table, uint64_t address);
 
 /* The innermost symbol at `address`, demangled, or NULL. Among aliases it picks as perf does. */
 MUST_CHECK bool symbol_table_find(struct symbol_table *table, uint64_t address, const char **name,

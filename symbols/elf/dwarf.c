@@ -5,6 +5,7 @@
 #include "base/key_sort.h"
 #include "base/parallel.h"
 #include "symbols/elf/dwarf_reader.h"
+#include "symbols/elf/folding.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ struct dwarf {
 	struct split_sources split_sources;
 	struct dwarf_units units;
 	struct dwarf_reader *readers[MOST_READERS]; /* made when first needed */
+	enum folding folding;
 	bool has_warned;
 };
 
@@ -128,6 +130,7 @@ bool dwarf_open(const struct elf_files *files, const char *path,
 		.path = path,
 		.files = files,
 		.file = file,
+		.folding = MAX(folding_of(file), folding_of(&files->of[ELF_BINARY])),
 		.split_sources = { .binary = files->packed ? NULL : path, .symfs = options->symfs },
 		.units.lowest_code = lowest_code_address(file),
 	};
@@ -161,6 +164,7 @@ static struct dwarf_reader *reader_at(struct dwarf *dwarf, size_t number)
 	if (!*reader && (*reader = malloc(sizeof **reader)))
 		**reader = (struct dwarf_reader){
 			.lines = dwarf->options->lines,
+			.may_be_folded = dwarf->folding != FOLDS_NOTHING,
 			.index = { &dwarf->units, dwarf->alt_store },
 			.split_units = { dwarf->units.store, &dwarf->split_sources },
 		};
@@ -213,8 +217,9 @@ static bool read_units(void *context, size_t reader_number, struct error *err)
 						     batch->addresses[wanted.number]))
 				return FAIL_MEMORY(err);
 			batch->spans[wanted.number] =
-				(struct frame_span){ true, &reader->frames, first,
-						     reader->frames.count - first };
+				(struct frame_span){ true,	     &reader->frames,
+						     first,	     reader->frames.count - first,
+						     &reader->index, reader->last_unit };
 		}
 	}
 	return true;
@@ -234,6 +239,19 @@ bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count, 
 	if (ok)
 		warn_of_findings(dwarf);
 	return ok;
+}
+
+bool dwarf_is_of_other_function(struct dwarf *dwarf, struct frame_span span, const char *symbol,
+				bool is_shared, bool *is_other, struct error *err)
+{
+	const char *function =
+		span.count ? span.frames->items[span.first + span.count - 1].function : NULL;
+	enum symbol_kinship kinship =
+		function ? folding_judge(dwarf->folding, symbol, is_shared, function)
+			 : SAME_FUNCTION;
+	*is_other = kinship == OTHER_FUNCTION;
+	return kinship != OTHER_IF_DEFINED ||
+	       dwarf_index_defines(span.index, span.unit, symbol, is_other) || FAIL_MEMORY(err);
 }
 
 bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err)
@@ -278,6 +296,14 @@ bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count, 
 		  struct frame_span *spans, struct error *err)
 {
 	(void)dwarf, (void)addresses, (void)count, (void)jobs, (void)spans, (void)err;
+	return true;
+}
+
+bool dwarf_is_of_other_function(struct dwarf *dwarf, struct frame_span span, const char *symbol,
+				bool is_shared, bool *is_other, struct error *err)
+{
+	(void)dwarf, (void)span, (void)symbol, (void)is_shared, (void)err;
+	*is_other = false;
 	return true;
 }
 

@@ -24,11 +24,21 @@ struct frame_span {
 	bool is_wanted; /* the caller sets this */
 	const struct source_frames *frames;
 	size_t first, count;
+	struct dwarf_index *index; /* where they were found */
+	struct dwarf_unit *unit;
 };
 
 /* Sets the wanted spans that a unit describes. They are valid until the next call. */
 MUST_CHECK bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count,
 			     unsigned jobs, struct frame_span *spans, struct error *err);
+
+/*
+ * Whether the frames may belong to another function than `symbol`, with which that was folded.
+ * `is_shared` says whether the address also has symbols of other names.
+ */
+MUST_CHECK bool dwarf_is_of_other_function(struct dwarf *dwarf, struct frame_span span,
+					   const char *symbol, bool is_shared, bool *is_other,
+					   struct error *err);
 
 /* Whether some of the DWARF is in .dwo files, or in a .dwp file. */
 MUST_CHECK bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err);

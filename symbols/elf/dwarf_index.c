@@ -18,6 +18,8 @@ void dwarf_index_free(struct dwarf_index *index)
 		free(unit->scopes.items);
 		free(unit->functions.items);
 		free(unit->function_ranges.items);
+		free(unit->sequences.items);
+		map_free(&unit->defines_by_symbol);
 		free(unit);
 	}
 	for (size_t i = 0; i < index->views.count; i++)
@@ -129,6 +131,12 @@ bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *die, unsigned attr
 	return true;
 }
 
+bool dwarf_index_follow_origin(struct dwarf_index *index, Dwarf_Die *die, bool *is_found)
+{
+	return dwarf_index_follow(index, die, DW_AT_abstract_origin, is_found) &&
+	       (*is_found || dwarf_index_follow(index, die, DW_AT_specification, is_found));
+}
+
 /* Whether dwarf_child() or dwarf_siblingof() gave an entry. */
 static bool gave_entry(const struct dwarf_index *index, int result)
 {
@@ -206,6 +214,7 @@ struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *root)
 		free(unit);
 		return NULL;
 	}
+	unit->root = *root;
 	if (!read_scopes(index, unit, root, NO_INDEX, 0))
 		return NULL;
 	ranges_sort(unit->function_ranges.items, unit->function_ranges.count);

@@ -10,6 +10,10 @@
 #include "base/arena.h"
 #include "symbols/elf/dwarf_units.h"
 
+enum {
+	REFERENCE_LIMIT = 16, /* of entries that each refer to the next */
+};
+
 /* A namespace, a type or a function: what qualifies the names inside it. */
 struct dwarf_scope {
 	void *die;
@@ -34,9 +38,15 @@ struct dwarf_function {
 };
 
 struct dwarf_unit {
+	Dwarf_Die root;
 	ARRAY(struct dwarf_scope) scopes; /* in the order of the file */
 	ARRAY(struct dwarf_function) functions;
 	struct ranges function_ranges;
+
+	bool has_sequences;
+	struct ranges sequences; /* of its line table, with their positions in the program */
+
+	struct map defines_by_symbol; /* answers of dwarf_index_defines(), by a hash */
 };
 
 /* Zeroed, with the first two members set, is ready. */
@@ -70,6 +80,10 @@ MUST_CHECK bool dwarf_index_root(struct dwarf_index *index, uint64_t offset, Dwa
 MUST_CHECK bool dwarf_index_follow(struct dwarf_index *index, Dwarf_Die *die, unsigned attribute,
 				   bool *is_found);
 
+/* The same, to the entry that this one is an instance or the definition of. */
+MUST_CHECK bool dwarf_index_follow_origin(struct dwarf_index *index, Dwarf_Die *die,
+					  bool *is_found);
+
 /* Reads a unit when first asked. NULL when memory runs out. */
 struct dwarf_unit *dwarf_index_unit(struct dwarf_index *index, Dwarf_Die *root);
 
@@ -83,3 +97,7 @@ MUST_CHECK bool dwarf_index_find_call(struct dwarf_index *index, uint32_t outer,
 
 /* The qualified name of a function or of an inlined call; NULL if it has none. */
 MUST_CHECK bool dwarf_index_name(struct dwarf_index *index, Dwarf_Die *die, const char **name);
+
+/* Whether the unit defines a function that `symbol` is named for, with code or without. */
+MUST_CHECK bool dwarf_index_defines(struct dwarf_index *index, struct dwarf_unit *unit,
+				    const char *symbol, bool *defines);

@@ -3,14 +3,15 @@
 
 #if HAVE_LIBDW
 
+#include "base/hash.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/dwarf_index.h"
+#include "symbols/elf/folding.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 enum {
-	REFERENCE_LIMIT = 16,
 	NESTING_LIMIT = 64,
 };
 
@@ -44,8 +45,7 @@ static bool read_naming(struct dwarf_index *index, Dwarf_Die die, struct naming 
 		take_text(index, &die, DW_AT_name, &name);
 		take_text(index, &die, DW_AT_linkage_name, &linkage_name);
 		take_text(index, &die, DW_AT_MIPS_linkage_name, &linkage_name);
-		if (!dwarf_index_follow(index, &die, DW_AT_abstract_origin, &has_next) ||
-		    (!has_next && !dwarf_index_follow(index, &die, DW_AT_specification, &has_next)))
+		if (!dwarf_index_follow_origin(index, &die, &has_next))
 			return false;
 	}
 	*naming = (struct naming){ unless_empty(name), unless_empty(linkage_name), die };
@@ -162,6 +162,37 @@ bool dwarf_index_name(struct dwarf_index *index, Dwarf_Die *die, const char **na
 	return (dwarf_tag(die) != DW_TAG_inlined_subroutine ||
 		dwarf_index_follow(index, &function, DW_AT_abstract_origin, &(bool){ false })) &&
 	       name_at_depth(index, &function, 0, name);
+}
+
+static bool search_definitions(struct dwarf_index *index, struct dwarf_unit *unit,
+			       const char *symbol, bool *defines)
+{
+	Dwarf *handle = dwarf_cu_getdwarf(unit->root.cu);
+	*defines = false;
+	/* An assembler takes each alias for a function. */
+	if (dwarf_srclang(&unit->root) == DW_LANG_Mips_Assembler)
+		return true;
+	for (size_t i = 0; !*defines && i < unit->scopes.count; i++) {
+		Dwarf_Die die;
+		const char *name;
+		if (!dwarf_die_addr_die(handle, unit->scopes.items[i].die, &die) ||
+		    dwarf_tag(&die) != DW_TAG_subprogram || dwarf_hasattr(&die, DW_AT_declaration))
+			continue;
+		if (!dwarf_index_name(index, &die, &name))
+			return false;
+		*defines = name && folding_is_symbol_of(symbol, name);
+	}
+	return true;
+}
+
+bool dwarf_index_defines(struct dwarf_index *index, struct dwarf_unit *unit, const char *symbol,
+			 bool *defines)
+{
+	uint64_t key = hash_bytes(symbol, strlen(symbol), 0);
+	uint32_t known = map_get(&unit->defines_by_symbol, key);
+	*defines = known == true;
+	return known != NO_INDEX || (search_definitions(index, unit, symbol, defines) &&
+				     map_put(&unit->defines_by_symbol, key, *defines));
 }
 
 #endif

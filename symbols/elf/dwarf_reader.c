@@ -3,6 +3,7 @@
 #if HAVE_LIBDW
 
 #include "base/text.h"
+#include "symbols/elf/dwarf_lines.h"
 #include "symbols/elf/dwarf_reader.h"
 
 #include <dwarf.h>
@@ -74,12 +75,21 @@ static bool describe_call(struct dwarf_reader *reader, Dwarf_Die *root, struct d
 	return true;
 }
 
-static bool locate(struct dwarf_reader *reader, Dwarf_Die *root, uint64_t address,
+static bool locate(struct dwarf_reader *reader, const struct folded_code *code,
 		   struct source_frame *frame)
 {
+	Dwarf_Die *root = code->root;
 	if (!reader->lines || !dwarf_hasattr(root, DW_AT_stmt_list))
 		return true;
-	Dwarf_Line *row = dwarf_getsrc_die(root, address);
+	struct folded_line folded = { 0 };
+	if (reader->may_be_folded && code->function.addr &&
+	    !dwarf_lines_find_folded(&reader->index, code, &folded))
+		return false;
+	if (folded.is_folded) {
+		frame->line = folded.line;
+		return keep_file_name(reader, root, folded.file, &frame->file);
+	}
+	Dwarf_Line *row = dwarf_getsrc_die(root, code->address);
 	if (!row && dwarf_getsrclines(root, &(Dwarf_Lines *){ NULL }, &(size_t){ 0 }))
 		dwarf_store_note_damage(reader->index.units->store);
 	int line;
@@ -103,8 +113,13 @@ static bool descend(struct dwarf_reader *reader, Dwarf_Die *root, uint64_t addre
 		return false;
 	struct source_frame frame = { 0 };
 	bool is_shown = true;
+	struct folded_code code = { root, unit, address };
+	reader->last_unit = unit;
 	for (uint32_t body = at; at != NO_INDEX;) {
 		struct dwarf_call *call = &index->calls.items[at];
+		code.innermost = call->die;
+		if (at == body)
+			code.function = call->die;
 		if (!describe_call(reader, root, call))
 			return false;
 		if (at != body && is_shown) {
@@ -118,7 +133,7 @@ static bool descend(struct dwarf_reader *reader, Dwarf_Die *root, uint64_t addre
 		if (!dwarf_index_find_call(index, at, address, &at))
 			return false;
 	}
-	return !is_shown || (locate(reader, root, address, &frame) && ARRAY_PUSH(frames, frame));
+	return !is_shown || (locate(reader, &code, &frame) && ARRAY_PUSH(frames, frame));
 }
 
 bool dwarf_reader_add_frames(struct dwarf_reader *reader, uint64_t unit, uint64_t address)

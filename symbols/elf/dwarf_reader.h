@@ -6,13 +6,15 @@
 #include "symbols/elf/dwarf_split.h"
 #include "symbols/module.h"
 
-/* Zeroed, with the first three members set, is ready. */
+/* Zeroed, with the first four members set, is ready. */
 struct dwarf_reader {
 	bool lines;
+	bool may_be_folded; /* see folding.h */
 	struct dwarf_index index;
 	struct split_units split_units;
 
-	struct source_frames frames; /* their text lives as long as the reader */
+	struct dwarf_unit *last_unit; /* the one that gave the last frames */
+	struct source_frames frames;  /* their text lives as long as the reader */
 	struct intern file_names;
 };
 

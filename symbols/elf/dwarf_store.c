@@ -157,10 +157,10 @@ void dwarf_store_note_damage(struct dwarf_store *store)
 	store->is_damaged = true;
 }
 
-struct cursor dwarf_store_aranges(const struct dwarf_store *store)
+struct cursor dwarf_store_section(const struct dwarf_store *store, enum dwarf_section which)
 {
-	const struct debug_section *aranges = &store->sections[DEBUG_ARANGES];
-	return elf_file_cursor(store->file, (struct bytes){ aranges->data, aranges->size });
+	const struct debug_section *section = &store->sections[which];
+	return elf_file_cursor(store->file, (struct bytes){ section->data, section->size });
 }
 
 /* Where the unit at `start` ends, or 0 if there is none. */

@@ -33,8 +33,8 @@ const struct elf_file *dwarf_store_file(const struct dwarf_store *store);
 bool dwarf_store_is_damaged(struct dwarf_store *store);
 void dwarf_store_note_damage(struct dwarf_store *store);
 
-/* A cursor over .debug_aranges. */
-struct cursor dwarf_store_aranges(const struct dwarf_store *store);
+/* A cursor over any section but .debug_info. */
+struct cursor dwarf_store_section(const struct dwarf_store *store, enum dwarf_section which);
 
 /* The offset of the unit with this number. False past the last. */
 bool dwarf_store_unit(struct dwarf_store *store, size_t number, uint64_t *offset);

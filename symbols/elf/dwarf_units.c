@@ -59,7 +59,7 @@ static bool read_listed_unit(struct dwarf_units *units, struct cursor *section)
 
 static bool read_listed_units(struct dwarf_units *units)
 {
-	struct cursor section = dwarf_store_aranges(units->store);
+	struct cursor section = dwarf_store_section(units->store, DEBUG_ARANGES);
 	units->listed.count = 0;
 	while (cursor_left(&section))
 		if (!read_listed_unit(units, &section))

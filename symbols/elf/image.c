@@ -346,7 +346,9 @@ struct lookup {
 	const uint64_t *addresses;
 	size_t count;
 	unsigned jobs;
+	bool uses_dwarf;
 	const char **names;
+	bool *is_shared; /* by symbols of other names */
 	struct frame_span *spans;
 	struct source_frames go_frames;
 };
@@ -404,6 +406,10 @@ static bool find_names(struct lookup *lookup, struct error *err)
 			      ? symbol_table_find(&image->scanned, address, &lookup->names[i], err)
 			      : find_name(image, address, &lookup->names[i], err)))
 			return false;
+		lookup->is_shared[i] =
+			lookup->uses_dwarf && !is_stub(image, address) &&
+			symbol_table_is_shared_at(was_scanned ? &image->scanned : &image->symbols,
+						  address);
 	}
 	return true;
 }
@@ -444,7 +450,23 @@ static bool find_half(void *context, size_t half, struct error *err)
 	return ok;
 }
 
-/* The outermost frame takes the symbol's name, so that it is the same without inlined frames. */
+/*
+ * The outermost frame takes the symbol's name, so that it is the same without inlined frames. But
+ * it keeps its own where the symbol may be another function's.
+ */
+static bool drop_foreign_name(struct lookup *lookup, size_t index, struct error *err)
+{
+	struct frame_span span = lookup->spans[index];
+	bool is_other = false;
+	if (span.unit && lookup->names[index] &&
+	    !dwarf_is_of_other_function(lookup->image->dwarf, span, lookup->names[index],
+					lookup->is_shared[index], &is_other, err))
+		return false;
+	if (is_other)
+		lookup->names[index] = NULL;
+	return true;
+}
+
 static bool append_frames(const struct image *image, const char *symbol, struct frame_span span,
 			  struct source_frames *frames)
 {
@@ -473,20 +495,24 @@ bool image_symbolize_all(struct image *image, const uint64_t *addresses, size_t 
 		.count = count,
 		.jobs = jobs,
 		.names = calloc(count, sizeof *lookup.names),
+		.is_shared = calloc(count, sizeof *lookup.is_shared),
 		.spans = calloc(count, sizeof *lookup.spans),
 	};
 	pthread_mutex_lock(&image->dwarf_lock);
-	bool ok = ((lookup.names && lookup.spans) || FAIL_MEMORY(err)) &&
-		  find_go_spans(&lookup, err) &&
-		  parallel_for(count < FEWEST_ADDRESSES_FOR_THREADS ? 1 : jobs,
-			       1 + needs_dwarf(&lookup), find_half, &lookup, err);
+	bool ok = ((lookup.names && lookup.is_shared && lookup.spans) || FAIL_MEMORY(err)) &&
+		  find_go_spans(&lookup, err);
+	lookup.uses_dwarf = ok && needs_dwarf(&lookup);
+	ok = ok && parallel_for(count < FEWEST_ADDRESSES_FOR_THREADS ? 1 : jobs,
+				1 + lookup.uses_dwarf, find_half, &lookup, err);
 	for (size_t i = 0; ok && i < count; i++) {
-		ok = append_frames(image, lookup.names[i], lookup.spans[i], frames) ||
-		     FAIL_MEMORY(err);
+		ok = drop_foreign_name(&lookup, i, err) &&
+		     (append_frames(image, lookup.names[i], lookup.spans[i], frames) ||
+		      FAIL_MEMORY(err));
 		ends[i] = (uint32_t)frames->count;
 	}
 	pthread_mutex_unlock(&image->dwarf_lock);
 	free(lookup.names);
+	free(lookup.is_shared);
 	free(lookup.spans);
 	free(lookup.go_frames.items);
 	return ok;

@@ -20,7 +20,7 @@ void ranges_sort(struct range *ranges, size_t count)
 		reach = ranges[i].reach = MAX(reach, ranges[i].end);
 }
 
-uint32_t ranges_find(const struct range *ranges, size_t count, uint64_t address)
+struct range_walk ranges_at(const struct range *ranges, size_t count, uint64_t address)
 {
 	size_t low = 0, high = count;
 	while (low < high) {
@@ -30,9 +30,22 @@ uint32_t ranges_find(const struct range *ranges, size_t count, uint64_t address)
 		else
 			high = middle;
 	}
-	uint32_t value = NO_INDEX;
-	while (low-- > 0 && ranges[low].reach > address)
-		if (ranges[low].end > address)
-			value = MIN(value, ranges[low].value);
-	return value;
+	return (struct range_walk){ ranges, low, address };
+}
+
+uint32_t range_walk_next(struct range_walk *walk)
+{
+	while (walk->left && walk->ranges[walk->left - 1].reach > walk->address)
+		if (walk->ranges[--walk->left].end > walk->address)
+			return walk->ranges[walk->left].value;
+	return NO_INDEX;
+}
+
+uint32_t ranges_find(const struct range *ranges, size_t count, uint64_t address)
+{
+	struct range_walk walk = ranges_at(ranges, count, address);
+	uint32_t lowest = NO_INDEX;
+	for (uint32_t value; (value = range_walk_next(&walk)) != NO_INDEX;)
+		lowest = MIN(lowest, value);
+	return lowest;
 }
