@@ -23,6 +23,7 @@ PIPELINE = "perf script | stackcollapse-perf.pl"
 SAMPLY = "samply import"
 CONVERT = "perf data convert --to-json"
 TO_FILE = ["-o", "perf.data"]  # else perf record would write to standard output, as it is a pipe
+NO_NAMES = "--no-names"  # the release stores none, and lacks the flag
 RELEASE = "release "  # starts the label of a job that the release runs
 NOISE = 1.05  # between the medians of two programs that are equally fast
 
@@ -62,7 +63,8 @@ def add_release(row: Row, release: Path | str) -> None:
     labels = {row.jobs[0].label} | {t.job for t in row.targets if t.other == RELEASE + t.job}
     for job in [job for job in row.jobs if job.label in labels]:
         row.jobs.insert(row.jobs.index(job) + 1, replace(
-            job, label=RELEASE + job.label, command=[release, *job.command[1:]],
+            job, label=RELEASE + job.label,
+            command=[release, *(word for word in job.command[1:] if word != NO_NAMES)],
             unavailable=release if isinstance(release, str) else None))
 
 
@@ -280,7 +282,8 @@ class Rows:
         ours, theirs = f"record --call-graph {mode}", f"perf record --call-graph {perf_mode[1]}"
         pconv = [self.build / "pconv", *common, "--call-graph", mode]
         jobs = [
-            Job(ours, [*pconv, "--"], workload=workload),
+            Job(ours, [*pconv, NO_NAMES, "--"], workload=workload),
+            Job(f"{ours}, with names", [*pconv, "--"], workload=workload),
             Job(theirs, [*perf, *TO_FILE, "--"], workload=workload),
             Job("no recorder", ["env"], workload=workload),
         ]
