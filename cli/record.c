@@ -463,8 +463,7 @@ const struct cli_command command_record = {
 		"By default stacks are unwound while recording, so programs without frame pointers "
 		"get whole stacks in a small file. The event is cycles, or cpu-clock where there "
 		"is no cycle counter. The names of the sampled code are stored too, so the file "
-		"can be converted "
-		"after a rebuild or on another machine.\n"
+		"can be converted after a rebuild or on another machine.\n"
 		"Recording ends with the command or the processes, after --duration, or on Ctrl-C. "
 		"The exit status is the command's; 125 if recording failed; 126 or 127 if the "
 		"command could not run.",

@@ -16,7 +16,7 @@ harnesses = {
   'archive': ['archive'], 'command': ['file', 'pipe'], 'elf': ['elf'], 'file': ['file'],
   'dwp': ['dwp'], 'jit_rules': ['jit_rules'],
   'jit_map': ['jit_map'], 'jitdump': ['jitdump'], 'kallsyms': ['kallsyms'], 'pipe': ['pipe'],
-  'reader': ['file', 'pipe'], 'unwind': ['unwind'],
+  'names': ['names'], 'reader': ['file', 'pipe'], 'unwind': ['unwind'],
 }
 
 foreach name, seeds : harnesses

@@ -203,8 +203,7 @@ bool record_store_add(void *context, const struct raw_record *raw, struct error 
 		if (!add_build_id(store, &changed, err))
 			return false;
 		written = &changed;
-		/* The kernel's has lost its build id to a record that the pipeline does not read.
-		 */
+		/* The kernel's build id has moved to a record that the pipeline does not read. */
 		raw = (raw->misc & MISC_CPU_MODE) == MODE_KERNEL ? raw : written;
 	}
 	struct bytes bytes = { written->data, written->size };

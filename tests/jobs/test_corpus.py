@@ -23,8 +23,9 @@ def expected(recording: Path, suffix: str) -> bytes:
 
 
 def symbol_options(recording: Path, empty: Path) -> list[object]:
-    """A pack brings its own binaries."""
-    return ["--symfs", empty if ".tar" in recording.suffixes else CORPUS / "symfs", "--no-inline"]
+    """A pack brings its own binaries, and stored names need none."""
+    is_complete = ".tar" in recording.suffixes or "names" in recording.name
+    return ["--symfs", empty if is_complete else CORPUS / "symfs", "--no-inline"]
 
 
 def from_main_down(stacks: dict[str, int]) -> dict[str, int]:
@@ -36,7 +37,8 @@ def test_every_writer_and_layout_is_there() -> None:
     names = {recording.name.split(".")[0] for recording in RECORDINGS}
     assert names == {path.stem for path in (CORPUS / "expected").iterdir()}
     assert {f"perf-{kind}" for kind in ("fp", "dwarf", "zstd", "pipe", "threads", "stat")} <= names
-    assert {f"pconv-{kind}" for kind in ("auto", "fp", "zstd", "pipe", "pack")} <= names
+    kinds = "auto", "fp", "zstd", "pipe", "pack", "names", "names-pipe"
+    assert {f"pconv-{kind}" for kind in kinds} <= names
     kinds = "plain", "zstd", "dwarf", "switches", "pipe"
     assert {f"perf-{kind}-v{version}" for kind in kinds for version in ("6_12", "7_2")} <= names
     assert "perf-deferred-v7_2" in names
