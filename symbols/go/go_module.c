@@ -5,6 +5,7 @@
 
 enum {
 	LARGEST_HEADER = 128, /* with its padding */
+	LARGEST_NOTES = 512,
 	RELOCATIONS_AT_ONCE = 512,
 };
 
@@ -16,15 +17,18 @@ static bool has_go_note(const struct elf_file *binary)
 {
 	GElf_Phdr segment;
 	for (size_t i = 0; elf_file_next_segment(binary, &i, PT_NOTE, &segment);) {
-		struct bytes note =
-			elf_file_bytes(binary, segment.p_offset, MIN(segment.p_filesz, 16));
-		if (note.size == 16 && !memcmp(note.data + 12, "Go\0", 4))
+		struct bytes notes = elf_file_bytes(binary, segment.p_offset,
+						    MIN(segment.p_filesz, LARGEST_NOTES));
+		if (notes.size && memmem(notes.data, notes.size, "Go\0", 4))
 			return true;
 	}
 	return false;
 }
 
-/* The data that holds the module. Without section headers, that is the last writable segment. */
+/*
+ * The data that holds the module. Where sections are gone, or llvm-strip has garbled their names,
+ * that is the last writable segment.
+ */
 static struct area find_area(const struct elf_file *binary)
 {
 	struct area area = { 0 };
@@ -33,7 +37,7 @@ static struct area find_area(const struct elf_file *binary)
 		header = elf_file_section(binary, ".noptrdata").header;
 	if (header.sh_type == SHT_PROGBITS)
 		return (struct area){ header.sh_addr, header.sh_offset, header.sh_size };
-	if (elf_file_section_at(binary, 1).index || !has_go_note(binary))
+	if (!has_go_note(binary))
 		return area;
 	GElf_Phdr segment;
 	for (size_t i = 0; elf_file_next_segment(binary, &i, PT_LOAD, &segment);)
