@@ -11,6 +11,8 @@ enum {
 #define USE_FRAME_POINTERS                                                                    \
 	"build the code there and its callers with -fno-omit-frame-pointer, and record with " \
 	"pconv's default, --call-graph auto"
+#define C_WITH_FRAME_POINTERS \
+	"build the C code that Go calls with -fno-omit-frame-pointer, as in CGO_CFLAGS"
 #define RAISE_LIMIT "raise the sysctl kernel.perf_event_max_stack"
 #define USE_KERNELS_WALK USE_FRAME_POINTERS "; past 127 frames, also " RAISE_LIMIT
 
@@ -54,6 +56,11 @@ static const struct advice {
 			       "stack, the only one that is copied",
 			       "install the handler without SA_ONSTACK" },
 	[CUT_OTHER_STACK] = { "the callers are on another stack, which no copy holds" },
+	[CUT_GO_SWITCH] = { "Go's runtime changed stacks, and no chain of frame pointers leads "
+			    "back",
+			    C_WITH_FRAME_POINTERS,
+			    "record with pconv's default, --call-graph auto; with cgo, "
+			    "also " C_WITH_FRAME_POINTERS },
 	[CUT_LOST] = { "the unwind rules led to no mapped code, so they are wrong or a record of a "
 		       "mapping is missing" },
 	[CUT_ARCHITECTURE] = { "only x86, arm64 and s390x code can be unwound",

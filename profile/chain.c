@@ -212,6 +212,10 @@ static bool join_walked(struct chain_builder *builder, const struct unwind_input
 	size_t unwound = output->count;
 	if (!unwind_join(input, walked, output, err))
 		return false;
+	if (output->end == UNWIND_AT_SWITCH) {
+		*cut = CUT_OTHER_STACK;
+		return true;
+	}
 	bool is_whole = output->end == UNWIND_WHOLE, got_further = output->count > unwound;
 	if (!is_whole && got_further && !ends_in_start_up(builder, output, &is_whole, err))
 		return false;

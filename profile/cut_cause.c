@@ -22,6 +22,8 @@ static enum cut cause_beyond_copy(const struct record *record, const struct unwi
 		return CUT_SIGNAL_STACK;
 	if (shortfall->is_on_other_stack)
 		return CUT_OTHER_STACK;
+	if (output->last_site.rule && output->last_site.rule->go.stack_switch)
+		return CUT_GO_SWITCH;
 	if (shortfall->frame_size > LARGEST_USEFUL_COPY)
 		return CUT_LARGE_FRAME;
 	if (!sample->user_stack.size && (is_in_kernel || !sample->user_stack_size))
@@ -40,6 +42,8 @@ enum cut cut_cause_of_walk(const struct record *sample, const struct unwind_outp
 	bool has_copy = sample->sample.user_stack.size;
 	if (output->end == UNWIND_TOO_DEEP)
 		return CUT_LONGEST_CHAIN;
+	if (output->end == UNWIND_AT_SWITCH)
+		return CUT_OTHER_STACK;
 	/* In compiled code without rules, a frame pointer beyond the copy may be any number. */
 	if (output->end == UNWIND_END_OF_COPY && (last->rule || last->kind != CODE_FILE))
 		return cause_beyond_copy(sample, output);
@@ -55,7 +59,8 @@ enum cut cut_cause_after_join(enum cut cause, bool got_further, bool hit_depth_l
 		cause = CUT_END_OF_LARGEST_COPY;
 	if (hit_depth_limit && cause == CUT_END_OF_COPY)
 		return CUT_DEPTH_LIMIT;
-	if (hit_depth_limit && (got_further || cause == CUT_END_OF_LARGEST_COPY))
+	if (hit_depth_limit &&
+	    (got_further || cause == CUT_END_OF_LARGEST_COPY || cause == CUT_GO_SWITCH))
 		return CUT_DEPTH_LIMIT_AND_COPY;
-	return cause;
+	return got_further && cause == CUT_GO_SWITCH ? CUT_OTHER_STACK : cause;
 }

@@ -1,6 +1,7 @@
 core_sources += files(
   'arch.c',
   'expression.c',
+  'go_switch.c',
   'join.c',
   'ruleless.c',
   'trace_arm64.c',

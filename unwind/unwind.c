@@ -1,6 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "unwind/expression.h"
+#include "unwind/go_switch.h"
 #include "unwind/steps.h"
 
 /* A frame pointer this far above the last frame is garbage: no usual stack is larger. */
@@ -30,6 +31,10 @@ struct walk {
 	uint64_t floor;	    /* no caller's frame lies below this */
 	bool is_guess;	    /* this frame was found through compiled code without rules */
 	uint32_t not_plain; /* the registers that step_plainly() can't restore */
+	bool is_in_go_handler;
+
+	struct error *err;
+	bool has_failed; /* within step() */
 };
 
 static bool stop(struct walk *walk, enum unwind_end end)
@@ -43,7 +48,7 @@ static bool stop_unread(struct walk *walk, uint64_t address)
 	struct unwind_shortfall *shortfall = &walk->output->shortfall;
 	const struct unwind_rule *rule = walk->site.rule;
 	bool may_switch = rule && rule->cfa.base != walk->arch->sp && !walk->is_guess;
-	shortfall->is_on_other_stack = may_switch && address - walk->floor > FRAME_SIZE_LIMIT;
+	shortfall->is_on_other_stack |= may_switch && address - walk->floor > FRAME_SIZE_LIMIT;
 	if (address < walk->stack.start && !shortfall->is_on_other_stack &&
 	    !shortfall->left_signal_stack)
 		return stop(walk, UNWIND_LOST);
@@ -55,7 +60,10 @@ static bool stop_unread(struct walk *walk, uint64_t address)
 
 static void leave_signal_frame(struct walk *walk, uint64_t interrupted_sp)
 {
-	if (interrupted_sp - walk->floor > SIGNAL_FRAME_LIMIT)
+	/* The runtime has to have that stack, so it is not the user's to change. */
+	if (walk->is_in_go_handler)
+		walk->output->shortfall.is_on_other_stack = true;
+	else if (interrupted_sp - walk->floor > SIGNAL_FRAME_LIMIT)
 		walk->output->shortfall.left_signal_stack = true;
 }
 
@@ -157,6 +165,44 @@ static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 	walk->pc = caller;
 	walk->interrupted = rule->signal_frame;
 	return true;
+}
+
+static bool step_in_go(struct walk *walk, const struct unwind_rule *rule)
+{
+	bool is_innermost = walk->floor == walk->stack.start;
+	if (!step_by_rule(walk, rule))
+		return false;
+	walk->interrupted = rule->go.interrupts;
+	walk->is_in_go_handler |= rule->go.handles_signal;
+	/* On arm64 the frame pointer is saved just below a frame, where the copy does not reach. */
+	if (walk->arch->is_arm64 && is_innermost && rule->go.has_record) {
+		walk->output->second_record = walk->registers.values[BASE_CFA] - 8;
+		registers_set(&walk->registers, walk->arch->fp, walk->output->second_record);
+	}
+	return true;
+}
+
+static bool step_over_go_switch(struct walk *walk, const struct unwind_rule *rule)
+{
+	struct unwind_output *output = walk->output;
+	if (rule->go.stack_switch == SWITCH_WITHOUT_TRACE ||
+	    !registers_have(&walk->registers, walk->arch->fp))
+		return stop(walk, UNWIND_AT_SWITCH);
+	uint64_t fp = walk->registers.values[walk->arch->fp];
+	/* A switch's record is not just above its callee's, as `second_record` takes it to be. */
+	if (fp == output->second_record || !stack_holds(&walk->stack, fp, 16)) {
+		output->return_slot = fp + 8;
+		return stop(walk, UNWIND_END_OF_COPY);
+	}
+	walk->floor = MIN(walk->floor, fp);
+	if (!step_by_rule(walk, rule))
+		return false;
+	struct code_site next;
+	bool is_crossed = false;
+	walk->has_failed = !find_call(walk->input, &walk->pc, &next, walk->err) ||
+			   !go_switch_cross(walk->input, rule, walk->pc, &next, output, &is_crossed,
+					    walk->err);
+	return is_crossed;
 }
 
 static bool step_by_frame_pointer(struct walk *walk)
@@ -269,6 +315,10 @@ __attribute__((noinline)) static bool step(struct walk *walk)
 		registers_set(&walk->registers, walk->arch->pc, walk->pc);
 	if (by_look)
 		return step_over_arm64_signal(walk);
+	if (rule && rule->go.stack_switch)
+		return step_over_go_switch(walk, rule);
+	if (rule && (rule->go.has_record || rule->go.interrupts || rule->go.handles_signal))
+		return step_in_go(walk, rule);
 	if (rule)
 		return step_by_rule(walk, rule);
 	if (walk->site.kind == CODE_UNMAPPED)
@@ -304,9 +354,13 @@ static bool start_walk(struct walk *walk)
 bool unwind_stack(const struct unwind_input *input, struct unwind_output *output, struct error *err)
 {
 	struct walk walk = {
-		.input = input, .arch = input->arch, .output = output, .stack = copy_of(input)
+		.input = input,
+		.arch = input->arch,
+		.output = output,
+		.stack = copy_of(input),
+		.err = err,
 	};
-	output->return_slot = 0;
+	output->return_slot = output->second_record = 0;
 	output->shortfall = (struct unwind_shortfall){ 0 };
 	if (!start_walk(&walk))
 		return true;
@@ -347,7 +401,7 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 		output->last_site = guessed_from;
 		output->end = UNWIND_NO_RULE;
 	}
-	return true;
+	return !walk.has_failed;
 }
 
 bool unwind_leaf_caller(const struct unwind_input *input, uint64_t pc, uint64_t *caller,

@@ -49,6 +49,7 @@ enum unwind_end {
 	UNWIND_NO_RULE, /* code with neither a rule nor a frame pointer */
 	UNWIND_LOST,	/* the rules led nowhere */
 	UNWIND_TOO_DEEP,
+	UNWIND_AT_SWITCH, /* Go's runtime changed stacks, and nothing leads back */
 };
 
 /* How far out of the copy's reach the next frame is. Sizes are 0 where unknown. */
@@ -65,7 +66,8 @@ struct unwind_output {
 	enum unwind_end end;
 	uint64_t return_slot; /* with UNWIND_END_OF_COPY: where the next return address is, or 0 */
 	struct unwind_shortfall shortfall; /* likewise */
-	struct code_site last_site;	   /* of the last frame, unless the walk is whole */
+	uint64_t second_record;	    /* where frame pointers lead from just below the copy, or 0 */
+	struct code_site last_site; /* of the last frame, unless the walk is whole */
 };
 
 /* Appends nothing if the registers lack the pc. Fails only when the finder does. */
@@ -76,7 +78,8 @@ MUST_CHECK bool unwind_stack(const struct unwind_input *input, struct unwind_out
  * After UNWIND_END_OF_COPY, goes on with `walked`: the pc and the return addresses that the kernel
  * found by frame pointers in the same sample. They are taken only if the kernel's walk passed
  * through `return_slot`, and only up to a function without a frame pointer, which gives
- * UNWIND_NO_RULE. If they run out first, the end is UNWIND_TOO_DEEP.
+ * UNWIND_NO_RULE. If they run out first, the end is UNWIND_TOO_DEEP. They also cross the switches
+ * of Go's runtime to other stacks.
  */
 MUST_CHECK bool unwind_join(const struct unwind_input *input, struct words walked,
 			    struct unwind_output *output, struct error *err);

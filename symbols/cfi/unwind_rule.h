@@ -71,23 +71,25 @@ struct unwind_value {
 	int32_t offset; /* from the base, or the index of an expression's first operation */
 };
 
-/* Go's runtime has functions that go on on another stack. Only the frame pointer leads back. */
+/* Go's runtime has functions that continue on another stack. Only the frame pointer leads back. */
 enum stack_switch {
 	SWITCH_NONE,
-	SWITCH_WITH_RECORD,    /* it points at this function's frame record */
-	SWITCH_WITHOUT_RECORD, /* it points at the caller's, so the caller itself is hidden */
+	SWITCH_WITH_RECORD, /* it points at this function's frame record */
+	SWITCH_TO_CLOSURE,  /* it points at the caller's, and `closure_call` gives the caller */
+	SWITCH_TO_VERIFY,   /* it points at either, or is stale; `switch_call` tells which */
 	SWITCH_WITHOUT_TRACE,
 };
 
 /* What Go code adds to a rule; zero for all other code. It has no padding. */
 struct go_frame {
-	uint16_t stack_switch;
+	uint8_t stack_switch;
 	bool has_record; /* the frame pointer points at its saved value and the return address */
 	bool interrupts; /* the "caller" is not at a return address */
+	bool handles_signal; /* always on a stack of its own */
 
-	/* Distances from the rule's address to the return address of a hidden caller, or 0. */
-	int32_t switch_running_this; /* that has this function run on the system stack */
-	int32_t switch_in_callee;    /* that is the function which is called here */
+	/* Distances from the rule's address to the return address of a switch, or 0. */
+	int32_t closure_call; /* the one that has this function run on the system stack */
+	int32_t switch_call;  /* the one that is called here, or by the function called here */
 };
 
 struct unwind_rule {

@@ -82,7 +82,7 @@ bool go_arm64_rule(const struct go_site *site, struct rule_draft *draft)
 {
 	struct go_frame *frame = &draft->rule.go;
 	struct go_value first_depth;
-	bool has_frame = go_site_first_depth(site, &first_depth);
+	bool has_frame = go_first_depth(site->table, &site->function, &first_depth);
 	int32_t depth = site->depth.value;
 	if ((depth && !(has_frame && has_usual_frame(site, &first_depth))) ||
 	    !link_rule(site, &arm64, draft))
@@ -95,6 +95,7 @@ bool go_arm64_rule(const struct go_site *site, struct rule_draft *draft)
 	if (!(site->function.flags & GO_WRITES_SP) || (has_frame && !frame->has_record))
 		return true;
 	frame->stack_switch = SWITCH_WITH_RECORD;
+	draft->rule.cfa = (struct unwind_value){ .base = ARM64_FP, .offset = depth + 8 };
 	return has_frame && go_site_keeps_frame_across_switch(site) &&
 	       !may_have_loaded_frame_pointer(site);
 }

@@ -4,6 +4,8 @@
 #include "symbols/cfi/cfi_stub.h"
 #include "symbols/go/go_site.h"
 
+#define SIGNAL_HANDLER "runtime.sigtramp"
+
 enum {
 	LARGEST_FRAME = 1 << 30, /* as in Go's compiler */
 };
@@ -21,24 +23,16 @@ static bool is_among(const struct go_site *site, const char *const *names)
 }
 
 /*
- * These start the system stack afresh, or leave it, and never return. The goroutine that called
- * them may already run on another thread.
+ * mcall starts the system stack afresh, for the scheduler, and never returns: the goroutine that
+ * called it may already run on another thread. Go's own tracebacks also stop at the signal handler,
+ * but the interrupted code lies beyond that.
  */
-static bool abandons_its_caller(const struct go_site *site)
-{
-	static const char *const names[] = {
-		"runtime.mcall", "runtime.morestack", "runtime.morestack_noctxt", "gogo", NULL,
-	};
-	return site->function.flags & GO_WRITES_SP && is_among(site, names);
-}
-
-/* Go's own tracebacks stop at the signal handler, but the interrupted code lies beyond it. */
 static bool is_outermost(const struct go_site *site)
 {
 	const char *name = site->function.name;
-	return (site->function.flags & GO_TOP_FRAME && !go_site_is_in(site, "runtime.sigtramp")) ||
+	return (site->function.flags & GO_TOP_FRAME && !go_site_is_in(site, SIGNAL_HANDLER)) ||
 	       (text_starts_with(name, "_rt0_") && !strstr(name, "_lib")) ||
-	       abandons_its_caller(site);
+	       (site->function.flags & GO_WRITES_SP && go_site_is_in(site, "runtime.mcall"));
 }
 
 /* A signal handler makes the code that it interrupted seem to have called one of these. */
@@ -106,10 +100,11 @@ static void note_switch_calls(struct go_rules *rules, const struct go_site *site
 		go_switch_calls_find(&rules->calls, site->table);
 	rules->has_calls = true;
 	uint64_t address = site->function.entry + site->offset;
-	frame->switch_running_this = distance_to(
-		go_switch_call_running(&rules->calls, site->table, site->function.entry), address);
-	frame->switch_in_callee =
-		distance_to(go_switch_call_below(&rules->calls, site->table, address + 1), address);
+	frame->closure_call = distance_to(
+		go_switch_call_of_closure(&rules->calls, site->table, site->function.entry),
+		address);
+	frame->switch_call = distance_to(
+		go_switch_call_before(&rules->calls, site->table, address + 1), address);
 }
 
 bool go_rules_draft(struct go_rules *rules, uint64_t address, struct rule_draft *draft)
@@ -137,6 +132,7 @@ bool go_rules_draft(struct go_rules *rules, uint64_t address, struct rule_draft 
 		draft_dead_end(&site, draft);
 		return true;
 	}
+	draft->rule.go.handles_signal = go_site_is_in(&site, SIGNAL_HANDLER);
 	/* That frame returns to a placeholder, whose first instruction follows no call. */
 	draft->rule.go.interrupts |= go_site_is_in(&site, "runtime.cgocallback");
 	if (site.table->binary->header.e_machine == EM_X86_64)

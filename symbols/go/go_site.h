@@ -22,13 +22,6 @@ static inline bool go_site_read(const struct go_site *site, uint32_t offset, siz
 	return go_read(site->table->binary, site->function.entry + offset, size, to);
 }
 
-/* The depth after the function first moves the stack pointer. False if it never does. */
-static inline bool go_site_first_depth(const struct go_site *site, struct go_value *depth)
-{
-	return go_value_at(site->table, site->function.sp_depths, 0, depth) &&
-	       go_value_at(site->table, site->function.sp_depths, depth->end, depth);
-}
-
 /* Whether it is one of the runtime's functions that move the stack pointer but keep their frame. */
 bool go_site_keeps_frame_across_switch(const struct go_site *site);
 

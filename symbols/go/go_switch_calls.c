@@ -18,18 +18,22 @@ enum {
 struct scan {
 	struct go_switch_calls *calls;
 	const struct go_table *table;
-	uint64_t systemstack, asmcgocall; /* their entries, or 0 */
+	uint64_t to_closure, to_c; /* the entries of those without a frame, or 0 */
 	uint8_t code[LARGEST_FUNCTION];
 };
 
-bool go_is_frameless_switch(const struct go_table *table, const struct go_function *function)
+/* Each name also has a wrapper, which leaves the stack pointer alone. */
+static void note_if_switch(struct scan *scan, const struct go_function *function)
 {
 	struct go_value depth;
-	return function->flags & GO_WRITES_SP &&
-	       (!strcmp(function->name, "runtime.systemstack") ||
-		!strcmp(function->name, "runtime.asmcgocall")) &&
-	       go_value_at(table, function->sp_depths, 0, &depth) && !depth.value &&
-	       !go_value_at(table, function->sp_depths, depth.end, &depth);
+	if (!(function->flags & GO_WRITES_SP))
+		return;
+	bool has_frame = go_first_depth(scan->table, function, &depth);
+	if (!strcmp(function->name, GO_SWITCH_TO_C))
+		*(has_frame ? &scan->calls->framed_to_c : &scan->to_c) = function->entry;
+	else if (!strcmp(function->name, GO_SWITCH_TO_CLOSURE))
+		*(has_frame ? &scan->calls->framed_to_closure : &scan->to_closure) =
+			function->entry;
 }
 
 /* For an instruction that ends at `end`, with a distance in its last four bytes. */
@@ -80,13 +84,14 @@ static bool scan_function(struct scan *scan, const struct go_function *function)
 		if (scan->code[end - CALL_SIZE] != CALL_OPCODE)
 			continue;
 		uint64_t target = target_of(scan->code + end, function->entry + end);
-		if (!target || (target != scan->systemstack && target != scan->asmcgocall))
+		if (!target || (target != scan->to_closure && target != scan->to_c))
 			continue;
 		uint64_t place = function->entry + end - scan->table->text;
-		uint64_t closure = target == scan->systemstack
+		uint64_t closure = target == scan->to_closure
 					   ? find_closure(scan, function->entry, previous, end)
 					   : 0;
-		if (!add(&scan->calls->by_caller, function->entry, place) ||
+		if ((target == scan->to_c &&
+		     !add(&scan->calls->by_caller_of_c, function->entry, place)) ||
 		    (closure && !add(&scan->calls->by_closure, closure, place)))
 			return false;
 		previous = end;
@@ -106,12 +111,9 @@ static bool scan_runtime(struct scan *scan)
 			continue;
 		first = MIN(first, i);
 		end = i + 1;
-		if (go_is_frameless_switch(table, &function))
-			*(strcmp(function.name, "runtime.systemstack") ? &scan->asmcgocall
-								       : &scan->systemstack) =
-				function.entry;
+		note_if_switch(scan, &function);
 	}
-	for (uint32_t i = first; i < end && (scan->systemstack || scan->asmcgocall); i++)
+	for (uint32_t i = first; i < end && (scan->to_closure || scan->to_c); i++)
 		if (go_function_numbered(table, i, &function) && !scan_function(scan, &function))
 			return false;
 	return true;
@@ -134,7 +136,7 @@ void go_switch_calls_find(struct go_switch_calls *calls, const struct go_table *
 
 void go_switch_calls_free(struct go_switch_calls *calls)
 {
-	map_free(&calls->by_caller);
+	map_free(&calls->by_caller_of_c);
 	map_free(&calls->by_closure);
 	*calls = (struct go_switch_calls){ 0 };
 }
@@ -145,19 +147,21 @@ static uint64_t look_up(const struct map *map, const struct go_table *table, uin
 	return place >= SEVERAL ? 0 : table->text + place;
 }
 
-uint64_t go_switch_call_running(const struct go_switch_calls *calls, const struct go_table *table,
-				uint64_t entry)
+uint64_t go_switch_call_of_closure(const struct go_switch_calls *calls,
+				   const struct go_table *table, uint64_t entry)
 {
 	return look_up(&calls->by_closure, table, entry);
 }
 
-uint64_t go_switch_call_below(const struct go_switch_calls *calls, const struct go_table *table,
-			      uint64_t return_address)
+uint64_t go_switch_call_before(const struct go_switch_calls *calls, const struct go_table *table,
+			       uint64_t return_address)
 {
 	uint8_t call[CALL_SIZE];
-	if (!calls->by_caller.count ||
-	    !go_read(table->binary, return_address - CALL_SIZE, CALL_SIZE, call) ||
+	if (!go_read(table->binary, return_address - CALL_SIZE, CALL_SIZE, call) ||
 	    call[0] != CALL_OPCODE)
 		return 0;
-	return look_up(&calls->by_caller, table, target_of(call + CALL_SIZE, return_address));
+	uint64_t callee = target_of(call + CALL_SIZE, return_address);
+	if (callee && (callee == calls->framed_to_closure || callee == calls->framed_to_c))
+		return return_address;
+	return look_up(&calls->by_caller_of_c, table, callee);
 }

@@ -9,13 +9,15 @@
 #include "base/map.h"
 #include "symbols/go/go_table.h"
 
-/* Zeroed is empty. Both map a function's entry to the place that a call returns to. */
-struct go_switch_calls {
-	struct map by_caller, by_closure;
-};
+#define GO_SWITCH_TO_CLOSURE "runtime.systemstack"
+#define GO_SWITCH_TO_C "runtime.asmcgocall"
 
-/* Whether a function is one of the two, and has no frame. */
-bool go_is_frameless_switch(const struct go_table *table, const struct go_function *function);
+/* Zeroed is empty. */
+struct go_switch_calls {
+	uint64_t framed_to_closure, framed_to_c; /* the entries of those with a frame, or 0 */
+	/* From a function's entry to a return address, which is counted from the table's text. */
+	struct map by_closure, by_caller_of_c;
+};
 
 /* A failure of the system is left with the binary, for elf_file_check(). */
 void go_switch_calls_find(struct go_switch_calls *calls, const struct go_table *table);
@@ -24,9 +26,9 @@ void go_switch_calls_free(struct go_switch_calls *calls);
 /* These give a return address, or 0 unless there is exactly one such call. */
 
 /* The call that has the function at `entry` run on the system stack. */
-uint64_t go_switch_call_running(const struct go_switch_calls *calls, const struct go_table *table,
-				uint64_t entry);
+uint64_t go_switch_call_of_closure(const struct go_switch_calls *calls,
+				   const struct go_table *table, uint64_t entry);
 
-/* The call in the function that the instruction before `return_address` calls. */
-uint64_t go_switch_call_below(const struct go_switch_calls *calls, const struct go_table *table,
-			      uint64_t return_address);
+/* The call of a switch that is under way if a walk from there comes to `return_address` next. */
+uint64_t go_switch_call_before(const struct go_switch_calls *calls, const struct go_table *table,
+			       uint64_t return_address);

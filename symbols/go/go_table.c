@@ -111,6 +111,13 @@ bool go_value_at(const struct go_table *table, uint32_t series, uint32_t offset,
 	return false;
 }
 
+bool go_first_depth(const struct go_table *table, const struct go_function *function,
+		    struct go_value *depth)
+{
+	return go_value_at(table, function->sp_depths, 0, depth) &&
+	       go_value_at(table, function->sp_depths, depth->end, depth);
+}
+
 const char *go_file_name(const struct go_table *table, const struct go_function *function,
 			 int32_t number)
 {

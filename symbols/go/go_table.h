@@ -51,6 +51,10 @@ struct go_value {
 bool go_value_at(const struct go_table *table, uint32_t series, uint32_t offset,
 		 struct go_value *found);
 
+/* The depth after the function first moves the stack pointer. False if it never does. */
+bool go_first_depth(const struct go_table *table, const struct go_function *function,
+		    struct go_value *depth);
+
 /* NULL if it is unknown. */
 const char *go_file_name(const struct go_table *table, const struct go_function *function,
 			 int32_t number);

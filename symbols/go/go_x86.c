@@ -37,7 +37,7 @@ static bool read_prologue(const struct go_site *site, struct prologue *prologue)
 	*prologue = (struct prologue){ UINT32_MAX, UINT32_MAX };
 	struct go_value depth;
 	uint8_t code[17] = { 0 };
-	if (!go_site_first_depth(site, &depth) || depth.value < 8 ||
+	if (!go_first_depth(site->table, &site->function, &depth) || depth.value < 8 ||
 	    depth.start >= site->function.size)
 		return true;
 	if (!go_site_read(site, depth.start - 1,
@@ -124,10 +124,14 @@ bool go_x86_64_rule(const struct go_site *site, struct rule_draft *draft)
 		return returns_from(draft, SP, depth);
 	if (go_site_is_in(site, "runtime.clone"))
 		return clone_rule(site, draft);
-	if (go_is_frameless_switch(site->table, &site->function))
-		frame->stack_switch = SWITCH_WITHOUT_RECORD;
+	if (!has_frame && go_site_is_in(site, GO_SWITCH_TO_CLOSURE))
+		frame->stack_switch = SWITCH_TO_CLOSURE;
+	else if (go_site_is_in(site, GO_SWITCH_TO_C) || go_site_is_in(site, GO_SWITCH_TO_CLOSURE))
+		frame->stack_switch = SWITCH_TO_VERIFY;
 	else if (has_frame && go_site_keeps_frame_across_switch(site))
 		frame->stack_switch = SWITCH_WITH_RECORD;
+	if (!has_frame)
+		go_save(draft, BP, BASE_CFA, true, -16);
 	return frame->stack_switch && returns_from(draft, BP, 8);
 }
 
