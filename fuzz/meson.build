@@ -14,7 +14,7 @@ subdir('mutator')
 # The folders of seeds that each starts from.
 harnesses = {
   'archive': ['archive'], 'command': ['file', 'pipe'], 'elf': ['elf'], 'file': ['file'],
-  'dwp': ['dwp'], 'jit_rules': ['jit_rules'],
+  'dwp': ['dwp'], 'go_table': ['go_table'], 'jit_rules': ['jit_rules'],
   'jit_map': ['jit_map'], 'jitdump': ['jitdump'], 'kallsyms': ['kallsyms'], 'pipe': ['pipe'],
   'names': ['names'], 'reader': ['file', 'pipe'], 'unwind': ['unwind'],
 }

@@ -31,7 +31,8 @@ def dwarf_places(binary: Path, addresses: list[int]) -> list[list[Place]]:
     done = run("llvm-symbolizer", "--output-style=JSON", "--no-demangle", f"--obj={binary}",
                input="".join(f"{address:#x}\n" for address in addresses).encode())
     return [[(plain(frame["FunctionName"]), re.sub(r"^(\./)+", "", frame["FileName"]),
-              frame["Line"]) for frame in json.loads(line)["Symbol"]] for line in done.stdout.splitlines()]
+              frame["Line"]) for frame in json.loads(line)["Symbol"]]
+            for line in done.stdout.splitlines()]
 
 
 def spread_addresses(binary: Path, prefixes: tuple[str, ...]) -> list[int]:
