@@ -10,6 +10,7 @@
 	X(archive_entry_filetype)                     \
 	X(archive_entry_free)                         \
 	X(archive_entry_hardlink)                     \
+	X(archive_entry_size)                         \
 	X(archive_entry_size_is_set)                  \
 	X(archive_entry_new)                          \
 	X(archive_entry_pathname)                     \

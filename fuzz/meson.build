@@ -17,6 +17,7 @@ harnesses = {
   'dwp': ['dwp'], 'go_table': ['go_table'], 'jit_rules': ['jit_rules'],
   'jit_map': ['jit_map'], 'jitdump': ['jitdump'], 'kallsyms': ['kallsyms'], 'pipe': ['pipe'],
   'names': ['names'], 'reader': ['file', 'pipe'], 'unwind': ['unwind'],
+  'zip_member': ['zip_member'],
 }
 
 foreach name, seeds : harnesses

@@ -50,6 +50,7 @@ core_sources += files(
   'find/provider.c',
   'find/remote.c',
   'find/verdict.c',
+  'find/zip_member.c',
   'go/go_binary.c',
   'go/go_link_register.c',
   'go/go_module.c',

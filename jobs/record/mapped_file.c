@@ -4,7 +4,6 @@
 #include "base/scoped.h"
 #include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
-#include "symbols/find/verdict.h"
 
 #include <sys/mman.h>
 #include <time.h>
@@ -66,7 +65,7 @@ static bool open_at_path(const struct rec_mmap *map, int *fd, struct stat *statu
 	    (*fd < 0 && !provider_open_path(fd, err, "%s", map->path)))
 		return false;
 	if (*fd >= 0 && (fstat(*fd, status) || (map->inode && status->st_ino != map->inode) ||
-			 has_other_generation(*fd, map->generation)))
+			 generations_differ(file_generation(*fd), map->generation)))
 		drop_fd(fd);
 	return true;
 }

@@ -173,14 +173,18 @@ static bool read_headers(struct elf_file *file)
 	return ok;
 }
 
+bool elf_file_has_magic(int fd)
+{
+	char magic[SELFMAG];
+	return file_read_at(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
 bool elf_file_open(struct elf_file *file, int fd, struct error *err)
 {
 	SCOPED(fd) int owned = fd;
 	*file = (struct elf_file){ 0 };
-	char magic[SELFMAG];
 	struct stat status;
-	if (fd < 0 || fstat(fd, &status) || status.st_size < EI_NIDENT ||
-	    file_read_at(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+	if (fd < 0 || fstat(fd, &status) || status.st_size < EI_NIDENT || !elf_file_has_magic(fd))
 		return true;
 	file->status = status;
 	file->stable = stable_file_new(fd, &status);

@@ -18,6 +18,13 @@ struct elf_section {
 	const char *name;
 };
 
+/* The zip that a library was copied out of. A pack keeps only `start`. */
+struct zip_origin {
+	uint64_t start; /* of the library in it; 0 for any other file */
+	struct stat status;
+	uint32_t generation;
+};
+
 /* Zeroed is closed, and every query on it finds nothing. */
 struct elf_file {
 	struct stable_file *stable;
@@ -25,8 +32,11 @@ struct elf_file {
 	GElf_Ehdr header;
 	struct build_id build_id;
 	struct elf_tables *tables;
-	bool is_copy; /* made by elf_file_open_copy() */
+	bool is_copy; /* pconv's own, in memory */
+	struct zip_origin zip;
 };
+
+bool elf_file_has_magic(int fd);
 
 /* Takes `fd`, which may be -1. What is not an ELF file leaves `file` closed, and is no failure. */
 MUST_CHECK bool elf_file_open(struct elf_file *file, int fd, struct error *err);

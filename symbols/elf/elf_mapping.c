@@ -5,6 +5,7 @@
 
 enum {
 	SIMPLEPERF_JIT_SYMBOLS = 0x4000, /* in a mapping's protection */
+	MOST_PARTS = 1024,
 };
 
 struct elf_modules {
@@ -150,6 +151,24 @@ static struct identity identity_of(const struct rec_mmap *mmap, uint32_t path)
 	return identity;
 }
 
+/*
+ * A file without a build id may be a zip of several libraries. Nothing is opened yet, so code that
+ * lies apart from what was mapped before gets a module of its own.
+ */
+static struct elf_module **slot_of_part(const struct module_set *set, struct elf_module **first,
+					const struct rec_mmap *mmap)
+{
+	if (mmap->build_id.size || mmap->path[0] != '/' || describes_jit_code(mmap) ||
+	    embedded_symbols_present(set))
+		return first;
+	struct elf_module **slot = first;
+	for (size_t i = 0; i < MOST_PARTS; i++, slot = &(*slot)->next_part)
+		if (!*slot || mmap->file_offset - (*slot)->request.file_offset <
+				      MAX((*slot)->request.length, 1))
+			return slot;
+	return first;
+}
+
 struct elf_module *elf_module_make(struct module_set *set, const struct record *record,
 				   struct error *err)
 {
@@ -170,7 +189,7 @@ struct elf_module *elf_module_make(struct module_set *set, const struct record *
 	}
 	if (number == elf->by_identity.count)
 		elf->by_identity.items[elf->by_identity.count++] = NULL;
-	struct elf_module **self = &elf->by_identity.items[number];
+	struct elf_module **self = slot_of_part(set, &elf->by_identity.items[number], mmap);
 	if (!*self)
 		*self = add_module(set, record, intern_text(&elf->paths, identity.path),
 				   elf->by_path.items[identity.path], err);
@@ -200,18 +219,19 @@ static uint32_t find_path(const struct module_set *set, const struct rec_mmap *m
 	return set->elf ? intern_find(&set->elf->paths, text, strlen(text)) : NO_INDEX;
 }
 
-static struct elf_module *find_module(const struct elf_modules *elf, uint32_t path,
+static struct elf_module *find_module(const struct module_set *set, uint32_t path,
 				      const struct rec_mmap *mmap)
 {
 	struct identity identity = identity_of(mmap, path);
-	uint32_t number = intern_find(&elf->identities, &identity, sizeof identity);
-	return number == NO_INDEX ? NULL : elf->by_identity.items[number];
+	uint32_t number = intern_find(&set->elf->identities, &identity, sizeof identity);
+	return number == NO_INDEX ? NULL
+				  : *slot_of_part(set, &set->elf->by_identity.items[number], mmap);
 }
 
 struct elf_module *elf_module_of(const struct module_set *set, const struct rec_mmap *mmap)
 {
 	uint32_t path = find_path(set, mmap);
-	return path == NO_INDEX ? NULL : find_module(set->elf, path, mmap);
+	return path == NO_INDEX ? NULL : find_module(set, path, mmap);
 }
 
 bool elf_map_revises(const struct module_set *set, const struct record *record)
@@ -220,7 +240,7 @@ bool elf_map_revises(const struct module_set *set, const struct record *record)
 	uint32_t path = find_path(set, mmap);
 	if (path == NO_INDEX)
 		return false;
-	const struct elf_module *self = find_module(set->elf, path, mmap);
+	const struct elf_module *self = find_module(set, path, mmap);
 	return self ? tells_more(self, mmap) || self->found_again.image
 		    : shows_reuse(set->elf->by_path.items[path], mmap);
 }

@@ -185,10 +185,10 @@ static bool ask_for_code(struct image *image, void *context, struct error *err)
 {
 	struct code_question *question = context;
 	const struct elf_file *binary = &image_files(image)->of[ELF_BINARY];
+	uint64_t offset = question->offset - binary->zip.start;
 	*question->was_read =
-		!image_is_debug_only(image) &&
-		elf_file_holds(binary, question->offset, question->size) &&
-		stable_file_read(binary->stable, question->offset, question->size, question->code);
+		!image_is_debug_only(image) && elf_file_holds(binary, offset, question->size) &&
+		stable_file_read(binary->stable, offset, question->size, question->code);
 	return elf_file_check(binary, err);
 }
 

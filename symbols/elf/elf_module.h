@@ -48,7 +48,8 @@ struct elf_module {
 	ARRAY(struct image *) taken;	  /* from the cache, earlier ones too; under the lock */
 
 	/* Only the thread that maps uses these. */
-	struct finding found_again; /* for the next mapping to put in place */
+	struct elf_module *next_part; /* of the same file; see slot_of_part() */
+	struct finding found_again;   /* for the next mapping to put in place */
 	int32_t sought_for_pid;
 	uint64_t sought_at;
 	unsigned idle_checks; /* in a row */

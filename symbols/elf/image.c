@@ -167,6 +167,7 @@ bool image_is_debug_only(const struct image *image)
 bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address)
 {
 	const GElf_Phdr *found = NULL;
+	offset -= image->files.of[ELF_BINARY].zip.start;
 	for (size_t i = 0; !image->debug_only && i < image->segments.count; i++) {
 		const GElf_Phdr *segment = &image->segments.items[i];
 		if (offset - segment->p_offset < segment->p_filesz &&

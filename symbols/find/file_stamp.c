@@ -2,6 +2,8 @@
 
 #include "base/bytes.h"
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <xxhash.h>
 
 /* In each part, 0 matches no file. */
@@ -10,6 +12,12 @@ enum {
 	CONTENTS_BITS = 18,
 	TAG = 2, /* in the two highest bits; some tools leave a pointer or -1 in the field */
 };
+
+uint32_t file_generation(int fd)
+{
+	uint32_t found[2] = { 0 }; /* declared as a long, written as an int */
+	return ioctl(fd, FS_IOC_GETVERSION, found) ? 0 : found[0];
+}
 
 uint64_t file_time_ns(struct timespec time)
 {

@@ -25,5 +25,13 @@ uint64_t file_stamp_add(uint64_t generation, const struct stat *status, enum sta
 bool file_stamp_is_in(uint64_t generation);
 enum stamp_match file_stamp_compare(uint64_t generation, const struct stat *status);
 
+/* File systems reuse inode numbers at once, but with another generation. 0 when unknown. */
+uint32_t file_generation(int fd);
+
+static inline bool generations_differ(uint32_t found, uint64_t recorded)
+{
+	return found && (uint32_t)recorded && found != (uint32_t)recorded;
+}
+
 /* In nanoseconds since the epoch; 0 for a time before it. */
 uint64_t file_time_ns(struct timespec time);

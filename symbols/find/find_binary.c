@@ -4,6 +4,7 @@
 #include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
 #include "symbols/find/remote.h"
+#include "symbols/find/zip_member.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -42,6 +43,15 @@ static void offer(struct search *search, struct elf_file *file, enum verdict ver
 	search->done |= verdict == VERDICT_SAME && has_code;
 }
 
+/* Takes `fd`. */
+static bool open_candidate(const struct search *search, struct elf_file *file, int fd)
+{
+	uint64_t offset = search->request->file_offset;
+	if (fd < 0 || !offset || elf_file_has_magic(fd))
+		return elf_file_open(file, fd, search->err);
+	return zip_member_open(file, fd, offset, search->set->options->notifier, search->err);
+}
+
 /* Takes `fd`. If it is -1, errno says why. */
 static bool consider(struct search *search, int fd)
 {
@@ -52,7 +62,7 @@ static bool consider(struct search *search, int fd)
 		return true;
 	}
 	SCOPED(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_open(&file, fd, search->err))
+	if (!open_candidate(search, &file, fd))
 		return false;
 	offer(search, &file, verdict_on(search->set, search->request, &file));
 	return true;
@@ -62,7 +72,7 @@ static bool consider(struct search *search, int fd)
 static bool consider_if_same(struct search *search, int fd)
 {
 	SCOPED(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_open(&file, fd, search->err))
+	if (!open_candidate(search, &file, fd))
 		return false;
 	if (verdict_on(search->set, search->request, &file) == VERDICT_SAME)
 		offer(search, &file, VERDICT_SAME);
@@ -99,7 +109,7 @@ static bool look_in_container(struct search *search)
 static bool consider_mapped(struct search *search, int fd)
 {
 	SCOPED(elf_file) struct elf_file file = { 0 };
-	if (!elf_file_open(&file, fd, search->err))
+	if (!open_candidate(search, &file, fd))
 		return false;
 	if (verdict_on_running(search->set, search->request, &file) == VERDICT_SAME)
 		offer(search, &file, VERDICT_SAME);

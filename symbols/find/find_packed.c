@@ -1,6 +1,8 @@
 /*
  * A pack has one small entry for each module, "modules/KEY". Its first line is the verdict, and the
- * next name the entry for each elf_role, or are empty. Older packs have fewer roles.
+ * next name the entry for each elf_role, or are empty. Older packs have fewer roles. For a library
+ * from a zip, the key depends on the mapping's offset, and its start there follows its entry's
+ * name.
  */
 #include "base/scoped.h"
 #include "base/text.h"
@@ -18,31 +20,47 @@ enum {
 	MANIFEST_LIMIT = 4096,
 };
 
-static void name_manifest(const struct image_request *request, char name[NAME_SIZE])
+static void name_manifest(const struct image_request *request, bool is_in_zip, char name[NAME_SIZE])
 {
 	char id[BUILD_ID_TEXT_SIZE], identity[NAME_SIZE];
 	build_id_to_text(&request->build_id, id);
 	snprintf(identity, sizeof identity, "%s %u %u %" PRIu64 " %" PRIu64, id, request->major,
 		 request->minor, request->inode, request->generation);
 	uint64_t key =
-		XXH64(request->path, strlen(request->path), XXH64(identity, strlen(identity), 0));
+		XXH64(request->path, strlen(request->path),
+		      XXH64(identity, strlen(identity), is_in_zip ? request->file_offset : 0));
 	snprintf(name, NAME_SIZE, "modules/%016" PRIx64, key);
 }
 
-static const char *next_line(char **rest)
+static const char *next_field(char **rest, const char *separator)
 {
-	const char *line = strsep(rest, "\n");
-	return line ? line : "";
+	const char *field = strsep(rest, separator);
+	return field ? field : "";
+}
+
+static bool open_entry(const struct module_set *set, char *line, struct elf_file *file,
+		       struct error *err)
+{
+	const char *name = next_field(&line, " ");
+	int fd;
+	if (!text_starts_with(name, "elf/"))
+		return true;
+	if (!provider_open_packed(set, name, &fd, err) || !elf_file_open(file, fd, err))
+		return false;
+	file->zip.start = line ? strtoull(line, NULL, 10) : 0;
+	return true;
 }
 
 static bool read_manifest(const struct module_set *set, const struct image_request *request,
 			  struct buffer *manifest, struct error *err)
 {
 	char name[NAME_SIZE];
-	name_manifest(request, name);
 	SCOPED(fd) int fd = -1;
-	if (!provider_open_packed(set, name, &fd, err))
-		return false;
+	for (int is_in_zip = 1; fd < 0 && is_in_zip >= 0; is_in_zip--) {
+		name_manifest(request, is_in_zip, name);
+		if (!provider_open_packed(set, name, &fd, err))
+			return false;
+	}
 	if (fd >= 0 && !file_read_rest(fd, MANIFEST_LIMIT, manifest) && errno != EFBIG)
 		return FAIL_OS(err, errno, "can't read %s from the pack", name);
 	buffer_append_zeros(manifest, 1);
@@ -57,16 +75,12 @@ bool find_packed_files(const struct module_set *set, const struct image_request 
 		return false;
 	char *rest = (char *)manifest.data;
 	files->packed = true;
-	files->verdict = verdict_from_word(next_line(&rest));
+	files->verdict = verdict_from_word(next_field(&rest, "\n"));
 	if (files->verdict < VERDICT_UNVERIFIED)
 		return true;
-	for (size_t role = 0; role < ELF_ROLES; role++) {
-		const char *name = next_line(&rest);
-		int fd;
-		if (text_starts_with(name, "elf/") && !(provider_open_packed(set, name, &fd, err) &&
-							elf_file_open(&files->of[role], fd, err)))
+	for (size_t role = 0; role < ELF_ROLES; role++)
+		if (!open_entry(set, strsep(&rest, "\n"), &files->of[role], err))
 			return false;
-	}
 
 	const struct elf_file *binary = &files->of[ELF_BINARY];
 	if (!elf_file_is_open(binary))
@@ -151,12 +165,15 @@ bool pack_files(struct module_set *set, const struct image_request *request,
 		name[0] = '\0';
 		if (elf_file_is_open(file) && !pack_file(set, request->path, file, sink, name, err))
 			return false;
-		buffer_printf(&manifest, "%s\n", name);
+		if (file->zip.start)
+			buffer_printf(&manifest, "%s %" PRIu64 "\n", name, file->zip.start);
+		else
+			buffer_printf(&manifest, "%s\n", name);
 	}
 	buffer_printf(&manifest, "%.1024s\n", request->path); /* for people who look inside */
 	if (manifest.failed)
 		return FAIL_MEMORY(err);
-	name_manifest(request, name);
+	name_manifest(request, files->of[ELF_BINARY].zip.start, name);
 	return module_set_export_once(set, sink, name, -1,
 				      (struct bytes){ manifest.data, manifest.size }, err);
 }

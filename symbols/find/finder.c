@@ -24,7 +24,7 @@ bool elf_files_have_same_sizes(const struct elf_files *a, const struct elf_files
 	for (size_t role = 0; role < ELF_ROLES; role++)
 		if (a->of[role].status.st_size != b->of[role].status.st_size)
 			return false;
-	return true;
+	return a->of[ELF_BINARY].zip.start == b->of[ELF_BINARY].zip.start;
 }
 
 const struct elf_file *elf_files_with_dwarf(const struct elf_files *files)

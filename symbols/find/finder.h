@@ -23,7 +23,7 @@ void drop_elf_files(struct elf_files *files);
 /* As elf_file_check(), for each. */
 MUST_CHECK bool elf_files_check(const struct elf_files *files, struct error *err);
 
-/* Whether the same roles are filled, by files of the same sizes. */
+/* Whether the same roles are filled, by files of the same sizes and places in a zip. */
 bool elf_files_have_same_sizes(const struct elf_files *a, const struct elf_files *b);
 
 /* The binary if it has DWARF, else the debug file if that has, else NULL. */

@@ -5,8 +5,6 @@
 #include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
 
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
 #define USE_SYMFS "give a folder that holds the recorded file with --symfs"
@@ -103,16 +101,21 @@ static bool fits_architecture(const struct module_set *set, const struct elf_fil
 /* A mapping lies within one code segment, or starts at offset 0 to reserve room for the file. */
 static bool fits_mapping(const struct image_request *request, const struct elf_file *file)
 {
+	uint64_t offset = request->file_offset - file->zip.start;
 	GElf_Phdr segment;
 	for (size_t i = 0; elf_file_next_segment(file, &i, PT_LOAD, &segment);) {
 		uint64_t page = segment.p_align > 4096 ? 65536 : 4096;
 		uint64_t end = align_up(segment.p_offset + segment.p_memsz, page);
-		if ((segment.p_flags & PF_X) &&
-		    request->file_offset >= (segment.p_offset & -page) &&
-		    add_saturating(request->file_offset, request->length) <= end)
+		if ((segment.p_flags & PF_X) && offset >= (segment.p_offset & -page) &&
+		    add_saturating(offset, request->length) <= end)
 			return true;
 	}
-	return !request->file_offset;
+	return !offset;
+}
+
+static const struct stat *status_on_disk(const struct elf_file *file)
+{
+	return file->zip.start ? &file->zip.status : &file->status;
 }
 
 static bool is_after_recording(const struct module_set *set, struct timespec time)
@@ -139,8 +142,8 @@ static bool is_after_mapping(const struct module_set *set, const struct image_re
 static bool is_newer_than_mapping(const struct module_set *set, const struct image_request *request,
 				  const struct elf_file *file)
 {
-	return is_after_mapping(set, request, file->status.st_mtim) &&
-	       is_after_mapping(set, request, file->status.st_ctim);
+	return is_after_mapping(set, request, status_on_disk(file)->st_mtim) &&
+	       is_after_mapping(set, request, status_on_disk(file)->st_ctim);
 }
 
 bool was_written_meanwhile(const struct module_set *set, const struct image_request *request,
@@ -152,21 +155,16 @@ bool was_written_meanwhile(const struct module_set *set, const struct image_requ
 	       may_be_after_mapping(request, status->st_ctim) && !is_after_recording(set, time);
 }
 
-bool has_other_generation(int fd, uint64_t generation)
-{
-	uint32_t found[2] = { 0 }; /* declared as a long, written as an int */
-	return (uint32_t)generation && !ioctl(fd, FS_IOC_GETVERSION, found) && found[0] &&
-	       found[0] != (uint32_t)generation;
-}
-
 /* Devices are not compared: overlayfs and btrfs tell stat() one, and perf events another. */
 bool is_mapped_file(const struct module_set *set, const struct image_request *request,
 		    const struct elf_file *file)
 {
-	if (!request->inode || request->inode != file->status.st_ino ||
-	    has_other_generation(stable_file_fd(file->stable), request->generation))
+	if (!request->inode || request->inode != status_on_disk(file)->st_ino ||
+	    generations_differ(file->zip.start ? file->zip.generation
+					       : file_generation(stable_file_fd(file->stable)),
+			       request->generation))
 		return false;
-	enum stamp_match stamp = file_stamp_compare(request->generation, &file->status);
+	enum stamp_match stamp = file_stamp_compare(request->generation, status_on_disk(file));
 	return stamp == STAMP_ABSENT ? !is_newer_than_mapping(set, request, file)
 				     : stamp >= STAMP_FITS;
 }
@@ -189,22 +187,24 @@ static enum verdict verdict_without_build_id(const struct module_set *set,
 {
 	if (!fits_architecture(set, file))
 		return VERDICT_OTHER_ARCHITECTURE;
-	if (file_stamp_compare(request->generation, &file->status) == STAMP_MATCHES)
+	if (file_stamp_compare(request->generation, status_on_disk(file)) == STAMP_MATCHES)
 		return VERDICT_SAME;
 	if (is_mapped_file(set, request, file))
-		return verdict_on_mapped_file(set, request, &file->status);
+		return verdict_on_mapped_file(set, request, status_on_disk(file));
 	if (set->options->symfs || request->given_path)
 		return VERDICT_UNVERIFIED;
 	if (text_ends_with(request->path, DELETED_SUFFIX))
 		return VERDICT_DELETED;
 
 	bool same_host = provider_is_same_host(set);
-	bool same_device = request->inode && major(file->status.st_dev) == request->major &&
-			   minor(file->status.st_dev) == request->minor;
+	bool same_device = request->inode &&
+			   major(status_on_disk(file)->st_dev) == request->major &&
+			   minor(status_on_disk(file)->st_dev) == request->minor;
 	if (same_device && (same_host || !set->recording->hostname))
 		return VERDICT_REPLACED;
 	if ((same_host && is_newer_than_mapping(set, request, file)) ||
-	    (request->inode == file->status.st_ino && file_stamp_is_in(request->generation)))
+	    (request->inode == status_on_disk(file)->st_ino &&
+	     file_stamp_is_in(request->generation)))
 		return VERDICT_REPLACED;
 	return fits_mapping(request, file) ? VERDICT_UNVERIFIED : VERDICT_OTHER_LAYOUT;
 }
@@ -230,7 +230,7 @@ enum verdict verdict_on_running(const struct module_set *set, const struct image
 {
 	/* Code that is overwritten does not go on running, so the change time may be left aside. */
 	if (elf_file_is_open(file) && !request->build_id.size &&
-	    file_stamp_compare(request->generation, &file->status) >= STAMP_FITS)
+	    file_stamp_compare(request->generation, status_on_disk(file)) >= STAMP_FITS)
 		return VERDICT_SAME;
 	return verdict_on(set, request, file);
 }

@@ -41,9 +41,6 @@ enum verdict verdict_on_running(const struct module_set *set, const struct image
 bool was_written_meanwhile(const struct module_set *set, const struct image_request *request,
 			   const struct stat *status);
 
-/* File systems reuse inode numbers at once, but with another generation. */
-bool has_other_generation(int fd, uint64_t generation);
-
 /* Whether the file has the inode that was mapped, and has not changed since. */
 bool is_mapped_file(const struct module_set *set, const struct image_request *request,
 		    const struct elf_file *file);
