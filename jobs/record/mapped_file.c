@@ -70,15 +70,28 @@ static bool open_at_path(const struct rec_mmap *map, int *fd, struct stat *statu
 	return true;
 }
 
-static bool open_in_process(const struct rec_mmap *map, int *fd, struct error *err)
+static const struct rec_mmap *find_running(const struct process_maps *maps,
+					   const struct rec_mmap *map)
 {
-	SCOPED(process_maps) struct process_maps maps = { 0 };
-	if (!process_maps_read(&maps, map->pid, err))
+	for (size_t i = 0; i < maps->count; i++) {
+		const struct rec_mmap *running = &maps->items[i];
+		if ((map->inode ? running->inode == map->inode : map->build_id.size) &&
+		    map->start - running->start < running->length)
+			return running;
+	}
+	return NULL;
+}
+
+/* With the id, a copy of a deleted file can be found, and so can its debug file. */
+static bool read_id_from_memory(struct mapped_file *file, const struct process_maps *maps,
+				const struct rec_mmap *running, struct error *err)
+{
+	SCOPED(elf_file) struct elf_file elf = { 0 };
+	if (!process_copy_mapped(maps, running, &elf, err))
 		return false;
-	for (size_t i = 0; i < maps.count; i++)
-		if ((map->inode ? maps.items[i].inode == map->inode : map->build_id.size) &&
-		    map->start - maps.items[i].start < maps.items[i].length)
-			return process_open_mapped(&maps, &maps.items[i], fd, err);
+	file->is_only_in_memory = elf_file_is_open(&elf);
+	file->id = elf.build_id;
+	file->certainty = file->id.size ? STAMP_MATCHES : STAMP_ABSENT;
 	return true;
 }
 
@@ -87,13 +100,19 @@ bool mapped_file_read(struct mapped_file *file, const struct record *mapping, st
 	const struct rec_mmap *map = &mapping->mmap;
 	*file = (struct mapped_file){ map->inode, map->generation };
 	SCOPED(fd) int fd = -1;
-	SCOPED(fd) int running = -1;
+	SCOPED(fd) int running_fd = -1;
+	SCOPED(process_maps) struct process_maps maps = { 0 };
 	if (!open_at_path(map, &fd, &file->status, err) ||
 	    ((fd < 0 || order_of(mapping, file->status.st_ctim) != BEFORE_MAPPING) &&
-	     !open_in_process(map, &running, err)))
+	     !process_maps_read(&maps, map->pid, err)))
 		return false;
-	bool is_running = running >= 0;
-	int *chosen = is_running ? &running : &fd;
+	const struct rec_mmap *running = find_running(&maps, map);
+	if (running && !process_open_mapped(&maps, running, &running_fd, err))
+		return false;
+	bool is_running = running_fd >= 0;
+	int *chosen = is_running ? &running_fd : &fd;
+	if (*chosen < 0 && running && map->inode)
+		return read_id_from_memory(file, &maps, running, err);
 	if (*chosen < 0 || fstat(*chosen, &file->status))
 		return true;
 	SCOPED(elf_file) struct elf_file elf = { 0 };
@@ -118,7 +137,7 @@ bool mapped_file_is_current(const struct mapped_file *file, const struct record 
 	const struct rec_mmap *map = &mapping->mmap;
 	if (file->inode != map->inode || file->generation != map->generation)
 		return false;
-	if (file->holds_generated_code)
+	if (file->holds_generated_code || file->is_only_in_memory)
 		return true;
 	struct stat now;
 	return file->certainty == STAMP_MATCHES &&

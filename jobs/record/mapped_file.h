@@ -12,7 +12,7 @@ struct mapped_file {
 	uint64_t inode, generation; /* as recorded */
 	struct stat status;
 	enum stamp_match certainty; /* that `status` is of what was mapped; absent without a file */
-	bool holds_generated_code;
+	bool holds_generated_code, is_only_in_memory;
 	struct build_id id;
 	uint32_t names_hash; /* of its symbols' names; below 2^31 */
 };

@@ -40,7 +40,15 @@ static void explain_missing_name(struct elf_module *self)
 	struct notice *problem = &self->module.problem;
 	if (problem->text)
 		return;
-	if (image_is_stripped(self->image))
+	const struct elf_file *binary = &image_files(self->image)->of[ELF_BINARY];
+	bool is_from_memory = binary->is_copy && !binary->header.e_shnum && !binary->zip.start;
+	if (image_is_stripped(self->image) && is_from_memory)
+		*problem = (struct notice){
+			"the file was deleted, and the process's memory has only the exported "
+			"names",
+			"run as root, or give a folder that holds the recorded file with --symfs",
+		};
+	else if (image_is_stripped(self->image))
 		*problem = stripped_file_problem;
 	else if (image_is_debug_only(self->image) && !self->has_bias)
 		*problem = (struct notice){
