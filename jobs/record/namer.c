@@ -195,7 +195,8 @@ static void add_tasks(struct namer *namer, bool of_files)
 static bool start_batch(struct namer *namer, struct error *err)
 {
 	namer->tasks.count = namer->taken = 0;
-	namer->offset_count = namer->done = 0;
+	namer->offset_count = 0;
+	namer->done = 0;
 	namer->started_ns = system_now_ns();
 	if (!ARRAY_RESERVE(&namer->tasks, namer->with_waiting.count))
 		return FAIL_MEMORY(err);
