@@ -44,6 +44,7 @@ struct trace {
 	struct code_reader reader;
 	struct trace_room *room;
 	size_t steps, count;
+	bool leaves_frame; /* a path took the caller's frame pointer from where this one points */
 	struct path waiting[MOST_PATHS];
 };
 
@@ -107,6 +108,12 @@ static void pop(struct path *path, unsigned reg)
 		load(path, reg, slot);
 }
 
+static void leave(struct path *path)
+{
+	path->values[RSP] = path->values[RBP];
+	pop(path, RBP);
+}
+
 /* Moves, and arithmetic with constants, on whole registers. */
 static bool apply_move(struct path *path, const struct x86_instruction *in)
 {
@@ -145,9 +152,8 @@ static bool apply_stack_operation(struct path *path, const struct x86_instructio
 		push(path, NONE);
 	} else if (opcode == 0x9d || opcode == 0x8f) {
 		pop(path, opcode == 0x8f && !in->is_in_memory ? in->rm : NONE);
-	} else if (opcode == 0xc9) { /* leave */
-		path->values[RSP] = path->values[RBP];
-		pop(path, RBP);
+	} else if (opcode == 0xc9) {
+		leave(path);
 	} else if (opcode == 0xc8) { /* enter */
 		push(path, RBP);
 		path->values[RBP] = path->values[RSP];
@@ -217,7 +223,7 @@ static bool is_branch(unsigned opcode)
 /* A jump through the GOT is a call in tail position. */
 static bool is_return(const struct x86_instruction *in)
 {
-	return in->opcode == 0xc3 ||
+	return in->opcode == 0xc3 || in->opcode == 0xc2 ||
 	       (in->opcode == 0xff && in->reg % 8 == 4 && in->rm == X86_RELATIVE_TO_PC);
 }
 
@@ -225,8 +231,8 @@ static bool is_return(const struct x86_instruction *in)
 static bool is_dead_end(const struct x86_instruction *in)
 {
 	unsigned opcode = in->opcode, kind = in->reg % 8;
-	return opcode == 0xc2 || (opcode >= 0xca && opcode <= 0xcf) || opcode == 0xf4 ||
-	       opcode == 0x10b || opcode == 0x1b9 || (opcode == 0xff && kind >= 3 && kind <= 5);
+	return (opcode >= 0xca && opcode <= 0xcf) || opcode == 0xf4 || opcode == 0x10b ||
+	       opcode == 0x1b9 || (opcode == 0xff && kind >= 3 && kind <= 5);
 }
 
 /* True at a return. Other ways are put off, and so is going on after a call. */
@@ -255,6 +261,7 @@ static bool follow(struct trace *trace, struct path *path)
 			branch(trace, path, path->pc + (uint64_t)in.immediate);
 		else if (!apply_stack_operation(path, &in) && !apply_move(path, &in))
 			forget_results(path, &in);
+		trace->leaves_frame |= is_same(path->values[RBP], (struct value){ RBP, true });
 	}
 	return false;
 }
@@ -343,12 +350,19 @@ bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *roo
 	put_off(&trace, &start, pc);
 	while (trace.count) {
 		struct path path = take_next(&trace);
-		if (follow(&trace, &path) && is_credible(&path)) {
-			write_rule(&path, traced);
-			return true;
-		}
+		if (!follow(&trace, &path) || !is_credible(&path))
+			continue;
+		if (path.values[RSP].base != RBP &&
+		    is_same(path.values[RBP], (struct value){ RBP, true }))
+			break;
+		write_rule(&path, traced);
+		return true;
 	}
-	if (!skip_prologue(reader, &start))
+	/* Interpreters and other hand-made code have their own ways to return from a usual frame.
+	 */
+	if (trace.leaves_frame)
+		leave(&start);
+	else if (!skip_prologue(reader, &start))
 		return false;
 	write_rule(&start, traced);
 	return true;

@@ -153,6 +153,9 @@ def program_with(folder: Path, target: Target, code: str) -> Program:
     ("test %eax, %eax; jnz 1f; call next; ret; 1: add $8, %rsp; ret", 1),
     ("call next", None),  # it does not return, and another function follows
     ("pop %rbx; jmp *%rax", 1),
+    ("pop %rbx; ret $16", 1),
+    ("mov 8(%rbp), %rcx; mov (%rbp), %rbp; lea 8(%r15), %rsp; push %rcx; ret", 5),
+    ("leave; pop %rcx; lea 8(%rsp,%rbx,8), %rsp; push %rcx; ret", 5),
     ("jmp *%rax", None),
     ("add %rax, %rsp; ret", None),
     ("1: sub $8, %rsp; dec %eax; jnz 1b; add $16, %rsp; ret", None),

@@ -81,7 +81,8 @@ def test_names_precede_their_samples_in_a_stream(tmp_path: Path) -> None:
     stream(tmp_path / "perf.data", *USER, "--", app)
     app.unlink()
     samples = json_lines("to-json", "--lines", "-", input=(tmp_path / "perf.data").read_bytes())
-    own = [frame for sample in samples for frame in sample["callchain"] if frame.get("dso") == "app"]
+    own = [frame for sample in samples for frame in sample["callchain"]
+           if frame.get("dso") == "app"]
     assert sum(frame.get("symbol") in ("work", "main") for frame in own) > len(samples)
     assert any("names" in line for line in records(tmp_path / "perf.data"))
 
