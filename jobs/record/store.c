@@ -3,6 +3,7 @@
 #include "capture/sampling/host.h"
 #include "jobs/record/build_ids.h"
 #include "jobs/record/live.h"
+#include "jobs/record/remapper.h"
 #include "jobs/record/unwinder.h"
 #include "writer/write_behind.h"
 
@@ -17,6 +18,7 @@ struct record_store {
 	struct naming_watch naming_watch;
 	struct live *live; /* NULL if nothing is unwound or named */
 	struct build_ids build_ids;
+	struct remapper remapper;
 	struct buffer encoded;
 	uint64_t samples;
 	struct sample_times times;
@@ -122,6 +124,51 @@ static bool start_writing(struct record_store *store, const struct record_option
 	       (store->live = live_new(&live, err));
 }
 
+static bool write_id_apart(struct record_store *store, struct record *mapping, struct error *err)
+{
+	struct buffer *id = &store->encoded;
+	id->size = 0;
+	return build_ids_set_apart(mapping, id, err) &&
+	       write_behind_add(store->output, (struct bytes){ id->data, id->size }, err);
+}
+
+static bool write_record(struct record_store *store, const struct raw_record *raw,
+			 const struct raw_record *written, struct error *err)
+{
+	struct bytes bytes = { written->data, written->size };
+	return store->live ? live_add(store->live, raw, bytes, err)
+			   : write_behind_add(store->output, bytes, err);
+}
+
+/* Adds the build id to `record`. Unless `is_made_up`, it was decoded from its raw form. */
+static bool write_mapping(struct record_store *store, struct record *record, bool is_made_up,
+			  struct error *err)
+{
+	struct raw_record raw = record->raw;
+	bool is_kernel = (raw.misc & MISC_CPU_MODE) == MODE_KERNEL;
+	uint64_t generation = record->mmap.generation;
+	if (!build_ids_complete(&store->build_ids, record, err) ||
+	    (is_kernel && !write_id_apart(store, record, err)))
+		return false;
+	struct raw_record written = record->raw;
+	if (is_made_up || written.type != raw.type || written.misc != raw.misc ||
+	    record->mmap.generation != generation) {
+		store->encoded.size = 0;
+		if (!record_encode(record, &store->encoded, err))
+			return false;
+		written.data = store->encoded.data;
+		written.size = (uint32_t)store->encoded.size;
+	}
+	/* The kernel's build id has moved to a record that the pipeline does not read. */
+	return write_record(store, is_kernel ? &raw : &written, &written, err);
+}
+
+static bool add_remapping(void *context, const struct record *mapping, struct error *err)
+{
+	struct record record = *mapping;
+	return write_mapping(context, &record, true, err);
+}
+
 struct record_store *record_store_open(const struct record_options *options,
 				       const struct record_file *file,
 				       const struct session *session, struct error *err)
@@ -133,6 +180,8 @@ struct record_store *record_store_open(const struct record_options *options,
 	}
 	store->notifier = options->session.notifier;
 	store->encoded.big_endian = HOST_BIG_ENDIAN;
+	store->remapper.add = add_remapping;
+	store->remapper.context = store;
 	if (describe(&store->recording, options, session, err) &&
 	    start_writing(store, options, file, session, err))
 		return store;
@@ -149,39 +198,9 @@ void record_store_free(struct record_store *store)
 	writer_free(store->writer);
 	recording_free(&store->recording);
 	build_ids_free(&store->build_ids);
+	remapper_free(&store->remapper);
 	buffer_free(&store->encoded);
 	free(store);
-}
-
-static bool write_id_apart(struct record_store *store, struct record *mapping, struct error *err)
-{
-	struct buffer *id = &store->encoded;
-	id->size = 0;
-	return build_ids_set_apart(mapping, id, err) &&
-	       write_behind_add(store->output, (struct bytes){ id->data, id->size }, err);
-}
-
-static bool add_build_id(struct record_store *store, struct raw_record *raw, struct error *err)
-{
-	struct record record;
-	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err))
-		return false;
-	uint64_t generation = record.mmap.generation;
-	if (!build_ids_complete(&store->build_ids, &record, err))
-		return false;
-	if ((raw->misc & MISC_CPU_MODE) == MODE_KERNEL && !write_id_apart(store, &record, err))
-		return false;
-	if (record.raw.type == raw->type && record.raw.misc == raw->misc &&
-	    record.mmap.generation == generation)
-		return true;
-	store->encoded.size = 0;
-	if (!record_encode(&record, &store->encoded, err))
-		return false;
-	raw->data = store->encoded.data;
-	raw->size = (uint32_t)store->encoded.size;
-	raw->type = record.raw.type;
-	raw->misc = record.raw.misc;
-	return true;
 }
 
 static void count_sample(struct record_store *store, uint64_t time)
@@ -194,21 +213,15 @@ static void count_sample(struct record_store *store, uint64_t time)
 bool record_store_add(void *context, const struct raw_record *raw, struct error *err)
 {
 	struct record_store *store = context;
-	struct raw_record changed;
-	const struct raw_record *written = raw;
-	if (raw->type == RECORD_SAMPLE) {
-		count_sample(store, raw->time);
-	} else if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) {
-		changed = *raw;
-		if (!add_build_id(store, &changed, err))
-			return false;
-		written = &changed;
-		/* The kernel's build id has moved to a record that the pipeline does not read. */
-		raw = (raw->misc & MISC_CPU_MODE) == MODE_KERNEL ? raw : written;
+	if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) {
+		struct record record;
+		return record_decode(raw, HOST_BIG_ENDIAN, &record, err) &&
+		       write_mapping(store, &record, false, err) &&
+		       remapper_review(&store->remapper, &record, err);
 	}
-	struct bytes bytes = { written->data, written->size };
-	return store->live ? live_add(store->live, raw, bytes, err)
-			   : write_behind_add(store->output, bytes, err);
+	if (raw->type == RECORD_SAMPLE)
+		count_sample(store, raw->time);
+	return write_record(store, raw, raw, err);
 }
 
 bool record_store_is_full(const struct record_store *store)
@@ -218,7 +231,8 @@ bool record_store_is_full(const struct record_store *store)
 
 bool record_store_end_round(struct record_store *store, struct error *err)
 {
-	return write_behind_end_round(store->output, err) &&
+	return remapper_end_pass(&store->remapper, store->times.last, err) &&
+	       write_behind_end_round(store->output, err) &&
 	       (!store->live || live_end_round(store->live, err));
 }
 

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/uio.h>
 
 enum {
 	LARGEST_MAPS = 64 << 20,
@@ -95,6 +96,13 @@ bool process_open_mapped(const struct process_maps *maps, const struct rec_mmap 
 		return open_descriptor(maps->entry, map, fd, err);
 	return provider_open_in_container(map->pid, map->path, fd, err) &&
 	       (*fd >= 0 || provider_open_path(fd, err, "%s", map->path));
+}
+
+bool process_read_memory(int32_t pid, uint64_t address, void *data, size_t size)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
+	struct iovec theirs = { (void *)(uintptr_t)address, size }, ours = { data, size };
+	return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
 bool process_may_map_deleted(int32_t pid, uint64_t start, uint64_t end)

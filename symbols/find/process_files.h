@@ -32,5 +32,8 @@ MUST_CHECK bool process_open_mapped(const struct process_maps *maps, const struc
 MUST_CHECK bool process_copy_mapped(const struct process_maps *maps, const struct rec_mmap *map,
 				    struct elf_file *file, struct error *err);
 
+/* False unless all of it could be read. */
+bool process_read_memory(int32_t pid, uint64_t address, void *data, size_t size);
+
 /* False only if the process is known to have no deleted file at the start of this range. */
 bool process_may_map_deleted(int32_t pid, uint64_t start, uint64_t end);

@@ -2,10 +2,9 @@
  * jit_rules: unwind rules for generated code, from a process's dumps, then its map, then its
  * ancestors'. Most such code has none, and is left to its frame pointer.
  */
+#include "symbols/find/process_files.h"
 #include "symbols/jit/jit_known.h"
 #include "symbols/jit/jit_module.h"
-
-#include <sys/uio.h>
 
 enum {
 	MOST_FRUITLESS_PEEKS = 1000,
@@ -130,10 +129,7 @@ static void peek_at_code(struct search *search, struct jit_module *self)
 		return;
 	uint8_t slot[JIT_SLOT_SIZE];
 	uint64_t offset = search->moment.address % sizeof slot;
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
-	struct iovec theirs = { (void *)(uintptr_t)(search->moment.address - offset), sizeof slot };
-	struct iovec ours = { slot, sizeof slot };
-	if (process_vm_readv(self->map.pid, &ours, 1, &theirs, 1, 0) == sizeof slot)
+	if (process_read_memory(self->map.pid, search->moment.address - offset, slot, sizeof slot))
 		search->rule = jit_known_by_bytes(slot, offset);
 	search->is_lasting |= search->rule != NULL;
 	self->fruitless_peeks = search->rule ? 0 : self->fruitless_peeks + 1;

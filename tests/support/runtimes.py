@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import ROOT, need_tool, run
-from recorder import open_folder
+from recorder import open_folder, wait_until
 
 SOURCES = ROOT / "tests" / "programs" / "runtimes"
 VARIABLES = ["PYTHONPERFSUPPORT", "NODE_OPTIONS", "JAVA_TOOL_OPTIONS", "DOTNET_PerfMapEnabled",
@@ -75,6 +75,15 @@ def program(runtime: str) -> Program:
     run("erlc", "-o", folder, SOURCES / "busy.erl", env=PLAIN)
     return Program(["erl", "-noshell", "-pa", folder, "-run", "busy", "main"],
                    "busy:inner/2", "busy:main/1")
+
+
+def wait_for_work(pid: int, ticks: int = 30) -> None:
+    """Until it has run for that many more hundredths of a second."""
+    def used() -> int:
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
+
+    end = used() + ticks
+    wait_until(lambda: used() > end)
 
 
 def remove_names(pid: int) -> None:

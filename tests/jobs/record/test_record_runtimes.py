@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import PCONV, json_lines, need_recording, need_tool, pconv, run
-from recorder import running, wait_until
-from runtimes import PLAIN, SOURCES, find_python, program, remove_names, removing_names
+from harness import PCONV, folded, json_lines, need_recording, need_tool, pconv, run
+from recorder import running
+from runtimes import (PLAIN, SOURCES, find_python, program, remove_names, removing_names,
+                      wait_for_work)
 
 ROUNDS, ENDLESS = 2000, 10**9
 RUNTIMES = ["Python", "Node.js", *[pytest.param(name, marks=pytest.mark.slow)
@@ -94,14 +95,6 @@ def test_a_jvm_that_the_recorder_ends_has_its_names_stored(tmp_path: Path, endin
     check_names(output, "Java")
 
 
-def wait_for_work(pid: int) -> None:
-    def ticks() -> int:
-        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
-
-    start = ticks()
-    wait_until(lambda: ticks() > start + 30)
-
-
 def record_running(output: Path, runtime: str, environment: dict[str, str],
                    follows_advice: bool = False) -> str:
     with running(*program(runtime).command, ENDLESS, env=environment) as process:
@@ -167,3 +160,16 @@ def test_forked_workers_count_and_other_programs_do_not(tmp_path: Path) -> None:
     burner = ["sh", "-c", "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done"]
     assert "no names" not in record_script(f"os.execvp('sh', {burner})")
     assert "no names" not in record_script(f"os.spawnvp(os.P_WAIT, 'sh', {burner})")
+
+
+@pytest.mark.slow
+def test_precompiled_dotnet_code_is_named(tmp_path: Path) -> None:
+    output = tmp_path / "a.data"
+    command = program(".NET").command
+    if b"NETCore.App 10." in run("dotnet", "--list-runtimes").stdout:
+        pytest.skip("the jitdumps of .NET 10 lack all methods")
+    done = pconv("record", "-o", output, "--runtimes", "-F", 5000, "--", *command, ROUNDS,
+                 env=PLAIN)
+    remove_names(int(done.stdout))
+    stacks = "\n".join(folded(output))
+    assert "[PreJIT]" in stacks and ".dll]" not in stacks
