@@ -53,7 +53,8 @@ static bool take_walked(const struct unwind_input *input, uint64_t address,
 	if (callee && callee->go.stack_switch &&
 	    !go_switch_cross(input, callee, address, &site, output, goes_on, err))
 		return false;
-	*goes_on = *goes_on && append(output, address, is_exact);
+	*goes_on = *goes_on &&
+		   append(output, address, is_exact || (site.rule && site.rule->signal_frame));
 	if (!*goes_on)
 		return true;
 	output->last_site = site;

@@ -302,9 +302,9 @@ static void write_rule(const struct path *path, struct traced_rule *traced)
 	};
 	traced->saved[rule->saved_count++] =
 		(struct unwind_value){ DWARF_PC, BASE_CFA, .in_memory = true, .offset = -8 };
-	for (uint8_t reg = 0; reg < REGISTERS; reg++)
+	for (unsigned reg = 0; reg < REGISTERS; reg++)
 		if (is_followed(reg) && reg != RSP &&
-		    !is_same(path->values[reg], (struct value){ reg }))
+		    !is_same(path->values[reg], (struct value){ (uint8_t)reg }))
 			traced->saved[rule->saved_count++] = as_saved(reg, path->values[reg], cfa);
 }
 
@@ -342,8 +342,8 @@ bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *roo
 {
 	struct trace trace = { reader, room };
 	struct path start = { pc, .highest_call = unknown };
-	for (uint8_t reg = 0; reg < REGISTERS; reg++) {
-		start.values[reg] = (struct value){ reg };
+	for (unsigned reg = 0; reg < REGISTERS; reg++) {
+		start.values[reg] = (struct value){ (uint8_t)reg };
 		start.homes[reg] = unknown;
 	}
 	memset(room, 0, sizeof *room);

@@ -74,7 +74,7 @@ static KEPT void take_signal(void)
 
 static void fiber(void)
 {
-	spin();
+	down(number);
 	sink++;
 }
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import compile_program, folded, json_lines, need_recording, need_tool, pconv, run
+from harness import (
+    FRAME_POINTERS, compile_program, folded, json_lines, need_recording, need_tool, pconv, run,
+)
 from unwinding import (
     ARM64, PROGRAMS, SP, X86, Program, Target, function, on_x86_64, record_steps,
 )
@@ -91,10 +93,13 @@ def test_musl_starts_and_threads_are_whole(tmp_path: Path, flags: list[str]) -> 
     assert any(stack.endswith(";worker;spin") for stack in stacks)
 
 
-def test_a_fiber_of_makecontext_is_whole(tmp_path: Path) -> None:
-    app = compile_program(tmp_path / "app", PROGRAMS / "hard_stacks.c", "-O2", "-pthread")
-    [stack] = spinning_stacks(tmp_path, app, "fiber")
-    assert re.fullmatch(r"app;(__start_?context|\[libc.so.6\]);fiber;spin", stack)
+@pytest.mark.parametrize("kilobytes", [1, 45])
+def test_a_fiber_of_makecontext_is_whole(tmp_path: Path, kilobytes: int) -> None:
+    """The larger stack is more than the copy holds, so frame pointers lead to its start."""
+    app = compile_program(tmp_path / "app", PROGRAMS / "hard_stacks.c", "-O2", "-pthread",
+                          "-fno-ipa-cp", *FRAME_POINTERS)
+    for stack in spinning_stacks(tmp_path, app, "fiber", kilobytes):
+        assert re.fullmatch(r"app;(__start_?context|\[libc.so.6\]);fiber(;down)+;spin", stack)
 
 
 @on_x86_64
