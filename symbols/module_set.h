@@ -83,9 +83,12 @@ bool module_set_release_idle(struct module_set *set);
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
 				   int32_t child_pid, uint64_t time, struct error *err);
 
-/* Whether a process, or one that it was forked from, has a jitdump or a perf map of its own. */
-MUST_CHECK bool module_set_has_jit_names(struct module_set *set, int32_t pid, bool *has_names,
-					 struct error *err);
+/*
+ * The time of day at which the perf map of a process, or of one that it was forked from, was last
+ * written. 0 if there is none of its own, and UINT64_MAX if there is a jitdump.
+ */
+MUST_CHECK bool module_set_jit_names_written(struct module_set *set, int32_t pid, uint64_t *wall_ns,
+					     struct error *err);
 
 size_t module_set_count(const struct module_set *set);
 struct module *module_set_at(const struct module_set *set, size_t index);

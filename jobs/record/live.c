@@ -16,7 +16,6 @@ struct live {
 	struct pipeline *pipeline;
 	struct unwinder unwinder;
 	struct runtime_watch runtimes;
-	enum runtime_start runtime_start;
 	struct namer *namer; /* or NULL */
 };
 
@@ -48,8 +47,8 @@ struct live *live_new(const struct live_options *options, struct error *err)
 						   .lines = options->stores_names,
 						   .live = true,
 						   .notifier = options->notifier },
-			       .unwinder = { options->recording, options->output },
-			       .runtime_start = options->runtime_start };
+			       .unwinder = { options->recording, options->output } };
+	runtime_watch_init(&live->runtimes, options->runtime_start);
 	struct write_behind *stream = options->is_stream ? options->output : NULL;
 	if ((live->images = image_cache_new(&live->symbol_options, err)) &&
 	    (live->modules = module_set_new(live->images, &live->recording, NULL, err)) &&
@@ -110,8 +109,7 @@ bool live_advise(const struct live *live, struct error *err)
 	/* An abandoned thread may hold a module's lock for long. */
 	bool may_use_modules = !live_is_abandoned(live);
 	SCOPED(runtime_advice) struct runtime_advice advice = { 0 };
-	if (may_use_modules && !runtime_watch_advise(&live->runtimes, live->modules,
-						     live->runtime_start, &advice, err))
+	if (may_use_modules && !runtime_watch_advise(&live->runtimes, live->modules, &advice, err))
 		return false;
 	struct cut_report cuts = { 0 };
 	if (advice.needs_new_run && !cut_tally_report(&live->unwinder.cuts, false, &cuts, err))

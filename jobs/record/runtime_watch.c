@@ -2,11 +2,13 @@
 
 #include "base/text.h"
 #include "convert/diagnosis.h"
+#include "symbols/find/file_stamp.h"
 #include "symbols/find/provider.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -18,7 +20,7 @@ enum {
 struct runtime_process {
 	int32_t pid;
 	enum runtime runtime;
-	bool is_too_old;
+	bool is_too_old, is_unwound;
 	uint64_t start, end;   /* the runtime's own code */
 	uint64_t since, until; /* after that, the pid runs something else */
 	uint64_t samples;
@@ -38,6 +40,13 @@ static const struct {
 	{ "libcoreclr.so", RUNTIME_DOTNET },
 	{ "beam.smp", RUNTIME_ERLANG },
 };
+
+void runtime_watch_init(struct runtime_watch *watch, enum runtime_start start)
+{
+	struct timespec now = { 0 };
+	clock_gettime(CLOCK_REALTIME_COARSE, &now); /* as files have it */
+	*watch = (struct runtime_watch){ .start = start, .began_wall_ns = file_time_ns(now) };
+}
 
 void runtime_watch_free(struct runtime_watch *watch)
 {
@@ -167,8 +176,10 @@ static bool take_samples(void *context, const struct sample_group *group, struct
 		const struct record *record = group->samples[i].record;
 		struct runtime_process *process =
 			process_at(watch, record->sample.pid, record->raw.time);
-		if (process)
-			process->samples += runs_in_runtime(process, group->samples[i].chain);
+		if (!process)
+			continue;
+		process->samples += runs_in_runtime(process, group->samples[i].chain);
+		process->is_unwound |= record->sample.user_stack_size != 0;
 	}
 	return true;
 }
@@ -186,33 +197,6 @@ void drop_runtime_advice(struct runtime_advice *advice)
 	buffer_free(&advice->remedy);
 }
 
-struct unnamed_share {
-	uint64_t samples;
-	const struct runtime_process *busiest;
-};
-
-static bool find_largest_share(const struct runtime_watch *watch, struct module_set *modules,
-			       struct unnamed_share *largest, struct error *err)
-{
-	struct unnamed_share shares[RUNTIME_COUNT] = { 0 };
-	for (size_t i = 0; i < watch->count; i++) {
-		const struct runtime_process *process = &watch->items[i];
-		bool has_names = true;
-		if (process->samples &&
-		    !module_set_has_jit_names(modules, process->pid, &has_names, err))
-			return false;
-		if (has_names)
-			continue;
-		struct unnamed_share *share = &shares[process->runtime];
-		share->samples += process->samples;
-		if (!share->busiest || process->samples > share->busiest->samples)
-			share->busiest = process;
-		if (share->samples > largest->samples)
-			*largest = *share;
-	}
-	return true;
-}
-
 /* One that has ended, but has not been waited for, has no program. */
 static bool is_running(int32_t pid)
 {
@@ -221,14 +205,51 @@ static bool is_running(int32_t pid)
 	return !access(path, F_OK) || errno != ENOENT;
 }
 
-static void choose_remedy(const struct runtime_process *process, enum runtime_start start,
+static bool can_be_asked(const struct runtime_watch *watch, const struct runtime_process *process)
+{
+	return watch->start == STARTED_ELSEWHERE && process->runtime == RUNTIME_JAVA &&
+	       process->until == UINT64_MAX && is_running(process->pid);
+}
+
+struct unnamed_share {
+	uint64_t samples;
+	const struct runtime_process *busiest;
+	bool has_old_names; /* the busiest */
+};
+
+static bool find_largest_share(const struct runtime_watch *watch, struct module_set *modules,
+			       struct unnamed_share *largest, struct error *err)
+{
+	struct unnamed_share shares[RUNTIME_COUNT] = { 0 };
+	for (size_t i = 0; i < watch->count; i++) {
+		const struct runtime_process *process = &watch->items[i];
+		if (!process->samples)
+			continue;
+		uint64_t written_ns;
+		if (!module_set_jit_names_written(modules, process->pid, &written_ns, err))
+			return false;
+		/* A JVM's map has only what was compiled when it was asked. */
+		if (written_ns &&
+		    !(written_ns < watch->began_wall_ns && can_be_asked(watch, process)))
+			continue;
+		struct unnamed_share *share = &shares[process->runtime];
+		share->samples += process->samples;
+		if (!share->busiest || process->samples > share->busiest->samples)
+			*share = (struct unnamed_share){ share->samples, process, written_ns };
+		if (share->samples > largest->samples)
+			*largest = *share;
+	}
+	return true;
+}
+
+static void choose_remedy(const struct runtime_watch *watch, const struct runtime_process *process,
 			  struct runtime_advice *advice)
 {
+	enum runtime_start start = watch->start;
 	struct buffer *remedy = &advice->remedy;
 	if (start == STARTED_WITH_SETUP && !process->is_too_old)
 		return;
-	if (start == STARTED_ELSEWHERE && process->runtime == RUNTIME_JAVA &&
-	    process->until == UINT64_MAX && is_running(process->pid)) {
+	if (can_be_asked(watch, process)) {
 		buffer_printf(remedy,
 			      "run 'jcmd %d Compiler.perfmap' now (Java 17 or later), and then "
 			      "convert this recording",
@@ -238,19 +259,20 @@ static void choose_remedy(const struct runtime_process *process, enum runtime_st
 	advice->needs_new_run = true;
 	if (process->is_too_old)
 		buffer_append_text(remedy, "use Python 3.12 or later, and ");
-	if (start != STARTED_ELSEWHERE) {
+	if (start == STARTED_ELSEWHERE) {
+		buffer_append_text(remedy, "start it with ");
+		runtime_append_setting(process->runtime, remedy);
+		buffer_append_text(remedy, " in its environment, and record again");
+	} else {
 		buffer_append_text(remedy, "record with --runtimes");
-		return;
 	}
-	buffer_append_text(remedy, "start it with ");
-	runtime_append_setting(process->runtime, remedy);
-	buffer_append_text(remedy, process->is_too_old ? " in its environment"
-						       : " in its environment, and record again");
+	/* Python's functions are only ever callers, of C code that seldom has frame pointers. */
+	if (process->runtime == RUNTIME_PYTHON && !process->is_unwound)
+		buffer_append_text(remedy, ", using --call-graph auto");
 }
 
 bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *modules,
-			  enum runtime_start start, struct runtime_advice *advice,
-			  struct error *err)
+			  struct runtime_advice *advice, struct error *err)
 {
 	struct unnamed_share share = { 0 };
 	if (!find_largest_share(watch, modules, &share, err))
@@ -258,14 +280,15 @@ bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *
 	if (share.samples < FEWEST_SAMPLES || share.samples <= watch->samples / 2 ||
 	    !runtime_can_name(share.busiest->runtime))
 		return true;
-	choose_remedy(share.busiest, start, advice);
+	choose_remedy(watch, share.busiest, advice);
 	if (advice->remedy.size)
 		buffer_printf(&advice->text,
 			      "%" PRIu64 " of %" PRIu64
 			      " samples (%s) are in %s, which has written no names for the "
-			      "program's functions",
+			      "program's functions%s",
 			      share.samples, watch->samples,
 			      share_of(share.samples, watch->samples).text,
-			      runtime_name(share.busiest->runtime));
+			      runtime_name(share.busiest->runtime),
+			      share.has_old_names ? " since before the recording" : "");
 	return !(advice->text.failed || advice->remedy.failed) || FAIL_MEMORY(err);
 }

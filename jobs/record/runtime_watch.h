@@ -22,8 +22,9 @@ enum {
 	RECENT_EXECS = 256,
 };
 
-/* Zeroed is empty. */
 struct runtime_watch {
+	enum runtime_start start;
+	uint64_t began_wall_ns;
 	ARRAY(struct runtime_process);
 	struct map by_pid;
 	uint64_t samples;
@@ -35,6 +36,7 @@ struct runtime_watch {
 	} execs[RECENT_EXECS];
 };
 
+void runtime_watch_init(struct runtime_watch *watch, enum runtime_start start);
 void runtime_watch_free(struct runtime_watch *watch);
 
 /* Takes every record that is not a sample. */
@@ -53,5 +55,4 @@ void drop_runtime_advice(struct runtime_advice *advice);
 
 /* At the end, once the runtimes have had their chance to write their names. */
 MUST_CHECK bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *modules,
-				     enum runtime_start start, struct runtime_advice *advice,
-				     struct error *err);
+				     struct runtime_advice *advice, struct error *err);

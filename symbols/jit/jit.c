@@ -169,20 +169,22 @@ struct module *jit_fork(struct module_set *set, struct module *inherited, int32_
 	return &self->module;
 }
 
-bool module_set_has_jit_names(struct module_set *set, int32_t pid, bool *has_names,
-			      struct error *err)
+bool module_set_jit_names_written(struct module_set *set, int32_t pid, uint64_t *wall_ns,
+				  struct error *err)
 {
-	*has_names = false;
+	*wall_ns = 0;
 	uint32_t index = set->jit ? map_get(&set->jit->by_pid, (uint32_t)pid) : NO_INDEX;
 	if (index == NO_INDEX)
 		return true;
 	struct jit_module *owner = (struct jit_module *)set->modules.items[index];
 	bool ok = true;
 	pthread_mutex_lock(&set->jit->lock);
-	for (size_t depth = 0; ok && !*has_names && owner && depth <= JIT_ANCESTOR_LIMIT; depth++) {
+	for (size_t depth = 0; ok && !*wall_ns && owner && depth <= JIT_ANCESTOR_LIMIT; depth++) {
 		ok = owner->dumps.count || jit_file_read(&owner->map, set, err);
-		*has_names = owner->dumps.count ||
-			     (owner->map.was_found && !jit_file_looks_stale(&owner->map, set));
+		if (owner->dumps.count)
+			*wall_ns = UINT64_MAX;
+		else if (owner->map.was_found && !jit_file_looks_stale(&owner->map, set))
+			*wall_ns = owner->map.modified_ns;
 		owner = owner->parent;
 	}
 	pthread_mutex_unlock(&set->jit->lock);

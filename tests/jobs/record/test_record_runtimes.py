@@ -1,14 +1,16 @@
 """`pconv record` with real language runtimes."""
 
+import contextlib
 import re
 import shlex
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from harness import PCONV, folded, json_lines, need_recording, need_tool, pconv, run
-from recorder import running
+from recorder import running, weight_under
 from runtimes import (PLAIN, SOURCES, find_python, program, remove_names, removing_names,
                       wait_for_work)
 
@@ -95,25 +97,44 @@ def test_a_jvm_that_the_recorder_ends_has_its_names_stored(tmp_path: Path, endin
     check_names(output, "Java")
 
 
-def record_running(output: Path, runtime: str, environment: dict[str, str],
-                   follows_advice: bool = False) -> str:
+@contextlib.contextmanager
+def working(runtime: str, environment: dict[str, str]) -> Iterator[int]:
     with running(*program(runtime).command, ENDLESS, env=environment) as process:
         assert process.stdout
-        pid = int(process.stdout.readline())
-        with removing_names(pid):
+        with removing_names(pid := int(process.stdout.readline())):
             wait_for_work(pid)
-            errors = pconv("record", "-o", output, "-p", pid, "--duration", "1").stderr.decode()
-            if follows_advice:
-                assert f"'jcmd {pid} Compiler.perfmap'" in advice(errors)
-                run("jcmd", pid, "Compiler.perfmap", env=PLAIN)
-                check_names(output, runtime, with_callers=False)
-    return errors
+            yield pid
+
+
+def attach(output: Path, pid: int) -> str:
+    return pconv("record", "-o", output, "-p", pid, "--duration", "1").stderr.decode()
+
+
+def record_running(output: Path, runtime: str, environment: dict[str, str]) -> str:
+    with working(runtime, environment) as pid:
+        return attach(output, pid)
 
 
 @pytest.mark.slow
 def test_the_advice_for_a_running_jvm_names_the_same_recording(tmp_path: Path) -> None:
     need_tool("jcmd")
-    record_running(tmp_path / "a.data", "Java", PLAIN, follows_advice=True)
+    output = tmp_path / "a.data"
+    with working("Java", PLAIN) as pid:
+        for has_old_map in False, True:
+            errors = attach(output, pid)
+            assert f"'jcmd {pid} Compiler.perfmap'" in advice(errors)
+            assert ("since before the recording" in errors) == has_old_map
+            run("jcmd", pid, "Compiler.perfmap", env=PLAIN)
+            check_names(output, "Java", with_callers=False)
+
+
+@pytest.mark.slow
+def test_a_stream_gets_the_names_that_a_jvm_writes_at_its_exit(tmp_path: Path) -> None:
+    done = pconv("record", "-o", "-", "-z", "--runtimes", "--", *program("Java").command, ROUNDS,
+                 env=PLAIN)
+    remove_names(int(re.findall(rb"^\d+$", done.stderr, re.MULTILINE)[0]))
+    stacks = folded("-", input=done.stdout)
+    assert weight_under(stacks, "long Busy.inner(int)") > sum(stacks.values()) / 4
 
 
 @pytest.mark.slow
@@ -142,6 +163,13 @@ def test_the_advice_for_a_jvm_that_has_ended(tmp_path: Path) -> None:
     name, value = setting(record_to_its_end(PLAIN))
     assert "no names" not in record_to_its_end(PLAIN | {name: value})
     check_names(tmp_path / "a.data", "Java")
+
+
+def test_python_needs_more_than_frame_pointers(tmp_path: Path) -> None:
+    errors = record_command(tmp_path / "a.data", "Python", "-g")
+    assert advice(errors) == "record with --runtimes, using --call-graph auto"
+    record_command(tmp_path / "a.data", "Python", "-g", "--runtimes", "--call-graph", "auto")
+    check_names(tmp_path / "a.data", "Python")
 
 
 @pytest.mark.parametrize("flags", [[], ["--runtimes"]])
