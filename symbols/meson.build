@@ -24,6 +24,7 @@ core_sources += files(
   'elf/dwarf_split.c',
   'elf/dwarf_store.c',
   'elf/dwarf_units.c',
+  'elf/dwo_bundle.c',
   'elf/elf_file.c',
   'elf/elf_holding.c',
   'elf/elf_loading.c',

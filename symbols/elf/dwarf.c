@@ -4,7 +4,9 @@
 
 #include "base/key_sort.h"
 #include "base/parallel.h"
+#include "base/scoped.h"
 #include "symbols/elf/dwarf_reader.h"
+#include "symbols/elf/dwo_bundle.h"
 #include "symbols/elf/folding.h"
 
 #include <stdatomic.h>
@@ -60,8 +62,8 @@ static void warn_of_split_units(struct dwarf *dwarf)
 		warn_once(dwarf, "its .dwp file is damaged, incomplete or from another build",
 			  "make it again from the .dwo files of this build");
 	else if (dwarf->files->packed)
-		warn_once(dwarf, "the pack does not hold the .dwo files that it refers to",
-			  "convert where it was built, or pack with its .dwp file beside it");
+		warn_once(dwarf, "the pack lacks a .dwo file that it refers to",
+			  "pack again with its .dwo files or its .dwp file beside it");
 	else
 		warn_once(dwarf, "a .dwo file that it refers to is missing or from another build",
 			  "put its .dwo files or its .dwp file beside it");
@@ -131,7 +133,9 @@ bool dwarf_open(const struct elf_files *files, const char *path,
 		.files = files,
 		.file = file,
 		.folding = MAX(folding_of(file), folding_of(&files->of[ELF_BINARY])),
-		.split_sources = { .binary = files->packed ? NULL : path, .symfs = options->symfs },
+		.split_sources = { .bundle = &files->of[ELF_DWO_BUNDLE],
+				   .binary = files->packed ? NULL : path,
+				   .symfs = options->symfs },
 		.units.lowest_code = lowest_code_address(file),
 	};
 	if (!open_stores(self, jobs, err)) {
@@ -254,22 +258,40 @@ bool dwarf_is_of_other_function(struct dwarf *dwarf, struct frame_span span, con
 	       dwarf_index_defines(span.index, span.unit, symbol, is_other) || FAIL_MEMORY(err);
 }
 
-bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err)
+static bool bundle_units(struct dwarf *dwarf, struct dwo_bundle_writer *writer, struct error *err)
 {
-	const struct elf_file *file = elf_files_with_dwarf(files);
-	*is_split = false;
-	if (!elf_files_may_have_split_dwarf(files))
-		return true;
-	struct dwarf_store *store =
-		dwarf_store_new(file, (struct dwarf_store_options){ .jobs = 1 }, err);
-	if (!store)
-		return false;
+	struct dwarf_reader *reader = reader_at(dwarf, 0);
 	struct root_walk walk = { 0 };
-	for (Dwarf_Die root; !*is_split && root_walk_next(&walk, store, &(struct map){ 0 }, &root);)
-		*is_split = split_file_of(&root);
+	bool ok = reader || FAIL_MEMORY(err);
+	for (Dwarf_Die root;
+	     ok && root_walk_next(&walk, dwarf->units.store, &(struct map){ 0 }, &root);) {
+		SCOPED(fd) int fd = -1;
+		uint64_t id;
+		ok = (split_units_copy_file(&reader->split_units, &root, &id, &fd) ||
+		      FAIL_MEMORY(err)) &&
+		     (fd < 0 || dwo_bundle_add(writer, id, fd, err));
+	}
 	root_walk_end(&walk);
-	dwarf_store_free(store);
-	return elf_file_check(file, err);
+	if (ok)
+		warn_of_split_units(dwarf);
+	return ok;
+}
+
+bool dwarf_bundle_dwo_files(struct elf_files *files, const char *path,
+			    const struct symbol_options *options, struct error *err)
+{
+	if (!elf_files_may_have_split_dwarf(files) ||
+	    elf_files_with_dwarf(files)->header.e_type == ET_REL)
+		return true;
+	struct symbol_options without_lines = *options;
+	without_lines.lines = false;
+	struct dwarf *dwarf;
+	SCOPED(dwo_bundle_writer) struct dwo_bundle_writer writer = { .fd = -1 };
+	bool ok = dwarf_open(files, path, &without_lines, 1, &dwarf, err) &&
+		  (!dwarf || bundle_units(dwarf, &writer, err));
+	dwarf_free(dwarf);
+	return ok && elf_files_check(files, err) &&
+	       dwo_bundle_finish(&writer, &files->of[ELF_DWO_BUNDLE], err);
 }
 
 #else
@@ -307,10 +329,14 @@ bool dwarf_is_of_other_function(struct dwarf *dwarf, struct frame_span span, con
 	return true;
 }
 
-bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err)
+bool dwarf_bundle_dwo_files(struct elf_files *files, const char *path,
+			    const struct symbol_options *options, struct error *err)
 {
-	(void)files, (void)err;
-	*is_split = false;
+	(void)err;
+	if (elf_files_may_have_split_dwarf(files) && !elf_file_is_open(&files->of[ELF_PACKAGE]))
+		notify(options->notifier, NOTICE_NOTE,
+		       "any .dwo files of %s are left out, as this pconv was built without libdw",
+		       path);
 	return true;
 }
 

@@ -40,5 +40,6 @@ MUST_CHECK bool dwarf_is_of_other_function(struct dwarf *dwarf, struct frame_spa
 					   const char *symbol, bool is_shared, bool *is_other,
 					   struct error *err);
 
-/* Whether some of the DWARF is in .dwo files, or in a .dwp file. */
-MUST_CHECK bool dwarf_is_split(const struct elf_files *files, bool *is_split, struct error *err);
+/* Fills ELF_DWO_BUNDLE with the .dwo files that can be found, and that no .dwp file replaces. */
+MUST_CHECK bool dwarf_bundle_dwo_files(struct elf_files *files, const char *path,
+				       const struct symbol_options *options, struct error *err);

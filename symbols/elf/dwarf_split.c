@@ -6,6 +6,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "symbols/elf/dwarf_split.h"
+#include "symbols/elf/dwo_bundle.h"
 
 #include <dwarf.h>
 #include <errno.h>
@@ -26,7 +27,8 @@ void split_units_free(struct split_units *units)
 	map_free(&units->by_skeleton);
 }
 
-const char *split_file_of(Dwarf_Die *root)
+/* NULL unless the unit is a skeleton. */
+static const char *split_file_of(Dwarf_Die *root)
 {
 	Dwarf_Attribute name;
 	bool has_name = dwarf_attr(root, DW_AT_dwo_name, &name) ||
@@ -162,6 +164,7 @@ struct search {
 	struct split_units *units;
 	Dwarf_Die *skeleton;
 	struct split_unit *unit;
+	int *file; /* if set, takes the copy of the .dwo file in which the unit is found */
 };
 
 static bool is_found(const struct search *search)
@@ -191,18 +194,34 @@ static bool try_copy(struct search *search, int fd)
 	return errno != ENOMEM;
 }
 
+static bool id_of(Dwarf_Die *skeleton, uint64_t *id)
+{
+	return !dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, id, NULL, NULL);
+}
+
+static bool try_bytes(struct search *search, const struct buffer *dwo)
+{
+	SCOPED(fd) int fd = memfd_create("pconv-dwo", MFD_CLOEXEC);
+	return fd >= 0 && file_write(fd, dwo->data, dwo->size) ? try_copy(search, fd)
+							       : note_failure_to_copy(search);
+}
+
 static bool try_package(struct search *search)
 {
 	struct dwarf_package *package = search->units->sources->package;
 	SCOPED(buffer) struct buffer dwo = { 0 };
 	uint64_t id;
-	if (!package ||
-	    dwarf_cu_info(search->skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) ||
-	    !dwarf_package_extract(package, id, &dwo))
-		return true;
-	SCOPED(fd) int fd = memfd_create("pconv-dwo", MFD_CLOEXEC);
-	return fd >= 0 && file_write(fd, dwo.data, dwo.size) ? try_copy(search, fd)
-							     : note_failure_to_copy(search);
+	return !package || !id_of(search->skeleton, &id) ||
+	       !dwarf_package_extract(package, id, &dwo) || try_bytes(search, &dwo);
+}
+
+static bool try_bundle(struct search *search)
+{
+	SCOPED(buffer) struct buffer dwo = { 0 };
+	uint64_t id;
+	return is_found(search) || !id_of(search->skeleton, &id) ||
+	       !dwo_bundle_extract(search->units->sources->bundle, id, &dwo) ||
+	       try_bytes(search, &dwo);
 }
 
 /* Tries ROOT/FOLDER/NAME, with the first `length` bytes of `folder`. */
@@ -216,7 +235,11 @@ static bool try_file(struct search *search, const char *root, const char *folder
 	SCOPED(fd) int fd = -1;
 	if (!copy_file(path, &fd))
 		return note_failure_to_copy(search);
-	return fd < 0 || try_copy(search, fd);
+	if (fd >= 0 && !try_copy(search, fd))
+		return false;
+	if (is_found(search) && search->file)
+		*search->file = take_fd(&fd);
+	return true;
 }
 
 /*
@@ -250,6 +273,13 @@ static bool try_files(struct search *search, const char *name)
 	       (path[0] == '/' || try_file(search, ".", "", 0, path));
 }
 
+static bool try_everywhere(struct search *search, const char *name)
+{
+	bool ok = try_package(search) && try_bundle(search) && try_files(search, name);
+	search->units->lacks_unit |= !is_found(search);
+	return ok;
+}
+
 bool split_units_find(struct split_units *units, Dwarf_Die *root, Dwarf_Die *full)
 {
 	const char *name = split_file_of(root);
@@ -262,14 +292,24 @@ bool split_units_find(struct split_units *units, Dwarf_Die *root, Dwarf_Die *ful
 		if (!ARRAY_PUSH(units, (struct split_unit){ 0 }))
 			return false;
 		struct search search = { units, root, &units->items[number] };
-		if (!try_package(&search) || !try_files(&search, name) ||
+		if (!try_everywhere(&search, name) ||
 		    !map_put(&units->by_skeleton, (uintptr_t)root->addr, number))
 			return false;
-		units->lacks_unit |= !is_found(&search);
 	}
 	if (units->items[number].root.addr)
 		*full = units->items[number].root;
 	return true;
+}
+
+bool split_units_copy_file(struct split_units *units, Dwarf_Die *root, uint64_t *id, int *fd)
+{
+	const char *name = split_file_of(root);
+	if (!name || !id_of(root, id))
+		return true;
+	struct split_unit unit = { 0 };
+	bool ok = try_everywhere(&(struct search){ units, root, &unit, fd }, name);
+	dwarf_view_close(&unit.stand_in);
+	return ok;
 }
 
 #endif

@@ -15,6 +15,7 @@
 /* Where full units are sought. */
 struct split_sources {
 	struct dwarf_package *package; /* or NULL */
+	const struct elf_file *bundle; /* see dwo_bundle.h; it may be closed */
 	const char *binary;	       /* its recorded path; NULL to seek no .dwo files */
 	const char *symfs;	       /* or NULL */
 };
@@ -32,8 +33,12 @@ struct split_units {
 
 void split_units_free(struct split_units *units);
 
-/* The name of the .dwo file that a skeleton unit refers to; NULL for any other unit. */
-const char *split_file_of(Dwarf_Die *root);
-
 /* `full` is `root` itself unless that is a skeleton whose unit is found. False without memory. */
 MUST_CHECK bool split_units_find(struct split_units *units, Dwarf_Die *root, Dwarf_Die *full);
+
+/*
+ * A private copy of the .dwo file that split_units_find() would use, and its unit's id. `fd` is
+ * left alone if it would use none. Nothing is kept. False without memory.
+ */
+MUST_CHECK bool split_units_copy_file(struct split_units *units, Dwarf_Die *root, uint64_t *id,
+				      int *fd);

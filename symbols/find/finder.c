@@ -70,16 +70,7 @@ bool image_export(struct module_set *set, const struct image_request *request,
 		  const struct file_sink *sink, struct error *err)
 {
 	SCOPED(elf_files) struct elf_files files = { 0 };
-	bool is_split = false;
-	if (!find_files(set, request, true, &files, err) ||
-	    (!files.packed && !elf_file_is_open(&files.of[ELF_PACKAGE]) &&
-	     !dwarf_is_split(&files, &is_split, err)))
-		return false;
-	if (is_split)
-		notify(set->options->notifier, NOTICE_WARNING,
-		       "%s keeps its DWARF in .dwo files, which a pack does not hold\n"
-		       "to keep its inlined frames, put its .dwp file beside it, or build without "
-		       "-gsplit-dwarf",
-		       request->path);
-	return pack_files(set, request, &files, sink, err);
+	return find_files(set, request, true, &files, err) &&
+	       (files.packed || dwarf_bundle_dwo_files(&files, request->path, set->options, err)) &&
+	       pack_files(set, request, &files, sink, err);
 }

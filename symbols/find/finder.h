@@ -5,9 +5,10 @@
 
 enum elf_role {
 	ELF_BINARY,
-	ELF_DEBUG,   /* has the symbols or the DWARF that the binary lacks */
-	ELF_ALT,     /* has the DWARF that dwz moved out of either */
-	ELF_PACKAGE, /* a .dwp file, which has the DWARF that -gsplit-dwarf left out */
+	ELF_DEBUG,	/* has the symbols or the DWARF that the binary lacks */
+	ELF_ALT,	/* has the DWARF that dwz moved out of either */
+	ELF_PACKAGE,	/* a .dwp file, which has the DWARF that -gsplit-dwarf left out */
+	ELF_DWO_BUNDLE, /* only in a pack: the .dwo files that have the rest of that */
 	ELF_ROLES,
 };
 

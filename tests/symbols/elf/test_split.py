@@ -1,9 +1,12 @@
 """Split DWARF, in .dwo and .dwp files."""
 
+import io
 import json
 import os
 import shutil
 import struct
+import tarfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -105,15 +108,86 @@ def test_package_is_compressed_packed_and_under_symfs(tmp_path: Path) -> None:
     assert has_every_leaf(tmp_path / "pack.tar.zst")
 
 
-def test_pack_asks_for_a_package_and_that_helps(tmp_path: Path) -> None:
+@pytest.mark.parametrize("compiler, version", [("gcc", 4), ("gcc", 5), ("clang", 5)])
+def test_pack_holds_dwo_files(tmp_path: Path, compiler: str, version: int) -> None:
+    tree, pack, again = tmp_path / "tree", tmp_path / "pack.tar.zst", tmp_path / "again.tar.zst"
+    path = record(build(tree, compiler, f"-gdwarf-{version}", "-gsplit-dwarf"))
+    before = ask(path).frames
+    assert b"warning" not in pconv("pack", path, "-o", pack).stderr
+    shutil.rmtree(tree)
+    assert has_every_leaf(pack) and ask(pack).frames == before
+    pconv("pack", pack, "-o", again)
+    assert again.read_bytes() == pack.read_bytes()
+
+
+def test_pack_holds_the_dwo_files_that_a_package_lacks(tmp_path: Path) -> None:
+    need_tool("dwp")
+    tree, pack = tmp_path / "tree", tmp_path / "pack.tar.zst"
+    binary = build(tree, "gcc", "-gdwarf-4", "-gsplit-dwarf")
+    run("dwp", "-o", f"{binary}.dwp", tree / "obj" / "unit0.dwo")
+    (tree / "obj" / "unit0.dwo").unlink()
+    assert b"warning" not in pconv("pack", record(binary), "-o", pack).stderr
+    shutil.rmtree(tree)
+    assert has_every_leaf(pack)
+
+
+def test_pack_asks_for_a_missing_dwo_file_and_that_helps(tmp_path: Path) -> None:
     binary = build(tmp_path, "clang", "-gsplit-dwarf")
     path, pack = record(binary), tmp_path / "pack.tar.zst"
-    advice = "its .dwp file beside it"
+    away = (tmp_path / "obj" / "unit1.dwo").rename(tmp_path / "away")
+    advice = "its .dwo files or its .dwp file beside it"
     assert advice in pconv("pack", path, "-o", pack).stderr.decode()
-    assert advice in ask(pack).messages
-    join(binary)
+    answer = ask(pack)
+    assert advice in answer.messages and ["leaf2", "middle", "work2"] in answer.stacks
+    away.rename(binary.with_name("unit1.dwo"))
     pconv("pack", path, "-o", pack)
     assert has_every_leaf(pack)
+
+
+def rewrite_pack(pack: Path, change: Callable[[str, bytes], bytes]) -> None:
+    need_tool("zstd")
+    result = io.BytesIO()
+    with (tarfile.open(fileobj=io.BytesIO(run("zstd", "-dc", pack).stdout)) as old,
+          tarfile.open(fileobj=result, mode="w", format=tarfile.GNU_FORMAT) as new):
+        for entry in old:
+            file = old.extractfile(entry)
+            assert file
+            contents = change(entry.name, file.read())
+            entry.size = len(contents)
+            new.addfile(entry, io.BytesIO(contents))
+    pack.write_bytes(run("zstd", "-c", input=result.getvalue()).stdout)
+
+
+def test_pack_from_before_split_dwarf_opens(tmp_path: Path) -> None:
+    """There, the recorded path follows the verdict and three files."""
+    pack = tmp_path / "pack.tar.zst"
+    pconv("pack", record(build(tmp_path / "tree", "gcc")), "-o", pack)
+    shutil.rmtree(tmp_path / "tree")
+
+    def shorten(name: str, contents: bytes) -> bytes:
+        lines = contents.splitlines(keepends=True)
+        return b"".join(lines[:4] + lines[-1:]) if name.startswith("modules/") else contents
+
+    rewrite_pack(pack, shorten)
+    assert has_every_leaf(pack)
+
+
+@pytest.mark.parametrize("at", [-8, -16, -24, -32])  # the index's offset, and its last row
+@pytest.mark.parametrize("value", [1, 2**64 - 1])
+def test_damaged_bundle_gets_a_warning(tmp_path: Path, at: int, value: int) -> None:
+    pack = tmp_path / "pack.tar.zst"
+    pconv("pack", record(build(tmp_path, "gcc", "-gsplit-dwarf")), "-o", pack)
+
+    def damage(name: str, contents: bytes) -> bytes:
+        changed = bytearray(contents)
+        if name.startswith("elf/") and not any(contents[16:64]):
+            struct.pack_into("<Q", changed, len(changed) + at, value)
+        return bytes(changed)
+
+    rewrite_pack(pack, damage)
+    answer = ask(pack)
+    assert at == -8 or ["leaf0", "middle", "work0"] in answer.stacks
+    assert "lacks a .dwo file" in answer.messages and "work2" in answer.names
 
 
 def test_package_of_another_build_gives_no_frames(tmp_path: Path) -> None:
