@@ -3,6 +3,7 @@ core_sources += files(
   'control.c',
   'cpu_set.c',
   'cpu_watch.c',
+  'descendants.c',
   'runtime_setup.c',
   'system.c',
   'target.c',

@@ -71,7 +71,7 @@ static bool find_task(const struct capture_system *system, const char *text, con
 static bool add_process(struct target *target, const struct capture_system *system,
 			const char *text, struct error *err)
 {
-	struct target_thread task;
+	struct target_thread task = { 0 };
 	if (!find_task(system, text, "process", &task, err))
 		return false;
 	for (size_t i = 0; i < target->processes.count; i++)
@@ -83,7 +83,7 @@ static bool add_process(struct target *target, const struct capture_system *syst
 static bool add_thread(struct target *target, const struct capture_system *system, const char *text,
 		       struct error *err)
 {
-	struct target_thread thread;
+	struct target_thread thread = { 0 };
 	if (!find_task(system, text, "thread", &thread, err))
 		return false;
 	for (size_t i = 0; i < target->threads.count; i++)
@@ -100,16 +100,18 @@ static bool may_have_ended(pid_t pid, struct error *err)
 	       FAIL_OS(err, errno, "can't list the threads of process %d", pid);
 }
 
-static bool add_threads_of(struct target *target, const struct capture_system *system, pid_t pid,
-			   const struct map *known, struct error *err)
+static bool add_threads_of(struct target *target, const struct capture_system *system,
+			   size_t process, const struct map *known, struct error *err)
 {
+	pid_t pid = target->processes.items[process];
+	bool is_descendant = process >= target->named_processes;
 	SCOPED(folder) struct folder tasks = { 0 };
 	struct procfs proc = procfs_at(system->proc_root);
 	pid_t entry = procfs_entry_of(proc, pid);
 	if (!entry || !system_list_folder(&tasks, "%s/%d/task", proc.root, entry))
 		return may_have_ended(pid, err);
 	for (size_t i = 0; i < tasks.count; i++) {
-		struct target_thread thread = { .pid = pid };
+		struct target_thread thread = { .pid = pid, .is_descendant = is_descendant };
 		if (!parse_task_id(tasks.items[i], &thread.entry))
 			continue;
 		thread.tid = procfs_id_of(proc, thread.entry);
@@ -126,40 +128,88 @@ bool target_rescan_threads(struct target *target, const struct capture_system *s
 			   struct error *err)
 {
 	struct map known = { 0 };
-	bool ok = true;
+	bool ok = !target->follows_children || descendants_append(&target->processes, system, err);
 	for (size_t i = 0; ok && i < target->threads.count; i++)
 		ok = map_put(&known, (uint64_t)target->threads.items[i].tid, 0) || FAIL_MEMORY(err);
 	for (size_t i = 0; ok && i < target->processes.count; i++)
-		ok = add_threads_of(target, system, target->processes.items[i], &known, err);
+		ok = add_threads_of(target, system, i, &known, err);
 	map_free(&known);
 	return ok;
 }
 
-/* A task whose status can't be read is taken to run, unless it no longer exists. */
-static bool task_runs(const struct capture_system *system, pid_t entry, bool whole_process)
+bool target_may_skip(struct target_thread *thread, const struct error *err)
 {
-	SCOPED(buffer) struct buffer text = { 0 };
-	char task[16];
-	if (!entry)
-		return errno != ESRCH;
-	snprintf(task, sizeof task, "%d", entry);
-	if (!system_task_status(system, task, "State:", &text))
-		return errno != ENOENT && errno != ESRCH;
-	if (!strchr("ZX", buffer_text(&text)[0]))
+	bool is_forbidden = thread->is_descendant && refusal_is(err, REFUSED_CAPABILITY);
+	thread->is_forbidden |= is_forbidden;
+	return is_forbidden || err->os_error == ESRCH;
+}
+
+static void describe_children(struct buffer *text, size_t count, pid_t first)
+{
+	if (count == 1)
+		buffer_printf(text, "the child process %d is", first);
+	else
+		buffer_printf(text, "%zu child processes, such as %d, are", count, first);
+}
+
+void target_warn_of_forbidden(const struct target *target, const struct notifier *notifier)
+{
+	size_t count = 0;
+	pid_t first = 0, last = 0;
+	for (size_t i = 0; i < target->threads.count; i++) {
+		const struct target_thread *thread = &target->threads.items[i];
+		if (!thread->is_forbidden || thread->pid == last)
+			continue;
+		last = thread->pid;
+		first = count++ ? first : last;
+	}
+	if (!count)
+		return;
+	SCOPED(buffer) struct buffer children = { 0 };
+	describe_children(&children, count, first);
+	notify(notifier, NOTICE_WARNING, "%s left out, for lack of permission\nrun as root",
+	       buffer_text(&children));
+}
+
+/* A server's master process does little but wait for its workers. */
+static bool warn_of_children(struct target *target, const struct capture_system *system,
+			     const struct notifier *notifier, struct error *err)
+{
+	if (!descendants_append(&target->processes, system, err))
+		return false;
+	size_t named = target->named_processes, count = target->processes.count - named;
+	if (!count)
 		return true;
-	/* A main thread that has exited is a zombie, while the other threads may run on. */
-	return whole_process && system_task_status(system, task, "Threads:", &text) &&
-	       strcmp(buffer_text(&text), "1") != 0;
+	SCOPED(buffer) struct buffer children = { 0 };
+	describe_children(&children, count, target->processes.items[named]);
+	target->processes.count = named;
+	notify(notifier, NOTICE_WARNING,
+	       "%s not sampled or counted: -p leaves out children that already run\nadd --children",
+	       buffer_text(&children));
+	return true;
+}
+
+static bool add_processes(struct target *target, const struct target_request *request,
+			  const struct capture_system *system, const struct notifier *notifier,
+			  struct error *err)
+{
+	if (!add_each(target, system, request->pids, add_process, err))
+		return false;
+	target->named_processes = target->processes.count;
+	target->follows_children = request->children == CHILDREN_FOLLOWED;
+	return request->children != CHILDREN_WARNED_OF ||
+	       warn_of_children(target, system, notifier, err);
 }
 
 bool target_is_alive(const struct target *target, const struct capture_system *system)
 {
 	struct procfs proc = procfs_at(system->proc_root);
-	for (size_t i = 0; i < target->processes.count; i++)
+	for (size_t i = 0; i < target->named_processes; i++)
 		if (task_runs(system, procfs_entry_of(proc, target->processes.items[i]), true))
 			return true;
 	for (size_t i = 0; i < target->threads.count; i++)
-		if (task_runs(system, target->threads.items[i].entry, false))
+		if (!target->threads.items[i].is_forbidden &&
+		    task_runs(system, target->threads.items[i].entry, false))
 			return true;
 	return false;
 }
@@ -260,7 +310,7 @@ bool target_resolve(struct target *target, const struct target_request *request,
 		notify(notifier, NOTICE_NOTE,
 		       "following only the command on CPUs %s; add -a for all that runs there",
 		       request->cpus);
-	return add_each(target, system, request->pids, add_process, err) &&
+	return add_processes(target, request, system, notifier, err) &&
 	       add_each(target, system, request->tids, add_thread, err) &&
 	       add_each(target, system, request->cgroups, add_cgroup, err) &&
 	       target_rescan_threads(target, system, err);

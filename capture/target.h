@@ -2,7 +2,15 @@
 #pragma once
 
 #include "base/notice.h"
+#include "capture/descendants.h"
 #include "capture/events/event_spec.h"
+
+/* What becomes of the descendants of -p that already run. */
+enum running_children {
+	CHILDREN_IGNORED,
+	CHILDREN_WARNED_OF,
+	CHILDREN_FOLLOWED, /* --children */
+};
 
 /* Borrows its strings. Lists are comma-separated, as typed; NULL when not given. */
 struct target_request {
@@ -10,6 +18,7 @@ struct target_request {
 	const char *pids, *tids;
 	const char *cpus;
 	const char *cgroups; /* one for all events, or one for each written event */
+	enum running_children children;
 	bool all_cpus;
 	bool no_inherit;
 	bool start_paused;    /* --delay -1 */
@@ -25,7 +34,9 @@ enum target_kind {
 
 struct target_thread {
 	pid_t pid, tid;
-	pid_t entry; /* the thread's number in /proc */
+	pid_t entry;	    /* the thread's number in /proc */
+	bool is_descendant; /* it was not named, so the others can do without it */
+	bool is_forbidden;  /* see target_may_skip() */
 };
 
 struct target_cgroup {
@@ -36,9 +47,11 @@ struct target_cgroup {
 struct target {
 	enum target_kind kind;
 	struct cpu_set online;
-	struct cpu_set chosen;	/* -C as given, or empty */
-	struct cpu_set cpus;	/* the online ones of those chosen, or all online ones */
-	ARRAY(pid_t) processes; /* of -p */
+	struct cpu_set chosen;	       /* -C as given, or empty */
+	struct cpu_set cpus;	       /* the online ones of those chosen, or all online ones */
+	struct process_list processes; /* of -p, and then their descendants */
+	size_t named_processes;
+	bool follows_children;
 	ARRAY(struct target_thread) threads; /* of -p and -t, each once, in the order found */
 	ARRAY(struct target_cgroup) cgroups;
 };
@@ -58,15 +71,20 @@ static inline void drop_target(struct target *target)
 	target_free(target);
 }
 
-/* Appends to `threads` those that `processes` have gained. */
+/* Appends the descendants, if they are followed, and the threads that `processes` have gained. */
 MUST_CHECK bool target_rescan_threads(struct target *target, const struct capture_system *system,
 				      struct error *err);
+
+/* After an event failed to open on it: whether it has ended, or is a descendant that is forbidden.
+ */
+bool target_may_skip(struct target_thread *thread, const struct error *err);
+void target_warn_of_forbidden(const struct target *target, const struct notifier *notifier);
 
 /* Reads `online` and `cpus` anew. */
 MUST_CHECK bool target_rescan_cpus(struct target *target, const struct capture_system *system,
 				   struct error *err);
 
-/* Whether any process of -p or thread of -t still runs. */
+/* Whether any process or thread that is followed still runs. */
 bool target_is_alive(const struct target *target, const struct capture_system *system);
 
 /* Places the events on `cpus`, and checks that the cgroups pair up with them. */

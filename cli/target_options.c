@@ -7,6 +7,7 @@
 enum {
 	OPTION_EVENT = CLI_SHARED_IDS + 100,
 	OPTION_PID,
+	OPTION_CHILDREN,
 	OPTION_TID,
 	OPTION_ALL_CPUS,
 	OPTION_CPU,
@@ -18,7 +19,10 @@ enum {
 
 const struct cli_option cli_target_options[] = {
 	{ OPTION_EVENT, 'e', "event", "LIST", "events in perf's syntax; see 'pconv list'" },
-	{ OPTION_PID, 'p', "pid", "LIST", "running processes, with all their threads" },
+	{ OPTION_PID, 'p', "pid", "LIST",
+	  "running processes, with all their threads; commas or white space between them" },
+	{ OPTION_CHILDREN, 0, "children", NULL,
+	  "with -p, also their descendants that already run" },
 	{ OPTION_TID, 't', "tid", "LIST", "running threads" },
 	{ OPTION_ALL_CPUS, 'a', "all-cpus", NULL, "everything that runs on this machine" },
 	{ OPTION_CPU, 'C', "cpu", "LIST",
@@ -42,6 +46,39 @@ static const char *join(struct buffer *list, const char *more, bool is_first)
 		exit(EXIT_RUNNER_FAILED);
 	}
 	return text;
+}
+
+static bool is_number(const char *word)
+{
+	return word && word[0] && !word[strspn(word, "0123456789")];
+}
+
+/* White space between two ids becomes a comma, and any other is dropped. */
+static void append_ids(struct buffer *ids, const char *text)
+{
+	bool follows_id = false, follows_space = false;
+	for (; *text; text++) {
+		bool is_space = strchr(" \t\n\r", *text);
+		if (!is_space && *text != ',' && follows_id && follows_space)
+			buffer_append_text(ids, ",");
+		if (!is_space) {
+			buffer_append(ids, text, 1);
+			follows_id = *text != ',';
+		}
+		follows_space = is_space;
+	}
+}
+
+/* Takes what pgrep prints, which without quotes is a word for each id. */
+static const char *join_ids(struct buffer *list, struct cli_args *args, bool is_first)
+{
+	SCOPED(buffer) struct buffer ids = { 0 };
+	append_ids(&ids, args->value);
+	while (is_number(*args->rest))
+		buffer_printf(&ids, ",%s", *args->rest++);
+	const char *text = buffer_text(&ids);
+	list->failed |= ids.failed;
+	return join(list, text, is_first);
 }
 
 /* A bare number counts in `default_unit`. */
@@ -72,10 +109,13 @@ static bool take_option(struct cli_args *args, int id, struct cli_target *target
 		target->events = join(&target->event_list, args->value, !target->events);
 		return true;
 	case OPTION_PID:
-		request->pids = join(&target->pid_list, args->value, !request->pids);
+		request->pids = join_ids(&target->pid_list, args, !request->pids);
+		return true;
+	case OPTION_CHILDREN:
+		request->children = CHILDREN_FOLLOWED;
 		return true;
 	case OPTION_TID:
-		request->tids = join(&target->tid_list, args->value, !request->tids);
+		request->tids = join_ids(&target->tid_list, args, !request->tids);
 		return true;
 	case OPTION_CGROUP:
 		request->cgroups = join(&target->cgroup_list, args->value, !request->cgroups);
@@ -107,6 +147,11 @@ int cli_next_target_option(struct cli_args *args, struct cli_target *target)
 
 	struct target_request *request = &target->request;
 	request->command = args->operand_count ? args->operands : NULL;
+	if (request->children == CHILDREN_FOLLOWED && !request->pids)
+		cli_usage_error(args,
+				"--children needs -p; a command's children are followed anyway");
+	if (request->children == CHILDREN_IGNORED && request->pids && !request->no_inherit)
+		request->children = CHILDREN_WARNED_OF;
 	if (!request->command && !request->pids && !request->tids && !request->all_cpus &&
 	    !request->cpus && !request->cgroups)
 		cli_usage_error(args, "name a command to run, or choose with -p, -t, -a, -C or -G");

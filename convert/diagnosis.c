@@ -125,7 +125,24 @@ static void check_records(struct diagnosis *diagnosis, const struct census *cens
 	}
 }
 
-static void explain_emptiness(struct diagnosis *diagnosis, const struct census *census)
+/* -p may also be a flag of a recorded command, but then the recording tells of that one's exit. */
+static bool leaves_out_running_children(const struct recording *recording,
+					const struct census *census)
+{
+	bool has_pids = false;
+	for (size_t i = 0; i < recording->command_line.count; i++) {
+		const char *word = recording->command_line.items[i];
+		if (!strcmp(word, "--"))
+			break;
+		if (!strcmp(word, "--children"))
+			return false;
+		has_pids |= text_starts_with(word, "-p") || text_starts_with(word, "--pid");
+	}
+	return has_pids && !census_count(census, RECORD_EXIT);
+}
+
+static void explain_emptiness(struct diagnosis *diagnosis, const struct recording *recording,
+			      const struct census *census)
 {
 	const char *cause, *remedy;
 	if (census->samples) {
@@ -137,6 +154,12 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct census *
 	} else if (census_count(census, RECORD_AUXTRACE)) {
 		cause = "no samples: the recording holds only a trace";
 		remedy = NULL;
+	} else if (leaves_out_running_children(recording, census)) {
+		cause = "no samples: the processes of -p may have been idle, and children that "
+			"already "
+			"ran were not sampled";
+		remedy = "if those do the work, use 'pconv record --children'; else record for "
+			 "longer";
 	} else {
 		cause = "no samples: the program may have been too short or idle, or the event "
 			"never happened";
@@ -295,8 +318,9 @@ static void check_largest_first(struct diagnosis *diagnosis, const struct census
 	}
 }
 
-bool diagnose(const struct census *census, const struct quality *quality,
-	      enum diagnosis_depth depth, const struct notifier *notifier, struct error *err)
+bool diagnose(const struct recording *recording, const struct census *census,
+	      const struct quality *quality, enum diagnosis_depth depth,
+	      const struct notifier *notifier, struct error *err)
 {
 	struct diagnosis diagnosis = { notifier, depth };
 	check_largest_first(&diagnosis, census, quality ? quality : &(struct quality){ 0 });
@@ -305,7 +329,7 @@ bool diagnose(const struct census *census, const struct quality *quality,
 	if (quality && quality->samples)
 		check_callers(&diagnosis, quality);
 	else if (quality)
-		explain_emptiness(&diagnosis, census);
+		explain_emptiness(&diagnosis, recording, census);
 	bool failed = diagnosis.text.failed;
 	buffer_free(&diagnosis.text);
 	return !failed || FAIL_MEMORY(err);

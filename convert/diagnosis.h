@@ -16,9 +16,9 @@ enum diagnosis_depth {
 };
 
 /* Tells of each problem, the largest first. `quality` is NULL where no sample is converted. */
-MUST_CHECK bool diagnose(const struct census *census, const struct quality *quality,
-			 enum diagnosis_depth depth, const struct notifier *notifier,
-			 struct error *err);
+MUST_CHECK bool diagnose(const struct recording *recording, const struct census *census,
+			 const struct quality *quality, enum diagnosis_depth depth,
+			 const struct notifier *notifier, struct error *err);
 
 /* What only the recorder knows of a loss. Zeroed is for a file. */
 struct loss_details {

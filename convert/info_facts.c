@@ -35,7 +35,8 @@ bool info_diagnose(const struct info_facts *facts, struct notifier sink, struct 
 			notify_of(&sink,
 				  &(struct notice){ notice.text, NULL, "reading", notice.level });
 	}
-	return diagnose(&facts->profile->census, facts->quality, DIAGNOSE_ALL, &sink, err);
+	return diagnose(facts->recording, &facts->profile->census, facts->quality, DIAGNOSE_ALL,
+			&sink, err);
 }
 
 const char *info_layout(const struct info_facts *facts)

@@ -85,7 +85,9 @@ bool conversion_diagnose(const struct opened_input *opened, const struct profile
 	SCOPED(quality) struct quality quality = { 0 };
 	struct notifier notifier = { name_the_file, NULL, (void *)opened };
 	if (event == NO_EVENT)
-		return diagnose(&profile->census, NULL, DIAGNOSE_WHAT_MATTERS, &notifier, err);
+		return diagnose(opened->recording, &profile->census, NULL, DIAGNOSE_WHAT_MATTERS,
+				&notifier, err);
 	return quality_assess(profile, event, &quality, err) &&
-	       diagnose(&profile->census, &quality, DIAGNOSE_WHAT_MATTERS, &notifier, err);
+	       diagnose(opened->recording, &profile->census, &quality, DIAGNOSE_WHAT_MATTERS,
+			&notifier, err);
 }

@@ -26,6 +26,7 @@ struct site {
 	struct event_place place;
 	bool whole_cpu;
 	bool never_multiplexed;
+	struct target_thread *thread; /* of -p or -t; or NULL */
 };
 
 static int compare_rows(const void *left, const void *right)
@@ -193,7 +194,7 @@ static bool open_site(struct builder *builder, struct event_spec *group, size_t 
 {
 	for (size_t i = 0; i < size; i++)
 		if (!open_member(builder, &group[i], &site, err))
-			return builder->target->kind == TARGET_TASKS && err->os_error == ESRCH;
+			return site.thread && target_may_skip(site.thread, err);
 	builder->met_a_thread = true;
 	return true;
 }
@@ -238,7 +239,8 @@ static bool open_group(struct builder *builder, struct event_spec *group, size_t
 		return open_on_cpus(builder, group, size, site, sliced, err);
 	}
 	for (size_t i = 0; i < target->threads.count; i++) {
-		site.place.pid = target->threads.items[i].tid;
+		site.thread = &target->threads.items[i];
+		site.place.pid = site.thread->tid;
 		if (!open_on_cpus(builder, group, size, site, sliced, err))
 			return false;
 	}
@@ -318,6 +320,7 @@ struct counters *counters_open(const char *events, const struct counter_options 
 struct counters *counters_attach(const char *events, struct counter_options options,
 				 struct target *target, struct error *err)
 {
+	const struct notifier *notifier = options.notifier;
 	options.target = target;
 	for (int attempt = 1;; attempt++) {
 		size_t known = target->threads.count;
@@ -327,8 +330,10 @@ struct counters *counters_attach(const char *events, struct counter_options opti
 			return NULL;
 		}
 		counters->may_lack_threads = target->threads.count != known;
-		if (!counters->may_lack_threads || attempt == MOST_ATTACH_ATTEMPTS)
+		if (!counters->may_lack_threads || attempt == MOST_ATTACH_ATTEMPTS) {
+			target_warn_of_forbidden(target, notifier);
 			return counters;
+		}
 		counters_close(&counters);
 		options.notifier = NULL; /* it would say the same again */
 	}

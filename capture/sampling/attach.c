@@ -66,9 +66,10 @@ static struct event_place place_of(const struct attacher *attacher, struct insta
 	return place;
 }
 
-/* Opens the group that `origin.spec` leads. A thread that has ended is skipped. */
+/* Opens the group that `origin.spec` leads. A thread that can be done without is skipped. */
 static bool open_group(struct attacher *attacher, struct instance_origin origin, struct error *err)
 {
+	struct target *target = attacher->target;
 	struct event_specs *specs = &attacher->plan->specs;
 	size_t leader = origin.spec, end = leader + event_specs_group_size(specs, leader);
 	if (origin.thread && specs->items[leader].kind == PMU_UNCORE)
@@ -80,7 +81,9 @@ static bool open_group(struct attacher *attacher, struct instance_origin origin,
 		place.group_fd = leader_fd;
 		int fd = event_open(&attacher->opener, &specs->items[origin.spec], place, err);
 		if (fd < 0 || !ring_set_add(attacher->rings, fd, origin, ring_size, err))
-			return err->os_error == ESRCH;
+			return target->kind == TARGET_TASKS
+				       ? target_may_skip(&target->threads.items[origin.thread], err)
+				       : err->os_error == ESRCH;
 		if (origin.spec == leader)
 			leader_fd = fd;
 	}
@@ -120,7 +123,7 @@ static bool open_thread(struct attacher *attacher, uint32_t thread, const struct
 
 /*
  * A thread that starts before its creator's events are open inherits none, so the threads are
- * listed again until there is no new one.
+ * listed again until there is no new one. The same goes for processes, with --children.
  */
 static bool open_threads(struct attacher *attacher, const struct cpu_set *present,
 			 struct error *err)
@@ -181,6 +184,7 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		       "the rings have %zu KB, not %zu KB, to fit the limit on locked memory\n"
 		       "raise 'ulimit -l' or kernel.perf_event_mlock_kb for more",
 		       sizes->of[RING_SAMPLES] >> 10, sizes->wanted_for_samples >> 10);
+	target_warn_of_forbidden(attacher->target, options->notifier);
 	event_plan_warn_of_lost_inheritance(attacher->plan, options->notifier);
 	return true;
 }

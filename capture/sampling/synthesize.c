@@ -232,7 +232,8 @@ bool synthesize_target(const struct synthesis *synthesis, const struct target *t
 	bool ok = true;
 	for (size_t i = 0; ok && i < target->threads.count; i++) {
 		pid_t pid = target->threads.items[i].pid;
-		if (map_get(&seen, (uint64_t)pid) == NO_INDEX)
+		if (!target->threads.items[i].is_forbidden &&
+		    map_get(&seen, (uint64_t)pid) == NO_INDEX)
 			ok = (map_put(&seen, (uint64_t)pid, 0) || FAIL_MEMORY(err)) &&
 			     synthesize_process(synthesis, pid, err);
 	}
