@@ -7,6 +7,7 @@
 
 enum {
 	DEFAULT_DEPTH_LIMIT = 127,
+	MOST_C_CALLERS = 256,
 	SMALLEST_BRANCH_LIMIT = 16,
 	ENTRY_LIMIT = CHAIN_MOST_ENTRIES - CUT_MOST_WORDS,
 };
@@ -226,6 +227,34 @@ static bool join_walked(struct chain_builder *builder, const struct unwind_input
 	return true;
 }
 
+/*
+ * Go's stack has a placeholder, with its marker, for the C code that called back. That code's
+ * frames replace it if frame pointers lead through all of them, to the call from Go or the thread's
+ * start.
+ */
+static bool fill_in_c_callers(struct chain_builder *builder, const struct unwind_input *input,
+			      struct words walked, struct unwind_output *output, struct error *err)
+{
+	uint64_t entries[MOST_C_CALLERS];
+	struct unwind_output callers = { .entries = entries, .capacity = COUNT_OF(entries) };
+	if (!unwind_callers_in_c(input, walked, output, &callers, err))
+		return false;
+	size_t gap = output->callback.gap, rest = gap + 2;
+	bool is_thread = rest == output->count && output->end == UNWIND_WHOLE;
+	bool is_unbroken = callers.end == (is_thread ? UNWIND_WHOLE : UNWIND_AT_SWITCH);
+	if (is_thread && !is_unbroken && callers.count >= 2 &&
+	    !ends_in_start_up(builder, &callers, &is_unbroken, err))
+		return false;
+	if (!is_unbroken || rest > output->count ||
+	    callers.count > output->capacity - output->count)
+		return true;
+	memmove(output->entries + gap + callers.count, output->entries + rest,
+		(output->count - rest) * sizeof *entries);
+	memcpy(output->entries + gap, entries, callers.count * sizeof *entries);
+	output->count = output->count - 2 + callers.count;
+	return true;
+}
+
 static void put_user_leaf(struct chain_builder *builder, const struct record *record)
 {
 	const struct sample *sample = &record->sample;
@@ -260,6 +289,9 @@ static bool put_unwound(struct chain_builder *builder, const struct unwind_input
 	    !ends_in_start_up(builder, &output, &is_at_start, err))
 		return false;
 	cut = is_at_start ? CUT_NONE : cut;
+	if (UNLIKELY(output.callback.return_slot) &&
+	    !fill_in_c_callers(builder, input, walked, &output, err))
+		return false;
 	builder->count = output.count;
 	if (cut)
 		mark_cut(builder, cut);

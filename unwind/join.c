@@ -4,10 +4,10 @@
 
 /*
  * Repeats the kernel's frame-pointer walk within the copy. Gives the index in `walked` of the
- * return address that the kernel read at `return_slot`, or 0.
+ * return address that the kernel read at `slot`, or 0.
  */
 static size_t find_junction(const struct unwind_input *input, struct words walked,
-			    const struct unwind_output *output)
+			    const struct unwind_output *output, uint64_t slot)
 {
 	const struct unwind_arch *arch = input->arch;
 	struct stack_copy stack = copy_of(input);
@@ -15,7 +15,7 @@ static size_t find_junction(const struct unwind_input *input, struct words walke
 	if (arch->fp == NO_REGISTER || !sampled_register(input->regs, arch->sampled[arch->fp], &fp))
 		return 0;
 	for (size_t i = 1; i < walked.count; i++) {
-		if (stack_wrap(&stack, fp + arch->word_size) == output->return_slot)
+		if (stack_wrap(&stack, fp + arch->word_size) == slot)
 			return i;
 		/* Stops where the kernel added or changed an entry, as it does for uprobes. */
 		uint64_t return_address;
@@ -69,7 +69,7 @@ bool unwind_join(const struct unwind_input *input, struct words walked,
 {
 	if (output->end != UNWIND_END_OF_COPY || !output->return_slot)
 		return true;
-	size_t next = find_junction(input, walked, output);
+	size_t next = find_junction(input, walked, output, output->return_slot);
 	if (!next)
 		return true;
 
@@ -79,5 +79,30 @@ bool unwind_join(const struct unwind_input *input, struct words walked,
 			return false;
 	if (goes_on)
 		output->end = UNWIND_TOO_DEEP;
+	return true;
+}
+
+bool unwind_callers_in_c(const struct unwind_input *input, struct words walked,
+			 const struct unwind_output *output, struct unwind_output *callers,
+			 struct error *err)
+{
+	size_t first = find_junction(input, walked, output, output->callback.return_slot);
+	bool goes_on = first;
+	callers->end = UNWIND_NO_RULE;
+	for (size_t next = first; goes_on && next < walked.count; next++) {
+		if (!take_walked(input, words_at(walked, next), callers, &goes_on, err))
+			return false;
+		/* In new releases crosscall2 makes two records, and the inner one returns nowhere.
+		 */
+		goes_on |= next == first + 1 && callers->count == 1;
+		const struct code_site *site = &callers->last_site;
+		/* Without a rule, nothing shows that the next address is this function's caller. */
+		if (!site->rule && site->kind == CODE_FILE)
+			break;
+		if (site->rule && site->rule->go.stack_switch) {
+			callers->end = UNWIND_AT_SWITCH;
+			break;
+		}
+	}
 	return true;
 }

@@ -169,15 +169,23 @@ static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 
 static bool step_in_go(struct walk *walk, const struct unwind_rule *rule)
 {
+	struct registers *registers = &walk->registers;
 	bool is_innermost = walk->floor == walk->stack.start;
+	uint64_t fp =
+		registers_have(registers, walk->arch->fp) ? registers->values[walk->arch->fp] : 0;
 	if (!step_by_rule(walk, rule))
 		return false;
-	walk->interrupted = rule->go.interrupts;
-	walk->is_in_go_handler |= rule->go.handles_signal;
+	walk->is_in_go_handler |= rule->go.entered == ENTERED_BY_SIGNAL;
+	/* On the goroutine's stack, a callback returns to a placeholder that made no call. */
+	bool is_callback = rule->go.entered == ENTERED_FROM_C && rule->go.has_record &&
+			   fp + 16 != registers->values[BASE_CFA];
+	walk->interrupted = rule->go.interrupts || is_callback;
+	if (is_callback && !walk->arch->is_arm64 && !walk->output->callback.return_slot)
+		walk->output->callback = (struct unwind_callback){ fp + 8, walk->output->count };
 	/* On arm64 the frame pointer is saved just below a frame, where the copy does not reach. */
 	if (walk->arch->is_arm64 && is_innermost && rule->go.has_record) {
-		walk->output->second_record = walk->registers.values[BASE_CFA] - 8;
-		registers_set(&walk->registers, walk->arch->fp, walk->output->second_record);
+		walk->output->second_record = registers->values[BASE_CFA] - 8;
+		registers_set(registers, walk->arch->fp, walk->output->second_record);
 	}
 	return true;
 }
@@ -317,7 +325,7 @@ __attribute__((noinline)) static bool step(struct walk *walk)
 		return step_over_arm64_signal(walk);
 	if (rule && rule->go.stack_switch)
 		return step_over_go_switch(walk, rule);
-	if (rule && (rule->go.has_record || rule->go.interrupts || rule->go.handles_signal))
+	if (rule && (rule->go.has_record || rule->go.interrupts || rule->go.entered))
 		return step_in_go(walk, rule);
 	if (rule)
 		return step_by_rule(walk, rule);
@@ -360,7 +368,7 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 		.stack = copy_of(input),
 		.err = err,
 	};
-	output->return_slot = output->second_record = 0;
+	output->return_slot = output->second_record = output->callback.return_slot = 0;
 	output->shortfall = (struct unwind_shortfall){ 0 };
 	if (!start_walk(&walk))
 		return true;

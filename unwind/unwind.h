@@ -59,6 +59,12 @@ struct unwind_shortfall {
 	uint64_t frame_size, needed_copy;
 };
 
+/* The innermost place where C called Go. The callers in C are on another stack, and left out. */
+struct unwind_callback {
+	uint64_t return_slot; /* on that stack; 0 if there is no such place */
+	size_t gap;	      /* where they belong among the entries */
+};
+
 /* Frames are appended as in a call chain: CHAIN_USER precedes each that is no return address. */
 struct unwind_output {
 	uint64_t *entries;
@@ -66,7 +72,8 @@ struct unwind_output {
 	enum unwind_end end;
 	uint64_t return_slot; /* with UNWIND_END_OF_COPY: where the next return address is, or 0 */
 	struct unwind_shortfall shortfall; /* likewise */
-	uint64_t second_record;	    /* where frame pointers lead from just below the copy, or 0 */
+	uint64_t second_record; /* where frame pointers lead from just below the copy, or 0 */
+	struct unwind_callback callback;
 	struct code_site last_site; /* of the last frame, unless the walk is whole */
 };
 
@@ -83,6 +90,15 @@ MUST_CHECK bool unwind_stack(const struct unwind_input *input, struct unwind_out
  */
 MUST_CHECK bool unwind_join(const struct unwind_input *input, struct words walked,
 			    struct unwind_output *output, struct error *err);
+
+/*
+ * Appends to `callers` the C code that called Go at the callback of `output`, from `walked`. The
+ * end is as for unwind_join(), or UNWIND_AT_SWITCH on coming to the place where Go called that
+ * code.
+ */
+MUST_CHECK bool unwind_callers_in_c(const struct unwind_input *input, struct words walked,
+				    const struct unwind_output *output,
+				    struct unwind_output *callers, struct error *err);
 
 /*
  * The return address of a leaf function that has not stored it, and so hides its caller from a

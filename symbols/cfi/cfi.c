@@ -157,7 +157,7 @@ static void note_if_plain(struct unwind_rule *rule)
 		targets |= (uint32_t)BIT(value->target);
 	}
 	if (targets & BIT(rule->return_register) && !rule->outermost && !rule->signal_frame &&
-	    !rule->go.stack_switch && !rule->go.interrupts && !rule->go.handles_signal) {
+	    !rule->go.stack_switch && !rule->go.interrupts && !rule->go.entered) {
 		rule->plain_size = size;
 		rule->plain_targets = targets;
 	}

@@ -80,12 +80,18 @@ enum stack_switch {
 	SWITCH_WITHOUT_TRACE,
 };
 
+enum go_entered {
+	ENTERED_BY_CALL,
+	ENTERED_BY_SIGNAL, /* always on a stack of its own */
+	ENTERED_FROM_C,	   /* the rule leads up the goroutine's stack, and the frame pointer to C */
+};
+
 /* What Go code adds to a rule; zero for all other code. It has no padding. */
 struct go_frame {
 	uint8_t stack_switch;
 	bool has_record; /* the frame pointer points at its saved value and the return address */
 	bool interrupts; /* the "caller" is not at a return address */
-	bool handles_signal; /* always on a stack of its own */
+	uint8_t entered;
 
 	/* Distances from the rule's address to the return address of a switch, or 0. */
 	int32_t closure_call; /* the one that has this function run on the system stack */

@@ -4,6 +4,7 @@
 #include "symbols/cfi/cfi_stub.h"
 #include "symbols/go/go_site.h"
 
+#define CALLBACK "runtime.cgocallback"
 #define SIGNAL_HANDLER "runtime.sigtramp"
 
 enum {
@@ -125,16 +126,17 @@ bool go_rules_draft(struct go_rules *rules, uint64_t address, struct rule_draft 
 		return true;
 	}
 	/* It lays a frame on the goroutine's stack that looks like the one on the system stack. */
-	if (go_site_is_in(&site, "runtime.cgocallback"))
+	if (go_site_is_in(&site, CALLBACK))
 		site.function.flags &= (uint8_t)~GO_WRITES_SP;
 	draft->rule.go.interrupts = is_injected(&site);
 	if (site.depth.value > LARGEST_FRAME || !draft_for_machine(&site, draft)) {
 		draft_dead_end(&site, draft);
 		return true;
 	}
-	draft->rule.go.handles_signal = go_site_is_in(&site, SIGNAL_HANDLER);
-	/* That frame returns to a placeholder, whose first instruction follows no call. */
-	draft->rule.go.interrupts |= go_site_is_in(&site, "runtime.cgocallback");
+	if (go_site_is_in(&site, SIGNAL_HANDLER))
+		draft->rule.go.entered = ENTERED_BY_SIGNAL;
+	if (go_site_is_in(&site, CALLBACK))
+		draft->rule.go.entered = ENTERED_FROM_C;
 	if (site.table->binary->header.e_machine == EM_X86_64)
 		note_switch_calls(rules, &site, &draft->rule.go);
 	return true;

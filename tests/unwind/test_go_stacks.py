@@ -102,7 +102,7 @@ def test_a_recording_keeps_frames_and_lines_of_a_deleted_program(
 @on_x86_64
 @each_toolchain
 @pytest.mark.parametrize("place, chosen, right", [
-    ("allocate", r"mheap\).alloc.func1",
+    ("allocate " * 4, r"systemstack;runtime.\(\*mheap\).alloc.func1",
      rf"runtime.goexit;{ANY}runtime.\(\*mheap\).alloc;runtime.systemstack;"
      r"runtime.\(\*mheap\).alloc.func1.*"),
     ("clock", "time.now", rf"runtime.goexit;{ANY}time.now.*"),
@@ -112,7 +112,7 @@ def test_a_recording_keeps_frames_and_lines_of_a_deleted_program(
 def test_work_on_the_system_stack_has_its_true_callers(
     tmp_path: Path, toolchain: str, place: str, chosen: str, right: str
 ) -> None:
-    found = profile(tmp_path, program(toolchain, "./pure", STRIP), place)
+    found = profile(tmp_path, program(toolchain, "./pure", STRIP), *place.split())
     assert found.share(chosen, right) >= 0.9
     assert place != "grow" or OTHER_STACK in found.messages
 
@@ -138,13 +138,15 @@ def test_a_signal_in_a_function_without_a_frame_ends_the_stack(
     assert OTHER_STACK in found.messages and "SA_ONSTACK" not in found.messages
 
 
+FRAMED_C = "-O2 -g -fno-omit-frame-pointer"
 CALLS_C = MAIN + r"main.caller;main._Cfunc_\w+;runtime.cgocall;runtime.asmcgocall;"
 
 
 @on_x86_64
 @each_toolchain
 def test_stacks_cross_between_go_and_c(tmp_path: Path, toolchain: str) -> None:
-    found = profile(tmp_path, program(toolchain, "./mixed"), "call", "callback", "thread")
+    app = program(toolchain, "./mixed")
+    found = profile(tmp_path, app, "call", "callback", "thread")
     assert found.share("c_leaf$", CALLS_C + "c_middle;c_leaf") == 1
     callback = f"runtime.cgocallback;{ANY}main.leaf"
     from_go = MAIN + "main.caller;main._Cfunc_c_calls_back;runtime.cgocall;" \
@@ -160,13 +162,30 @@ def test_frame_pointers_in_c_lead_back_to_go(tmp_path: Path, toolchain: str) -> 
     found = profile(tmp_path, program(toolchain, "./mixed"), "registers")
     assert found.share("c_leaf$", r"\[truncated\];runtime.asmcgocall;" + below) == 1
     assert "to fix: build the C code that Go calls with -fno-omit-frame-pointer" in found.messages
-    app = program(toolchain, "./mixed", CGO_CFLAGS="-O2 -g -fno-omit-frame-pointer")
+    app = program(toolchain, "./mixed", CGO_CFLAGS=FRAMED_C)
     assert profile(tmp_path, app, "registers").share("c_leaf$", CALLS_C + below) == 1
 
 
 @on_x86_64
+@each_toolchain
+def test_a_callback_has_its_callers_in_c_if_they_keep_frame_pointers(
+    tmp_path: Path, toolchain: str
+) -> None:
+    app = program(toolchain, "./mixed", CGO_CFLAGS=FRAMED_C)
+    callback = f"c_calls_back;Callback;crosscall2;runtime.cgocallback;{ANY}main.leaf"
+    assert profile(tmp_path, app, "callback").share("main.leaf$", CALLS_C + callback) >= 0.9
+    found = profile(tmp_path, app, "thread")
+    # The C library has no frame pointers, and its start of a thread is known only by its name.
+    if "start_thread" in str(found.stacks):
+        assert found.share("main.leaf$", f"{ANY}start_thread;c_thread;{callback}") >= 0.9
+    else:
+        assert found.share("main.leaf$", f"runtime.goexit;runtime.cgocallback;{ANY}main.leaf") == 1
+
+
+@on_x86_64
 def test_a_copy_of_the_stack_alone_ends_at_the_switch(tmp_path: Path) -> None:
-    found = profile(tmp_path, program("system", "./mixed"), "call", call_graph="dwarf")
+    app = program("system", "./mixed")
+    found = profile(tmp_path, app, "call", call_graph="dwarf")
     assert found.share("c_leaf$", r"\[truncated\];runtime.asmcgocall;c_middle;c_leaf") == 1
     assert "to fix: record with pconv's default, --call-graph auto" in found.messages
 
