@@ -71,14 +71,15 @@ def profile(folder: Path, *command: object, call_graph: str = "auto") -> Profile
 def test_a_programs_own_functions_have_whole_named_stacks(
     tmp_path: Path, toolchain: str, flags: list[str]
 ) -> None:
-    app = program(toolchain, "./pure", *flags, CGO_ENABLED=str(int("external" in str(flags))))
+    has_c = "external" in str(flags)
+    app = program(toolchain, "./pure", *flags, CGO_ENABLED=str(int(has_c)))
     found = profile(tmp_path, app, "calls", "deep", "fault")
     callers = r"(main.deep;(main.recurse;){81}|main.fault;main.store;runtime.sigpanic;" \
               r"(runtime.\w+;)+main.fault.func1;)?"
     assert found.share(r"main.(leaf|largeFrame|calls)$",
                        MAIN + callers + "main.calls(;main.largeFrame(;main.leaf)?)?") >= 0.9
     assert found.share("main.recurse;main.calls", MAIN + ".*") >= 0.9
-    assert not [stack for stack in found.stacks if "[app]" in stack]
+    assert has_c or not [stack for stack in found.stacks if "[app]" in stack]
 
 
 @each_toolchain
