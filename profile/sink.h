@@ -36,7 +36,7 @@ struct resolved_sample {
 	struct words chain;
 	enum cut cut;
 	struct cut_place cut_place; /* only with a cut */
-	uint32_t callers, leaf; /* in the table; a location for each address of `chain` */
+	uint32_t callers, leaf;	    /* in the table; a location for each address of `chain` */
 };
 
 /* Steps through the frames of a sample's stack, innermost first. */
