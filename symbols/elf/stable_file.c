@@ -306,11 +306,12 @@ void file_pool_copy_new_files(struct file_pool *pool)
 	pool->room_for_new_files = ROOM_FOR_NEW_FILES;
 }
 
+/* By the modification time: libraries that were just installed keep the time of their build. */
 static bool copy_if_new(struct file_pool *pool, struct stable_file *file)
 {
 	size_t size = size_in_memory((uint64_t)file->status.st_size);
 	if (file->is_private || size > MIN(pool->room_for_new_files, LARGEST_NEW_FILE_COPIED) ||
-	    file->status.st_ctim.tv_sec < time(NULL) - NEW_FILE_SECONDS)
+	    file->status.st_mtim.tv_sec < time(NULL) - NEW_FILE_SECONDS)
 		return false;
 	copy_into_memory(file);
 	if (!file->copy)

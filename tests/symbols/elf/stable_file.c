@@ -126,6 +126,22 @@ Test(stable_file, keeps_a_deleted_file_open_and_refuses_a_replaced_one)
 	expect_changed(2);
 }
 
+Test(stable_file, copies_only_a_file_that_was_written_lately)
+{
+	file_pool_copy_new_files(pool);
+	make(0, true, false);
+	cr_expect_eq(stable_file_hold(files[0]), HOLDS_NOTHING);
+
+	write_in_place(1, 1);
+	int fd = file_open_regular(path_of(1));
+	struct stat status;
+	cr_assert(!futimens(fd, NULL) && !fstat(fd, &status));
+	cr_assert((files[1] = stable_file_new(fd, &status)));
+	file_pool_add(pool, files[1], false);
+	write_in_place(1, 99);
+	cr_expect(reads_as_made(1));
+}
+
 static bool read_one(void *context, size_t task, struct error *err)
 {
 	(void)context;
