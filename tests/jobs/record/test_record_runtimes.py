@@ -172,6 +172,28 @@ def test_python_needs_more_than_frame_pointers(tmp_path: Path) -> None:
     check_names(tmp_path / "a.data", "Python")
 
 
+def test_pythons_own_jitdump(tmp_path: Path) -> None:
+    done = pconv("record", "-o", tmp_path / "a.data", "--", find_python("3.13"), "-X", "perf_jit",
+                 SOURCES / "busy.py", ROUNDS, env=PLAIN)
+    remove_names(int(done.stdout))
+    check_names(tmp_path / "a.data", "Python")
+
+
+def test_ocaml(tmp_path: Path) -> None:
+    need_tool("ocamlopt")
+    (tmp_path / "busy.ml").write_text("""
+        let[@inline never] inner n =
+          let sum = ref 0 in for i = 1 to n do sum := !sum + (i lxor 5) done; !sum
+        let[@inline never] ( *? ) a n = a * inner n
+        let () = print_int (3 *? 300_000_000)
+    """)
+    run("ocamlopt", "-o", "busy", "busy.ml", cwd=tmp_path)
+    pconv("record", "--", "./busy", cwd=tmp_path)
+    stacks = folded(tmp_path / "perf.data")
+    whole = re.compile(r"busy;_start;.*;main;.*;Busy\.\*\?_\d+;Busy\.inner_\d+$")
+    assert sum(n for stack, n in stacks.items() if whole.match(stack)) > 0.8 * sum(stacks.values())
+
+
 @pytest.mark.parametrize("flags", [[], ["--runtimes"]])
 def test_an_old_python_is_told_to_be_newer(tmp_path: Path, flags: list[str]) -> None:
     done = pconv("record", "-o", tmp_path / "a.data", *flags, "--",
