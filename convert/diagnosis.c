@@ -123,6 +123,15 @@ static void check_records(struct diagnosis *diagnosis, const struct census *cens
 			      census->late_side_band, census->late_side_band == 1 ? "" : "s");
 		conclude(diagnosis, "late_side_band", NOTICE_WARNING, NULL);
 	}
+	if (census->late_build_ids) {
+		buffer_printf(&diagnosis->text,
+			      "%" PRIu64
+			      " build id%s came after samples, so names may be from files "
+			      "that were not checked",
+			      census->late_build_ids, census->late_build_ids == 1 ? "" : "s");
+		conclude(diagnosis, "late_build_ids", NOTICE_WARNING,
+			 "convert the copy that `pconv repair` makes");
+	}
 }
 
 /* -p may also be a flag of a recorded command, but then the recording tells of that one's exit. */

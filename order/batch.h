@@ -14,8 +14,8 @@ struct batch {
 	struct batch *next; /* for whoever keeps it in a list */
 	size_t references;  /* for whoever shares it */
 	size_t used, prefetched, capacity;
-	struct block *borrowed; /* holds the bytes of all its records; or NULL, and then: */
-	uint64_t memory[];	/* each timed_record is followed by a copy of its bytes */
+	struct block *borrowed; /* holds the bytes of all its records, or is NULL */
+	uint64_t memory[];	/* timed_records; without a block, each is followed by its bytes */
 };
 
 enum {

@@ -12,7 +12,7 @@ static bool load(struct task *task, unsigned worker, struct error *err)
 	return ok;
 }
 
-/* If not, a later record may tell it, and that decides which symbols are right. */
+/* The build id decides which symbols are right, so they are not loaded while it may yet come. */
 static bool has_settled_build_id(struct module *module, const struct recording *recording)
 {
 	/* perf does not look for build ids in what it has compressed. */

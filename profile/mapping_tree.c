@@ -39,7 +39,7 @@ static inline void prefetch_children(const struct mapping_node *node)
 static bool overlaps(const struct mapping_node *tree, const struct mapping *range)
 {
 	while (tree && (range->end <= tree->mapping.start || range->start >= tree->mapping.end)) {
-		/* Copying this path counts a reference in each node beside it. */
+		/* The insertion that follows updates the counts of these children. */
 		prefetch_children(tree);
 		tree = range->end <= tree->mapping.start ? tree->left : tree->right;
 	}

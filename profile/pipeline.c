@@ -257,6 +257,13 @@ static bool is_late_side_band(const struct pipeline *pipeline, const struct raw_
 	       raw->time < MIN(pipeline->sequencer.passed, pipeline->census->last_time);
 }
 
+/* Files are loaded early, except in the pipe layout, where build ids often come last. */
+static bool is_late_build_id(const struct pipeline *pipeline, const struct raw_record *raw)
+{
+	return raw->type == RECORD_BUILD_ID && pipeline->census->samples &&
+	       pipeline->setup.recording->layout != LAYOUT_PIPE;
+}
+
 /* A record that can't be decoded fails when its turn comes. */
 static bool foresee_mapping(struct pipeline *pipeline, const struct raw_record *raw,
 			    struct error *err)
@@ -282,6 +289,7 @@ bool pipeline_add(struct pipeline *pipeline, const struct raw_record *raw, struc
 	if ((raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) &&
 	    !foresee_mapping(pipeline, raw, err))
 		return false;
+	pipeline->census->late_build_ids += is_late_build_id(pipeline, raw);
 	pipeline->census->late_side_band += is_late_side_band(pipeline, raw);
 	return sequencer_add(&pipeline->sequencer, raw, err);
 }

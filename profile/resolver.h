@@ -36,8 +36,8 @@ struct settled_sample {
 
 /* Samples whose moments the history has reached. */
 struct sample_run {
-	const struct batch *batch; /* of samples that need no settling; or NULL, and then: */
-	const struct settled_sample *samples;
+	const struct batch *batch;	      /* of samples that need no settling, or NULL */
+	const struct settled_sample *samples; /* used if there is no batch */
 	size_t count;
 
 	uint64_t first_time;   /* see sample_group */

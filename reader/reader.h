@@ -48,7 +48,7 @@ enum reader_step {
  */
 enum reader_step reader_next(struct reader *reader, struct raw_record *raw, struct error *err);
 
-/* The block that the latest record nearly always lies in, or NULL. It may be borrowed. */
+/* The block being read, or NULL. Borrow it for a record only if block_holds() that record. */
 struct block *reader_block(const struct reader *reader);
 
 /* For a check: steps over some of the next samples, if they are flawless, and counts them. */

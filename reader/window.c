@@ -11,8 +11,9 @@ static void leave_block(struct window *window)
 {
 	if (!window->block)
 		return;
-	*(window->oldest_left ? &window->newest_left->next : &window->oldest_left) = window->block;
-	window->newest_left = window->block;
+	*(window->oldest_retired ? &window->newest_retired->next : &window->oldest_retired) =
+		window->block;
+	window->newest_retired = window->block;
 	window->block->next = NULL;
 	window->block = NULL;
 	window->data = NULL;
@@ -38,8 +39,8 @@ void window_reset(struct window *window, struct producer *producer, uint64_t bas
 void drop_window(struct window *window)
 {
 	leave_block(window);
-	for (struct block *block; (block = window->oldest_left); free(block))
-		window->oldest_left = block->next;
+	for (struct block *block; (block = window->oldest_retired); free(block))
+		window->oldest_retired = block->next;
 	window->start = window->end = 0;
 }
 
@@ -53,7 +54,7 @@ static void slide_to(struct window *window, uint8_t *data)
 	window->end = left;
 }
 
-/* Takes `block`, which may be NULL, only if it succeeds. */
+/* Like realloc(): on failure the caller still owns `block`, which may be NULL. */
 static struct block *resize(struct block *block, size_t capacity)
 {
 	if ((!block || block->capacity != capacity) &&
@@ -72,12 +73,12 @@ static void use_block(struct window *window, struct block *block)
 /* Loans end in about the order of their making, so a free block is near the front. */
 static struct block *take_free_block(struct window *window)
 {
-	struct block *before = NULL, **link = &window->oldest_left;
+	struct block *before = NULL, **link = &window->oldest_retired;
 	for (; *link && (*link)->borrowers; link = &before->next)
 		before = *link;
 	struct block *block = *link;
 	if (block && !(*link = block->next))
-		window->newest_left = before;
+		window->newest_retired = before;
 	return block;
 }
 
@@ -98,7 +99,7 @@ static bool move_to_free_block(struct window *window)
 bool window_make_room(struct window *window)
 {
 	bool was_full = window->end == window->capacity;
-	if (is_lent(window) || (!window->block && window->oldest_left))
+	if (is_lent(window) || (!window->block && window->oldest_retired))
 		return !was_full || move_to_free_block(window);
 	/* Slide only if that moves no more bytes than it frees, so the cost stays linear. */
 	if (window->start && window->start >= window_left(window))

@@ -28,8 +28,8 @@ struct window {
 	uint64_t base;		     /* the offset of data[0] among the producer's bytes */
 	struct producer *producer;   /* borrowed */
 	bool ended;
-	struct block *block;			 /* holds `data`; it may be lent */
-	struct block *oldest_left, *newest_left; /* blocks that were left to their borrowers */
+	struct block *block;			       /* holds `data`; it may be lent */
+	struct block *oldest_retired, *newest_retired; /* full blocks, still on loan */
 	struct error failure; /* its status is STATUS_OK until the producer fails */
 };
 

@@ -15,7 +15,7 @@ struct address_set {
 MUST_CHECK bool address_set_init(struct address_set *set, const uint64_t *addresses, size_t count);
 void address_set_free(struct address_set *set);
 
-/* The highest address of the set that is not above `address`; that itself outside their span. */
+/* The highest member that is not above `address`. Outside the set's range, `address` itself. */
 uint64_t address_set_round_down(const struct address_set *set, uint64_t address);
 
 /* Whether any address is in [start, end). */

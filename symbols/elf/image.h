@@ -57,8 +57,8 @@ MUST_CHECK bool image_symbolize(struct image *image, uint64_t address, struct so
 				struct error *err);
 
 /*
- * An address that has the same frames, and that most others in the function give too. It is the
- * address itself until the image is prepared, and wherever debug information decides the frames.
+ * The nearest start or end of a symbol at or below `address`, which has the same frames. Gives
+ * `address` itself until the image is prepared, and wherever debug information decides the frames.
  */
 uint64_t image_round_down(const struct image *image, uint64_t address);
 MUST_CHECK bool image_prepare_to_round(struct image *image, struct error *err);

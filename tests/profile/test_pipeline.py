@@ -130,6 +130,18 @@ def test_late_side_band_is_applied_in_time_or_warned_of(tmp_path: Path, rounds_l
         assert "late_side_band" in problems
 
 
+@pytest.mark.parametrize("pipe", [False, True])
+def test_a_build_id_after_samples(tmp_path: Path, pipe: bool) -> None:
+    data = pd.Recording()
+    data.sample(pid=7)
+    data.record(67, data.pack("i20sB3x", -1, bytes(range(20)), 20) + pd.c_string("/app", 64),
+                pd.MODE_USER | 1 << 15)
+    path = data.write(tmp_path / "perf.data", pipe=pipe)
+    assert ("1 build id came after samples" in str(pconv("to-folded", path).stderr)) != pipe
+    pconv("repair", "-o", tmp_path / "repaired.data", path)
+    assert "came after samples" not in str(pconv("to-folded", tmp_path / "repaired.data").stderr)
+
+
 @pytest.mark.parametrize("impossible", [2**64 - 1, 2**64 - 2, 2**63])
 def test_a_time_that_no_clock_gives_is_no_time(tmp_path: Path, impossible: int) -> None:
     data = pd.Recording()
