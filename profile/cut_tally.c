@@ -10,17 +10,14 @@ enum {
 
 /* It has no padding, as its bytes are the key. */
 struct stop {
-	uint64_t cut, module, offset;
+	uint64_t offset;
+	struct module *module;
+	uintptr_t cut;
 };
 
 static struct stop stop_at(const struct cut_tally *tally, size_t index)
 {
 	return *(const struct stop *)(const void *)tally->stops.entries.items[index].data;
-}
-
-static struct module *module_of(struct stop stop)
-{
-	return (struct module *)(uintptr_t)stop.module;
 }
 
 void drop_cut_tally(struct cut_tally *tally)
@@ -45,7 +42,7 @@ static bool add_to_key(struct cut_tally *tally, const void *key, size_t size, ui
 
 bool cut_tally_add(struct cut_tally *tally, enum cut cut, struct cut_place place, bool is_from_copy)
 {
-	struct stop stop = { cut, (uintptr_t)place.module, place.offset };
+	struct stop stop = { place.offset, place.module, cut };
 	tally->from_copies += is_from_copy;
 	return add_to_key(tally, &stop, sizeof stop, 1);
 }
@@ -104,7 +101,7 @@ static bool find_module(const struct cut_tally *tally, struct cut_cause *cause, 
 	for (size_t i = 0; i < tally->counts.count; i++) {
 		struct stop stop = stop_at(tally, i);
 		if (stop.cut == cause->cut && stop.module &&
-		    !ARRAY_PUSH(&votes, (struct vote){ module_info(module_of(stop))->name,
+		    !ARRAY_PUSH(&votes, (struct vote){ module_info(stop.module)->name,
 						       tally->counts.items[i] }))
 			return FAIL_MEMORY(err);
 	}
@@ -118,7 +115,7 @@ static bool vote_for_function(struct stop stop, uint64_t samples, struct votes *
 			      struct error *err)
 {
 	struct source_frames frames = { 0 };
-	bool ok = module_symbolize(module_of(stop), stop.offset, &frames, err) &&
+	bool ok = module_symbolize(stop.module, stop.offset, &frames, err) &&
 		  (!frames.count ||
 		   ARRAY_PUSH(votes,
 			      (struct vote){ frames.items[frames.count - 1].function, samples }) ||
@@ -134,7 +131,7 @@ static bool find_function(const struct cut_tally *tally, struct cut_cause *cause
 		struct stop stop = stop_at(tally, i);
 		if (stop.cut != cause->cut || !stop.module)
 			continue;
-		const struct module_info *info = module_info(module_of(stop));
+		const struct module_info *info = module_info(stop.module);
 		if (info->kind == MODULE_ELF && !strcmp(info->name, cause->module) &&
 		    !vote_for_function(stop, tally->counts.items[i], &votes, err))
 			return false;

@@ -84,7 +84,7 @@ bool jit_unwind_find(struct jit_unwind *unwind, struct jit_machine machine, uint
 	uint64_t table_address = CODE_ADDRESS + align_up(size, 8);
 	const uint64_t question[] = { table, table_address, offset };
 	uint32_t number = intern_find(&reader->questions, question, sizeof question);
-	if (number != NO_INDEX) {
+	if (number < reader->answers.count) {
 		*rule = reader->answers.items[number];
 		return true;
 	}

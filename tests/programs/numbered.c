@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef FRAME
+#define FRAME 64
+#endif
+
 #define JOIN(stem, number) stem##_##number
 #define NAME(stem, number) JOIN(stem, number)
 

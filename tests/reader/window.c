@@ -61,7 +61,7 @@ Test(window, lent_bytes_stay_and_their_blocks_are_used_again)
 		window.start += PIECE;
 	}
 	size_t kept = 0;
-	for (const struct block *block = window.oldest_left; block; block = block->next)
+	for (const struct block *block = window.oldest_retired; block; block = block->next)
 		kept += block->capacity;
 	cr_expect_lt(kept, (size_t)3 * HELD * PIECE);
 	drop_window(&window);
