@@ -13,6 +13,7 @@ enum {
 	ENTRY_MODULE,
 	ENTRY_NAMED,
 	ENTRY_UNNAMED,
+	ENTRY_INCOMPLETE,
 	ENTRY_HEADER_SIZE = 5, /* its type, and the size of the rest */
 	FRAME_SIZE = 12,
 	UNNAMED_IS_STRIPPED = 1,
@@ -163,13 +164,15 @@ static bool put_address(struct stored_names *names, struct stored_module *module
 	       map_put(&module->by_offset, address.offset, (uint32_t)names->entries.count - 1);
 }
 
-static bool read_address(struct stored_names *names, struct cursor *c, bool is_named)
+static bool read_address(struct stored_names *names, struct cursor *c, uint8_t type)
 {
+	bool is_named = type != ENTRY_UNNAMED;
 	uint32_t module = cursor_u32(c, "module");
 	if (module >= names->modules.count)
 		cursor_fail(c, "module", "is no earlier one");
 	struct stored_address address = { .offset = cursor_u64(c, "offset") };
 	address.since = cursor_u64(c, "since");
+	address.is_incomplete = type == ENTRY_INCOMPLETE;
 	if (is_named && !read_frames(names, c, &address))
 		return false;
 	if (!is_named) {
@@ -186,8 +189,7 @@ static bool read_entry(struct stored_names *names, uint8_t type, struct cursor *
 		return read_text(names, c);
 	if (type == ENTRY_MODULE)
 		return read_module(names, c);
-	return (type != ENTRY_NAMED && type != ENTRY_UNNAMED) ||
-	       read_address(names, c, type == ENTRY_NAMED);
+	return type < ENTRY_NAMED || type > ENTRY_INCOMPLETE || read_address(names, c, type);
 }
 
 static bool fail_damaged(struct stored_names *names, const char *field, const char *reason,
@@ -286,7 +288,8 @@ void names_encoder_add(struct names_encoder *encoder, const struct module_key *m
 		buffer_append_uint(body, address->function_address, 8);
 		buffer_append_uint(body, address->is_stripped ? UNNAMED_IS_STRIPPED : 0, 1);
 	}
-	start_entry(log, address->frame_count ? ENTRY_NAMED : ENTRY_UNNAMED, body->size);
+	uint8_t type = address->is_incomplete ? ENTRY_INCOMPLETE : ENTRY_NAMED;
+	start_entry(log, address->frame_count ? type : ENTRY_UNNAMED, body->size);
 	buffer_append(log, body->data, body->size);
 	log->failed |= body->failed;
 }

@@ -30,7 +30,10 @@ struct stored_address {
 	uint64_t offset; /* in the module; for the kernel and JIT code, the address */
 	uint64_t since;	 /* the time from which this code was there, or 0 */
 	const struct source_frame *frames; /* innermost first */
-	uint32_t frame_count; /* 0 if the module's file has no name for it, and then: */
+	uint32_t frame_count;		   /* 0 if the module's file has no name for it */
+	bool is_incomplete; /* a part of the module's debug information could not be read */
+
+	/* Only without frames. */
 	bool is_stripped;
 	uint64_t function_address; /* where its function starts, or 0 */
 };

@@ -54,6 +54,7 @@ struct module {
 		key; /* starts as the path; the backend adds to it when it makes the module */
 	_Atomic uint32_t stored_as_plus_one;
 	_Atomic unsigned stored_uses; /* a bit for each stored_use */
+	_Atomic bool may_lack_inlines;
 
 	pthread_mutex_t lock; /* for the members below, and whatever the backend adds to them */
 	struct build_id build_id;

@@ -150,6 +150,11 @@ struct notice module_problem(struct module *module)
 	return problem;
 }
 
+bool module_may_lack_inlines(const struct module *module)
+{
+	return module->may_lack_inlines;
+}
+
 bool module_export(struct module *module, const struct file_sink *sink, struct error *err)
 {
 	return module->ops->export(module, sink, err);

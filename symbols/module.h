@@ -139,6 +139,9 @@ MUST_CHECK bool module_read_code(struct module *module, uint64_t offset, size_t 
 /* Why names are missing or doubtful, for the offsets named so far, whatever their order. */
 struct notice module_problem(struct module *module);
 
+/* Whether some of those offsets needed debug information that could not be read. */
+bool module_may_lack_inlines(const struct module *module);
+
 /* Takes the files of a pack. Each has either an `fd`, borrowed, or -1 and `contents`. */
 struct file_sink {
 	bool (*add)(void *context, const char *name, int fd, struct bytes contents,

@@ -61,7 +61,8 @@ static bool may_tell_more(struct module *module, const struct stored_address *st
 	if (module->info.kind == MODULE_JIT ||
 	    (module->info.kind == MODULE_KERNEL && !options->vmlinux))
 		return false;
-	return !names_of(module)->modules.items[stored_module(module)].has_source &&
+	bool had_source = names_of(module)->modules.items[stored_module(module)].has_source;
+	return (!had_source || stored->is_incomplete) &&
 	       (!stored->frame_count || options->inlines || options->lines);
 }
 
@@ -76,8 +77,11 @@ struct question {
 
 static bool ask(struct module *module, struct question *question, unsigned jobs, struct error *err)
 {
-	if (!module_symbolize_own(module, question->offsets, question->count, jobs,
-				  &question->frames, question->ends, err))
+	struct source_frames frames = { 0 };
+	bool ok = module_symbolize_own(module, question->offsets, question->count, jobs, &frames,
+				       question->ends, err);
+	question->frames = frames;
+	if (!ok)
 		return false;
 	pthread_mutex_lock(&module->lock);
 	question->is_doubtful = notice_is(&module->problem, PROBLEM_UNVERIFIED);
@@ -104,9 +108,10 @@ static bool append_best(struct module *module, const struct stored_address *stor
 			const struct source_frame *own, size_t own_count, bool is_doubtful,
 			struct source_frames *frames)
 {
-	bool tells_more =
-		!stored ||
-		(stored->frame_count ? has_source(own, own_count) && !is_doubtful : own_count > 0);
+	bool tells_more = !stored || own_count > 0;
+	if (stored && stored->frame_count)
+		tells_more = has_source(own, own_count) && !is_doubtful &&
+			     (own_count >= stored->frame_count || !module->set->options->inlines);
 	enum stored_use use = tells_more	    ? STORED_IN_PART
 			      : stored->is_stripped ? STORED_AS_STRIPPED
 						    : STORED_WHOLLY;

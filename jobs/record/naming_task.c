@@ -38,7 +38,8 @@ static bool log_answer(struct naming_task *task, struct sampled_offset *sampled,
 		       const struct notice *problem, struct error *err)
 {
 	struct code_moment moment = module_unpin(task->module, sampled->offset);
-	struct stored_address address = { moment.offset, moment.since, frames, count };
+	struct stored_address address = { moment.offset, moment.since, frames, count,
+					  module_may_lack_inlines(task->module) };
 	if (!count && module_info(task->module)->kind == MODULE_ELF)
 		return log_unnamed(task, &address, problem, err);
 	/* Without frames, the entry takes back a name that has turned out doubtful. */

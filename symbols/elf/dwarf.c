@@ -44,6 +44,11 @@ static void warn_once(struct dwarf *dwarf, const char *cause, const char *remedy
 	dwarf->has_warned = true;
 }
 
+bool dwarf_is_incomplete(const struct dwarf *dwarf)
+{
+	return dwarf->has_warned;
+}
+
 static void warn_of_split_units(struct dwarf *dwarf)
 {
 	bool lacks_unit = false, has_met_size_limit = false;

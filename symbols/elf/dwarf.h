@@ -32,6 +32,9 @@ struct frame_span {
 MUST_CHECK bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count,
 			     unsigned jobs, struct frame_span *spans, struct error *err);
 
+/* Whether a part that was needed so far is missing or damaged. The user has been warned. */
+bool dwarf_is_incomplete(const struct dwarf *dwarf);
+
 /*
  * Whether the frames may belong to another function than `symbol`, with which that was folded.
  * `is_shared` says whether the address also has symbols of other names.

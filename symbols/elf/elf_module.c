@@ -127,6 +127,9 @@ static bool symbolize_all(struct module *module, const uint64_t *offsets, size_t
 		question.count += address_of(self, offsets[i], &addresses[question.count]);
 	ok = ok && (!question.count || elf_module_ask(self, ask_for_frames, &question, err));
 
+	if (self->image && image_may_lack_inlines(self->image))
+		module->may_lack_inlines = true;
+
 	pthread_mutex_lock(&module->lock);
 	ok = ok && gather_frames(self, offsets, count, &question, frames, ends, err);
 	pthread_mutex_unlock(&module->lock);

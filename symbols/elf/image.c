@@ -139,6 +139,14 @@ bool image_has_changed(const struct image *image)
 	return false;
 }
 
+bool image_may_lack_inlines(struct image *image)
+{
+	pthread_mutex_lock(&image->dwarf_lock);
+	bool is_incomplete = image->dwarf && dwarf_is_incomplete(image->dwarf);
+	pthread_mutex_unlock(&image->dwarf_lock);
+	return is_incomplete || image_has_changed(image);
+}
+
 void image_warn_of_change(struct image *image, const char *path)
 {
 	if (!atomic_exchange(&image->warned_of_change, true))

@@ -32,6 +32,9 @@ bool image_has_changed(const struct image *image);
 /* Tells the user so, once. */
 void image_warn_of_change(struct image *image, const char *path);
 
+/* Whether the answers so far may lack inlined frames that the debug information describes. */
+bool image_may_lack_inlines(struct image *image);
+
 /* Turns an offset in the mapped file into an ELF address. False if no segment holds it. */
 bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address);
 

@@ -70,6 +70,18 @@ def test_files_and_lines_are_kept(tmp_path: Path) -> None:
     assert re.search(r'"inlined".{0,200}app\.c\W{1,12}(line\W+)?4\b', text)
 
 
+def test_a_dwo_file_that_comes_later_adds_inlined_frames(tmp_path: Path) -> None:
+    need_feature("libdw")
+    app, path = build(tmp_path, "work", "-g", "-gsplit-dwarf"), tmp_path / "perf.data"
+    [dwo] = tmp_path.glob("*.dwo")
+    away = dwo.rename(tmp_path / "away")
+    record(path, *USER, "--", app)
+    done = pconv("to-folded", path)
+    assert b"put its .dwo files" in done.stderr and "work" in leaves(parse_folded(done.stdout))
+    away.rename(dwo)
+    assert "inlined" in leaves(folded(path))
+
+
 def test_nothing_is_stored_of_code_that_was_not_sampled(tmp_path: Path) -> None:
     stream(tmp_path / "perf.data", *USER, "--", build(tmp_path, "sampled_work"))
     contents = (tmp_path / "perf.data").read_bytes()
