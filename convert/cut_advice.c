@@ -8,9 +8,11 @@ enum {
 	LONGEST_NAME = 200,
 };
 
-#define USE_FRAME_POINTERS                                                                    \
-	"build the code there and its callers with -fno-omit-frame-pointer, and record with " \
-	"pconv's default, --call-graph auto"
+/* The kernel's walk starts in the innermost frame, so one library on the way can break it. */
+#define USE_FRAME_POINTERS                                                                      \
+	"build all code on the stack with -fno-omit-frame-pointer, also the libraries that it " \
+	"calls, and record with pconv's default, --call-graph auto"
+#define MOVE_BUFFER "move that function's large buffer off the stack\n  or " USE_FRAME_POINTERS
 #define C_WITH_FRAME_POINTERS \
 	"build the C code that Go calls with -fno-omit-frame-pointer, as in CGO_CFLAGS"
 #define RAISE_LIMIT "raise the sysctl kernel.perf_event_max_stack"
@@ -39,10 +41,10 @@ static const struct advice {
 	[CUT_END_OF_LARGEST_COPY] = { "the stack is larger than any copy can be",
 				      USE_KERNELS_WALK },
 	[CUT_LARGE_FRAME] = { "one frame is larger than any copy of the stack can be",
-			      USE_FRAME_POINTERS },
+			      MOVE_BUFFER },
 	[CUT_SHORT_COPY] = { "the kernel's copy ends at a page of the stack that is not in memory, "
 			     "such as the unused part of a buffer",
-			     USE_FRAME_POINTERS },
+			     MOVE_BUFFER },
 	[CUT_DEPTH_LIMIT] = { "the stack is deeper than the kernel's limit on a call chain",
 			      RAISE_LIMIT "; or, for stacks of up to 63 KB, record with "
 					  "--call-graph auto,65528" },
@@ -50,7 +52,9 @@ static const struct advice {
 				       "chain, and no copy can hold it",
 				       RAISE_LIMIT },
 	[CUT_MISSING_FILE] = { "the file, which has the unwind rules, could not be read",
-			       "keep the file in place and unchanged until the recording ends",
+			       "keep the file in place, unchanged and readable for the recorder, "
+			       "until the "
+			       "recording ends",
 			       "give a folder that holds the recorded file with --symfs" },
 	[CUT_SIGNAL_STACK] = { "a signal interrupted this code, and its handler ran on another "
 			       "stack, the only one that is copied",

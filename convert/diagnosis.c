@@ -145,9 +145,21 @@ static bool leaves_out_running_children(const struct recording *recording,
 			break;
 		if (!strcmp(word, "--children"))
 			return false;
-		has_pids |= text_starts_with(word, "-p") || text_starts_with(word, "--pid");
+		bool has_p = word[0] == '-' && word[1 + strspn(word + 1, "gqz")] == 'p';
+		has_pids |= has_p || text_starts_with(word, "--pid");
 	}
 	return has_pids && !census_count(census, RECORD_EXIT);
+}
+
+/* The kernel removes a user's events when it starts a program that is kept from that user. */
+static bool was_never_enabled(const struct recording *recording, const struct census *census)
+{
+	const uint64_t wanted = ATTR_ENABLE_ON_EXEC | ATTR_MMAP;
+	bool awaits_exec = false;
+	for (size_t i = 0; i < recording->events.all.count; i++)
+		awaits_exec |= (recording->events.all.items[i]->attr.flags & wanted) == wanted;
+	return awaits_exec && !census_count(census, RECORD_MMAP2) &&
+	       !census_count(census, RECORD_MMAP);
 }
 
 static void explain_emptiness(struct diagnosis *diagnosis, const struct recording *recording,
@@ -163,10 +175,14 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct recordin
 	} else if (census_count(census, RECORD_AUXTRACE)) {
 		cause = "no samples: the recording holds only a trace";
 		remedy = NULL;
+	} else if (was_never_enabled(recording, census)) {
+		cause = "no samples: nothing at all was recorded of the command, as happens when "
+			"it is "
+			"set-user-ID or the user may not read it";
+		remedy = "in those cases, record as root";
 	} else if (leaves_out_running_children(recording, census)) {
 		cause = "no samples: the processes of -p may have been idle, and children that "
-			"already "
-			"ran were not sampled";
+			"already ran were not sampled";
 		remedy = "if those do the work, use 'pconv record --children'; else record for "
 			 "longer";
 	} else {

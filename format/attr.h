@@ -66,7 +66,9 @@ enum event_type {
 #define ATTR_EXCLUDE_USER BIT(4)
 #define ATTR_EXCLUDE_KERNEL BIT(5)
 #define ATTR_EXCLUDE_HV BIT(6)
+#define ATTR_MMAP BIT(8)
 #define ATTR_FREQ BIT(10)
+#define ATTR_ENABLE_ON_EXEC BIT(12)
 #define ATTR_PRECISE_SHIFT 15 /* two bits */
 #define ATTR_SAMPLE_ID_ALL BIT(18)
 #define ATTR_EXCLUDE_HOST BIT(19)

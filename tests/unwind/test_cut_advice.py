@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 def advice_in(messages: bytes) -> str:
     """The first cause of the warning, with its remedy."""
-    found = re.search(r"marked \[truncated\]\n(.*\n(?: +to fix: .*\n)?)", messages.decode())
+    found = re.search(r"marked \[truncated\]\n(.*\n(?: +to fix: .*\n(?: +or .*\n)?)?)", messages.decode())
     return found[1] if found else ""
 
 
@@ -81,6 +81,21 @@ def test_frame_pointers_reach_what_no_copy_does(tmp_path: Path, call_graph: str,
     advice = profile(tmp_path, call_graph, program(), *arguments.split()).advice
     assert cause in advice and "-fno-omit-frame-pointer" in advice and "65528" not in advice
     assert profile(tmp_path, "auto", program(*FRAME_POINTERS), *arguments.split()).is_whole()
+
+
+@on_x86_64
+@pytest.mark.parametrize("size", [24000, 200000])
+def test_a_buffer_off_the_stack_helps_whatever_is_called(tmp_path: Path, size: int) -> None:
+    source = """#include <time.h>
+        void spin(void) { __asm__ volatile("mov $200000, %%ebp; 1: dec %%ebp; jnz 1b" ::: "rbp"); }
+        int work(void) { PLACE volatile char room[SIZE]; room[0] = 1; spin(); return room[0]; }
+        int main(void) { while (clock() < CLOCKS_PER_SEC / 12) work(); }"""
+    flags = ["-O2", "-fomit-frame-pointer", "-fno-inline", "-fno-stack-clash-protection",
+             f"-DSIZE={size}"]
+    app = compile_program(tmp_path / "app", source, *flags, "-DPLACE=")
+    assert "move that function's large buffer" in profile(tmp_path, "auto", app).advice
+    app = compile_program(tmp_path / "app", source, *flags, "-DPLACE=static")
+    assert profile(tmp_path, "auto", app).is_whole()
 
 
 @pytest.mark.parametrize("mode", ["auto", "dwarf"])

@@ -133,6 +133,22 @@ def test_deep_stacks_are_whole_or_marked(tmp_path: Path) -> None:
     assert outcomes(target(), 300, 4000) == {(False, True)}
 
 
+def test_a_program_that_the_user_may_not_read_is_explained() -> None:
+    need_recording()
+    folder = Path(open_folder().name)
+    secret, data = Path(shutil.copy(target(), folder / "secret")), folder / "secret.data"
+    secret.chmod(0o111)
+    command = ["record", "-o", data, "-e", "page-faults:u", "-c", 1, secret, "faults", 100]
+    done = run(*unprivileged_pconv(), *command, status=None)
+    if done.returncode == 125 and b"perf_event" in done.stderr:
+        pytest.skip("the kernel forbids recording without privileges")
+    if Path("/proc/sys/fs/suid_dumpable").read_text() == "1\n":
+        pytest.skip("fs.suid_dumpable is 1, so the kernel protects no program")
+    assert b"may not read it\n  in those cases, record as root" in pconv("to-folded", data).stderr
+    if not os.geteuid():
+        assert totals(pconv(*command).stderr).samples >= 100
+
+
 @pytest.mark.parametrize("ring", ["4K", "1G"])
 def test_rings_and_stacks_fit_a_low_limit_on_locked_memory(ring: str) -> None:
     def limit() -> None:
