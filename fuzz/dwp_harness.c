@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const char *path = harness_file((struct bytes){ data, size });
 	/* As in a pack, no .dwo file is sought. */
 	SCOPED(elf_files) struct elf_files files = { .packed = true };
-	struct dwarf *dwarf;
+	struct dwarf *dwarf = NULL;
 	struct error err;
 	elf_version(EV_CURRENT);
 	harness_expect(

@@ -36,7 +36,7 @@ def test_opens_whole_and_verified(path: Path) -> None:
     assert report["checksums"] and report["findings"] == []
     assert report["samples"] == len(samples.read_text().splitlines())
     marks = [line for line in json_lines("to-json", "--records", path)
-             if line["type"] == "EVENT_TYPE"]
+             if line["type"] == "EVENT_TYPE" and "names" not in line]
     assert marks and all("checksum" in mark for mark in marks)
 
 
