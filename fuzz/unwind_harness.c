@@ -151,6 +151,8 @@ static void trace(const struct target *target, struct bytes code)
 				       traced.rule.saved_count <= TRACE_MOST_SAVED,
 			       "a traced rule is well formed");
 	(is_arm64 ? trace_arm64_call : trace_x86_64_call)(reader, code.size / 2);
+	if (!is_arm64)
+		trace_x86_64_may_reach(reader, 0, code.size / 2, &room);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

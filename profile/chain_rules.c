@@ -52,12 +52,19 @@ static bool find_call_site(void *context, uint64_t address, struct call_site *ca
 	return code_readings_call(&rules->readings, rules->arch, rules->space, address, call, err);
 }
 
+static bool may_reach(void *context, uint64_t entry, uint64_t pc, bool *verdict, struct error *err)
+{
+	struct chain_rules *rules = context;
+	return code_readings_may_reach(&rules->readings, rules->space, entry, pc, verdict, err);
+}
+
 struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space,
 				   const struct unwind_arch *arch, uint64_t time)
 {
 	rules->time = time;
 	rules->space = space;
 	rules->arch = arch;
-	return code_readings_know(arch) ? (struct code_finder){ find, rules, trace, find_call_site }
-					: (struct code_finder){ find, rules };
+	return code_readings_know(arch)
+		       ? (struct code_finder){ find, rules, trace, find_call_site, may_reach }
+		       : (struct code_finder){ find, rules };
 }

@@ -6,16 +6,24 @@
 struct window {
 	const struct address_space *space;
 	struct error *err;
+	bool reads_generated; /* which may be replaced at any time, so it must not be cached */
 	bool failed;
 	uint64_t start;
 	size_t size;
 	uint8_t code[512];
 };
 
+static bool is_generated(const struct module *module)
+{
+	return module && module_info(module)->kind == MODULE_JIT;
+}
+
 static void fill(struct window *window, uint64_t address)
 {
 	uint64_t offset;
 	struct module *module = address_space_locate(window->space, address, &offset);
+	if (!window->reads_generated && is_generated(module))
+		module = NULL;
 	bool was_read = false;
 	window->start = address;
 	/* Near the end of a file, less can be read. */
@@ -57,8 +65,10 @@ bool code_readings_trace(struct code_readings *readings, const struct unwind_arc
 {
 	struct cached_trace *cached = &readings->traces[slot_of(space, pc)];
 	if (cached->address != pc || cached->version != space->version) {
-		struct window window = { space, err };
-		*cached = (struct cached_trace){ space->version, pc };
+		struct window window = {
+			space, err, is_generated(address_space_locate(space, pc, &(uint64_t){ 0 }))
+		};
+		*cached = (struct cached_trace){ window.reads_generated ? 0 : space->version, pc };
 		cached->was_found = (arch->is_arm64 ? trace_arm64 : trace_x86_64)(
 			(struct code_reader){ read_window, &window }, pc, &readings->room,
 			&cached->traced);
@@ -83,5 +93,21 @@ bool code_readings_call(struct code_readings *readings, const struct unwind_arch
 			return false;
 	}
 	*call = cached->site;
+	return true;
+}
+
+bool code_readings_may_reach(struct code_readings *readings, const struct address_space *space,
+			     uint64_t entry, uint64_t pc, bool *verdict, struct error *err)
+{
+	struct cached_reach *cached = &readings->reaches[slot_of(space, pc + 31 * entry)];
+	if (cached->pc != pc || cached->entry != entry || cached->version != space->version) {
+		struct window window = { space, err };
+		*cached = (struct cached_reach){ space->version, entry, pc };
+		cached->verdict = trace_x86_64_may_reach(
+			(struct code_reader){ read_window, &window }, entry, pc, &readings->room);
+		if (window.failed)
+			return false;
+	}
+	*verdict = cached->verdict;
 	return true;
 }

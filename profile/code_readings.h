@@ -20,6 +20,10 @@ struct code_readings {
 		uint64_t version, address;
 		struct call_site site;
 	} calls[1 << CODE_READINGS_BITS];
+	struct cached_reach {
+		uint64_t version, entry, pc;
+		bool verdict;
+	} reaches[1 << CODE_READINGS_BITS];
 	struct trace_room room;
 };
 
@@ -33,3 +37,6 @@ MUST_CHECK bool code_readings_trace(struct code_readings *readings, const struct
 MUST_CHECK bool code_readings_call(struct code_readings *readings, const struct unwind_arch *arch,
 				   const struct address_space *space, uint64_t address,
 				   struct call_site *call, struct error *err);
+MUST_CHECK bool code_readings_may_reach(struct code_readings *readings,
+					const struct address_space *space, uint64_t entry,
+					uint64_t pc, bool *verdict, struct error *err);

@@ -6,6 +6,7 @@ core_sources += files(
   'ruleless.c',
   'trace_arm64.c',
   'trace_x86.c',
+  'trace_x86_calls.c',
   'unwind.c',
   'x86_instruction.c',
 )

@@ -26,6 +26,18 @@ static bool is_return_address(const struct unwind_input *input, uint64_t address
 	return true;
 }
 
+/* A direct call before `address` must be to a function that can get to `pc`. */
+static bool may_return_to(const struct unwind_input *input, uint64_t pc, uint64_t address,
+			  bool *verdict, struct error *err)
+{
+	const struct code_finder *finder = &input->finder;
+	struct call_site call = { 0 };
+	if (!is_return_address(input, address, &(struct code_site){ 0 }, verdict, err) ||
+	    (*verdict && !finder->find_call_site(finder->context, address, &call, err)))
+		return false;
+	return !call.callee || finder->may_reach(finder->context, call.callee, pc, verdict, err);
+}
+
 /* Sets the site's rule if the code shows one, and that does not lead to something else. */
 static bool try_trace(const struct unwind_input *input, const struct stack_copy *stack,
 		      const struct frame *frame, struct code_site *site, bool *returns,
@@ -46,7 +58,7 @@ static bool try_trace(const struct unwind_input *input, const struct stack_copy 
 	uint64_t slot = caller + (uint64_t)(int64_t)rule->cfa.offset - stack->word_size;
 	bool is_usable = true;
 	if ((is_linked || stack_read(stack, slot, &caller)) &&
-	    !is_return_address(input, caller, &(struct code_site){ 0 }, &is_usable, err))
+	    !may_return_to(input, frame->pc, caller, &is_usable, err))
 		return false;
 	site->rule = is_usable ? rule : NULL;
 	return true;
@@ -98,7 +110,7 @@ static bool doubt_frame_pointer(const struct unwind_input *input, const struct s
 	    !stack_read(stack, frame->registers->values[arch->fp] + arch->word_size, &caller))
 		return true;
 	bool is_caller;
-	if (!is_return_address(input, caller, &(struct code_site){ 0 }, &is_caller, err) ||
+	if (!may_return_to(input, frame->pc, caller, &is_caller, err) ||
 	    !input->finder.find_call_site(input->finder.context, caller, &call, err))
 		return false;
 	site->lacks_frame_pointer = !is_caller || call.callee_is_bare ||
@@ -114,4 +126,39 @@ bool find_rule_in_code(const struct unwind_input *input, const struct stack_copy
 	       (try_trace(input, stack, frame, site, &returns, err) &&
 		(returns || try_bottom(input, stack, frame, site, err)) &&
 		(site->rule || doubt_frame_pointer(input, stack, frame, site, err)));
+}
+
+/* The return address is on top, or just below the frame pointer that was pushed a moment ago. */
+static bool may_lack_frame(const struct unwind_input *input, const struct stack_copy *stack,
+			   const struct registers *registers, bool *verdict, struct error *err)
+{
+	const struct unwind_arch *arch = input->arch;
+	uint64_t sp = registers->values[arch->sp], word;
+	struct code_site site = { CODE_UNMAPPED };
+	bool is_read =
+		stack_read(stack, sp, &word) && (word != registers->values[arch->fp] ||
+						 stack_read(stack, sp + arch->word_size, &word));
+	if (is_read && !find_call(input, &word, &site, err))
+		return false;
+	*verdict = site.kind != CODE_UNMAPPED;
+	return true;
+}
+
+bool find_rule_in_generated_code(const struct unwind_input *input, const struct stack_copy *stack,
+				 const struct frame *frame, struct code_site *site,
+				 struct error *err)
+{
+	const struct unwind_arch *arch = input->arch;
+	if (!input->finder.trace || !frame->interrupted || arch->is_arm64 ||
+	    !registers_have(frame->registers, arch->sp) ||
+	    !registers_have(frame->registers, arch->fp))
+		return true;
+	bool is_worth_reading;
+	if (!may_lack_frame(input, stack, frame->registers, &is_worth_reading, err) ||
+	    (is_worth_reading && !try_trace(input, stack, frame, site, &(bool){ 0 }, err)))
+		return false;
+	const struct unwind_rule *rule = site->rule;
+	if (rule && (rule->cfa.base != arch->sp || rule->cfa.offset > 2 * (int)arch->word_size))
+		site->rule = NULL;
+	return true;
 }

@@ -80,3 +80,9 @@ struct frame {
 MUST_CHECK bool find_rule_in_code(const struct unwind_input *input, const struct stack_copy *stack,
 				  const struct frame *frame, struct code_site *site,
 				  struct error *err);
+
+/* For generated code without a rule. Gives it one only where its frame pointer is not set up. */
+MUST_CHECK bool find_rule_in_generated_code(const struct unwind_input *input,
+					    const struct stack_copy *stack,
+					    const struct frame *frame, struct code_site *site,
+					    struct error *err);

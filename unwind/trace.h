@@ -53,7 +53,17 @@ struct call_site {
 struct call_site trace_x86_64_call(struct code_reader reader, uint64_t address);
 struct call_site trace_arm64_call(struct code_reader reader, uint64_t address);
 
+/*
+ * False if the function at `entry`, and those that it jumps to, are known not to hold the
+ * instruction at `target`. A computed jump may lead anywhere.
+ */
+bool trace_x86_64_may_reach(struct code_reader reader, uint64_t entry, uint64_t target,
+			    struct trace_room *room);
+
 /* For the tracers. */
+
+/* Whether a direct call precedes `address`, to code that plainly returns. */
+bool trace_x86_64_call_returns(struct code_reader reader, uint64_t address);
 
 enum {
 	TRACE_MOST_STEPS = TRACE_SLOTS * 3 / 4,

@@ -1,12 +1,7 @@
 #include "unwind/trace.h"
 #include "unwind/x86_instruction.h"
 
-/* As in the encoding. */
 enum {
-	RBX = 3,
-	RSP,
-	RBP,
-	R12 = 12,
 	REGISTERS = 16,
 	NONE = REGISTERS,
 };
@@ -15,8 +10,9 @@ enum {
 	DWARF_PC = 16,
 	MOST_PATHS = 48,
 	LARGEST_OFFSET = 1 << 28,
-	LONGEST_CALL = 8,      /* bytes */
-	LONGEST_PROLOGUE = 12, /* instructions */
+	MOST_CALLS_READ = 32,
+	COLD_CALL_COST = 16,
+	LATEST_CLEAN_UP = 16, /* instructions after a call */
 };
 
 static const uint8_t dwarf_number[REGISTERS] = { 0, 2, 1,  3,  7,  6,  4,  5,
@@ -31,10 +27,11 @@ struct value {
 
 static const struct value unknown = { NONE };
 
-/* Only the registers that outlive a call are followed. */
 struct path {
 	uint64_t pc;
-	unsigned calls;
+	unsigned doubt; /* grows with each call that may not return */
+	bool may_be_cold;
+	bool has_pushed_argument; /* since the last call or branch */
 	struct value values[REGISTERS];
 	struct value homes[REGISTERS]; /* where the path has stored a register's first value */
 	struct value highest_call;     /* the stack pointer there */
@@ -43,14 +40,15 @@ struct path {
 struct trace {
 	struct code_reader reader;
 	struct trace_room *room;
-	size_t steps, count;
+	size_t steps, calls, count;
 	bool leaves_frame; /* a path took the caller's frame pointer from where this one points */
+	bool jumps_away;   /* a path came to a computed jump, with the stack as it was */
 	struct path waiting[MOST_PATHS];
 };
 
-static bool is_followed(unsigned reg)
+static bool outlives_calls(unsigned reg)
 {
-	return (reg >= RBX && reg <= RBP) || (reg >= R12 && reg < REGISTERS);
+	return (reg >= X86_RBX && reg <= X86_RBP) || (reg >= X86_R12 && reg < REGISTERS);
 }
 
 static bool is_same(struct value a, struct value b)
@@ -61,12 +59,12 @@ static bool is_same(struct value a, struct value b)
 
 static struct value get(const struct path *path, unsigned reg)
 {
-	return is_followed(reg) ? path->values[reg] : unknown;
+	return reg < REGISTERS ? path->values[reg] : unknown;
 }
 
 static void set(struct path *path, unsigned reg, struct value value)
 {
-	if (is_followed(reg))
+	if (reg < REGISTERS)
 		path->values[reg] = value;
 }
 
@@ -96,22 +94,26 @@ static void load(struct path *path, unsigned reg, struct value address)
 
 static void push(struct path *path, unsigned reg)
 {
-	path->values[RSP] = plus(path->values[RSP], -8);
-	store(path, reg, path->values[RSP]);
+	path->values[X86_RSP] = plus(path->values[X86_RSP], -8);
+	store(path, reg, path->values[X86_RSP]);
+	/* A prologue saves registers, and may push rax for alignment. */
+	path->has_pushed_argument |=
+		reg &&
+		!(outlives_calls(reg) && is_same(get(path, reg), (struct value){ (uint8_t)reg }));
 }
 
 static void pop(struct path *path, unsigned reg)
 {
-	struct value slot = plus(path->values[RSP], 0);
-	path->values[RSP] = plus(slot, 8);
+	struct value slot = plus(path->values[X86_RSP], 0);
+	path->values[X86_RSP] = plus(slot, 8);
 	if (reg != NONE)
 		load(path, reg, slot);
 }
 
 static void leave(struct path *path)
 {
-	path->values[RSP] = path->values[RBP];
-	pop(path, RBP);
+	path->values[X86_RSP] = path->values[X86_RBP];
+	pop(path, X86_RBP);
 }
 
 /* Moves, and arithmetic with constants, on whole registers. */
@@ -155,9 +157,9 @@ static bool apply_stack_operation(struct path *path, const struct x86_instructio
 	} else if (opcode == 0xc9) {
 		leave(path);
 	} else if (opcode == 0xc8) { /* enter */
-		push(path, RBP);
-		path->values[RBP] = path->values[RSP];
-		path->values[RSP] = unknown;
+		push(path, X86_RBP);
+		path->values[X86_RBP] = path->values[X86_RSP];
+		path->values[X86_RSP] = unknown;
 	} else {
 		return false;
 	}
@@ -183,9 +185,20 @@ static void forget_results(struct path *path, const struct x86_instruction *in)
 		set(path, in->rm, unknown);
 }
 
+static void apply(struct path *path, const struct x86_instruction *in)
+{
+	if (!apply_stack_operation(path, in) && !apply_move(path, in))
+		forget_results(path, in);
+}
+
+static bool is_blind(const struct path *path)
+{
+	return path->values[X86_RSP].base == NONE;
+}
+
 static uint32_t state_of(const struct path *path)
 {
-	return (uint32_t)path->values[RSP].offset << 8 | (path->calls & 0xff);
+	return (uint32_t)path->values[X86_RSP].offset << 8 | (path->doubt & 0xff);
 }
 
 static void put_off(struct trace *trace, const struct path *path, uint64_t pc)
@@ -196,72 +209,97 @@ static void put_off(struct trace *trace, const struct path *path, uint64_t pc)
 	trace->waiting[trace->count++].pc = pc;
 }
 
-static void branch(struct trace *trace, struct path *path, uint64_t target)
+static void branch(struct trace *trace, struct path *path, const struct x86_instruction *in)
 {
+	uint64_t target = path->pc + (uint64_t)in->immediate;
 	/* A loop that moves the stack pointer, as a stack probe does, runs who knows how often. */
 	const struct trace_visit *visit = trace_visit_at(trace->room, target);
 	uint32_t difference = visit->state ^ state_of(path);
 	if (visit->address_plus_one && difference && !(difference & 0xff))
-		path->values[RSP] = unknown;
-	put_off(trace, path, target);
+		path->values[X86_RSP] = unknown;
+	path->has_pushed_argument = false;
+	/* The parts of functions that handle errors are gathered before all other code. */
+	struct path taken = *path;
+	taken.may_be_cold |= in->immediate < INT8_MIN;
+	put_off(trace, &taken, target);
 }
 
-static void call(struct trace *trace, struct path *path)
+/* Whether the code from here takes something off the stack before it calls or branches. */
+static bool cleans_up(struct code_reader reader, struct path path)
 {
-	struct value sp = path->values[RSP];
-	if (sp.base != path->highest_call.base || sp.offset > path->highest_call.offset)
+	struct value sp = path.values[X86_RSP];
+	struct x86_instruction in;
+	for (size_t i = 0; i < LATEST_CLEAN_UP; i++) {
+		if (!x86_decode(reader.read(reader.context, path.pc), &in) || x86_is_call(&in) ||
+		    x86_is_branch(&in))
+			break;
+		path.pc += in.size + (x86_is_direct_jump(&in) ? (uint64_t)in.immediate : 0);
+		apply(&path, &in);
+		if (!is_same(path.values[X86_RSP], sp))
+			return path.values[X86_RSP].base != sp.base ||
+			       path.values[X86_RSP].offset > sp.offset;
+	}
+	return false;
+}
+
+/* False if the path was put off, because the call may not return. */
+static bool call(struct trace *trace, struct path *path)
+{
+	/* If its arguments stay, the call never returns, or the callee takes them off. */
+	if (path->has_pushed_argument && !cleans_up(trace->reader, *path))
+		path->values[X86_RSP] = unknown;
+	path->has_pushed_argument = false;
+	for (unsigned reg = 0; reg < REGISTERS; reg++)
+		if (!outlives_calls(reg))
+			path->values[reg] = unknown;
+	if (trace->calls++ < MOST_CALLS_READ && trace_x86_64_call_returns(trace->reader, path->pc))
+		return true;
+	struct value sp = path->values[X86_RSP];
+	if (!is_blind(path) &&
+	    (sp.base != path->highest_call.base || sp.offset > path->highest_call.offset))
 		path->highest_call = sp;
-	path->calls++;
+	path->doubt += path->may_be_cold ? COLD_CALL_COST : 1;
 	put_off(trace, path, path->pc);
+	return false;
 }
 
-static bool is_branch(unsigned opcode)
+static bool has_stack_as_at_start(const struct path *path)
 {
-	return opcode >> 4 == 0x7 || opcode >> 4 == 0x18 || (opcode >= 0xe0 && opcode <= 0xe3);
-}
-
-/* A jump through the GOT is a call in tail position. */
-static bool is_return(const struct x86_instruction *in)
-{
-	return in->opcode == 0xc3 || in->opcode == 0xc2 ||
-	       (in->opcode == 0xff && in->reg % 8 == 4 && in->rm == X86_RELATIVE_TO_PC);
-}
-
-/* Other returns, computed jumps, traps and halts. */
-static bool is_dead_end(const struct x86_instruction *in)
-{
-	unsigned opcode = in->opcode, kind = in->reg % 8;
-	return (opcode >= 0xca && opcode <= 0xcf) || opcode == 0xf4 || opcode == 0x10b ||
-	       opcode == 0x1b9 || (opcode == 0xff && kind >= 3 && kind <= 5);
+	return !path->doubt && is_same(path->values[X86_RSP], (struct value){ X86_RSP }) &&
+	       is_same(path->values[X86_RBP], (struct value){ X86_RBP });
 }
 
 /* True at a return. Other ways are put off, and so is going on after a call. */
 static bool follow(struct trace *trace, struct path *path)
 {
-	bool has_popped = false;
+	bool has_popped = false, was_blind = is_blind(path);
 	while (trace->steps < TRACE_MOST_STEPS &&
 	       trace_visit(trace->room, path->pc, state_of(path))) {
 		struct x86_instruction in;
 		trace->steps++;
 		if (!x86_decode(trace->reader.read(trace->reader.context, path->pc), &in))
 			return false;
+		bool is_computed = x86_is_computed_jump(&in);
+		trace->jumps_away |= is_computed && has_stack_as_at_start(path);
 		/* A computed jump right after an epilogue is a call in tail position. */
-		if (is_return(&in) || is_dead_end(&in))
-			return is_return(&in) ||
-			       (has_popped && in.opcode == 0xff && in.reg % 8 == 4);
+		if (x86_is_return(&in) || x86_is_dead_end(&in))
+			return x86_is_return(&in) || (has_popped && is_computed);
 		has_popped = in.opcode >> 3 == 0x58 >> 3 || in.opcode == 0xc9;
 		path->pc += in.size;
-		if (x86_is_call(&in)) {
-			call(trace, path);
+		if (x86_is_call(&in) && !call(trace, path))
+			return false;
+		if (x86_is_direct_jump(&in))
+			path->pc += (uint64_t)in.immediate;
+		else if (x86_is_branch(&in))
+			branch(trace, path, &in);
+		else
+			apply(path, &in);
+		trace->leaves_frame |=
+			is_same(path->values[X86_RBP], (struct value){ X86_RBP, true });
+		if (is_blind(path) && !was_blind) {
+			put_off(trace, path, path->pc);
 			return false;
 		}
-		if (in.opcode == 0xe9 || in.opcode == 0xeb)
-			path->pc += (uint64_t)in.immediate;
-		else if (is_branch(in.opcode))
-			branch(trace, path, path->pc + (uint64_t)in.immediate);
-		else if (!apply_stack_operation(path, &in) && !apply_move(path, &in))
-			forget_results(path, &in);
-		trace->leaves_frame |= is_same(path->values[RBP], (struct value){ RBP, true });
 	}
 	return false;
 }
@@ -272,8 +310,8 @@ static bool follow(struct trace *trace, struct path *path)
  */
 static bool is_credible(const struct path *path)
 {
-	struct value sp = path->values[RSP];
-	return sp.base != NONE && !sp.in_memory && (sp.base != RSP || sp.offset >= 0) &&
+	struct value sp = path->values[X86_RSP];
+	return sp.base != NONE && !sp.in_memory && (sp.base != X86_RSP || sp.offset >= 0) &&
 	       (sp.base != path->highest_call.base || sp.offset > path->highest_call.offset);
 }
 
@@ -291,29 +329,35 @@ static struct unwind_value as_saved(unsigned reg, struct value value, struct val
 
 static void write_rule(const struct path *path, struct traced_rule *traced)
 {
-	struct value cfa = path->values[RSP];
+	struct value cfa = path->values[X86_RSP];
 	cfa.offset += 8;
 	struct unwind_rule *rule = &traced->rule;
 	*rule = (struct unwind_rule){
 		.cfa = { .base = dwarf_number[cfa.base], .offset = cfa.offset },
 		.return_register = DWARF_PC,
-		.not_at_a_call = cfa.base == RSP && cfa.offset == 8, /* see is_credible() */
+		.not_at_a_call = !outlives_calls(cfa.base) ||
+				 (cfa.base == X86_RSP && cfa.offset == 8), /* see is_credible() */
 		.saved = traced->saved,
 	};
 	traced->saved[rule->saved_count++] =
 		(struct unwind_value){ DWARF_PC, BASE_CFA, .in_memory = true, .offset = -8 };
 	for (unsigned reg = 0; reg < REGISTERS; reg++)
-		if (is_followed(reg) && reg != RSP &&
+		if (outlives_calls(reg) && reg != X86_RSP &&
 		    !is_same(path->values[reg], (struct value){ (uint8_t)reg }))
 			traced->saved[rule->saved_count++] = as_saved(reg, path->values[reg], cfa);
 }
 
-/* The fewer calls a path has, the less it relies on their returning. */
+/* Each place is visited once, so paths that know the stack pointer get there first. */
+static bool goes_before(const struct path *a, const struct path *b)
+{
+	return is_blind(a) != is_blind(b) ? is_blind(b) : a->doubt < b->doubt;
+}
+
 static struct path take_next(struct trace *trace)
 {
 	size_t best = trace->count - 1;
 	for (size_t i = best; i-- > 0;)
-		if (trace->waiting[i].calls < trace->waiting[best].calls)
+		if (goes_before(&trace->waiting[i], &trace->waiting[best]))
 			best = i;
 	struct path path = trace->waiting[best];
 	trace->waiting[best] = trace->waiting[--trace->count];
@@ -331,7 +375,7 @@ static bool skip_prologue(struct code_reader reader, struct path *path)
 		    memcmp(code.data, prologue, sizeof prologue) != 0)
 			continue;
 		if (done)
-			pop(path, RBP);
+			pop(path, X86_RBP);
 		return true;
 	}
 	return false;
@@ -352,52 +396,20 @@ bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *roo
 		struct path path = take_next(&trace);
 		if (!follow(&trace, &path) || !is_credible(&path))
 			continue;
-		if (path.values[RSP].base != RBP &&
-		    is_same(path.values[RBP], (struct value){ RBP, true }))
+		if (path.values[X86_RSP].base != X86_RBP &&
+		    is_same(path.values[X86_RBP], (struct value){ X86_RBP, true }))
 			break;
 		write_rule(&path, traced);
+		if (traced->rule.not_at_a_call && path.values[X86_RSP].base == X86_RSP)
+			traced->rule.not_at_a_call = !trace_x86_64_call_returns(reader, pc);
 		return true;
 	}
 	/* Interpreters and other hand-made code have their own ways to return from a usual frame.
 	 */
 	if (trace.leaves_frame)
 		leave(&start);
-	else if (!skip_prologue(reader, &start))
+	else if (!skip_prologue(reader, &start) && !trace.jumps_away)
 		return false;
 	write_rule(&start, traced);
 	return true;
-}
-
-/* Compilers may put a few other instructions between those that set up a frame pointer. */
-static struct call_site look_at_callee(struct code_reader reader, uint64_t callee)
-{
-	struct x86_instruction in;
-	uint64_t pc = callee;
-	for (size_t i = 0; i < LONGEST_PROLOGUE; i++, pc += in.size) {
-		if (!x86_decode(reader.read(reader.context, pc), &in) || (i < 2 && is_return(&in)))
-			return (struct call_site){ true };
-		if (in.opcode == 0x89 && !in.is_in_memory && in.reg == RSP && in.rm == RBP)
-			return (struct call_site){ true, false, callee };
-		if (is_return(&in) || x86_is_call(&in))
-			break;
-	}
-	return (struct call_site){ true, true, callee };
-}
-
-struct call_site trace_x86_64_call(struct code_reader reader, uint64_t address)
-{
-	struct bytes code = reader.read(reader.context, address - LONGEST_CALL);
-	if (code.size < LONGEST_CALL)
-		return (struct call_site){ true };
-	struct call_site site = { false };
-	for (size_t size = 2; size <= LONGEST_CALL; size++) {
-		struct x86_instruction in;
-		if (!x86_decode((struct bytes){ code.data + LONGEST_CALL - size, size }, &in) ||
-		    in.size != size || !x86_is_call(&in))
-			continue;
-		if (in.opcode == 0xe8)
-			return look_at_callee(reader, address + (uint64_t)in.immediate);
-		site.is_call = true;
-	}
-	return site;
 }

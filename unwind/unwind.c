@@ -277,10 +277,11 @@ static inline bool find_site(struct walk *walk, struct error *err)
 	if (!(walk->interrupted ? finder->find(finder->context, walk->pc, site, err)
 				: find_call(walk->input, &walk->pc, site, err)))
 		return false;
-	return LIKELY(site->rule != NULL) || site->kind != CODE_FILE || site->is_unreadable ||
-	       find_rule_in_code(walk->input, &walk->stack,
-				 &(struct frame){ &walk->registers, walk->pc, walk->interrupted },
-				 site, err);
+	if (LIKELY(site->rule != NULL) || site->kind == CODE_UNMAPPED || site->is_unreadable)
+		return true;
+	struct frame frame = { &walk->registers, walk->pc, walk->interrupted };
+	return (site->kind == CODE_FILE ? find_rule_in_code : find_rule_in_generated_code)(
+		walk->input, &walk->stack, &frame, site, err);
 }
 
 /* Does what step() would for the usual frame, with one bounds check. False leaves all as it was. */
@@ -382,11 +383,14 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 	struct code_site guessed_from = { 0 };
 	if (!find_site(&walk, err))
 		return false;
-	while (step_plainly(&walk) || step(&walk)) {
+	for (size_t steps = 1; step_plainly(&walk) || step(&walk); steps++) {
 		struct code_site callee = walk.site;
-		/* Some runtimes mark a thread's start with a return address of 0. */
+		/*
+		 * Some runtimes mark a thread's start with a return address of 0. The innermost
+		 * frame is more likely amid a switch of stacks, where its rules don't hold.
+		 */
 		if (UNLIKELY(!walk.pc) && callee.rule && !walk.interrupted) {
-			output->end = UNWIND_WHOLE;
+			output->end = steps > 1 ? UNWIND_WHOLE : UNWIND_LOST;
 			break;
 		}
 		if (!find_site(&walk, err))

@@ -28,11 +28,13 @@ struct code_finder {
 	bool (*find)(void *context, uint64_t address, struct code_site *site, struct error *err);
 	void *context;
 
-	/* See trace.h. Both are NULL if the code can't be read. The rule lasts until the next. */
+	/* See trace.h. All are NULL if the code can't be read. The rule lasts until the next. */
 	bool (*trace)(void *context, uint64_t pc, const struct unwind_rule **rule,
 		      struct error *err);
 	bool (*find_call_site)(void *context, uint64_t address, struct call_site *call,
 			       struct error *err);
+	bool (*may_reach)(void *context, uint64_t entry, uint64_t pc, bool *verdict,
+			  struct error *err);
 };
 
 struct unwind_input {

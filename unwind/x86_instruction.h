@@ -9,7 +9,14 @@ enum {
 	X86_RELATIVE_TO_PC,
 };
 
-/* Registers are numbered as in the encoding, where 4 is rsp and 5 is rbp. */
+/* Registers are numbered as in the encoding. */
+enum {
+	X86_RBX = 3,
+	X86_RSP,
+	X86_RBP,
+	X86_R12 = 12,
+};
+
 struct x86_instruction {
 	uint8_t size;
 	uint16_t opcode; /* plus 0x100 after 0f, 0x200 after 0f 38 and 0x300 after 0f 3a */
@@ -28,4 +35,36 @@ static inline bool x86_is_call(const struct x86_instruction *instruction)
 {
 	return instruction->opcode == 0xe8 ||
 	       (instruction->opcode == 0xff && instruction->reg % 8 == 2);
+}
+
+/* Only a conditional one. */
+static inline bool x86_is_branch(const struct x86_instruction *instruction)
+{
+	unsigned opcode = instruction->opcode;
+	return opcode >> 4 == 0x7 || opcode >> 4 == 0x18 || (opcode >= 0xe0 && opcode <= 0xe3);
+}
+
+static inline bool x86_is_direct_jump(const struct x86_instruction *instruction)
+{
+	return instruction->opcode == 0xe9 || instruction->opcode == 0xeb;
+}
+
+static inline bool x86_is_computed_jump(const struct x86_instruction *instruction)
+{
+	return instruction->opcode == 0xff && instruction->reg % 8 == 4;
+}
+
+/* A jump through the GOT is a call in tail position. */
+static inline bool x86_is_return(const struct x86_instruction *instruction)
+{
+	return instruction->opcode == 0xc3 || instruction->opcode == 0xc2 ||
+	       (x86_is_computed_jump(instruction) && instruction->rm == X86_RELATIVE_TO_PC);
+}
+
+/* Other returns, computed jumps, traps and halts. */
+static inline bool x86_is_dead_end(const struct x86_instruction *instruction)
+{
+	unsigned opcode = instruction->opcode, kind = instruction->reg % 8;
+	return (opcode >= 0xca && opcode <= 0xcf) || opcode == 0xf4 || opcode == 0x10b ||
+	       opcode == 0x1b9 || (opcode == 0xff && kind >= 3 && kind <= 5);
 }

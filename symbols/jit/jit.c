@@ -1,5 +1,6 @@
 /* jit: makes the module of each process that maps anonymous code, and packs its files. */
 #include "base/text.h"
+#include "symbols/find/process_files.h"
 #include "symbols/jit/jit_module.h"
 
 #include <stdio.h>
@@ -42,6 +43,17 @@ static void release(struct module *module)
 	free(self->moments.items);
 }
 
+/* Only a recorder is close enough behind the process. */
+static bool read_code(struct module *module, uint64_t address, size_t size, uint8_t *code,
+		      bool *was_read, struct error *err)
+{
+	(void)err;
+	*was_read =
+		module->set->options->live &&
+		process_read_memory(((struct jit_module *)module)->map.pid, address, code, size);
+	return true;
+}
+
 static const struct module_ops jit_ops = {
 	.pin = jit_pin,
 	.unpin = jit_find_moment,
@@ -49,6 +61,7 @@ static const struct module_ops jit_ops = {
 	.symbolize_all = jit_symbolize_all,
 	.generated_rule = jit_find_rule,
 	.refresh = jit_refresh,
+	.read_code = read_code,
 	.export = export,
 	.release = release,
 };

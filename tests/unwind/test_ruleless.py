@@ -10,6 +10,7 @@ import pytest
 from harness import (
     FRAME_POINTERS, compile_program, folded, json_lines, need_recording, need_tool, pconv, run,
 )
+from recorder import weight_under
 from unwinding import (
     ARM64, PROGRAMS, SP, X86, Program, Target, function, on_x86_64, record_steps,
 )
@@ -145,7 +146,8 @@ def program_with(folder: Path, target: Target, code: str) -> Program:
     bottom = ".cfi_undefined " + ("rip" if target is X86 else "x30")
     return Program(folder, target, ".globl _start\n", caller("_start", bottom, call),
                    caller("decoy", bottom, call), function("no_call"), ".skip 96\n",
-                   ruleless("subject", code), ruleless("next", "ret"), ".skip 64\n")
+                   ruleless("subject", code), ruleless("next", "ret"),
+                   ruleless("helper", "ret"), ruleless("fatal", ".byte 0xf4, 0, 0, 0"), ".skip 64\n")
 
 
 @pytest.mark.parametrize("code, depth", [
@@ -155,13 +157,20 @@ def program_with(folder: Path, target: Target, code: str) -> Program:
     ("push %rbp; mov %rsp, %rbp; and $-64, %rsp; call next; leave; ret", 0),
     ("lea -8(%rbp), %rsp; pop %rbx; pop %rbp; ret", 5),
     ("vpaddq %zmm1, %zmm2, %zmm20; vzeroupper; pop %rax; jmp *0(%rip)", 1),
-    ("test %eax, %eax; jnz 1f; call next; ret; 1: add $8, %rsp; ret", 1),
-    ("call next", None),  # it does not return, and another function follows
+    ("test %eax, %eax; jnz 1f; call fatal; ret; 1: add $8, %rsp; ret", 1),
+    ("call helper; call helper; ret", 0),
+    ("lea 16(%rsp), %rsi; mov -8(%rsi), %rbx; lea (%rsi), %rsp; ret", 2),
+    ("jmp 3f; 1: call fatal; add $24, %rsp; ret; .skip 200;"
+     "3: jnz 1b; call *%rax; call *%rax; pop %rbx; ret", 1),
+    ("jz 1f; call *%rax; call *%rax; jmp 2f; 1: push %rdi; push %rsi; call fatal;"
+     "2: test %eax, %eax; jz 3f; 3: add $24, %rsp; ret", 3),
+    ("jz 1f; sub %rax, %rsp; 1: jmp *%rax", 0),
+    ("call fatal", None),  # it does not return, and another function follows
     ("pop %rbx; jmp *%rax", 1),
     ("pop %rbx; ret $16", 1),
     ("mov 8(%rbp), %rcx; mov (%rbp), %rbp; lea 8(%r15), %rsp; push %rcx; ret", 5),
     ("leave; pop %rcx; lea 8(%rsp,%rbx,8), %rsp; push %rcx; ret", 5),
-    ("jmp *%rax", None),
+    ("push %rdi; jmp *%rax", None),
     ("add %rax, %rsp; ret", None),
     ("1: sub $8, %rsp; dec %eax; jnz 1b; add $16, %rsp; ret", None),
     ("mov (%rdi), %rsp; ret", None),
@@ -176,6 +185,43 @@ def test_the_code_shows_which_word_is_the_return_address(tmp_path: Path, code: s
         stack[depth] = app["_start"]
     app.sample(app.starts["subject"], stack, fp=SP + 32 if depth == 5 else 0)
     assert app.stacks() == ["[truncated];subject" if depth is None else "_start;subject"]
+
+
+def test_assembly_may_call_its_helpers_without_a_frame(tmp_path: Path) -> None:
+    app = program_with(tmp_path, X86, ".skip 3, 0x90; call helper; ret")
+    app.sample(app.starts["helper"], [app["subject"], app["_start"]])
+    assert app.stacks() == ["_start;subject;helper"]
+
+
+@pytest.mark.parametrize("code", ["pop %rbx; ret", "1: jmp 1b"])
+def test_the_call_must_be_to_a_function_that_gets_here(tmp_path: Path, code: str) -> None:
+    """Else the address is left from an earlier call, or is that of the caller's caller."""
+    app = Program(tmp_path, X86, ".globl _start\n",
+                  caller("_start", ".cfi_undefined rip", ".skip 3; call other"), ".skip 96\n",
+                  ruleless("other", "push %rbp; mov %rsp, %rbp; call subject; leave; ret"),
+                  ruleless("subject", code), ".skip 64\n")
+    app.sample(app.starts["subject"], [0, app["_start"]], fp=SP)
+    assert app.stacks() == ["[truncated];subject"]
+
+
+@on_x86_64
+def test_generated_code_without_a_frame_keeps_its_caller(tmp_path: Path) -> None:
+    need_recording()
+    source = r"""#include <string.h>
+        #include <sys/mman.h>
+        #include <time.h>
+        __attribute__((noipa)) int enter(void (*code)(long)) { code(300000); return 0; }
+        int main(void) {
+            void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            memcpy(code, "\x48\xff\xcf\x75\xfb\xc3", 6); /* 1: dec %rdi; jnz 1b; ret */
+            while (clock() < CLOCKS_PER_SEC / 2) enter(code);
+        }"""
+    app = compile_program(tmp_path / "app", source, "-O1", *FRAME_POINTERS)
+    pconv("record", "-o", tmp_path / "perf.data", "-e", "cpu-clock:u", "--", app)
+    stacks = {stack: weight for stack, weight in folded(tmp_path / "perf.data").items()
+              if "[perf-" in stack}
+    # The last samples are unwound after the process has ended.
+    assert weight_under(stacks, "main;enter") > sum(stacks.values()) / 2
 
 
 @pytest.mark.parametrize("target", [X86, ARM64])
