@@ -3,10 +3,12 @@
 #include "capture/events/refusal.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/resource.h>
 
 enum {
 	MOST_THREAD_SCANS = 16,
+	FORK_GRACE_MS = 20,
 };
 
 struct attacher attacher_for(const struct session_options *options, struct target *target,
@@ -121,6 +123,19 @@ static bool open_thread(struct attacher *attacher, uint32_t thread, const struct
 	return true;
 }
 
+/* A fork that began before its parent's events were open shows in /proc only when it is done. */
+static bool rescan(struct attacher *attacher, bool may_be_forking, struct error *err)
+{
+	struct target *target = attacher->target;
+	size_t known = target->threads.count;
+	if (!target_rescan_threads(target, attacher->options->system, err))
+		return false;
+	if (!may_be_forking || target->threads.count > known)
+		return true;
+	poll(NULL, 0, FORK_GRACE_MS);
+	return target_rescan_threads(target, attacher->options->system, err);
+}
+
 /*
  * A thread that starts before its creator's events are open inherits none, so the threads are
  * listed again until there is no new one. The same goes for processes, with --children.
@@ -136,7 +151,7 @@ static bool open_threads(struct attacher *attacher, const struct cpu_set *presen
 			if (!open_thread(attacher, opened, present, err))
 				return false;
 		if (target->processes.count && scan < MOST_THREAD_SCANS &&
-		    !target_rescan_threads(target, attacher->options->system, err))
+		    !rescan(attacher, scan || target->follows_children, err))
 			return false;
 	}
 	if (attacher->rings->origins.count)

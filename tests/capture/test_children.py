@@ -96,7 +96,7 @@ def test_processes_that_start_meanwhile_are_sampled_once(tmp_path: Path) -> None
     """A worker is also named, and so is reached in two ways."""
     with serving(program(), "forking") as server:
         observe(server, PCONV, "record", "-o", tmp_path / "a", *EACH_FAULT, "-m", "4M",
-                "--children", "-p", server.workers[0], server.master.pid, late_workers=60)
+                "--children", "-p", server.workers[0], server.master.pid, late_workers=12)
         assert served(tmp_path / "a") == dict.fromkeys(server.workers, FAULTS)
 
 

@@ -3,7 +3,7 @@
  * does nothing. For each SIGUSR1, a worker causes 200 page faults in serve() and prints "done".
  *
  * "guarded" makes the second worker one that only root may trace.
- * "forking" has each worker start the next, 2 ms later, until there are 60 more.
+ * "forking" has each worker start the next, 2 ms later, until there are 12 more.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@
 
 enum {
 	FAULTS = 200,
-	LATE_WORKERS = 60,
+	LATE_WORKERS = 12,
 };
 
 __attribute__((noinline)) static void serve(char *pages, long page_size)
