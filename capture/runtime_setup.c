@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 enum {
-	MOST_ADDITIONS = 4,
+	MOST_ADDITIONS = 5,
 };
 
 struct addition {
@@ -15,6 +15,7 @@ struct addition {
 static const struct variable {
 	const char *runtime, *name;
 	struct addition additions[MOST_ADDITIONS];
+	bool go_first; /* the end of the user's value may be arguments for the program */
 } variables[RUNTIME_COUNT] = {
 	[RUNTIME_PYTHON] = { "Python", "PYTHONPERFSUPPORT", { { "1", "" } } },
 	[RUNTIME_NODE] = { "Node.js",
@@ -24,15 +25,16 @@ static const struct variable {
 			       "interpreted-frames-native-stack" } } },
 	[RUNTIME_JAVA] = { "Java",
 			   "JAVA_TOOL_OPTIONS",
-			   { /* Before Java 16, the last of these would keep the JVM from starting.
-			      */
+			   { /* Java 15 and earlier refuse DumpPerfMapAtExit. */
 			     { "-XX:+IgnoreUnrecognizedVMOptions", "IgnoreUnrecognizedVMOptions" },
 			     { "-XX:+PreserveFramePointer", "PreserveFramePointer" },
 			     { "-XX:+UnlockDiagnosticVMOptions", "UnlockDiagnosticVMOptions" },
-			     { "-XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit" } } },
+			     { "-XX:+DumpPerfMapAtExit", "DumpPerfMapAtExit" },
+			     /* The map lists only the code that is left at the end. */
+			     { "-XX:-MethodFlushing", "MethodFlushing" } } },
 	[RUNTIME_DOTNET] = { ".NET", "DOTNET_PerfMapEnabled", { { "1", "" } } },
 #if defined(__x86_64__) || defined(__aarch64__) /* without a JIT, Erlang refuses the flag */
-	[RUNTIME_ERLANG] = { "Erlang", "ERL_FLAGS", { { "+JPperf true", "+JPperf" } } },
+	[RUNTIME_ERLANG] = { "Erlang", "ERL_FLAGS", { { "+JPperf true", "+JPperf" } }, true },
 #endif
 };
 
@@ -74,6 +76,13 @@ static size_t find_variable(const struct runtime_setup *setup, const char *name)
 	return at;
 }
 
+static void append_assignment(struct buffer *text, const char *lead,
+			      const struct variable *variable, const char *value, const char *added)
+{
+	buffer_printf(text, "%s%s=%s%s%s", lead, variable->name, variable->go_first ? added : value,
+		      value[0] ? " " : "", variable->go_first ? value : added);
+}
+
 static bool set_variable(struct runtime_setup *setup, const struct variable *variable)
 {
 	size_t at = find_variable(setup, variable->name);
@@ -90,10 +99,9 @@ static bool set_variable(struct runtime_setup *setup, const struct variable *var
 		buffer_printf(&setup->account, "\n%s is left as you set it", variable->name);
 		return !added.failed;
 	}
-	buffer_printf(&setup->account, "\n%s=%s%s", variable->name, value[0] ? "... " : "",
-		      buffer_text(&added));
-	buffer_printf(&entry, "%s=%s%s%s", variable->name, value, value[0] ? " " : "",
-		      buffer_text(&added));
+	append_assignment(&setup->account, "\n", variable, value[0] ? "..." : "",
+			  buffer_text(&added));
+	append_assignment(&entry, "", variable, value, buffer_text(&added));
 	char *kept = arena_text(&setup->texts, buffer_text(&entry), entry.size);
 	if (!kept || added.failed || entry.failed)
 		return false;

@@ -13,8 +13,9 @@ enum {
 	"build all code on the stack with -fno-omit-frame-pointer, also the libraries that it " \
 	"calls, and record with pconv's default, --call-graph auto"
 #define MOVE_BUFFER "move that function's large buffer off the stack\n  or " USE_FRAME_POINTERS
-#define C_WITH_FRAME_POINTERS \
-	"build the C code that Go calls with -fno-omit-frame-pointer, as in CGO_CFLAGS"
+#define C_WITH_FRAME_POINTERS                                                                     \
+	"build the C code that Go calls with -fno-omit-frame-pointer, as in CGO_CFLAGS; samples " \
+	"inside a library that was built without, such as libc, stay cut"
 #define RAISE_LIMIT "raise the sysctl kernel.perf_event_max_stack"
 #define USE_KERNELS_WALK USE_FRAME_POINTERS "; past 127 frames, also " RAISE_LIMIT
 

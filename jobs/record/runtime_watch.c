@@ -242,13 +242,30 @@ static bool find_largest_share(const struct runtime_watch *watch, struct module_
 	return true;
 }
 
+static void explain_failed_setup(enum runtime runtime, struct buffer *remedy)
+{
+	if (runtime == RUNTIME_PYTHON) {
+		buffer_append_text(remedy, "give Python the option -X perf: its environment did "
+					   "not have that effect, as with -I or -E");
+		return;
+	}
+	buffer_append_text(remedy, "see that ");
+	runtime_append_setting(runtime, remedy);
+	buffer_append_text(remedy, " reaches it");
+	if (runtime == RUNTIME_JAVA)
+		buffer_append_text(remedy,
+				   ", and that it exits before the recording ends, not by SIGKILL");
+}
+
 static void choose_remedy(const struct runtime_watch *watch, const struct runtime_process *process,
 			  struct runtime_advice *advice)
 {
 	enum runtime_start start = watch->start;
 	struct buffer *remedy = &advice->remedy;
-	if (start == STARTED_WITH_SETUP && !process->is_too_old)
+	if (start == STARTED_WITH_SETUP && !process->is_too_old) {
+		explain_failed_setup(process->runtime, remedy);
 		return;
+	}
 	if (can_be_asked(watch, process)) {
 		buffer_printf(remedy,
 			      "run 'jcmd %d Compiler.perfmap' now (Java 17 or later), and then "
@@ -281,14 +298,12 @@ bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *
 	    !runtime_can_name(share.busiest->runtime))
 		return true;
 	choose_remedy(watch, share.busiest, advice);
-	if (advice->remedy.size)
-		buffer_printf(&advice->text,
-			      "%" PRIu64 " of %" PRIu64
-			      " samples (%s) are in %s, which has written no names for the "
-			      "program's functions%s",
-			      share.samples, watch->samples,
-			      share_of(share.samples, watch->samples).text,
-			      runtime_name(share.busiest->runtime),
-			      share.has_old_names ? " since before the recording" : "");
+	buffer_printf(&advice->text,
+		      "%" PRIu64 " of %" PRIu64
+		      " samples (%s) seem to be in %s, which has written no names for the "
+		      "program's functions%s",
+		      share.samples, watch->samples, share_of(share.samples, watch->samples).text,
+		      runtime_name(share.busiest->runtime),
+		      share.has_old_names ? " since before the recording" : "");
 	return !(advice->text.failed || advice->remedy.failed) || FAIL_MEMORY(err);
 }

@@ -60,10 +60,11 @@ def advice(errors: str) -> str:
 
 def test_the_users_variables_are_kept(tmp_path: Path) -> None:
     mine = {"NODE_OPTIONS": "--title=secret", "PYTHONPERFSUPPORT": "0",
-            "JAVA_TOOL_OPTIONS": "-XX:-PreserveFramePointer"}
+            "JAVA_TOOL_OPTIONS": "-XX:-PreserveFramePointer", "ERL_FLAGS": "-extra word"}
     done = pconv("record", "-o", tmp_path / "a.data", "--runtimes", "--", "printenv", *mine,
                  "DOTNET_PerfMapEnabled", env=PLAIN | mine)
-    node, python, java, dotnet = done.stdout.decode().splitlines()
+    node, python, java, erlang, dotnet = done.stdout.decode().splitlines()
+    assert erlang.endswith("-extra word")
     assert node.startswith("--title=secret --perf-basic-prof") and (python, dotnet) == ("0", "1")
     assert "-XX:+PreserveFramePointer" not in java and "-XX:+DumpPerfMapAtExit" in java
     errors = done.stderr.decode()
@@ -169,6 +170,20 @@ def test_python_needs_more_than_frame_pointers(tmp_path: Path) -> None:
     errors = record_command(tmp_path / "a.data", "Python", "-g")
     assert advice(errors) == "record with --runtimes, using --call-graph auto"
     record_command(tmp_path / "a.data", "Python", "-g", "--runtimes", "--call-graph", "auto")
+    check_names(tmp_path / "a.data", "Python")
+
+
+def test_a_python_that_ignores_its_environment(tmp_path: Path) -> None:
+    python, script = program("Python").command
+
+    def record_isolated(*options: str) -> str:
+        done = pconv("record", "-o", tmp_path / "a.data", "--runtimes", "--", python, "-I",
+                     *options, script, ROUNDS, env=PLAIN)
+        remove_names(int(done.stdout))
+        return done.stderr.decode()
+
+    assert "the option -X perf" in advice(record_isolated())
+    assert "no names" not in record_isolated("-X", "perf")
     check_names(tmp_path / "a.data", "Python")
 
 
