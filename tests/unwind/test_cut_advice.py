@@ -80,7 +80,9 @@ def test_frame_pointers_reach_what_no_copy_does(tmp_path: Path, call_graph: str,
                                                 cause: str) -> None:
     advice = profile(tmp_path, call_graph, program(), *arguments.split()).advice
     assert cause in advice and "-fno-omit-frame-pointer" in advice and "65528" not in advice
-    assert profile(tmp_path, "auto", program(*FRAME_POINTERS), *arguments.split()).is_whole()
+    mended = profile(tmp_path, "auto", program(*FRAME_POINTERS), *arguments.split())
+    # Only the C library's debug symbols show that a thread's first function is the bottom.
+    assert mended.is_whole() or all("[libc.so.6];fresh_thread;" in each for each in mended.stacks)
 
 
 @on_x86_64

@@ -27,7 +27,8 @@ def twin(name: str, qualifiers: str = "") -> str:
 
 
 def probe_shared_code(binary: Path, *names: str) -> Answer:
-    [code] = {functions_of(binary)[name] for name in names}
+    """Newer versions of mold keep only one of the symbols."""
+    [code] = {symbol for name, symbol in functions_of(binary).items() if name in names}
     return probe(binary, range(code.address, sum(code)))
 
 
