@@ -32,7 +32,7 @@ Test(x86_instruction, lengths_and_calls_agree_with_objdump)
 			continue;
 		count++;
 		if (!x86_decode((struct bytes){ code, sizeof code }, &in) || in.size != size ||
-		    x86_is_call(&in) != (strstr(line, "call ") && !strstr(line, "syscall")) ||
+		    x86_is_call(&in) != (strstr(line, "call ") && !strstr(line, "\tsyscall")) ||
 		    x86_decode((struct bytes){ code, size - 1 }, &shortened))
 			cr_assert(false, "%s", line);
 	}
