@@ -1,57 +1,61 @@
 #include "profile/code_readings.h"
 
-#include "unwind/x86_instruction.h"
-
-/* The last piece of code that was read. */
+/* The source of code for one reading. */
 struct window {
+	struct code_readings *readings;
 	const struct address_space *space;
 	struct error *err;
-	bool reads_generated; /* which may be replaced at any time, so it must not be cached */
+	bool reads_generated; /* which may be replaced at any time, so it is kept for no other */
 	bool failed;
-	uint64_t start;
-	size_t size;
-	uint8_t code[512];
+	const struct code_block *latest;
 };
+
+static size_t slot_of(const struct address_space *space, uint64_t address)
+{
+	return ((address + (space->version << 20)) * UINT64_C(0x9e3779b97f4a7c15)) >>
+	       (64 - CODE_READINGS_BITS);
+}
 
 static bool is_generated(const struct module *module)
 {
 	return module && module_info(module)->kind == MODULE_JIT;
 }
 
-static void fill(struct window *window, uint64_t address)
+static void fill(struct window *window, struct code_block *block, uint64_t start)
 {
 	uint64_t offset;
-	struct module *module = address_space_locate(window->space, address, &offset);
-	if (!window->reads_generated && is_generated(module))
-		module = NULL;
-	bool was_read = false;
-	window->start = address;
+	struct module *module = address_space_locate(window->space, start, &offset);
+	block->version = is_generated(module) ? 0 : window->space->version;
+	block->start = start;
+	block->size = 0;
+	if (!module || (is_generated(module) && !window->reads_generated))
+		return;
 	/* Near the end of a file, less can be read. */
-	for (size_t size = sizeof window->code; module && size && !was_read && !window->failed;
-	     size /= 2) {
-		window->failed = !module_read_code(module, offset, size, window->code, &was_read,
-						   window->err);
-		window->size = size;
+	for (size_t step = sizeof block->code; step && !window->failed;) {
+		bool was_read = false;
+		window->failed =
+			!module_read_code(module, offset + block->size, step,
+					  block->code + block->size, &was_read, window->err);
+		block->size += was_read ? step : 0;
+		step = MIN(was_read ? step : step / 2, sizeof block->code - block->size);
 	}
-	if (!was_read)
-		window->size = 0;
 }
 
 static struct bytes read_window(void *context, uint64_t address)
 {
 	struct window *window = context;
-	uint64_t at = address - window->start;
-	if (at >= window->size || window->size - at < X86_LONGEST_INSTRUCTION) {
-		fill(window, address);
-		at = 0;
+	size_t at = address % CODE_BLOCK_SIZE;
+	uint64_t start = address - at;
+	if (!window->latest || window->latest->start != start) {
+		struct code_block *block =
+			&window->readings->blocks[slot_of(window->space, start) %
+						  COUNT_OF(window->readings->blocks)];
+		if (block->start != start || block->version != window->space->version)
+			fill(window, block, start);
+		window->latest = block;
 	}
-	return (struct bytes){ window->code + at, window->size - at };
-}
-
-static size_t slot_of(const struct address_space *space, uint64_t address)
-{
-	return ((address + (space->version << 20)) * UINT64_C(0x9e3779b97f4a7c15)) >>
-	       (64 - CODE_READINGS_BITS);
+	const struct code_block *block = window->latest;
+	return (struct bytes){ block->code + at, block->size - MIN(at, block->size) };
 }
 
 bool code_readings_know(const struct unwind_arch *arch)
@@ -65,9 +69,9 @@ bool code_readings_trace(struct code_readings *readings, const struct unwind_arc
 {
 	struct cached_trace *cached = &readings->traces[slot_of(space, pc)];
 	if (cached->address != pc || cached->version != space->version) {
-		struct window window = {
-			space, err, is_generated(address_space_locate(space, pc, &(uint64_t){ 0 }))
-		};
+		struct window window = { readings, space, err,
+					 is_generated(address_space_locate(space, pc,
+									   &(uint64_t){ 0 })) };
 		*cached = (struct cached_trace){ window.reads_generated ? 0 : space->version, pc };
 		cached->was_found = (arch->is_arm64 ? trace_arm64 : trace_x86_64)(
 			(struct code_reader){ read_window, &window }, pc, &readings->room,
@@ -85,7 +89,7 @@ bool code_readings_call(struct code_readings *readings, const struct unwind_arch
 {
 	struct cached_call *cached = &readings->calls[slot_of(space, address)];
 	if (cached->address != address || cached->version != space->version) {
-		struct window window = { space, err };
+		struct window window = { readings, space, err };
 		*cached = (struct cached_call){ space->version, address };
 		cached->site = (arch->is_arm64 ? trace_arm64_call : trace_x86_64_call)(
 			(struct code_reader){ read_window, &window }, address);
@@ -101,7 +105,7 @@ bool code_readings_may_reach(struct code_readings *readings, const struct addres
 {
 	struct cached_reach *cached = &readings->reaches[slot_of(space, pc + 31 * entry)];
 	if (cached->pc != pc || cached->entry != entry || cached->version != space->version) {
-		struct window window = { space, err };
+		struct window window = { readings, space, err };
 		*cached = (struct cached_reach){ space->version, entry, pc };
 		cached->verdict = trace_x86_64_may_reach(
 			(struct code_reader){ read_window, &window }, entry, pc, &readings->room);

@@ -4,9 +4,12 @@
 #include "profile/address_space.h"
 #include "unwind/arch.h"
 #include "unwind/trace.h"
+#include "unwind/x86_instruction.h"
 
 enum {
 	CODE_READINGS_BITS = 11,
+	CODE_BLOCK_SIZE = 2048,
+	CODE_BLOCKS = 512,
 };
 
 /* Zeroed is empty. Most programs never touch its pages. */
@@ -24,6 +27,11 @@ struct code_readings {
 		uint64_t version, entry, pc;
 		bool verdict;
 	} reaches[1 << CODE_READINGS_BITS];
+	struct code_block {
+		uint64_t version, start;
+		size_t size;
+		uint8_t code[CODE_BLOCK_SIZE + X86_LONGEST_INSTRUCTION]; /* overlaps the next */
+	} blocks[CODE_BLOCKS];
 	struct trace_room room;
 };
 

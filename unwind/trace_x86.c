@@ -8,7 +8,7 @@ enum {
 
 enum {
 	DWARF_PC = 16,
-	MOST_PATHS = 48,
+	MOST_PATHS = 128,
 	LARGEST_OFFSET = 1 << 28,
 	MOST_CALLS_READ = 32,
 	COLD_CALL_COST = 16,
@@ -33,8 +33,11 @@ struct path {
 	bool may_be_cold;
 	bool has_pushed_argument; /* since the last call or branch */
 	struct value values[REGISTERS];
-	struct value homes[REGISTERS]; /* where the path has stored a register's first value */
-	struct value highest_call;     /* the stack pointer there */
+	struct save {
+		struct value home, value;
+	} saves[REGISTERS];	   /* of the caller's values, by the path itself */
+	uint64_t popped;	   /* a bit for each register that was last set by a pop */
+	struct value highest_call; /* the stack pointer there */
 };
 
 struct trace {
@@ -43,7 +46,7 @@ struct trace {
 	size_t steps, calls, count;
 	bool leaves_frame; /* a path took the caller's frame pointer from where this one points */
 	bool jumps_away;   /* a path came to a computed jump, with the stack as it was */
-	struct path waiting[MOST_PATHS];
+	struct path *waiting; /* room for MOST_PATHS */
 };
 
 static bool outlives_calls(unsigned reg)
@@ -64,8 +67,10 @@ static struct value get(const struct path *path, unsigned reg)
 
 static void set(struct path *path, unsigned reg, struct value value)
 {
-	if (reg < REGISTERS)
-		path->values[reg] = value;
+	if (reg >= REGISTERS)
+		return;
+	path->values[reg] = value;
+	path->popped &= ~BIT(reg);
 }
 
 static struct value plus(struct value value, int64_t distance)
@@ -77,37 +82,46 @@ static struct value plus(struct value value, int64_t distance)
 	return (struct value){ value.base, false, (int32_t)offset };
 }
 
+/* After an epilogue that jumps to another function, the caller's value has come from the stack. */
+static bool may_be_callers(const struct path *path, unsigned reg)
+{
+	struct value value = get(path, reg);
+	return outlives_calls(reg) && path->saves[reg].home.base == NONE &&
+	       (is_same(value, (struct value){ (uint8_t)reg }) || path->popped & BIT(reg));
+}
+
 static void store(struct path *path, unsigned reg, struct value address)
 {
-	if (is_same(get(path, reg), (struct value){ (uint8_t)reg }) &&
-	    path->homes[reg].base == NONE)
-		path->homes[reg] = address;
+	if (may_be_callers(path, reg))
+		path->saves[reg] = (struct save){ address, path->values[reg] };
 }
 
 static void load(struct path *path, unsigned reg, struct value address)
 {
-	if (is_same(path->homes[reg], address))
-		set(path, reg, (struct value){ (uint8_t)reg });
-	else
-		set(path, reg, (struct value){ address.base, true, address.offset });
+	struct save *save = &path->saves[reg];
+	bool is_saved = is_same(save->home, address);
+	set(path, reg,
+	    is_saved ? save->value : (struct value){ address.base, true, address.offset });
+	if (is_saved)
+		save->home = unknown;
 }
 
 static void push(struct path *path, unsigned reg)
 {
+	/* A prologue saves registers, and may push rax for alignment. */
+	path->has_pushed_argument |= reg && !may_be_callers(path, reg);
 	path->values[X86_RSP] = plus(path->values[X86_RSP], -8);
 	store(path, reg, path->values[X86_RSP]);
-	/* A prologue saves registers, and may push rax for alignment. */
-	path->has_pushed_argument |=
-		reg &&
-		!(outlives_calls(reg) && is_same(get(path, reg), (struct value){ (uint8_t)reg }));
 }
 
 static void pop(struct path *path, unsigned reg)
 {
 	struct value slot = plus(path->values[X86_RSP], 0);
 	path->values[X86_RSP] = plus(slot, 8);
-	if (reg != NONE)
-		load(path, reg, slot);
+	if (reg == NONE)
+		return;
+	load(path, reg, slot);
+	path->popped |= BIT(reg);
 }
 
 static void leave(struct path *path)
@@ -384,11 +398,12 @@ static bool skip_prologue(struct code_reader reader, struct path *path)
 bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *room,
 		  struct traced_rule *traced)
 {
-	struct trace trace = { reader, room };
+	struct path waiting[MOST_PATHS];
+	struct trace trace = { reader, room, .waiting = waiting };
 	struct path start = { pc, .highest_call = unknown };
 	for (unsigned reg = 0; reg < REGISTERS; reg++) {
 		start.values[reg] = (struct value){ (uint8_t)reg };
-		start.homes[reg] = unknown;
+		start.saves[reg].home = unknown;
 	}
 	memset(room, 0, sizeof *room);
 	put_off(&trace, &start, pc);

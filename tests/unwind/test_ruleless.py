@@ -159,6 +159,7 @@ def program_with(folder: Path, target: Target, code: str) -> Program:
     ("vpaddq %zmm1, %zmm2, %zmm20; vzeroupper; pop %rax; jmp *0(%rip)", 1),
     ("test %eax, %eax; jnz 1f; call fatal; ret; 1: add $8, %rsp; ret", 1),
     ("call helper; call helper; ret", 0),
+    ("pop %rbx; jmp 1f; 1: push %rbx; call *%rax; jz 2f; 2: pop %rbx; ret", 1),
     ("lea 16(%rsp), %rsi; mov -8(%rsi), %rbx; lea (%rsi), %rsp; ret", 2),
     ("jmp 3f; 1: call fatal; add $24, %rsp; ret; .skip 200;"
      "3: jnz 1b; call *%rax; call *%rax; pop %rbx; ret", 1),
