@@ -313,6 +313,17 @@ struct counters *counters_open(const char *events, const struct counter_options 
 	return counters;
 }
 
+static struct counters *open_patiently(const char *events, struct counter_options options,
+				       struct error *err)
+{
+	for (int attempt = 1;; attempt++) {
+		struct counters *counters = counters_open(events, &options, err);
+		if (counters || !refusal_is(err, REFUSED_UNSUPPORTED) || attempt == GROUP_ATTEMPTS)
+			return counters;
+		options.notifier = NULL;
+	}
+}
+
 /*
  * A thread that starts while the counters open may or may not have inherited them. Opening on it
  * could count it twice and skipping it could miss it, so start afresh until no thread is new.
@@ -324,7 +335,7 @@ struct counters *counters_attach(const char *events, struct counter_options opti
 	options.target = target;
 	for (int attempt = 1;; attempt++) {
 		size_t known = target->threads.count;
-		struct counters *counters = counters_open(events, &options, err);
+		struct counters *counters = open_patiently(events, options, err);
 		if (!counters || !target_rescan_threads(target, counters->system, err)) {
 			counters_close(&counters);
 			return NULL;

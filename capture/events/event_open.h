@@ -39,5 +39,13 @@ struct event_place {
 int event_open(struct event_opener *opener, struct event_spec *spec, struct event_place place,
 	       struct error *err);
 
+/*
+ * When a thread starts another, the kernel may swap their sets of events. It then refuses to add to
+ * a group that was begun before, just as if the group were too large. Only starting afresh tells.
+ */
+enum {
+	GROUP_ATTEMPTS = 8,
+};
+
 /* Adds a software `dummy` event named "dummy:u", which any user may open, to carry side-band. */
 MUST_CHECK bool event_specs_add_dummy(struct event_specs *specs, struct error *err);

@@ -182,12 +182,14 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		raise_mlock_limit();
 
 	/* Other programs share the allowance of locked memory, so only trying tells what fits. */
-	for (;;) {
+	for (int refusals = 0;;) {
 		if (!ring_sizes_fit_attrs(sizes, options, attacher->plan, err))
 			return false;
 		if (open_threads(attacher, &present, err))
 			break;
 		ring_set_clear(attacher->rings);
+		if (refusal_is(err, REFUSED_UNSUPPORTED) && ++refusals < GROUP_ATTEMPTS)
+			continue;
 		if (!(refusal_is(err, REFUSED_MLOCK)
 			      ? ring_sizes_shrink(sizes)
 			      : event_plan_loosen_group(attacher->plan, options->notifier)))

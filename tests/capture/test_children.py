@@ -143,3 +143,19 @@ def test_pconv_does_not_take_itself_for_a_child(tmp_path: Path) -> None:
 ], ids=["without pids", "empty", "no number"])
 def test_wrong_usage(tmp_path: Path, arguments: list[str], complaint: str) -> None:
     assert complaint in pconv("record", *arguments, status=125, cwd=tmp_path).stderr.decode()
+
+
+@pytest.mark.parametrize("command", [["stat"], ["record", "-g", "--no-names"]])
+def test_a_group_opens_while_threads_keep_starting(tmp_path: Path, command: list[str]) -> None:
+    need_recording()
+    app = compile_program(tmp_path / "app", """#include <pthread.h>
+        #include <sched.h>
+        static void *pass(void *unused) { sched_yield(); return unused; }
+        int main(void) {
+            for (pthread_t thread; !pthread_create(&thread, 0, pass, 0);) pthread_join(thread, 0);
+        }""", "-pthread")
+    with running("taskset", "-c", min(os.sched_getaffinity(0)), app) as process:
+        for _ in range(20):
+            done = pconv(*command, "-e", "{cpu-clock,page-faults}:u", "-p", process.pid, "--",
+                         "true", cwd=tmp_path)
+            assert b"can't open" not in done.stderr
