@@ -319,6 +319,12 @@ void dwarf_free(struct dwarf *dwarf)
 	(void)dwarf;
 }
 
+bool dwarf_is_incomplete(const struct dwarf *dwarf)
+{
+	(void)dwarf;
+	return false;
+}
+
 bool dwarf_frames(struct dwarf *dwarf, const uint64_t *addresses, size_t count, unsigned jobs,
 		  struct frame_span *spans, struct error *err)
 {

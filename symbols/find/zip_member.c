@@ -6,6 +6,7 @@
 #include "symbols/find/file_stamp.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 enum {
@@ -84,10 +85,14 @@ static bool find_member(struct zip *zip, uint64_t offset, const struct notifier 
 	struct archive *archive = lib.archive_read_new();
 	if (!archive)
 		return FAIL_MEMORY(err);
+	/* libarchive calls mktime(), whose own lock ThreadSanitizer does not see. */
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&lock);
 	if (lib.archive_read_support_format_zip_seekable(archive) == ARCHIVE_OK &&
 	    lib.archive_read_set_seek_callback(archive, seek) == ARCHIVE_OK &&
 	    lib.archive_read_open(archive, zip, NULL, feed, NULL) == ARCHIVE_OK)
 		*member = walk_to(&lib, archive, offset);
+	pthread_mutex_unlock(&lock);
 	bool ok = lib.archive_errno(archive) != ENOMEM || FAIL_MEMORY(err);
 	lib.archive_read_free(archive);
 	return ok;

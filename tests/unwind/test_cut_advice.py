@@ -40,7 +40,8 @@ class Outcome(NamedTuple):
 
 def advice_in(messages: bytes) -> str:
     """The first cause of the warning, with its remedy."""
-    found = re.search(r"marked \[truncated\]\n(.*\n(?: +to fix: .*\n(?: +or .*\n)?)?)", messages.decode())
+    found = re.search(r"marked \[truncated\]\n(.*\n(?: +to fix: .*\n(?: +or .*\n)?)?)",
+                      messages.decode())
     return found[1] if found else ""
 
 

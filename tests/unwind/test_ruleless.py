@@ -147,7 +147,8 @@ def program_with(folder: Path, target: Target, code: str) -> Program:
     return Program(folder, target, ".globl _start\n", caller("_start", bottom, call),
                    caller("decoy", bottom, call), function("no_call"), ".skip 96\n",
                    ruleless("subject", code), ruleless("next", "ret"),
-                   ruleless("helper", "ret"), ruleless("fatal", ".byte 0xf4, 0, 0, 0"), ".skip 64\n")
+                   ruleless("helper", "ret"), ruleless("fatal", ".byte 0xf4, 0, 0, 0"),
+                   ".skip 64\n")
 
 
 @pytest.mark.parametrize("code, depth", [
