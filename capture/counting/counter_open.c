@@ -192,6 +192,8 @@ static bool open_member(struct builder *builder, struct event_spec *spec, struct
 static bool open_site(struct builder *builder, struct event_spec *group, size_t size,
 		      struct site site, struct error *err)
 {
+	bool is_at_risk = size > 1 && builder->options->inherit;
+	SCOPED(fd) int guard = is_at_risk ? event_prevent_swap(&builder->opener, site.place) : -1;
 	for (size_t i = 0; i < size; i++)
 		if (!open_member(builder, &group[i], &site, err))
 			return site.thread && target_may_skip(site.thread, err);
@@ -313,17 +315,6 @@ struct counters *counters_open(const char *events, const struct counter_options 
 	return counters;
 }
 
-static struct counters *open_patiently(const char *events, struct counter_options options,
-				       struct error *err)
-{
-	for (int attempt = 1;; attempt++) {
-		struct counters *counters = counters_open(events, &options, err);
-		if (counters || !refusal_is(err, REFUSED_UNSUPPORTED) || attempt == GROUP_ATTEMPTS)
-			return counters;
-		options.notifier = NULL;
-	}
-}
-
 /*
  * A thread that starts while the counters open may or may not have inherited them. Opening on it
  * could count it twice and skipping it could miss it, so start afresh until no thread is new.
@@ -335,7 +326,7 @@ struct counters *counters_attach(const char *events, struct counter_options opti
 	options.target = target;
 	for (int attempt = 1;; attempt++) {
 		size_t known = target->threads.count;
-		struct counters *counters = open_patiently(events, options, err);
+		struct counters *counters = counters_open(events, &options, err);
 		if (!counters || !target_rescan_threads(target, counters->system, err)) {
 			counters_close(&counters);
 			return NULL;

@@ -340,6 +340,20 @@ int event_open(struct event_opener *opener, struct event_spec *spec, struct even
 	return fd;
 }
 
+int event_prevent_swap(struct event_opener *opener, struct event_place place)
+{
+	if (place.pid < 0 || place.is_cgroup)
+		return -1;
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.size = PERF_ATTR_SIZE_VER0,
+					.disabled = true,
+					.exclude_kernel = true,
+					.exclude_hv = true };
+	int fd = try_open(opener, attr, (struct event_place){ place.pid, -1, -1 });
+	return MAX(fd, -1);
+}
+
 bool event_specs_add_dummy(struct event_specs *specs, struct error *err)
 {
 	struct event_spec *spec = event_specs_add(specs, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);

@@ -40,12 +40,12 @@ int event_open(struct event_opener *opener, struct event_spec *spec, struct even
 	       struct error *err);
 
 /*
- * When a thread starts another, the kernel may swap their sets of events. It then refuses to add to
- * a group that was begun before, just as if the group were too large. Only starting afresh tells.
+ * When a thread starts another, the kernel may swap their sets of events, and then refuses to add
+ * to a group that was begun before. It swaps no sets that differ, so this opens an event that is
+ * not inherited. Close it once the group is open. -1 if the place needs none, or it can't be
+ * opened.
  */
-enum {
-	GROUP_ATTEMPTS = 8,
-};
+int event_prevent_swap(struct event_opener *opener, struct event_place place);
 
 /* Adds a software `dummy` event named "dummy:u", which any user may open, to carry side-band. */
 MUST_CHECK bool event_specs_add_dummy(struct event_specs *specs, struct error *err);

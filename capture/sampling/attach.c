@@ -77,6 +77,10 @@ static bool open_group(struct attacher *attacher, struct instance_origin origin,
 	if (origin.thread && specs->items[leader].kind == PMU_UNCORE)
 		return true;
 	size_t ring_size = attacher->sizes.of[event_plan_ring_of(attacher->plan, leader)];
+	bool is_at_risk = end - leader > 1 && specs->items[leader].attr.inherit;
+	SCOPED(fd)
+	int guard =
+		is_at_risk ? event_prevent_swap(&attacher->opener, place_of(attacher, origin)) : -1;
 	int leader_fd = -1;
 	for (; origin.spec < end; origin.spec++) {
 		struct event_place place = place_of(attacher, origin);
@@ -182,14 +186,12 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		raise_mlock_limit();
 
 	/* Other programs share the allowance of locked memory, so only trying tells what fits. */
-	for (int refusals = 0;;) {
+	for (;;) {
 		if (!ring_sizes_fit_attrs(sizes, options, attacher->plan, err))
 			return false;
 		if (open_threads(attacher, &present, err))
 			break;
 		ring_set_clear(attacher->rings);
-		if (refusal_is(err, REFUSED_UNSUPPORTED) && ++refusals < GROUP_ATTEMPTS)
-			continue;
 		if (!(refusal_is(err, REFUSED_MLOCK)
 			      ? ring_sizes_shrink(sizes)
 			      : event_plan_loosen_group(attacher->plan, options->notifier)))
