@@ -193,7 +193,8 @@ static bool open_site(struct builder *builder, struct event_spec *group, size_t 
 		      struct site site, struct error *err)
 {
 	bool is_at_risk = size > 1 && builder->options->inherit;
-	SCOPED(fd) int guard = is_at_risk ? event_prevent_swap(&builder->opener, site.place) : -1;
+	__attribute__((unused)) SCOPED(fd) int guard =
+		is_at_risk ? event_prevent_swap(&builder->opener, site.place) : -1;
 	for (size_t i = 0; i < size; i++)
 		if (!open_member(builder, &group[i], &site, err))
 			return site.thread && target_may_skip(site.thread, err);

@@ -78,8 +78,7 @@ static bool open_group(struct attacher *attacher, struct instance_origin origin,
 		return true;
 	size_t ring_size = attacher->sizes.of[event_plan_ring_of(attacher->plan, leader)];
 	bool is_at_risk = end - leader > 1 && specs->items[leader].attr.inherit;
-	SCOPED(fd)
-	int guard =
+	__attribute__((unused)) SCOPED(fd) int guard =
 		is_at_risk ? event_prevent_swap(&attacher->opener, place_of(attacher, origin)) : -1;
 	int leader_fd = -1;
 	for (; origin.spec < end; origin.spec++) {
