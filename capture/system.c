@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/libc.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -216,4 +217,10 @@ uint64_t system_now_ns(void)
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void system_sleep_ms(long milliseconds)
+{
+	struct timespec left = { .tv_nsec = milliseconds * 1000000 };
+	RETRY_INTERRUPTED(nanosleep(&left, &left));
 }

@@ -67,3 +67,6 @@ bool system_is_administrator(const struct capture_system *system);
 
 /* CLOCK_MONOTONIC. */
 uint64_t system_now_ns(void);
+
+/* For less than a second. Signals do not shorten it. */
+void system_sleep_ms(long milliseconds);

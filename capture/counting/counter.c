@@ -2,7 +2,6 @@
 #include "capture/counting/counter_private.h"
 
 #include <errno.h>
-#include <time.h>
 
 enum {
 	MOST_READ_ATTEMPTS = 100,
@@ -11,12 +10,6 @@ enum {
 size_t counters_size(const struct counters *counters)
 {
 	return counters->rows.count;
-}
-
-static void sleep_ms(long milliseconds)
-{
-	struct timespec left = { .tv_nsec = milliseconds * 1000000 };
-	RETRY_INTERRUPTED(nanosleep(&left, &left));
 }
 
 static ssize_t read_event(const struct counters *counters, int fd, void *data, size_t size)
@@ -28,7 +21,7 @@ static ssize_t read_event(const struct counters *counters, int fd, void *data, s
 		if (got >= 0 || (errno != EINTR && errno != ECHILD) ||
 		    attempt == MOST_READ_ATTEMPTS)
 			return got;
-		sleep_ms(1);
+		system_sleep_ms(1);
 	}
 }
 
@@ -52,7 +45,7 @@ static bool check_cpus(struct counters *counters, struct error *err)
 	if (!cpu_watch_check(&counters->cpu_watch, &in_doubt, err))
 		return false;
 	if (in_doubt) {
-		sleep_ms(CPU_WATCH_DOUBT_MS);
+		system_sleep_ms(CPU_WATCH_DOUBT_MS);
 		if (!cpu_watch_check(&counters->cpu_watch, &in_doubt, err))
 			return false;
 	}

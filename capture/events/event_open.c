@@ -95,6 +95,19 @@ static bool move_feature(const struct feature *feature, struct perf_event_attr *
 	return any;
 }
 
+/* An event that any user may open, and that counts nothing. */
+static struct perf_event_attr harmless_attr(uint32_t size)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = size,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+}
+
 /*
  * EINVAL does not say what is wrong, so each feature is probed alone, on an event that always
  * opens. Simply dropping features would lose them also when it was the PMU that refused.
@@ -102,14 +115,7 @@ static bool move_feature(const struct feature *feature, struct perf_event_attr *
 static void probe_features(struct event_opener *opener, struct perf_event_attr attr)
 {
 	for (size_t i = 0; i < COUNT_OF(features); i++) {
-		struct perf_event_attr probe = {
-			.type = PERF_TYPE_SOFTWARE,
-			.size = attr.size,
-			.config = PERF_COUNT_SW_DUMMY,
-			.disabled = 1,
-			.exclude_kernel = 1,
-			.exclude_hv = 1,
-		};
+		struct perf_event_attr probe = harmless_attr(attr.size);
 		if (!move_feature(&features[i], &attr, &probe))
 			continue;
 		int fd = try_open(opener, probe, (struct event_place){ .cpu = -1, .group_fd = -1 });
@@ -344,12 +350,7 @@ int event_prevent_swap(struct event_opener *opener, struct event_place place)
 {
 	if (place.pid < 0 || place.is_cgroup)
 		return -1;
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.size = PERF_ATTR_SIZE_VER0,
-					.disabled = true,
-					.exclude_kernel = true,
-					.exclude_hv = true };
+	struct perf_event_attr attr = harmless_attr(PERF_ATTR_SIZE_VER0);
 	int fd = try_open(opener, attr, (struct event_place){ place.pid, -1, -1 });
 	return MAX(fd, -1);
 }

@@ -3,7 +3,6 @@
 #include "capture/events/refusal.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/resource.h>
 
 enum {
@@ -135,7 +134,7 @@ static bool rescan(struct attacher *attacher, bool may_be_forking, struct error 
 		return false;
 	if (!may_be_forking || target->threads.count > known)
 		return true;
-	poll(NULL, 0, FORK_GRACE_MS);
+	system_sleep_ms(FORK_GRACE_MS);
 	return target_rescan_threads(target, attacher->options->system, err);
 }
 
