@@ -8,34 +8,38 @@ enum {
 
 static const struct unwind_rule bottom = { .outermost = true };
 
-/* `site` is then that of the call. */
-static bool is_return_address(const struct unwind_input *input, uint64_t address,
-			      struct code_site *site, bool *verdict, struct error *err)
+/* What the code before an address says of it. */
+struct return_place {
+	bool is_plausible;
+	struct code_site site; /* of the call */
+	struct call_site call;
+};
+
+static bool examine_return(const struct unwind_input *input, uint64_t address,
+			   struct return_place *place, struct error *err)
 {
 	const struct code_finder *finder = &input->finder;
-	if (!find_call(input, &address, site, err))
+	*place = (struct return_place){ 0 };
+	if (!find_call(input, &address, &place->site, err))
 		return false;
-	*verdict = site->kind != CODE_UNMAPPED;
-	/* The kernel and makecontext() plant return addresses that no call precedes. */
-	if (!*verdict || (site->rule && site->rule->signal_frame))
+	if (place->site.kind == CODE_UNMAPPED)
 		return true;
-	struct call_site call;
-	if (!finder->find_call_site(finder->context, address, &call, err))
+	if (!finder->find_call_site(finder->context, address, &place->call, err))
 		return false;
-	*verdict = call.is_call;
+	/* The kernel and makecontext() plant return addresses that no call precedes. */
+	place->is_plausible =
+		place->call.is_call || (place->site.rule && place->site.rule->signal_frame);
 	return true;
 }
 
-/* A direct call before `address` must be to a function that can get to `pc`. */
-static bool may_return_to(const struct unwind_input *input, uint64_t pc, uint64_t address,
-			  bool *verdict, struct error *err)
+/* Here a direct call before `address` must also be to a function that can get to `pc`. */
+static bool examine_return_from(const struct unwind_input *input, uint64_t pc, uint64_t address,
+				struct return_place *place, struct error *err)
 {
 	const struct code_finder *finder = &input->finder;
-	struct call_site call = { 0 };
-	if (!is_return_address(input, address, &(struct code_site){ 0 }, verdict, err) ||
-	    (*verdict && !finder->find_call_site(finder->context, address, &call, err)))
-		return false;
-	return !call.callee || finder->may_reach(finder->context, call.callee, pc, verdict, err);
+	return examine_return(input, address, place, err) &&
+	       (!place->call.callee || finder->may_reach(finder->context, place->call.callee, pc,
+							 &place->is_plausible, err));
 }
 
 /* Sets the site's rule if the code shows one, and that does not lead to something else. */
@@ -56,11 +60,11 @@ static bool try_trace(const struct unwind_input *input, const struct stack_copy 
 
 	uint64_t caller = registers->values[needed];
 	uint64_t slot = caller + (uint64_t)(int64_t)rule->cfa.offset - stack->word_size;
-	bool is_usable = true;
+	struct return_place place = { .is_plausible = true };
 	if ((is_linked || stack_read(stack, slot, &caller)) &&
-	    !may_return_to(input, frame->pc, caller, &is_usable, err))
+	    !examine_return_from(input, frame->pc, caller, &place, err))
 		return false;
-	site->rule = is_usable ? rule : NULL;
+	site->rule = place.is_plausible ? rule : NULL;
 	return true;
 }
 
@@ -77,19 +81,18 @@ static bool try_bottom(const struct unwind_input *input, const struct stack_copy
 		return true;
 	for (size_t i = 0; i < LARGEST_START_FRAME; i++) {
 		uint64_t slot = registers->values[arch->sp] + i * arch->word_size, word;
-		struct code_site caller;
-		bool is_caller;
+		struct return_place place;
 		/* A frame pointer tells more: it gives that frame. */
 		if (!stack_read(stack, slot, &word) ||
 		    (registers_have(registers, arch->fp) &&
 		     registers->values[arch->fp] + arch->word_size == slot))
 			return true;
-		if (!is_return_address(input, word, &caller, &is_caller, err))
+		if (!examine_return(input, word, &place, err))
 			return false;
-		if (is_caller && caller.rule && caller.rule->outermost)
+		if (place.is_plausible && place.site.rule && place.site.rule->outermost)
 			site->rule = &bottom;
 		/* The first word is often padding, which holds whatever was there before. */
-		if (site->rule || (is_caller && i))
+		if (site->rule || (place.is_plausible && i))
 			break;
 	}
 	return true;
@@ -105,16 +108,15 @@ static bool doubt_frame_pointer(const struct unwind_input *input, const struct s
 {
 	const struct unwind_arch *arch = input->arch;
 	uint64_t caller;
-	struct call_site call;
 	if (arch->is_arm64 || !registers_have(frame->registers, arch->fp) ||
 	    !stack_read(stack, frame->registers->values[arch->fp] + arch->word_size, &caller))
 		return true;
-	bool is_caller;
-	if (!may_return_to(input, frame->pc, caller, &is_caller, err) ||
-	    !input->finder.find_call_site(input->finder.context, caller, &call, err))
+	struct return_place place;
+	if (!examine_return_from(input, frame->pc, caller, &place, err))
 		return false;
-	site->lacks_frame_pointer = !is_caller || call.callee_is_bare ||
-				    (call.callee && frame->pc - call.callee > LARGEST_FUNCTION);
+	const struct call_site *call = &place.call;
+	site->lacks_frame_pointer = !place.is_plausible || call->callee_is_bare ||
+				    (call->callee && frame->pc - call->callee > LARGEST_FUNCTION);
 	return true;
 }
 
