@@ -28,6 +28,7 @@ struct module_ops {
 	bool (*generated_rule)(struct module *module, uint64_t address, uint64_t time,
 			       const struct unwind_rule **rule, bool *is_lasting,
 			       struct error *err);
+	bool (*may_lack_inlines)(struct module *module);
 	bool (*refresh)(struct module *module, struct error *err);
 	bool (*read_code)(struct module *module, uint64_t offset, size_t size, uint8_t *code,
 			  bool *was_read, struct error *err);
@@ -54,7 +55,6 @@ struct module {
 		key; /* starts as the path; the backend adds to it when it makes the module */
 	_Atomic uint32_t stored_as_plus_one;
 	_Atomic unsigned stored_uses; /* a bit for each stored_use */
-	_Atomic bool may_lack_inlines;
 
 	pthread_mutex_t lock; /* for the members below, and whatever the backend adds to them */
 	struct build_id build_id;

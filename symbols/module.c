@@ -150,9 +150,9 @@ struct notice module_problem(struct module *module)
 	return problem;
 }
 
-bool module_may_lack_inlines(const struct module *module)
+bool module_may_lack_inlines(struct module *module)
 {
-	return module->may_lack_inlines;
+	return module->ops->may_lack_inlines && module->ops->may_lack_inlines(module);
 }
 
 bool module_export(struct module *module, const struct file_sink *sink, struct error *err)

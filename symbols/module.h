@@ -140,7 +140,7 @@ MUST_CHECK bool module_read_code(struct module *module, uint64_t offset, size_t 
 struct notice module_problem(struct module *module);
 
 /* Whether some of those offsets needed debug information that could not be read. */
-bool module_may_lack_inlines(const struct module *module);
+bool module_may_lack_inlines(struct module *module);
 
 /* Takes the files of a pack. Each has either an `fd`, borrowed, or -1 and `contents`. */
 struct file_sink {

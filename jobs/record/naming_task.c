@@ -34,12 +34,12 @@ static bool log_unnamed(struct naming_task *task, struct stored_address *address
 }
 
 static bool log_answer(struct naming_task *task, struct sampled_offset *sampled,
-		       const struct source_frame *frames, uint32_t count,
+		       const struct source_frame *frames, uint32_t count, bool is_incomplete,
 		       const struct notice *problem, struct error *err)
 {
 	struct code_moment moment = module_unpin(task->module, sampled->offset);
 	struct stored_address address = { moment.offset, moment.since, frames, count,
-					  module_may_lack_inlines(task->module) };
+					  is_incomplete };
 	if (!count && module_info(task->module)->kind == MODULE_ELF)
 		return log_unnamed(task, &address, problem, err);
 	/* Without frames, the entry takes back a name that has turned out doubtful. */
@@ -62,9 +62,10 @@ static bool name_some(struct naming_task *task, struct sampled_offset *sampled, 
 	struct source_frames frames = { 0 };
 	bool ok = module_symbolize_all(task->module, offsets, count, 1, &frames, ends, err);
 	struct notice problem = module_problem(task->module);
+	bool is_incomplete = module_may_lack_inlines(task->module);
 	for (uint32_t i = 0, start = 0; ok && i < count; start = ends[i++])
 		ok = log_answer(task, &sampled[i], ends[i] > start ? frames.items + start : NULL,
-				ends[i] - start, &problem, err);
+				ends[i] - start, is_incomplete, &problem, err);
 	free(frames.items);
 	return ok;
 }

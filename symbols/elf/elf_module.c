@@ -127,9 +127,6 @@ static bool symbolize_all(struct module *module, const uint64_t *offsets, size_t
 		question.count += address_of(self, offsets[i], &addresses[question.count]);
 	ok = ok && (!question.count || elf_module_ask(self, ask_for_frames, &question, err));
 
-	if (self->image && image_may_lack_inlines(self->image))
-		module->may_lack_inlines = true;
-
 	pthread_mutex_lock(&module->lock);
 	ok = ok && gather_frames(self, offsets, count, &question, frames, ends, err);
 	pthread_mutex_unlock(&module->lock);
@@ -143,6 +140,12 @@ static bool symbolize(struct module *module, uint64_t offset, struct source_fram
 		      struct error *err)
 {
 	return symbolize_all(module, &offset, 1, 1, frames, &(uint32_t){ 0 }, err);
+}
+
+static bool may_lack_inlines(struct module *module)
+{
+	struct image *image = ((struct elf_module *)module)->image;
+	return image && image_may_lack_inlines(image);
 }
 
 struct name_question {
@@ -236,6 +239,7 @@ const struct module_ops elf_ops = {
 	.round_down = round_down,
 	.symbolize = symbolize,
 	.symbolize_all = symbolize_all,
+	.may_lack_inlines = may_lack_inlines,
 	.symbol_name = symbol_name,
 	.unwind_rule = unwind_rule,
 	.read_code = read_code,
