@@ -54,8 +54,7 @@ static const struct advice {
 				       RAISE_LIMIT },
 	[CUT_MISSING_FILE] = { "the file, which has the unwind rules, could not be read",
 			       "keep the file in place, unchanged and readable for the recorder, "
-			       "until the "
-			       "recording ends",
+			       "until the recording ends",
 			       "give a folder that holds the recorded file with --symfs" },
 	[CUT_SIGNAL_STACK] = { "a signal interrupted this code, and its handler ran on another "
 			       "stack, the only one that is copied",

@@ -177,8 +177,7 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct recordin
 		remedy = NULL;
 	} else if (was_never_enabled(recording, census)) {
 		cause = "no samples: nothing at all was recorded of the command, as happens when "
-			"it is "
-			"set-user-ID or the user may not read it";
+			"it is set-user-ID or the user may not read it";
 		remedy = "in those cases, record as root";
 	} else if (leaves_out_running_children(recording, census)) {
 		cause = "no samples: the processes of -p may have been idle, and children that "
