@@ -63,12 +63,18 @@ static uint32_t place_stack(struct builder *builder, uint32_t comm, uint32_t cal
 	return node;
 }
 
-static bool add_new_labels(struct builder *builder)
+/* Names are numbered as the calls first use them, so a caller's comes before its callee's. */
+static bool add_new_labels(struct builder *builder, size_t first_new_call)
 {
-	for (size_t i = builder->labels.count; i < builder->calls.labels.count; i++) {
-		const struct frame_label *call = &builder->calls.labels.items[i];
-		uint32_t label = add_label(builder->tree, call->text, call->kind);
-		if (label == NO_INDEX || !ARRAY_PUSH(&builder->labels, label))
+	const struct call_tree *calls = &builder->calls;
+	while (builder->labels.count < calls->labels.count)
+		if (!ARRAY_PUSH(&builder->labels, NO_INDEX))
+			return false;
+	for (size_t i = first_new_call; i < calls->nodes.count; i++) {
+		const struct frame_label *call = &calls->labels.items[calls->nodes.items[i].label];
+		uint32_t *label = &builder->labels.items[calls->nodes.items[i].label];
+		if (*label == NO_INDEX &&
+		    (*label = add_label(builder->tree, call->text, call->kind)) == NO_INDEX)
 			return false;
 	}
 	return true;
@@ -96,11 +102,12 @@ static bool place_rows(struct builder *builder, const struct summary *summary,
 static bool add_summary(struct builder *builder, const struct summary *summary,
 			uint32_t **row_nodes, struct error *err)
 {
+	size_t known_calls = builder->calls.nodes.count;
 	uint32_t *row_calls = call_tree_add(&builder->calls, summary, err);
 	if (!row_calls)
 		return false;
 	*row_nodes = calloc(summary->rows.count + 1, sizeof **row_nodes);
-	bool ok = *row_nodes && add_new_labels(builder) &&
+	bool ok = *row_nodes && add_new_labels(builder, known_calls) &&
 		  place_rows(builder, summary, row_calls, *row_nodes);
 	free(row_calls);
 	return ok || FAIL_MEMORY(err);
