@@ -9,6 +9,10 @@
 #include <limits.h>
 #include <stdio.h>
 
+enum {
+	FORK_GRACE_MS = 20,
+};
+
 typedef bool item_adder(struct target *target, const struct capture_system *system,
 			const char *item, struct error *err);
 
@@ -124,8 +128,8 @@ static bool add_threads_of(struct target *target, const struct capture_system *s
 	return true;
 }
 
-bool target_rescan_threads(struct target *target, const struct capture_system *system,
-			   struct error *err)
+static bool scan_threads(struct target *target, const struct capture_system *system,
+			 struct error *err)
 {
 	struct map known = { 0 };
 	bool ok = !target->follows_children || descendants_append(&target->processes, system, err);
@@ -135,6 +139,19 @@ bool target_rescan_threads(struct target *target, const struct capture_system *s
 		ok = add_threads_of(target, system, i, &known, err);
 	map_free(&known);
 	return ok;
+}
+
+/* A fork that began before its parent's events were open shows in /proc only when it is done. */
+bool target_rescan_threads(struct target *target, const struct capture_system *system,
+			   bool has_been_growing, struct error *err)
+{
+	size_t known = target->threads.count;
+	if (!scan_threads(target, system, err))
+		return false;
+	if (!(has_been_growing || target->follows_children) || target->threads.count > known)
+		return true;
+	system_sleep_ms(FORK_GRACE_MS);
+	return scan_threads(target, system, err);
 }
 
 bool target_may_skip(struct target_thread *thread, const struct error *err)
@@ -313,7 +330,7 @@ bool target_resolve(struct target *target, const struct target_request *request,
 	return add_processes(target, request, system, notifier, err) &&
 	       add_each(target, system, request->tids, add_thread, err) &&
 	       add_each(target, system, request->cgroups, add_cgroup, err) &&
-	       target_rescan_threads(target, system, err);
+	       scan_threads(target, system, err);
 }
 
 void target_free(struct target *target)

@@ -71,9 +71,12 @@ static inline void drop_target(struct target *target)
 	target_free(target);
 }
 
-/* Appends the descendants, if they are followed, and the threads that `processes` have gained. */
+/*
+ * Appends the descendants, if they are followed, and the threads that `processes` have gained.
+ * Where forks are likely, it waits a moment for one that is under way.
+ */
 MUST_CHECK bool target_rescan_threads(struct target *target, const struct capture_system *system,
-				      struct error *err);
+				      bool has_been_growing, struct error *err);
 
 /* After an event failed to open on it: whether it has ended, or is a descendant that is forbidden.
  */

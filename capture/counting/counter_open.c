@@ -328,7 +328,8 @@ struct counters *counters_attach(const char *events, struct counter_options opti
 	for (int attempt = 1;; attempt++) {
 		size_t known = target->threads.count;
 		struct counters *counters = counters_open(events, &options, err);
-		if (!counters || !target_rescan_threads(target, counters->system, err)) {
+		if (!counters ||
+		    !target_rescan_threads(target, counters->system, attempt > 1, err)) {
 			counters_close(&counters);
 			return NULL;
 		}

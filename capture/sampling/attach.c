@@ -7,7 +7,6 @@
 
 enum {
 	MOST_THREAD_SCANS = 16,
-	FORK_GRACE_MS = 20,
 };
 
 struct attacher attacher_for(const struct session_options *options, struct target *target,
@@ -125,19 +124,6 @@ static bool open_thread(struct attacher *attacher, uint32_t thread, const struct
 	return true;
 }
 
-/* A fork that began before its parent's events were open shows in /proc only when it is done. */
-static bool rescan(struct attacher *attacher, bool may_be_forking, struct error *err)
-{
-	struct target *target = attacher->target;
-	size_t known = target->threads.count;
-	if (!target_rescan_threads(target, attacher->options->system, err))
-		return false;
-	if (!may_be_forking || target->threads.count > known)
-		return true;
-	system_sleep_ms(FORK_GRACE_MS);
-	return target_rescan_threads(target, attacher->options->system, err);
-}
-
 /*
  * A thread that starts before its creator's events are open inherits none, so the threads are
  * listed again until there is no new one. The same goes for processes, with --children.
@@ -152,8 +138,9 @@ static bool open_threads(struct attacher *attacher, const struct cpu_set *presen
 		for (; opened < thread_count(target); opened++)
 			if (!open_thread(attacher, opened, present, err))
 				return false;
-		if (target->processes.count && scan < MOST_THREAD_SCANS &&
-		    !rescan(attacher, scan || target->follows_children, err))
+		attacher->may_lack_threads = scan == MOST_THREAD_SCANS;
+		if (target->processes.count && !attacher->may_lack_threads &&
+		    !target_rescan_threads(target, attacher->options->system, scan > 0, err))
 			return false;
 	}
 	if (attacher->rings->origins.count)
@@ -202,6 +189,11 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		       "raise 'ulimit -l' or kernel.perf_event_mlock_kb for more",
 		       sizes->of[RING_SAMPLES] >> 10, sizes->wanted_for_samples >> 10);
 	target_warn_of_forbidden(attacher->target, options->notifier);
+	if (attacher->may_lack_threads)
+		notify(options->notifier, NOTICE_WARNING,
+		       "%s kept starting while pconv attached, so some may not be sampled\n"
+		       "to be sure of all, start the program under pconv, or use -a",
+		       attacher->target->follows_children ? "threads or processes" : "threads");
 	event_plan_warn_of_lost_inheritance(attacher->plan, options->notifier);
 	return true;
 }

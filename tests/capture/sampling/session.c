@@ -1,4 +1,5 @@
 #include "base/libc.h"
+#include "base/notice_log.h"
 #include "capture/sampling/ring.h"
 #include "format/loss.h"
 #include "tests/support/live_kernel.h"
@@ -233,6 +234,42 @@ Test(session, threads_that_start_meanwhile_are_sampled_exactly_once)
 			     i);
 	}
 	session_close(session);
+}
+
+static void *idle(void *argument)
+{
+	pause();
+	return argument;
+}
+
+static int open_and_start_another(void *context, struct perf_event_attr *attr, int pid, int cpu,
+				  int group_fd, unsigned long flags)
+{
+	static int last_pid;
+	pthread_t thread;
+	if (pid > last_pid)
+		cr_assert(!pthread_create(&thread, NULL, idle, NULL) && !pthread_detach(thread));
+	last_pid = MAX(last_pid, pid);
+	return real_system.open_event(context, attr, pid, cpu, group_fd, flags);
+}
+
+Test(session, threads_that_never_stop_starting_get_a_warning)
+{
+	char pid[16];
+	snprintf(pid, sizeof pid, "%d", getpid());
+	struct capture_system system = real_system;
+	system.open_event = open_and_start_another;
+	struct notice_log log;
+	notice_log_init(&log, NULL);
+	struct session_options options = every_fault();
+	options.own_thread = false;
+	options.target.pids = pid;
+	options.system = &system;
+	options.notifier = &log.notifier;
+	session_close(open_or_fail(&options));
+	cr_assert_eq(log.notices.count, 1);
+	cr_assert(strstr(log.notices.items[0].text, "threads kept starting"));
+	notice_log_free(&log);
 }
 
 /* CPUs that come and go. This thread stands in for all that runs on a CPU. */
