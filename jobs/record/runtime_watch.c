@@ -14,6 +14,7 @@
 enum {
 	MOST_PROCESSES = 1 << 16,
 	FEWEST_SAMPLES = 20,
+	FEWEST_PYTHON_FRAMES = 3, /* the interpreter is both above and below a Python function */
 	FIRST_PYTHON_WITH_NAMES = 12, /* 3.12 */
 };
 
@@ -24,6 +25,8 @@ struct runtime_process {
 	uint64_t start, end;   /* the runtime's own code */
 	uint64_t since, until; /* after that, the pid runs something else */
 	uint64_t samples;
+	uint64_t
+		shallow; /* of those, the ones whose chain is too short to hold a Python function */
 };
 
 /* Each is followed by nothing, a version or " (deleted)". */
@@ -129,7 +132,7 @@ static bool add_fork(struct runtime_watch *watch, const struct rec_task *task, u
 	child.since = time;
 	const struct recent_exec *exec = &watch->execs[(uint32_t)task->pid % RECENT_EXECS];
 	child.until = exec->pid == task->pid && exec->time > time ? exec->time : UINT64_MAX;
-	child.samples = 0;
+	child.samples = child.shallow = 0;
 	return add_process(watch, child);
 }
 
@@ -156,15 +159,21 @@ bool runtime_watch_add(struct runtime_watch *watch, const struct raw_record *raw
 
 /* Counting. */
 
-/* Many programs hold a Python that they hardly use. A compiler's code can be anywhere. */
-static bool runs_in_runtime(const struct runtime_process *process, struct words chain)
+static size_t frames_in_runtime(const struct runtime_process *process, struct words chain)
 {
-	if (process->runtime != RUNTIME_PYTHON)
-		return true;
-	for (size_t i = 0; i < chain.count; i++)
-		if (words_at(chain, i) - process->start < process->end - process->start)
-			return true;
-	return false;
+	size_t count = 0;
+	for (size_t i = 0; i < chain.count && count < FEWEST_PYTHON_FRAMES; i++)
+		count += words_at(chain, i) - process->start < process->end - process->start;
+	return count;
+}
+
+/* Many programs hold a Python that they hardly use. A compiler's code can be anywhere. */
+static void count_sample(struct runtime_process *process, struct words chain)
+{
+	bool is_python = process->runtime == RUNTIME_PYTHON;
+	size_t frames = is_python ? frames_in_runtime(process, chain) : 0;
+	process->samples += frames || !is_python;
+	process->shallow += frames && frames < FEWEST_PYTHON_FRAMES;
 }
 
 static bool take_samples(void *context, const struct sample_group *group, struct error *err)
@@ -178,7 +187,7 @@ static bool take_samples(void *context, const struct sample_group *group, struct
 			process_at(watch, record->sample.pid, record->raw.time);
 		if (!process)
 			continue;
-		process->samples += runs_in_runtime(process, group->samples[i].chain);
+		count_sample(process, group->samples[i].chain);
 		process->is_unwound |= record->sample.user_stack_size != 0;
 	}
 	return true;
@@ -288,15 +297,29 @@ static void choose_remedy(const struct runtime_watch *watch, const struct runtim
 		buffer_append_text(remedy, ", using --call-graph auto");
 }
 
-bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *modules,
-			  struct runtime_advice *advice, struct error *err)
+static bool is_most(const struct runtime_watch *watch, uint64_t samples)
 {
-	struct unnamed_share share = { 0 };
-	if (!find_largest_share(watch, modules, &share, err))
-		return false;
-	if (share.samples < FEWEST_SAMPLES || share.samples <= watch->samples / 2 ||
-	    !runtime_can_name(share.busiest->runtime))
-		return true;
+	return samples >= FEWEST_SAMPLES && samples > watch->samples / 2;
+}
+
+static void advise_on_shallow_chains(const struct runtime_watch *watch,
+				     struct runtime_advice *advice)
+{
+	uint64_t shallow = 0;
+	for (size_t i = 0; i < watch->count; i++)
+		shallow += watch->items[i].is_unwound ? 0 : watch->items[i].shallow;
+	if (!is_most(watch, shallow))
+		return;
+	buffer_printf(&advice->text,
+		      "%" PRIu64 " of %" PRIu64 " samples (%s) are in Python, but their stacks end "
+		      "before the program's functions",
+		      shallow, watch->samples, share_of(shallow, watch->samples).text);
+	buffer_append_text(&advice->remedy, "record with --call-graph auto");
+}
+
+static void advise_on_names(const struct runtime_watch *watch, struct unnamed_share share,
+			    struct runtime_advice *advice)
+{
 	choose_remedy(watch, share.busiest, advice);
 	buffer_printf(&advice->text,
 		      "%" PRIu64 " of %" PRIu64
@@ -305,5 +328,17 @@ bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *
 		      share.samples, watch->samples, share_of(share.samples, watch->samples).text,
 		      runtime_name(share.busiest->runtime),
 		      share.has_old_names ? " since before the recording" : "");
+}
+
+bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *modules,
+			  struct runtime_advice *advice, struct error *err)
+{
+	struct unnamed_share share = { 0 };
+	if (!find_largest_share(watch, modules, &share, err))
+		return false;
+	if (!is_most(watch, share.samples))
+		advise_on_shallow_chains(watch, advice);
+	else if (runtime_can_name(share.busiest->runtime))
+		advise_on_names(watch, share, advice);
 	return !(advice->text.failed || advice->remedy.failed) || FAIL_MEMORY(err);
 }

@@ -11,8 +11,8 @@ import pytest
 
 from harness import PCONV, folded, json_lines, need_recording, need_tool, pconv, run
 from recorder import running, weight_under
-from runtimes import (PLAIN, SOURCES, find_python, program, remove_names, removing_names,
-                      wait_for_work)
+from runtimes import (PLAIN, SOURCES, VARIABLES, find_python, program, remove_names,
+                      removing_names, wait_for_work)
 
 ROUNDS, ENDLESS = 2000, 10**9
 RUNTIMES = ["Python", "Node.js", *[pytest.param(name, marks=pytest.mark.slow)
@@ -169,8 +169,26 @@ def test_the_advice_for_a_jvm_that_has_ended(tmp_path: Path) -> None:
 def test_python_needs_more_than_frame_pointers(tmp_path: Path) -> None:
     errors = record_command(tmp_path / "a.data", "Python", "-g")
     assert advice(errors) == "record with --runtimes, using --call-graph auto"
-    record_command(tmp_path / "a.data", "Python", "-g", "--runtimes", "--call-graph", "auto")
+    errors = record_command(tmp_path / "a.data", "Python", "-g", "--runtimes")
+    assert re.search(r"end before the program's functions\n +record with --call-graph auto", errors)
+    errors = record_command(tmp_path / "a.data", "Python", "--runtimes", "--call-graph", "auto")
+    assert "program's functions" not in errors
     check_names(tmp_path / "a.data", "Python")
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES[1:])
+def test_a_wrapper_that_drops_the_environment(tmp_path: Path, runtime: str) -> None:
+    def record_wrapped(*kept: str) -> str:
+        dropped = [f"--unset={name}" for name in VARIABLES]
+        done = pconv("record", "-o", tmp_path / "a.data", "--runtimes", "--", "env", *dropped,
+                     *kept, *program(runtime).command, ROUNDS, env=PLAIN)
+        remove_names(int(done.stdout))
+        return done.stderr.decode()
+
+    match = re.match(r"see that (.*) reaches it", advice(record_wrapped()))
+    assert match
+    assert "no names" not in record_wrapped(*shlex.split(match[1]))
+    check_names(tmp_path / "a.data", runtime)
 
 
 def test_a_python_that_ignores_its_environment(tmp_path: Path) -> None:
