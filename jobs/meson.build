@@ -17,6 +17,7 @@ core_sources += files(
   'record/namer.c',
   'record/names_log.c',
   'record/naming_task.c',
+  'record/overwrites.c',
   'record/record.c',
   'record/remapper.c',
   'record/runtime_watch.c',

@@ -131,7 +131,7 @@ void history_forget(struct history *history, struct moment horizon)
 	versioned_map_forget(&history->spaces, horizon, release_space, history);
 }
 
-void history_note_uses(const struct history *history)
+void history_visit_mappings(const struct history *history, mapping_visitor *visit, void *context)
 {
 	for (size_t i = 0; i < history->processes.count; i++) {
 		const struct process *process = history->processes.items[i];
@@ -139,7 +139,7 @@ void history_note_uses(const struct history *history)
 			process->running_threads ? process->space.mappings : NULL;
 		for (const struct mapping *mapping = mapping_tree_next(tree, 0); mapping;
 		     mapping = mapping_tree_next(tree, mapping->end))
-			module_note_use(mapping, (int32_t)process->key);
+			visit(context, mapping, (int32_t)process->key);
 	}
 }
 

@@ -36,8 +36,10 @@ struct thread_state {
 struct thread_state history_look_up(const struct history *history, int32_t pid, int32_t tid,
 				    struct moment at);
 
-/* Calls module_note_use() for all that the running processes have mapped. */
-void history_note_uses(const struct history *history);
+typedef void mapping_visitor(void *context, const struct mapping *mapping, int32_t pid);
+
+/* Visits all that the running processes have mapped, as of the last record. */
+void history_visit_mappings(const struct history *history, mapping_visitor *visit, void *context);
 
 /* Frees what only moments before `horizon` need. No lookup may run meanwhile. */
 void history_forget(struct history *history, struct moment horizon);

@@ -301,11 +301,29 @@ void pipeline_pause(struct pipeline *pipeline)
 			!stop_threads(pipeline, &pipeline->failure_in_pause);
 }
 
+bool pipeline_visit_mappings(struct pipeline *pipeline, uint64_t *time, mapping_visitor *visit,
+			     void *context, struct error *err)
+{
+	struct moment moment;
+	if (!sequencer_catch_up(&pipeline->sequencer, &(struct raw_record){ .time = *time },
+				&moment, err))
+		return false;
+	*time = MAX(moment.time, pipeline->sequencer.now.time);
+	history_visit_mappings(pipeline->history, visit, context);
+	return true;
+}
+
+static void note_use(void *context, const struct mapping *mapping, int32_t pid)
+{
+	(void)context;
+	module_note_use(mapping, pid);
+}
+
 void pipeline_release_idle(struct pipeline *pipeline)
 {
 	if (!module_set_release_is_due(pipeline->modules))
 		return;
-	history_note_uses(pipeline->history);
+	history_visit_mappings(pipeline->history, note_use, NULL);
 	if (module_set_release_idle(pipeline->modules))
 		resolver_pool_drop_caches(pipeline->pool);
 }

@@ -45,6 +45,13 @@ MUST_CHECK bool pipeline_add(struct pipeline *pipeline, const struct raw_record 
 void pipeline_pause(struct pipeline *pipeline);
 
 /*
+ * For a live pipeline that has all side-band up to `time`: visits what running processes had mapped
+ * then. If the history is further on, `time` moves there.
+ */
+MUST_CHECK bool pipeline_visit_mappings(struct pipeline *pipeline, uint64_t *time,
+					mapping_visitor *visit, void *context, struct error *err);
+
+/*
  * For a live pipeline, at the end of any round in which no other thread uses the modules and no
  * address still waits for its name. See module_set_release_idle(). Most calls do nothing.
  */

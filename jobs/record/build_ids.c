@@ -108,22 +108,31 @@ bool build_ids_complete(struct build_ids *ids, struct record *record, struct err
 		return FAIL_MEMORY(err);
 
 	struct mapped_path *known = &ids->by_path.items[number];
-	bool came_with_id = map->build_id.size;
-	elf_version(EV_CURRENT);
-	if (came_with_id && mode == MODE_USER && record->raw.time && map->path[0] == '/' &&
-	    !tell_twins_apart(ids, number, record, err))
-		return false;
 	struct build_id id = map->build_id;
-	if (!came_with_id && mode == MODE_USER && !identify(known, record, &id, err))
+	elf_version(EV_CURRENT);
+	if (!id.size && mode == MODE_USER && !identify(known, record, &id, err))
 		return false;
-	if (is_new)
-		known->id = id;
-	known->is_ambiguous |= !are_equal(&known->id, &id);
 	if (id.size && record->raw.type == RECORD_MMAP2) {
 		map->build_id = id;
 		record->raw.misc |= MISC_MMAP_BUILD_ID;
+		if (mode == MODE_USER && record->raw.time && map->path[0] == '/' &&
+		    !tell_twins_apart(ids, number, record, err))
+			return false;
+		id = map->build_id;
 	}
+	if (is_new)
+		known->id = id;
+	known->is_ambiguous |= !are_equal(&known->id, &id);
 	return true;
+}
+
+const struct stat *build_ids_last_status(const struct build_ids *ids, const struct record *mapping)
+{
+	const char *path = mapping->mmap.path;
+	uint32_t number = intern_find(&ids->paths, path, strlen(path));
+	const struct mapped_file *file =
+		number == NO_INDEX ? NULL : &ids->by_path.items[number].last_read;
+	return file && file->status.st_nlink && !file->holds_generated_code ? &file->status : NULL;
 }
 
 bool build_ids_set_apart(struct record *record, struct buffer *out, struct error *err)

@@ -89,6 +89,12 @@ bool live_add(struct live *live, const struct raw_record *raw, struct bytes writ
 	       (!is_named || pipeline_add(live->pipeline, raw, NULL, err));
 }
 
+bool live_visit_mappings(struct live *live, uint64_t *time, mapping_visitor *visit, void *context,
+			 struct error *err)
+{
+	return pipeline_visit_mappings(live->pipeline, time, visit, context, err);
+}
+
 bool live_end_round(struct live *live, struct error *err)
 {
 	static const uint8_t header[RECORD_HEADER_SIZE];

@@ -8,6 +8,7 @@
 
 #include "jobs/record/namer.h"
 #include "jobs/record/runtime_watch.h"
+#include "profile/history.h"
 
 struct live_options {
 	/* It has the events with their output attrs. Records come with those of the kernel. */
@@ -27,6 +28,10 @@ void live_free(struct live *live); /* accepts NULL */
 /* `written` goes to the file in place of `raw`, which may say more. A sample is both. */
 MUST_CHECK bool live_add(struct live *live, const struct raw_record *raw, struct bytes written,
 			 struct error *err);
+
+/* As pipeline_visit_mappings(). */
+MUST_CHECK bool live_visit_mappings(struct live *live, uint64_t *time, mapping_visitor *visit,
+				    void *context, struct error *err);
 
 /* After each pass over the rings, once the output's round has ended. */
 MUST_CHECK bool live_end_round(struct live *live, struct error *err);

@@ -19,26 +19,48 @@ enum order {
 	AFTER_MAPPING,
 };
 
-static enum order order_of(const struct record *mapping, struct timespec time)
+/* The present on the recording's clock and on that of files, whose times move in ticks. */
+struct clocks {
+	uint64_t own, wall, tick;
+};
+
+static bool read_clocks(const struct record *mapping, struct clocks *clocks)
 {
 	const struct attr *attr = &mapping->raw.event->attr;
 	struct timespec own, wall, tick;
-	if (!mapping->raw.time || !(attr->flags & ATTR_USE_CLOCKID) ||
-	    clock_gettime(attr->clockid, &own) || clock_gettime(CLOCK_REALTIME, &wall) ||
-	    clock_getres(CLOCK_REALTIME_COARSE, &tick))
-		return BEFORE_MAPPING;
+	if (!(attr->flags & ATTR_USE_CLOCKID) || clock_gettime(attr->clockid, &own) ||
+	    clock_gettime(CLOCK_REALTIME, &wall) || clock_getres(CLOCK_REALTIME_COARSE, &tick))
+		return false;
+	*clocks = (struct clocks){ file_time_ns(own), file_time_ns(wall), file_time_ns(tick) };
+	return true;
+}
+
+static enum order order_of(const struct record *mapping, struct timespec time)
+{
+	struct clocks now;
 	/* A time in the future comes from another machine's clock, or from `touch`. */
-	if (file_time_ns(time) > file_time_ns(wall))
+	if (!mapping->raw.time || !read_clocks(mapping, &now) || file_time_ns(time) > now.wall)
 		return BEFORE_MAPPING;
-	uint64_t age = file_time_ns(wall) - file_time_ns(time);
-	uint64_t mapping_age = file_time_ns(own) - mapping->raw.time;
+	uint64_t age = now.wall - file_time_ns(time), mapping_age = now.own - mapping->raw.time;
 	if (age < mapping_age)
 		return AFTER_MAPPING;
 	/* A file gets the time of the kernel's last tick. */
-	return age - mapping_age < file_time_ns(tick) ? ABOUT_THEN : BEFORE_MAPPING;
+	return age - mapping_age < now.tick ? ABOUT_THEN : BEFORE_MAPPING;
 }
 
-/* Code does not go on running when it is overwritten, so then only its status has changed. */
+bool mapped_file_change_time(const struct record *mapping, const struct stat *status,
+			     uint64_t *time)
+{
+	struct clocks now;
+	if (!read_clocks(mapping, &now))
+		return false;
+	uint64_t changed = file_time_ns(status->st_ctim), margin = now.tick + now.tick / 8;
+	uint64_t age = changed > now.wall ? margin : now.wall - changed;
+	*time = now.own - MIN(age - margin, now.own);
+	return age >= margin;
+}
+
+/* A process that still has the file mapped runs what it holds now. */
 static enum stamp_match certainty_of(const struct record *mapping, const struct stat *status,
 				     bool is_running)
 {

@@ -20,5 +20,12 @@ struct mapped_file {
 MUST_CHECK bool mapped_file_read(struct mapped_file *file, const struct record *mapping,
 				 struct error *err);
 
+/*
+ * The first time, on the clock of `mapping`, by which a file with this status had surely changed.
+ * False until that has come.
+ */
+bool mapped_file_change_time(const struct record *mapping, const struct stat *status,
+			     uint64_t *time);
+
 /* Whether reading it for this later mapping of the same path would give the same. Quick. */
 bool mapped_file_is_current(const struct mapped_file *file, const struct record *mapping);

@@ -63,7 +63,7 @@ static bool check_unwinding(const struct recorder *recorder, struct error *err)
 
 static bool drain(struct recorder *recorder, struct error *err)
 {
-	return session_drain(recorder->session, record_store_add, recorder->store, err);
+	return record_store_drain(recorder->store, recorder->session, err);
 }
 
 static bool make_pass(struct recorder *recorder, struct error *err)

@@ -3,6 +3,7 @@
 #include "capture/sampling/host.h"
 #include "jobs/record/build_ids.h"
 #include "jobs/record/live.h"
+#include "jobs/record/overwrites.h"
 #include "jobs/record/remapper.h"
 #include "jobs/record/unwinder.h"
 #include "writer/write_behind.h"
@@ -19,6 +20,8 @@ struct record_store {
 	struct live *live; /* NULL if nothing is unwound or named */
 	struct build_ids build_ids;
 	struct remapper remapper;
+	struct overwrites overwrites;
+	bool is_within_samples; /* of a pass */
 	struct buffer encoded;
 	uint64_t samples;
 	struct sample_times times;
@@ -180,8 +183,8 @@ struct record_store *record_store_open(const struct record_options *options,
 	}
 	store->notifier = options->session.notifier;
 	store->encoded.big_endian = HOST_BIG_ENDIAN;
-	store->remapper.add = add_remapping;
-	store->remapper.context = store;
+	store->remapper.add = store->overwrites.add = add_remapping;
+	store->remapper.context = store->overwrites.context = store;
 	if (describe(&store->recording, options, session, err) &&
 	    start_writing(store, options, file, session, err))
 		return store;
@@ -199,6 +202,7 @@ void record_store_free(struct record_store *store)
 	recording_free(&store->recording);
 	build_ids_free(&store->build_ids);
 	remapper_free(&store->remapper);
+	overwrites_free(&store->overwrites);
 	buffer_free(&store->encoded);
 	free(store);
 }
@@ -210,18 +214,39 @@ static void count_sample(struct record_store *store, uint64_t time)
 	store->times.present = true;
 }
 
-bool record_store_add(void *context, const struct raw_record *raw, struct error *err)
+static bool add_mapping(struct record_store *store, const struct raw_record *raw, struct error *err)
+{
+	struct record record;
+	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err) ||
+	    !write_mapping(store, &record, false, err) ||
+	    !remapper_review(&store->remapper, &record, err))
+		return false;
+	const struct stat *status = store->live && raw->type == RECORD_MMAP2
+					    ? build_ids_last_status(&store->build_ids, &record)
+					    : NULL;
+	return !status || overwrites_watch(&store->overwrites, &record, status, err);
+}
+
+static bool add_record(void *context, const struct raw_record *raw, struct error *err)
 {
 	struct record_store *store = context;
-	if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP) {
-		struct record record;
-		return record_decode(raw, HOST_BIG_ENDIAN, &record, err) &&
-		       write_mapping(store, &record, false, err) &&
-		       remapper_review(&store->remapper, &record, err);
-	}
-	if (raw->type == RECORD_SAMPLE)
+	if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP)
+		return add_mapping(store, raw, err);
+	if (raw->type == RECORD_SAMPLE) {
+		bool is_first = !store->is_within_samples;
+		store->is_within_samples = true;
+		if (is_first && store->live &&
+		    !overwrites_check(&store->overwrites, store->live, err))
+			return false;
 		count_sample(store, raw->time);
+	}
 	return write_record(store, raw, raw, err);
+}
+
+bool record_store_drain(struct record_store *store, struct session *session, struct error *err)
+{
+	store->is_within_samples = false;
+	return session_drain(session, add_record, store, err);
 }
 
 bool record_store_is_full(const struct record_store *store)

@@ -14,8 +14,9 @@ struct record_store *record_store_open(const struct record_options *options,
 				       const struct session *session, struct error *err);
 void record_store_free(struct record_store *store); /* accepts NULL */
 
-/* A session_sink, whose context is the store. */
-MUST_CHECK bool record_store_add(void *context, const struct raw_record *raw, struct error *err);
+/* Makes one pass over the session's rings. */
+MUST_CHECK bool record_store_drain(struct record_store *store, struct session *session,
+				   struct error *err);
 
 /* Records should then stay in the rings, where the kernel counts what does not fit. */
 bool record_store_is_full(const struct record_store *store);

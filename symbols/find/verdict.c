@@ -230,7 +230,7 @@ enum verdict verdict_on(const struct module_set *set, const struct image_request
 enum verdict verdict_on_running(const struct module_set *set, const struct image_request *request,
 				const struct elf_file *file)
 {
-	/* Code that is overwritten does not go on running, so the change time may be left aside. */
+	/* A process runs what its file holds now, so the change time may be left aside. */
 	if (elf_file_is_open(file) && !request->build_id.size &&
 	    file_stamp_compare(request->generation, status_on_disk(file)) >= STAMP_FITS)
 		return VERDICT_SAME;

@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import (PCONV, ROOT, compile_program, folded, is_sanitized, need_recording, need_tool,
-                     parse_folded, pconv, perf_record, run)
+from harness import (PCONV, ROOT, compile_program, folded, is_sanitized, json_lines, need_recording,
+                     need_tool, parse_folded, pconv, perf_record, run)
 from recorder import record, records, running, wait_until, weight_under
 
 SOURCE = ROOT / "tests" / "programs" / "numbered.c"
@@ -160,3 +160,52 @@ def test_a_deleted_program_is_not_held_after_its_end(tmp_path: Path) -> None:
         wait_until(lambda: not holds())
         recorder.communicate(b"\n", timeout=60)
     assert recorder.returncode == 0 and whole(folded(tmp_path / "a.data"), 1)
+
+
+RUNS_ON = """
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+void entry(void);
+static void run(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) entry(); }
+int main(int count, char **words) {
+    run();
+    if (system(words[1])) return 1;
+    usleep(20000);
+    run();
+    _exit(0); /* the library has lost its relocations */
+}
+"""
+BARE_LIBRARY = """
+__attribute__((noipa)) static void LEAF(void) { for (volatile int i = 0; i < 100000; i++); }
+__attribute__((section(".entry"))) void entry(void) {
+    volatile char frame[FRAME];
+    frame[0] = 0;
+    LEAF();
+    frame[1] = 0;
+}
+"""
+
+
+@pytest.mark.parametrize("change, runs_new_code", [
+    ("cp lib2.so libapp.so", True), ("cp -p lib2.so libapp.so", True), ("touch libapp.so", False),
+    ("cp lib1.so new; mv new libapp.so; ./app true; cp lib2.so libapp.so", False)])
+@pytest.mark.parametrize("ids", ["none", "sha1"])
+def test_a_process_runs_on_in_an_overwritten_library(tmp_path: Path, ids: str, change: str,
+                                                     runs_new_code: bool) -> None:
+    for number in 1, 2:
+        compile_program(tmp_path / f"lib{number}.so", BARE_LIBRARY, "-O1", "-fomit-frame-pointer",
+                        "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", ID_FLAGS[ids],
+                        f"-DLEAF=leaf_{number}", f"-DFRAME={256 * number}")
+    shutil.copy(tmp_path / "lib1.so", tmp_path / "libapp.so")
+    compile_program(tmp_path / "app", RUNS_ON, "-Wl,--no-as-needed,-z,now,-rpath,$ORIGIN",
+                    f"-L{tmp_path}", "-lapp")
+    record(tmp_path / "a.data", *CLOCK, "./app", change, cwd=tmp_path)
+    samples = json_lines("to-json", "--lines", tmp_path / "a.data")
+    stacks = [[frame.get("symbol") for frame in sample["callchain"]] for sample in samples
+              if sample["pid"] == samples[0]["pid"] and "libapp" in sample["callchain"][0]["dso"]]
+    assert all("main" in stack for stack in stacks)
+    leaves = [stack[0] for stack in stacks if stack[0] != "entry"]
+    assert leaves == sorted(leaves) and set(leaves) <= {"leaf_1", "leaf_2"}
+    assert leaves.count("leaf_2") / len(leaves) == pytest.approx(0.5 * runs_new_code, abs=0.2)
+    assert runs_new_code or "leaf_2" not in leaves

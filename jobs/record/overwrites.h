@@ -1,0 +1,31 @@
+/*
+ * overwrites: notices mapped files that are overwritten in place, as `cp` does.
+ *
+ * A process that has such a library mapped goes on with the new code, and the kernel writes no
+ * record. So each of its mappings is recorded again, from the time of the change.
+ */
+#pragma once
+
+#include "jobs/record/live.h"
+
+#include <sys/stat.h>
+
+/* The caller sets the first two members, and zeroes the rest. */
+struct overwrites {
+	bool (*add)(void *context, const struct record *mapping, struct error *err);
+	void *context;
+
+	ARRAY(struct watched_file) files;
+	struct map by_inode;
+	uint64_t next_check_ns;
+};
+
+void overwrites_free(struct overwrites *overwrites);
+
+/* `status` is that of the file that `mapping` maps. */
+MUST_CHECK bool overwrites_watch(struct overwrites *overwrites, const struct record *mapping,
+				 const struct stat *status, struct error *err);
+
+/* Before the first sample of a pass, when its side-band is through. */
+MUST_CHECK bool overwrites_check(struct overwrites *overwrites, struct live *live,
+				 struct error *err);
