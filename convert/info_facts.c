@@ -1,5 +1,7 @@
 #include "convert/info_facts.h"
 
+#include "profile/waits.h"
+
 #include <stdio.h>
 
 const char *info_type_name(uint32_t type, char scratch[static 24])
@@ -14,9 +16,13 @@ struct event_facts *info_events(const struct info_facts *facts)
 	const struct event_list *list = &facts->recording->events;
 	struct event_facts *events = calloc(list->all.count + 1, sizeof *events);
 	for (size_t i = 0; events && i < list->all.count; i++) {
-		struct event_tally total = i < profile->tallies.count ? profile->tallies.items[i]
-								      : (struct event_tally){ 0 };
-		events[i] = (struct event_facts){ list->all.items[i], total.samples, total.weight };
+		uint32_t slot = event_slot(list->all.items[i]);
+		struct event_tally total = slot < profile->tallies.count
+						   ? profile->tallies.items[slot]
+						   : (struct event_tally){ 0 };
+		events[i] = (struct event_facts){ list->all.items[i],
+						  total.samples + total.samples_in_wall,
+						  total.weight + total.weight_in_wall };
 	}
 	for (size_t i = 0; events && i < profile->census.counters.count; i++) {
 		struct counter_total counter = profile->census.counters.items[i];

@@ -292,7 +292,7 @@ static void put_location(struct pprof *pprof, size_t index)
 	if (location->module != NO_INDEX)
 		protobuf_put_number(&pprof->message, PLACE_MAPPING_ID,
 				    pprof->parts[location->module].id);
-	if (location->kind != LOCATION_TRUNCATED)
+	if (!location_marker_name(location->kind))
 		protobuf_put_number(&pprof->message, PLACE_ADDRESS, address_of(pprof, location));
 	for (size_t i = 0; i < location->frame_count; i++) {
 		const struct source_frame *frame =

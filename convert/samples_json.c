@@ -167,10 +167,10 @@ static bool render_location(struct json_worker *worker, const struct stack_table
 			json_put_text(text, "symbol", frame->function);
 		else if (location->function_address)
 			put_unnamed_function(text, location);
-		if (location->kind == LOCATION_TRUNCATED) {
-			json_put_text(text, "symbol", "[truncated]");
+		if (location_marker_name(location->kind))
+			json_put_text(text, "symbol", location_marker_name(location->kind));
+		if (location->kind == LOCATION_TRUNCATED)
 			json_put_bool(text, "truncated", true);
-		}
 		if (location->module)
 			json_put_text(text, "dso", module_info(location->module)->name);
 		if (i + 1 < count)
@@ -236,8 +236,9 @@ static bool render_sample(const struct samples_json *json, const struct sample_g
 	if (!json->options.lines)
 		buffer_append_text(out, ",\n");
 	buffer_append_text(out, "{\"timestamp\":");
-	buffer_append_signed(out,
-			     sampled->attr.sample_type & SAMPLE_TIME ? (int64_t)fields->time : -1);
+	bool has_time = sampled->attr.sample_type & SAMPLE_TIME &&
+			(!sample->kind || is_possible_time(fields->time));
+	buffer_append_signed(out, has_time ? (int64_t)fields->time : -1);
 	json_put_int(out, "pid", fields->pid);
 	json_put_int(out, "tid", fields->tid);
 	if (sampled->attr.sample_type & SAMPLE_CPU)

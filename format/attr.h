@@ -61,6 +61,15 @@ enum event_type {
 	EVENT_BREAKPOINT,
 };
 
+/* Values of `config` for EVENT_SOFTWARE. */
+enum {
+	SOFTWARE_CPU_CLOCK,
+	SOFTWARE_TASK_CLOCK,
+	SOFTWARE_CONTEXT_SWITCHES = 3,
+	SOFTWARE_DUMMY = 9,
+	SOFTWARE_BPF_OUTPUT,
+};
+
 /* Bits of `flags`, numbered as a little-endian writer has them. */
 #define ATTR_INHERIT BIT(1)
 #define ATTR_EXCLUDE_USER BIT(4)
@@ -75,6 +84,7 @@ enum event_type {
 #define ATTR_EXCLUDE_GUEST BIT(20)
 #define ATTR_EXCLUDE_CALLCHAIN_USER BIT(22)
 #define ATTR_USE_CLOCKID BIT(25)
+#define ATTR_CONTEXT_SWITCH BIT(26)
 #define ATTR_BUILD_ID BIT(34)
 #define ATTR_DEFER_CALLCHAIN BIT(38)
 
@@ -117,5 +127,5 @@ void attr_derive_name(const struct attr *attr, struct buffer *name);
 /* Whether this is the software event that counts nothing and only carries side-band records. */
 static inline bool attr_is_dummy(const struct attr *attr)
 {
-	return attr->type == EVENT_SOFTWARE && attr->config == 9;
+	return attr->type == EVENT_SOFTWARE && attr->config == SOFTWARE_DUMMY;
 }

@@ -109,6 +109,34 @@ static bool index_name(struct event_list *events, const struct event *event, str
 	       FAIL_MEMORY(err);
 }
 
+static enum event_role role_of(const struct event *event)
+{
+	const struct attr *attr = &event->attr;
+	if (attr->type == EVENT_TRACEPOINT && !strcmp(event->name, "sched:sched_switch"))
+		return ROLE_SWITCHES;
+	if (attr->type != EVENT_SOFTWARE)
+		return ROLE_NONE;
+	if (attr->config == SOFTWARE_BPF_OUTPUT)
+		return !strcmp(event->name, WAITS_EVENT_NAME)	    ? ROLE_WAITS
+		       : !strcmp(event->name, UNSAMPLED_EVENT_NAME) ? ROLE_UNSAMPLED
+								    : ROLE_NONE;
+	/* Sampled by frequency and without a period, a sample weighs 1. */
+	bool has_period =
+		attr->sample_type & (SAMPLE_PERIOD | SAMPLE_READ) || !(attr->flags & ATTR_FREQ);
+	return attr->config <= SOFTWARE_TASK_CLOCK && has_period ? ROLE_CLOCK
+	       : attr->config == SOFTWARE_CONTEXT_SWITCHES	 ? ROLE_SWITCHES
+								 : ROLE_NONE;
+}
+
+static void give_role(struct event_list *events, struct event *event)
+{
+	event->role = role_of(event);
+	if (!events->first_of_role[event->role])
+		events->first_of_role[event->role] = event;
+	if (!strcmp(event->name, WALL_EVENT_NAME))
+		events->first_of_role[ROLE_NAMED_WALL] = event;
+}
+
 struct event *event_list_add(struct event_list *events, const struct attr *attr, struct words ids,
 			     struct error *err)
 {
@@ -126,6 +154,7 @@ struct event *event_list_add(struct event_list *events, const struct attr *attr,
 	}
 
 	events->all.items[events->all.count++] = event;
+	give_role(events, event);
 	events->id_positions |= BIT(event->id_position / 8) & ~1U;
 	events->trailer_id_positions |= BIT(event->trailer_id_position / 8) & ~1U;
 	if (!attr_is_dummy(attr)) {
@@ -172,6 +201,7 @@ bool event_set_name(struct event_list *events, struct event *event, const char *
 			return FAIL_MEMORY(err);
 		}
 		event->name = copy;
+		give_role(events, event);
 		if (!index_name(events, event, err))
 			return false;
 	}

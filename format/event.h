@@ -10,11 +10,27 @@
 	(SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_ADDR | SAMPLE_ID | \
 	 SAMPLE_STREAM_ID | SAMPLE_CPU | SAMPLE_PERIOD | SAMPLE_CALLCHAIN)
 
+#define WALL_EVENT_NAME "wall"
+#define WAITS_EVENT_NAME "offcpu-time"
+#define UNSAMPLED_EVENT_NAME "unsampled-time"
+
+/* What an event's samples say of a thread's time. */
+enum event_role {
+	ROLE_NONE,
+	ROLE_NAMED_WALL, /* nothing, but --event wall means this one */
+	ROLE_SWITCHES,	 /* each is taken as a thread leaves its CPU */
+	ROLE_CLOCK,	 /* from here on, their weight is nanoseconds */
+	ROLE_WAITS,
+	ROLE_UNSAMPLED, /* the rest of a thread's time, in a recording made with --wall */
+	ROLES,
+};
+
 struct event {
 	struct attr attr;
 	uint32_t index; /* in its list */
 	char *name;	/* never NULL: derived from the attr until the recording gives one */
 	bool name_is_derived;
+	enum event_role role;
 	ARRAY(uint64_t) ids;
 
 	/* Planned once from the attr. Positions count bytes from a record's start. */
@@ -43,7 +59,8 @@ struct event_list {
 	ARRAY(struct event *) all;
 	struct map by_id;
 	ARRAY(struct namesake) namesakes;
-	struct map first_namesake; /* by the hash of the name from its slash on */
+	struct map first_namesake;		  /* by the hash of the name from its slash on */
+	const struct event *first_of_role[ROLES]; /* or NULL */
 	bool big_endian;
 
 	/* Bit N is set if some event has its id 8 * N bytes from the start, or from the end. */

@@ -277,8 +277,9 @@ bool event_names_from_simpleperf(struct recording *recording, struct cursor *c, 
 	while (cursor_left(c)) {
 		const char *key = cursor_string(c, "key");
 		const char *value = cursor_string(c, "value");
-		if (!strcmp(key, "event_type_info"))
-			return read_event_type_info(recording, value, err);
+		recording->traces_off_cpu |= !strcmp(key, "trace_offcpu") && !strcmp(value, "true");
+		if (!strcmp(key, "event_type_info") && !read_event_type_info(recording, value, err))
+			return false;
 	}
 	return true;
 }

@@ -338,3 +338,19 @@ size_t recording_stored_chain(const struct recording *recording, const struct sa
 		       ? hiperf_stacks_expand(recording->hiperf_stacks, sample, chain)
 		       : 0;
 }
+
+bool recording_kernel_is_before(const struct recording *recording, unsigned major, unsigned minor)
+{
+	if (!recording->os_release)
+		return false;
+	char *rest;
+	unsigned long own = strtoul(recording->os_release, &rest, 10);
+	return *rest == '.' &&
+	       (own < major || (own == major && strtoul(rest + 1, NULL, 10) < minor));
+}
+
+bool recording_is_by_pconv(const struct recording *recording)
+{
+	return recording->perf_version &&
+	       !strncmp(recording->perf_version, "pconv", strlen("pconv"));
+}

@@ -70,6 +70,7 @@ struct recording {
 	ARRAY(struct event_group) groups;
 	struct sample_times sample_times;
 	struct compression compression;
+	bool traces_off_cpu;		 /* simpleperf's --trace-offcpu */
 	struct event_names *event_names; /* what the recording has said about names so far */
 	size_t feature_bytes;
 	struct hiperf_stacks *hiperf_stacks; /* hiperf's, or NULL */
@@ -90,6 +91,11 @@ MUST_CHECK bool recording_add_feature(struct recording *recording, unsigned feat
 /* Names the tracepoints of this config, as an entry of the old event_types section does. */
 MUST_CHECK bool recording_add_event_type(struct recording *recording, uint64_t config,
 					 struct bytes name, struct error *err);
+
+/* False also if the recording does not name its kernel. */
+bool recording_kernel_is_before(const struct recording *recording, unsigned major, unsigned minor);
+
+bool recording_is_by_pconv(const struct recording *recording);
 
 /* True for the records that recording_apply() acts on: ATTR, FEATURE, BUILD_ID and the like. */
 bool recording_is_changed_by(uint32_t record_type);

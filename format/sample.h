@@ -18,6 +18,14 @@
  */
 #define CHAIN_TRUNCATED UINT64_C(0x7472756e63617465)
 
+static inline bool chain_has_address(struct words chain)
+{
+	for (size_t i = 0; i < chain.count; i++)
+		if (words_at(chain, i) < CHAIN_FIRST_MARKER)
+			return true;
+	return false;
+}
+
 /* Counter values, in a sample or a READ record. */
 struct read_values {
 	uint64_t format; /* enum read_format */

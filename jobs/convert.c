@@ -46,7 +46,8 @@ static bool stream_samples(const struct input_options *input, size_t index,
 	struct sink sink = samples_json_begin(json, opened.recording);
 	bool ok = conversion_run(&opened, (struct summary_detail){ 0 }, &sink, &profile, err);
 	return samples_json_end(json, ok ? err : &later) && ok &&
-	       (input_has_chosen_event(&opened, err) || ++*lacking_event < input->path_count) &&
+	       (input_has_chosen_event(&opened, &profile.census, err) ||
+		++*lacking_event < input->path_count) &&
 	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }
 

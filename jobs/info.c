@@ -18,8 +18,8 @@ static bool describe(const struct input_options *input, struct notice_log *log, 
 	if (!input_open(&opened, input, input_reader_options(input, 0), NULL, err) ||
 	    !conversion_run(&opened, (struct summary_detail){ .pids = true, .in_order = true },
 			    NULL, &profile, err) ||
-	    !input_has_chosen_event(&opened, err) || !notice_log_finish(log, err) ||
-	    !quality_assess(&profile, ALL_EVENTS, &quality, err))
+	    !input_has_chosen_event(&opened, &profile.census, err) ||
+	    !notice_log_finish(log, err) || !quality_assess(&profile, ALL_EVENTS, &quality, err))
 		return false;
 
 	struct info_facts facts = { .name = opened.name,

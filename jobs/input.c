@@ -1,6 +1,6 @@
 #include "jobs/input.h"
 
-#include "profile/event_match.h"
+#include "profile/waits.h"
 #include "symbols/find/file_stamp.h"
 
 #include <fcntl.h>
@@ -64,10 +64,10 @@ void drop_opened_input(struct opened_input *opened)
 	reader_free(opened->reader);
 }
 
-bool input_has_chosen_event(const struct opened_input *opened, struct error *err)
+bool input_has_chosen_event(const struct opened_input *opened, const struct census *census,
+			    struct error *err)
 {
-	const char *event = opened->input->filter.event;
-	if (!event || event_match_any(&opened->recording->events, event, err))
+	if (waits_check_event(opened->recording, census, opened->input->filter.event, err))
 		return true;
 	error_in_file(err, opened->name);
 	return false;

@@ -3,6 +3,7 @@
 
 #include "base/parallel.h"
 #include "convert/label.h"
+#include "profile/census.h"
 #include "profile/filter.h"
 #include "reader/reader.h"
 #include "symbols/module_set.h"
@@ -65,4 +66,5 @@ MUST_CHECK bool input_open(struct opened_input *opened, const struct input_optio
 void drop_opened_input(struct opened_input *opened);
 
 /* Once it has been read: fails if the filter names an event that the recording does not have. */
-MUST_CHECK bool input_has_chosen_event(const struct opened_input *opened, struct error *err);
+MUST_CHECK bool input_has_chosen_event(const struct opened_input *opened,
+				       const struct census *census, struct error *err);

@@ -30,7 +30,7 @@ static bool summarize_one(const struct input_options *input, struct summary_deta
 	SCOPED(profile) struct profile profile = { 0 };
 	if (!input_open(&opened, input, input_reader_options(input, 0), NULL, err) ||
 	    !conversion_run(&opened, detail, NULL, &profile, err) ||
-	    !input_has_chosen_event(&opened, err) ||
+	    !input_has_chosen_event(&opened, &profile.census, err) ||
 	    (compared && !summary_align_events(&profile.summary, compared, err)))
 		return false;
 	uint32_t event = converted_event(&profile.summary, compared);
@@ -120,8 +120,8 @@ static bool merge_member(struct fleet *fleet, struct member *member, struct erro
 		*err = member->task.error;
 		return false;
 	}
-	fleet->lacking_event +=
-		!input_has_chosen_event(&member->opened, &fleet->lacking_event_error);
+	fleet->lacking_event += !input_has_chosen_event(&member->opened, &member->profile.census,
+							&fleet->lacking_event_error);
 	if (!summary_align_events(summary, merged, err))
 		return false;
 	uint32_t event = converted_event(summary, merged);

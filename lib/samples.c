@@ -15,10 +15,13 @@ struct iteration {
 static bool add_frames(struct iteration *iteration, const struct stack_table *table,
 		       const struct location *location, uint64_t address)
 {
-	static const uint32_t flags[] = {
+	static const uint32_t flags[LOCATION_KINDS] = {
 		[LOCATION_KERNEL] = PCONV_FRAME_KERNEL,
 		[LOCATION_JIT] = PCONV_FRAME_JIT,
 		[LOCATION_TRUNCATED] = PCONV_FRAME_TRUNCATED,
+		[LOCATION_NO_STACK] = PCONV_FRAME_NO_STACK,
+		[LOCATION_BLOCKED] = PCONV_FRAME_BLOCKED,
+		[LOCATION_PREEMPTED] = PCONV_FRAME_PREEMPTED,
 	};
 	const char *module = location->module ? module_info(location->module)->path : NULL;
 	for (uint32_t i = 0; i < MAX(location->frame_count, 1); i++) {
@@ -104,7 +107,7 @@ static bool iterate(const char *path, const struct pconv_sample_options *given,
 	SCOPED(profile) struct profile profile = { 0 };
 	return input_open(&opened, &input, input_reader_options(&input, 0), NULL, err) &&
 	       conversion_run(&opened, (struct summary_detail){ 0 }, &sink, &profile, err) &&
-	       input_has_chosen_event(&opened, err) &&
+	       input_has_chosen_event(&opened, &profile.census, err) &&
 	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }
 

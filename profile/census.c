@@ -47,6 +47,9 @@ bool census_add(struct census *census, const struct recording *recording,
 		const struct record *record, struct error *err)
 {
 	loss_add(&census->loss, record);
+	if (!census->first_other_time)
+		census->first_other_time = record->raw.time;
+	census->last_other_time = MAX(census->last_other_time, record->raw.time);
 	if (record->raw.type == RECORD_AUXTRACE)
 		census->trace_bytes = add_saturating(census->trace_bytes, record->auxtrace.size);
 	if (record->raw.type == RECORD_STAT &&
@@ -58,9 +61,10 @@ bool census_add(struct census *census, const struct recording *recording,
 
 bool census_place_sample(struct census *census, uint64_t time, struct error *err)
 {
-	if (LIKELY(census->first_time))
+	census_cover(census, time, time);
+	if (LIKELY(census->has_placed_sample))
 		return true;
-	census->first_time = time;
+	census->has_placed_sample = true;
 	return count_type(census, RECORD_SAMPLE) || FAIL_MEMORY(err);
 }
 

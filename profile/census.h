@@ -26,8 +26,10 @@ struct census {
 	uint64_t late_build_ids; /* records in a file that came after a sample */
 	uint64_t unknown_ids;	 /* counter values that belong to no event */
 
-	uint64_t samples;		/* records */
-	uint64_t first_time, last_time; /* of those; 0 if none has a time */
+	uint64_t samples;			    /* records */
+	uint64_t first_time, last_time;		    /* of those; 0 if none has a time */
+	uint64_t first_other_time, last_other_time; /* of the other records */
+	bool has_placed_sample;
 
 	struct map type_index, counter_index;
 };
@@ -47,6 +49,13 @@ static inline void census_count_sample(struct census *census, uint64_t time)
 
 /* For the samples that are sorted, after they were counted. The earliest one is always sorted. */
 MUST_CHECK bool census_place_sample(struct census *census, uint64_t time, struct error *err);
+
+/* For a derived span, which may lie outside the samples' times. The start is fixed once set. */
+static inline void census_cover(struct census *census, uint64_t start, uint64_t end)
+{
+	census->first_time = census->first_time ? census->first_time : start;
+	census->last_time = MAX(census->last_time, end);
+}
 
 /* Completes `types`. */
 void census_finish(struct census *census);

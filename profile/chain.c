@@ -87,16 +87,6 @@ static bool writer_unwinds(const struct recording *recording)
 	return true;
 }
 
-/* Before Linux 4.7 the limit was fixed, and markers counted towards it. */
-static bool markers_count(const struct recording *recording)
-{
-	if (!recording->os_release)
-		return false;
-	char *rest;
-	unsigned long major = strtoul(recording->os_release, &rest, 10);
-	return *rest == '.' && (major < 4 || (major == 4 && strtoul(rest + 1, NULL, 10) < 7));
-}
-
 static size_t depth_limit(const struct attr *attr)
 {
 	return attr->max_stack ? attr->max_stack : DEFAULT_DEPTH_LIMIT;
@@ -111,9 +101,10 @@ static bool hit_depth_limit(const struct recording *recording, const struct attr
 	size_t addresses = 0;
 	for (size_t i = 0; i < chain.count; i++)
 		addresses += words_at(chain, i) < CHAIN_FIRST_MARKER;
-	bool is_full =
-		addresses == limit || (!attr->max_stack && markers_count(recording) &&
-				       (chain.count == DEFAULT_DEPTH_LIMIT || chain.count == 255));
+	/* Before Linux 4.7 the limit was fixed, and markers counted towards it. */
+	bool is_full = addresses == limit ||
+		       (!attr->max_stack && recording_kernel_is_before(recording, 4, 7) &&
+			(chain.count == DEFAULT_DEPTH_LIMIT || chain.count == 255));
 	return is_full && !writer_unwinds(recording);
 }
 

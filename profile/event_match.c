@@ -4,7 +4,6 @@
 #include "base/text.h"
 
 enum {
-	SOFTWARE_TASK_CLOCK = 1, /* and the CPU clock is 0 */
 	MOST_LISTED = 20,
 };
 
@@ -87,11 +86,7 @@ bool event_match_any(const struct event_list *events, const char *wanted, struct
 
 bool event_counts_nanoseconds(const struct event *event)
 {
-	/* Sampled by frequency and without a period, a sample weighs 1. */
-	bool has_period = event->attr.sample_type & (SAMPLE_PERIOD | SAMPLE_READ) ||
-			  !(event->attr.flags & ATTR_FREQ);
-	return has_period && event->attr.type == EVENT_SOFTWARE &&
-	       event->attr.config <= SOFTWARE_TASK_CLOCK;
+	return event->role >= ROLE_CLOCK;
 }
 
 /* Gives the length before the modifiers, and those that choose what is counted, as a set. */

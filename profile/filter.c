@@ -33,11 +33,6 @@ static bool comms_keep(const struct sample_filter *filter, const char *comm)
 	return !filter->comms.count;
 }
 
-static uint64_t bound_time(struct time_bound bound, uint64_t first_time)
-{
-	return add_saturating(bound.ns, bound.relative ? first_time : 0);
-}
-
 bool filter_keeps(const struct sample_filter *filter, const char *comm, const struct sample *sample,
 		  uint64_t first_time)
 {
@@ -45,8 +40,8 @@ bool filter_keeps(const struct sample_filter *filter, const char *comm, const st
 		return false;
 	return ranges_keep(&filter->pids, sample->pid) && ranges_keep(&filter->tids, sample->tid) &&
 	       ranges_keep(&filter->cpus, sample->cpu) && comms_keep(filter, comm) &&
-	       (!filter->from.given || sample->time >= bound_time(filter->from, first_time)) &&
-	       (!filter->to.given || sample->time <= bound_time(filter->to, first_time));
+	       (!filter->from.given || sample->time >= time_bound_ns(filter->from, first_time)) &&
+	       (!filter->to.given || sample->time <= time_bound_ns(filter->to, first_time));
 }
 
 bool filter_applies_to(const struct sample_filter *filter, const struct event *event,

@@ -15,6 +15,11 @@ struct time_bound {
 	uint64_t ns;
 };
 
+static inline uint64_t time_bound_ns(struct time_bound bound, uint64_t first_time)
+{
+	return add_saturating(bound.ns, bound.relative ? first_time : 0);
+}
+
 /* A sample must match each list that is not empty. */
 struct sample_filter {
 	id_ranges pids, tids, cpus;

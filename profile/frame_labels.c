@@ -2,6 +2,7 @@
 
 #include "base/pointer_cache.h"
 #include "base/text.h"
+#include "profile/waiters.h"
 
 #include <stdlib.h>
 
@@ -146,11 +147,12 @@ static uint32_t label_unnamed(struct labelling *labelling, const struct summary_
 {
 	struct buffer *text = &labelling->text;
 	bool mapped = location->module != NO_INDEX;
+	const char *marker = location_marker_name(location->kind);
 	const char *name = mapped ? labelling->summary->modules.items[location->module].name : "";
 	if (!name[0])
-		name = kind == FRAME_TRUNCATED ? "truncated" : "unknown";
+		name = marker ? marker : "unknown";
 	open_unnamed(text, name, location->function_address, labelling->labels->style.folded);
-	if (labelling->labels->style.addresses && kind != FRAME_TRUNCATED) {
+	if (labelling->labels->style.addresses && !marker) {
 		/* An offset in a file is the same in every process. */
 		buffer_append_text(text, " <");
 		buffer_append_hex(text, kind == FRAME_USER ? location->offset + location->is_caller
@@ -170,6 +172,9 @@ static bool label_location(struct labelling *labelling, uint32_t index)
 		[LOCATION_KERNEL] = FRAME_KERNEL,
 		[LOCATION_JIT] = FRAME_JIT,
 		[LOCATION_TRUNCATED] = FRAME_TRUNCATED,
+		[LOCATION_NO_STACK] = FRAME_TRUNCATED,
+		[LOCATION_BLOCKED] = FRAME_BLOCKED,
+		[LOCATION_PREEMPTED] = FRAME_PREEMPTED,
 	};
 	const struct summary_location *location = &labelling->summary->locations.items[index];
 	enum frame_kind kind = kinds[location->kind];
@@ -184,6 +189,10 @@ static bool label_location(struct labelling *labelling, uint32_t index)
 				: label_unnamed(labelling, location, kind);
 		if (label == NO_INDEX || !ARRAY_PUSH(labelling->of_locations, label))
 			return false;
+		struct frame_label *made = &labelling->labels->items[label];
+		if (labelling->labels->style.finds_waiters)
+			made->only_waits |=
+				frame_only_waits(labelling->summary, location, made->text);
 	}
 	return true;
 }

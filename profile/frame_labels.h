@@ -10,16 +10,19 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_JIT,
 	FRAME_INLINED,
-	FRAME_TRUNCATED,
+	FRAME_TRUNCATED,		     /* or "[no stack]" */
+	FRAME_BLOCKED = FRAME_TRUNCATED + 2, /* the page has a thread's name in between */
+	FRAME_PREEMPTED,
 };
 
 struct label_style {
-	bool folded;	   /* names are safe in a folded line, and labels don't differ by kind */
-	bool mark_kernel;  /* "_[k]" */
-	bool mark_jit;	   /* "_[j]" */
-	bool mark_inlined; /* "_[i]" */
-	bool addresses;	   /* in frames without a name */
-	bool lines;	   /* ":file:line" */
+	bool folded;	    /* names are safe in a folded line, and labels don't differ by kind */
+	bool mark_kernel;   /* "_[k]" */
+	bool mark_jit;	    /* "_[j]" */
+	bool mark_inlined;  /* "_[i]" */
+	bool addresses;	    /* in frames without a name */
+	bool lines;	    /* ":file:line" */
+	bool finds_waiters; /* sets each label's `only_waits` */
 	bool java; /* "Ljava/Type;" loses its L, as stackcollapse-perf.pl has it for a JVM */
 };
 
@@ -27,6 +30,7 @@ struct frame_label {
 	const char *text; /* valid UTF-8 without control characters */
 	uint32_t length;
 	enum frame_kind kind;
+	bool only_waits; /* on behalf of its caller: see frame_only_waits() */
 };
 
 /* Zeroed, apart from `style`, is empty. */

@@ -8,9 +8,25 @@ enum location_kind {
 	LOCATION_USER,
 	LOCATION_KERNEL,
 	LOCATION_JIT,
+	/* Markers, which are no code. */
 	LOCATION_TRUNCATED, /* stands for the missing callers of a cut stack */
+	LOCATION_NO_STACK,
+	LOCATION_BLOCKED, /* the last frame of a wait, as is the next */
+	LOCATION_PREEMPTED,
 	LOCATION_KINDS,
 };
+
+/* Such as "[truncated]". NULL for a kind that is no marker. */
+static inline const char *location_marker_name(enum location_kind kind)
+{
+	static const char *const names[LOCATION_KINDS] = {
+		[LOCATION_TRUNCATED] = "[truncated]",
+		[LOCATION_NO_STACK] = "[no stack]",
+		[LOCATION_BLOCKED] = "[blocked]",
+		[LOCATION_PREEMPTED] = "[preempted]",
+	};
+	return names[kind];
+}
 
 /* Numbers of locations, outermost first. */
 struct location_list {

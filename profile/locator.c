@@ -1,5 +1,7 @@
 #include "profile/locator.h"
 
+#include "profile/waits.h"
+
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -100,6 +102,16 @@ static struct module *find_module(const struct stack_query *query, enum cpu_mode
 	return module;
 }
 
+/* LOCATION_USER for any other address. */
+static enum location_kind marker_kind(uint64_t address)
+{
+	return address == CHAIN_TRUNCATED   ? LOCATION_TRUNCATED
+	       : address == CHAIN_NO_STACK  ? LOCATION_NO_STACK
+	       : address == CHAIN_BLOCKED   ? LOCATION_BLOCKED
+	       : address == CHAIN_PREEMPTED ? LOCATION_PREEMPTED
+					    : LOCATION_USER;
+}
+
 static bool locate(const struct stack_table *table, const struct stack_query *query,
 		   struct chain_frame frame, struct missed_location *missed, struct error *err)
 {
@@ -110,8 +122,8 @@ static bool locate(const struct stack_table *table, const struct stack_query *qu
 				       .offset = frame.address - frame.is_caller,
 				       .address = frame.address };
 	missed->is_lasting = true;
-	if (frame.address == CHAIN_TRUNCATED) {
-		*location = (struct location){ .kind = LOCATION_TRUNCATED };
+	if (marker_kind(frame.address) != LOCATION_USER) {
+		*location = (struct location){ .kind = marker_kind(frame.address) };
 	} else if ((location->module =
 			    find_module(query, frame.mode, location->offset, &location->offset))) {
 		enum module_kind kind = module_info(location->module)->kind;

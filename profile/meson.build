@@ -7,6 +7,7 @@ core_sources += files(
   'cut_cause.c',
   'cut_tally.c',
   'deferred.c',
+  'derived_waits.c',
   'event_match.c',
   'filter.c',
   'first_loads.c',
@@ -31,6 +32,9 @@ core_sources += files(
   'summary_lane.c',
   'summary_merge.c',
   'summary_sink.c',
+  'thread_times.c',
   'versioned_map.c',
+  'waiters.c',
+  'waits.c',
   'weights.c',
 )

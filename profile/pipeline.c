@@ -146,6 +146,20 @@ static bool forget_if_due(struct pipeline *pipeline, struct error *err)
 	return true;
 }
 
+static bool tell_sinks(const struct resolver_setup *setup, const struct record *record,
+		       struct error *err)
+{
+	uint32_t type = record->raw.type;
+	if (type != RECORD_FORK && type != RECORD_EXIT && type != RECORD_COMM)
+		return true;
+	for (const struct sink *sink = setup->sinks; sink < setup->sinks + setup->sink_count;
+	     sink++)
+		if (sink->take_thread_record &&
+		    !sink->take_thread_record(sink->context, record, err))
+			return false;
+	return true;
+}
+
 static bool take_other(struct pipeline *pipeline, const struct timed_record *timed,
 		       struct error *err)
 {
@@ -155,7 +169,7 @@ static bool take_other(struct pipeline *pipeline, const struct timed_record *tim
 	       census_add(pipeline->census, recording, &record, err) &&
 	       settler_add_other(&pipeline->settler, &record, timed->moment, err) &&
 	       change_history(pipeline, &record, timed->moment, err) &&
-	       forget_if_due(pipeline, err);
+	       tell_sinks(&pipeline->setup, &record, err) && forget_if_due(pipeline, err);
 }
 
 static bool is_in_user_mode(const struct raw_record *sample)
@@ -235,6 +249,11 @@ static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, 
 				      pipeline->history, pipeline->sequencer.now);
 		pipeline->may_preload = !pipeline->preload.module;
 	}
+
+	/* perf writes its sums of waits last, without true times. */
+	if (UNLIKELY(!raw->time) && raw->event->role == ROLE_WAITS &&
+	    !sequencer_flush(&pipeline->sequencer, err))
+		return false;
 
 	/* The earliest sample is sorted, so that its time is known before any other is resolved. */
 	if (UNLIKELY(raw->time < pipeline->earliest_sample)) {
@@ -362,6 +381,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, struct err
 	pipeline->setup = (struct resolver_setup){ options->recording, pipeline->history,
 						   options->filter ? options->filter : &keeps_all,
 						   .sink_count = options->sink_count };
+	pipeline->setup.request =
+		options->is_live ? REQUEST_OTHER : wait_request_of(pipeline->setup.filter->event);
 	for (size_t i = 0; i < options->sink_count; i++) {
 		pipeline->setup.sinks[i] = options->sinks[i];
 		pipeline->needs_order |= options->sinks[i].needs_order;

@@ -10,14 +10,15 @@
 /* The samples of one of the recording's events that passed the filter. */
 struct event_tally {
 	uint64_t samples, weight;
-	uint64_t without_chain; /* of an event that records no callers */
+	uint64_t samples_in_wall, weight_in_wall; /* which are counted under that event instead */
+	uint64_t without_chain;			  /* of an event that records no callers */
 	struct cut_tally cuts;
 	bool has_overflowed; /* `weight` */
 	uint32_t in_summary; /* where it has samples; the summary joins the events of hybrid PMUs */
 };
 
 struct event_tallies {
-	ARRAY(struct event_tally); /* by event; the last ones may be missing */
+	ARRAY(struct event_tally); /* by event_slot(); the last ones may be missing */
 };
 
 static inline void event_tallies_free(struct event_tallies *tallies)

@@ -8,6 +8,7 @@ enum flaw {
 	FLAW_CUT = 1,
 	FLAW_UNNAMED = 2,
 	FLAW_UNMAPPED = 4,
+	FLAW_NO_STACK = 8,
 };
 
 struct location_flaws {
@@ -57,7 +58,9 @@ static bool assess_location(struct assessment *assessment, const struct summary_
 	struct location_flaws found = { 0, NO_INDEX };
 	if (location->kind == LOCATION_TRUNCATED)
 		found.flaws = FLAW_CUT;
-	else if (!location->frame_count)
+	else if (location->kind == LOCATION_NO_STACK)
+		found.flaws = FLAW_NO_STACK;
+	else if (!location->frame_count && !location_marker_name(location->kind))
 		found.flaws = FLAW_UNNAMED;
 	if (!module && location->kind == LOCATION_USER)
 		found.flaws |= FLAW_UNMAPPED;
@@ -105,6 +108,7 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 	uint64_t weight = assessment->counts_samples ? row->samples : row->weight;
 	quality->cut += flaws & FLAW_CUT ? row->samples : 0;
 	quality->cut_weight += flaws & FLAW_CUT ? weight : 0;
+	quality->stackless_weight += flaws & FLAW_NO_STACK ? weight : 0;
 	quality->unnamed += flaws & FLAW_UNNAMED ? row->samples : 0;
 	quality->unmapped += flaws & FLAW_UNMAPPED ? row->samples : 0;
 	for (size_t i = 0; i < callers.trouble_count; i++) {

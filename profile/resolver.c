@@ -13,7 +13,8 @@ enum {
 	THREAD_SLOTS = 64,
 	/* Of locations that nothing refers to. One that is forgotten is merely new again. */
 	MOST_REMEMBERED = THRESHOLD(1 << 21, 64),
-	CHAIN_ROOM = 2 * CHAIN_MOST_ENTRIES,
+	LONGEST_CHAIN = CHAIN_MOST_ENTRIES + WAIT_MARK_WORDS,
+	CHAIN_ROOM = 2 * LONGEST_CHAIN,
 };
 
 struct thread_slot {
@@ -136,14 +137,6 @@ static bool is_in_exec(const struct resolver *resolver, const struct sample_part
 	       !mapping_tree_find(parts->user.mappings, pc);
 }
 
-static bool has_address(struct words chain)
-{
-	for (size_t i = 0; i < chain.count; i++)
-		if (words_at(chain, i) < CHAIN_FIRST_MARKER)
-			return true;
-	return false;
-}
-
 static bool find_stacks(struct resolver *resolver, size_t count, struct error *err)
 {
 	_Static_assert((int)MOST_IN_GROUP <= MOST_QUERIES, "a group is one call");
@@ -152,7 +145,7 @@ static bool find_stacks(struct resolver *resolver, size_t count, struct error *e
 		struct resolved_sample *sample = &resolver->samples[i];
 		struct sample_parts *parts = resolver->parts_of[i];
 		const struct sample *fields = &parts->record.sample;
-		if (!has_address(sample->chain)) {
+		if (!chain_has_address(sample->chain)) {
 			parts->lone_frame = fields->ip < CHAIN_FIRST_MARKER ? fields->ip : 0;
 			sample->chain = words_of(&parts->lone_frame, 1);
 		}
@@ -205,13 +198,56 @@ static const char *place_in_history(struct resolver *resolver, struct sample_par
 	return comm;
 }
 
-static void weigh(struct resolved_sample *sample, const struct settled_sample *settled)
+static void weigh(const struct resolver_setup *setup, struct resolved_sample *sample,
+		  const struct settled_sample *settled)
 {
+	const struct event_list *events = &setup->recording->events;
 	sample->place = (struct sample_place){ settled->record->moment, settled->part };
 	sample->event = settled->event ? settled->event : sample->record->raw.event;
 	sample->weight = settled->event
 				 ? settled->weight
 				 : weight_of_period(&sample->event->attr, &sample->record->sample);
+	if (UNLIKELY(waits_join_wall(events, setup->request)) &&
+	    event_is_part_of_wall(events, sample->event))
+		sample->event = &wall_event;
+}
+
+/* perf 6.16 swaps the two ids in the waits that it writes at once. */
+static void mend_ids(const struct history *history, struct sample *fields, struct moment at)
+{
+	int32_t pid = fields->pid, tid = fields->tid;
+	if (!history_look_up(history, pid, tid, at).comm &&
+	    history_look_up(history, tid, pid, at).comm) {
+		fields->pid = tid;
+		fields->tid = pid;
+	}
+}
+
+/* Makes the record and `settled` say what a span is. Its weight is 0 if none of it is wanted. */
+static bool read_span(const struct resolver_setup *setup, const struct sample_run *run,
+		      struct sample_parts *parts, struct error *err)
+{
+	struct settled_sample *settled = &parts->settled;
+	struct record *record = &parts->record;
+	if (settled->kind) {
+		record->sample.time = record->raw.time;
+	} else {
+		if (!wait_decode(record, setup->recording->big_endian, &settled->kind, err))
+			return false;
+		if (record->raw.event->attr.sample_type & SAMPLE_RAW)
+			mend_ids(setup->history, &record->sample, settled->record->moment);
+		settled->event = record->raw.event;
+		settled->weight = record->sample.period;
+	}
+	wait_clip(setup->filter, run->first_time, record, &settled->weight);
+	return true;
+}
+
+/* perf's own waits keep their plain frames unless they are asked for. */
+static bool shows_markers(const struct resolver_setup *setup)
+{
+	return setup->request != REQUEST_NOTHING ||
+	       setup->recording->events.first_of_role[ROLE_UNSAMPLED];
 }
 
 /* Of the first `count` of `parts`. */
@@ -234,6 +270,13 @@ static bool resolve_group(struct resolver *resolver, const struct sample_run *ru
 		while (i < count && UNLIKELY(all[i].is_repeat))
 			i++;
 		sample->record = &parts->record;
+		if (UNLIKELY(parts->settled.kind || parts->record.raw.event->role >= ROLE_WAITS)) {
+			if (!read_span(setup, run, parts, err))
+				return false;
+			if (!parts->settled.weight && resolver->is_filtered)
+				continue;
+		}
+		sample->kind = parts->settled.kind;
 		if (!(sample->comm = place_in_history(resolver, parts)))
 			return FAIL_MEMORY(err);
 		if (resolver->is_filtered && !filter_keeps(setup->filter, sample->comm,
@@ -246,14 +289,17 @@ static bool resolve_group(struct resolver *resolver, const struct sample_run *ru
 			return false;
 		if (UNLIKELY(sample->cut))
 			sample->cut_place = chain_cut_place(&parts->user, sample->chain);
+		if (UNLIKELY(sample->kind) && shows_markers(setup))
+			sample->chain =
+				wait_mark_chain(&parts->record, sample->kind, sample->chain, room);
 		room_used += sample->chain.data == (const uint8_t *)room ? sample->chain.count : 0;
 		for (size_t event = first; event < i; event++) {
 			if (UNLIKELY(event > first))
 				resolver->samples[kept] = *sample;
-			weigh(&resolver->samples[kept], &all[event].settled);
+			weigh(setup, &resolver->samples[kept], &all[event].settled);
 			resolver->parts_of[kept++] = parts;
 		}
-		if (UNLIKELY(room_used > CHAIN_ROOM - CHAIN_MOST_ENTRIES)) {
+		if (UNLIKELY(room_used > CHAIN_ROOM - LONGEST_CHAIN)) {
 			if (!hand_over(resolver, run, kept, err))
 				return false;
 			kept = room_used = 0;

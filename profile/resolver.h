@@ -8,9 +8,10 @@
 #include "profile/filter.h"
 #include "profile/history.h"
 #include "profile/sink.h"
+#include "profile/waits.h"
 
 enum {
-	MOST_SINKS = 3,
+	MOST_SINKS = 4,
 };
 
 /* What the resolvers of one recording share. All is borrowed. */
@@ -20,6 +21,7 @@ struct resolver_setup {
 	const struct sample_filter *filter;
 	struct sink sinks[MOST_SINKS];
 	size_t sink_count;
+	enum wait_request request; /* the filter's */
 };
 
 /* A sample for which all that depends on other samples is known. */
@@ -27,7 +29,8 @@ struct settled_sample {
 	const struct timed_record *record;
 	const struct event *event; /* NULL for the record's own, and its period as the weight */
 	uint64_t weight;
-	uint32_t part; /* see sample_place */
+	uint32_t part;	     /* see sample_place */
+	enum time_kind kind; /* of a derived span, which ends at its raw record's time */
 
 	/* Only if its user frames came later. The record's moment is then that of their coming. */
 	struct words joined_chain;

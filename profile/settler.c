@@ -28,11 +28,31 @@ static bool take_joined(void *context, const struct record *sample, struct bytes
 	return pass_on(settler, &sample->raw, sample->sample.callchain, err);
 }
 
+static bool take_span(void *context, const struct raw_record *raw, struct settled_sample sample,
+		      struct error *err)
+{
+	struct settler *settler = context;
+	struct timed_record record = { *raw, settler->next.moment };
+	sample.record = &record;
+	sample.part = settler->next.part++;
+	census_cover(settler->census, raw->time - MIN(sample.weight, raw->time - 1), raw->time);
+	return resolver_pool_add(settler->pool, &sample, 1, settler->census->first_time, err);
+}
+
+static bool derives_waits(const struct settler *settler)
+{
+	return waits_are_derived(&settler->setup->recording->events, settler->setup->request);
+}
+
 void settler_init(struct settler *settler, const struct resolver_setup *setup,
 		  struct resolver_pool *pool, struct census *census)
 {
-	*settler = (struct settler){ setup, pool, census, filter_is_set(setup->filter),
-				     .deferred.sink = { take_joined, settler } };
+	*settler = (struct settler){ setup,
+				     pool,
+				     census,
+				     filter_is_set(setup->filter),
+				     .deferred.sink = { take_joined, settler },
+				     .waits = { setup, { take_span, settler } } };
 }
 
 void settler_free(struct settler *settler)
@@ -41,6 +61,7 @@ void settler_free(struct settler *settler)
 	free(settler->settled.items);
 	weights_free(&settler->weights);
 	deferred_free(&settler->deferred);
+	derived_waits_free(&settler->waits);
 	buffer_free(&settler->scratch);
 }
 
@@ -51,7 +72,8 @@ enum sample_route settler_route(const struct settler *settler, const struct raw_
 		return ROUTE_SETTLE;
 	if (UNLIKELY(settler->is_filtered)) {
 		if (event->index >= settler->choices.count ||
-		    !settler->choices.items[event->index].is_decided)
+		    !settler->choices.items[event->index].is_decided ||
+		    (derived_waits_need(event) && derives_waits(settler)))
 			return ROUTE_SETTLE;
 		if (!settler->choices.items[event->index].is_wanted)
 			return ROUTE_DROP;
@@ -78,9 +100,12 @@ static const struct event_choice *choose(struct settler *settler, const struct e
 		return choice;
 	const struct sample_filter *filter = settler->setup->filter;
 	choice->is_decided = true;
+	const struct event_list *events = &settler->setup->recording->events;
 	choice->is_wanted =
-		!filter->event || event_answers_to(&settler->setup->recording->events, event,
-						   filter->event, &settler->scratch);
+		!filter->event ||
+		(waits_join_wall(events, settler->setup->request)
+			 ? event_is_part_of_wall(events, event)
+			 : event_answers_to(events, event, filter->event, &settler->scratch));
 	if (settler->scratch.failed) {
 		error_set_no_memory(err);
 		return NULL;
@@ -98,7 +123,9 @@ static bool weigh(struct settler *settler, const struct record *record, struct e
 		struct event_weight share = settler->weights.of_sample.items[i];
 		const struct event_choice *choice =
 			choose(settler, share.event, record->raw.event, err);
-		if (!choice)
+		if (!choice || (derives_waits(settler) && derived_waits_need(share.event) &&
+				!derived_waits_add_sample(&settler->waits, record, share.event,
+							  share.weight, err)))
 			return false;
 		struct settled_sample sample = { .event = share.event, .weight = share.weight };
 		if (choice->is_wanted && !ARRAY_PUSH(&settler->settled, sample))
@@ -149,6 +176,8 @@ bool settler_add_other(struct settler *settler, const struct record *record, str
 		       struct error *err)
 {
 	move_to(settler, moment);
+	if (derives_waits(settler) && !derived_waits_add_other(&settler->waits, record, err))
+		return false;
 	if (record->raw.type == RECORD_CALLCHAIN_DEFERRED)
 		return deferred_release(&settler->deferred, record->trailer.tid,
 					&record->callchain_deferred, err);
@@ -159,5 +188,6 @@ bool settler_add_other(struct settler *settler, const struct record *record, str
 bool settler_finish(struct settler *settler, struct error *err)
 {
 	move_to(settler, LAST_MOMENT);
-	return deferred_release_all(&settler->deferred, err);
+	return deferred_release_all(&settler->deferred, err) &&
+	       derived_waits_finish(&settler->waits, settler->census->last_time, err);
 }

@@ -1,13 +1,14 @@
 /*
  * settler: does all for a sample that depends on the samples before it, and so needs time order.
  *
- * It chooses the events, turns counter values into increases, and only then holds the samples
- * whose user frames come later. What it has settled goes to the resolvers.
+ * It chooses the events, turns counter values into increases, derives waits, and only then holds
+ * the samples whose user frames come later. What it has settled goes to the resolvers.
  */
 #pragma once
 
 #include "profile/census.h"
 #include "profile/deferred.h"
+#include "profile/derived_waits.h"
 #include "profile/resolver_pool.h"
 #include "profile/weights.h"
 
@@ -25,6 +26,7 @@ struct settler {
 	ARRAY(struct event_choice) choices;
 	struct weights weights;
 	struct deferred deferred;
+	struct derived_waits waits;
 	ARRAY(struct settled_sample) settled; /* of one record */
 	struct sample_place next;
 	struct buffer scratch;
@@ -49,5 +51,5 @@ MUST_CHECK bool settler_add_sample(struct settler *settler, const struct timed_r
 MUST_CHECK bool settler_add_other(struct settler *settler, const struct record *record,
 				  struct moment moment, struct error *err);
 
-/* Gives up on the user frames that have not come. */
+/* Gives up on the user frames that have not come, and ends open waits. */
 MUST_CHECK bool settler_finish(struct settler *settler, struct error *err);

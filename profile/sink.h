@@ -6,6 +6,7 @@
 #include "order/moment.h"
 #include "profile/cut.h"
 #include "profile/stack_table.h"
+#include "profile/time_kind.h"
 
 /* How far a sample is resolved. Each level includes those before it. */
 enum resolution {
@@ -32,6 +33,7 @@ struct resolved_sample {
 	struct sample_place place;
 	const struct event *event; /* not the record's, if the record holds a group's counters */
 	uint64_t weight;
+	enum time_kind kind;
 	const char *comm; /* for one worker, equal names have equal pointers */
 	struct words chain;
 	enum cut cut;
@@ -101,6 +103,9 @@ struct sink {
 
 	/* On the thread that feeds the pipeline: what `take` appended to `output`. */
 	bool (*put)(void *context, struct bytes output, struct error *err);
+
+	/* Likewise: each FORK, EXIT and COMM, in time order, whatever the filter. */
+	bool (*take_thread_record)(void *context, const struct record *record, struct error *err);
 
 	/* Likewise, for a sink whose own threads use modules: see module_set_map_revises(). */
 	bool (*before_revision)(void *context, const struct record *mapping, struct error *err);

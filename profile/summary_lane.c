@@ -1,5 +1,7 @@
 #include "profile/summary_lane.h"
 
+#include "profile/waits.h"
+
 void summary_lane_free(struct summary_lane *lane)
 {
 	row_table_free(&lane->rows);
@@ -16,15 +18,30 @@ struct event_tally *event_tallies_at(struct event_tallies *tallies, uint32_t eve
 	return &tallies->items[event];
 }
 
+static bool tally_part(struct summary_lane *lane, const struct resolved_sample *sample)
+{
+	const struct event *recorded = sample->record->raw.event;
+	if (recorded->role < ROLE_CLOCK)
+		return true;
+	struct event_tally *tally = event_tallies_at(&lane->tallies, event_slot(recorded));
+	if (tally) {
+		tally->samples_in_wall++;
+		tally->weight_in_wall += sample->weight;
+	}
+	return tally;
+}
+
 static bool tally_sample(struct summary_lane *lane, const struct resolved_sample *sample)
 {
-	struct event_tally *tally = event_tallies_at(&lane->tallies, sample->event->index);
+	if (UNLIKELY(sample->event == &wall_event) && !tally_part(lane, sample))
+		return false;
+	struct event_tally *tally = event_tallies_at(&lane->tallies, event_slot(sample->event));
 	if (!tally)
 		return false;
 	uint64_t fields = sample->record->raw.event->attr.sample_type;
 	tally->samples++;
-	tally->without_chain +=
-		!(fields & (SAMPLE_CALLCHAIN | SAMPLE_STACK_USER)) && sample->chain.count == 1;
+	tally->without_chain += !(fields & (SAMPLE_CALLCHAIN | SAMPLE_STACK_USER)) &&
+				sample->chain.count == 1 && !sample->kind;
 	tally->has_overflowed |=
 		__builtin_add_overflow(tally->weight, sample->weight, &tally->weight);
 	return LIKELY(!sample->cut) || cut_tally_add(&tally->cuts, sample->cut, sample->cut_place,
@@ -62,6 +79,25 @@ static bool fit_slices(struct summary_lane *lane, const struct sample_group *gro
 	return row_table_widen(&lane->rows, lane->doublings - before, err);
 }
 
+/* Moves the parts of a span that lie in earlier slices to rows of their own, without samples. */
+static bool spread(struct summary_lane *lane, struct summary_row *last, uint64_t end,
+		   const struct sample_place *place, struct error *err)
+{
+	uint64_t slice_ns = (uint64_t)SHORTEST_SLICE_NS << lane->doublings;
+	uint64_t earlier = last->weight - MIN(last->weight, end % slice_ns);
+	struct summary_row part = *last;
+	part.samples = 0;
+	while (earlier && part.slice) {
+		part.slice--;
+		part.weight = part.slice ? MIN(earlier, slice_ns) : earlier;
+		earlier -= part.weight;
+		last->weight -= part.weight;
+		if (!row_table_add(&lane->rows, &part, place, 1, err))
+			return false;
+	}
+	return true;
+}
+
 bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 		      const struct sample_group *group, struct error *err)
 {
@@ -78,13 +114,18 @@ bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 		rows[i] = (struct summary_row){ .thread = find_thread(lane, detail, sample),
 						.callers = sample->callers,
 						.leaf = sample->leaf,
-						.event = sample->event->index % SUMMARY_MOST_EVENTS,
+						.event = event_slot(sample->event) %
+							 SUMMARY_MOST_EVENTS,
 						.slice = (uint8_t)slice,
 						.samples = 1,
 						.weight = sample->weight };
 		places[i] = sample->place;
 		if (rows[i].thread == NO_INDEX || !tally_sample(lane, sample))
 			return FAIL_MEMORY(err);
+		if (UNLIKELY(sample->kind) && detail.time &&
+		    !spread(lane, &rows[i], elapsed(group, i), detail.in_order ? &places[i] : NULL,
+			    err))
+			return false;
 	}
 	return row_table_add(&lane->rows, rows, detail.in_order ? places : NULL, group->count, err);
 }

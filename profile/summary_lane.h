@@ -10,7 +10,7 @@ enum {
 	LANE_THREAD_SLOTS = 256,
 };
 
-/* Zeroed is empty. A row's event is one of the recording's. */
+/* Zeroed is empty. A row's event is an event_slot(). */
 struct summary_lane {
 	struct row_table rows;
 	struct event_tallies tallies;

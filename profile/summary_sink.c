@@ -5,6 +5,7 @@
 #include "profile/event_match.h"
 #include "profile/lane_join.h"
 #include "profile/naming.h"
+#include "profile/waits.h"
 
 void drop_summary_sink(struct summary_sink *sink)
 {
@@ -33,6 +34,8 @@ static bool add_tallies(struct event_tallies *totals, const struct event_tallies
 		if (!total || !cut_tally_merge(&total->cuts, &tally->cuts))
 			return false;
 		total->samples += tally->samples;
+		total->samples_in_wall += tally->samples_in_wall;
+		total->weight_in_wall += tally->weight_in_wall;
 		total->without_chain += tally->without_chain;
 		total->has_overflowed |=
 			__builtin_add_overflow(total->weight, tally->weight, &total->weight) ||
@@ -56,10 +59,10 @@ static bool add_events(const struct summary_sink *sink, struct summary_builder *
 		total->in_summary = NO_INDEX;
 		if (!total->samples)
 			continue;
-		struct summary_event event = { event_common_name(events, events->all.items[i],
-								 &scratch),
-					       event_counts_nanoseconds(events->all.items[i]),
-					       total->samples, total->weight };
+		const struct event *own = event_in_slot(events, (uint32_t)i);
+		struct summary_event event = { event_common_name(events, own, &scratch),
+					       event_counts_nanoseconds(own), total->samples,
+					       total->weight };
 		if (scratch.failed)
 			return FAIL_MEMORY(err);
 		if (total->has_overflowed)

@@ -150,8 +150,9 @@ Test(resolver, settled_samples_keep_their_weights_chains_and_names_across_groups
 	struct settled_sample samples[2 * MOST_IN_GROUP + 1];
 	struct buffer expected = { 0 };
 	for (uint32_t i = 0; i < COUNT_OF(samples); i++) {
-		samples[i] =
-			(struct settled_sample){ record, record->raw.event, i, i, joined, "then" };
+		samples[i] = (struct settled_sample){ record, record->raw.event, i,
+						      i,      TIME_SAMPLED,	 joined,
+						      "then" };
 		buffer_printf(&expected, "then %u k one+10\n", i);
 	}
 	expect_run((struct sample_run){ NULL, samples, COUNT_OF(samples) }, buffer_text(&expected));

@@ -13,6 +13,11 @@ enum {
 	PCONV_FRAME_JIT = 2,
 	PCONV_FRAME_INLINED = 4,   /* into the next frame */
 	PCONV_FRAME_TRUNCATED = 8, /* no frame: it stands for the missing callers of a cut stack */
+
+	/* No frames either. Only the events offcpu-time and wall have them. */
+	PCONV_FRAME_NO_STACK = 16,
+	PCONV_FRAME_BLOCKED = 32, /* the innermost frame of a wait, as is the next */
+	PCONV_FRAME_PREEMPTED = 64,
 };
 
 /* Text comes from the recording and its binaries, and may hold any bytes. It is NULL if unknown. */

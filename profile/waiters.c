@@ -1,0 +1,46 @@
+#include "profile/waiters.h"
+
+#include "base/text.h"
+
+static const char *const system_modules[] = {
+	"libc.", "libc-",   "libpthread", "librt.",    "librt-",  "ld-linux",
+	"ld-2.", "ld-musl", "ld64.",	  "libstdc++", "libc++.", "[vdso",
+};
+
+/* What inlining and static linking put into a program itself, and the like in Rust and Go. */
+static const char *const system_prefixes[] = {
+	"__",	 "_IO_",   "pthread_", "futex_",   "lll_",  "sem_",
+	"std::", "<std::", "runtime.", "syscall.", "sync.", "internal/",
+};
+
+static const char *const system_calls[] = {
+	"accept",    "accept4", "clock_nanosleep", "connect", "epoll_pwait", "epoll_wait",
+	"fdatasync", "fsync",	"nanosleep",	   "pause",   "poll",	     "ppoll",
+	"pread",     "pread64", "pselect",	   "pwrite",  "pwrite64",    "read",
+	"readv",     "recv",	"recvfrom",	   "recvmsg", "select",	     "send",
+	"sendmsg",   "sendto",	"sleep",	   "syscall", "usleep",	     "wait4",
+	"waitpid",   "write",	"writev",
+};
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (text_starts_with(text, prefixes[i]))
+			return true;
+	return false;
+}
+
+bool frame_only_waits(const struct summary *summary, const struct summary_location *location,
+		      const char *name)
+{
+	if (location->kind != LOCATION_USER)
+		return location->kind != LOCATION_JIT && location->kind != LOCATION_NO_STACK &&
+		       location->kind != LOCATION_TRUNCATED;
+	for (size_t i = 0; i < COUNT_OF(system_calls); i++)
+		if (!strcmp(name, system_calls[i]))
+			return true;
+	return starts_with_any(name, system_prefixes, COUNT_OF(system_prefixes)) ||
+	       (location->module != NO_INDEX &&
+		starts_with_any(summary->modules.items[location->module].name, system_modules,
+				COUNT_OF(system_modules)));
+}

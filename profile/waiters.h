@@ -1,0 +1,11 @@
+/*
+ * waiters: which code asked for a wait. Every wait ends in the same few functions of the kernel and
+ * the C library, so tables rank waits by the innermost frame that is none of those.
+ */
+#pragma once
+
+#include "profile/summary.h"
+
+/* Whether a frame of `location` with this name only carries out its caller's waits. */
+bool frame_only_waits(const struct summary *summary, const struct summary_location *location,
+		      const char *name);
