@@ -212,11 +212,17 @@ bool system_is_administrator(const struct capture_system *system)
 	return has_any_capability(system, BIT(CAPABILITY_SYS_ADMIN));
 }
 
-uint64_t system_now_ns(void)
+uint64_t system_clock_ns(clockid_t clock)
 {
 	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+	return clock_gettime(clock, &now)
+		       ? 0
+		       : (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+uint64_t system_now_ns(void)
+{
+	return system_clock_ns(CLOCK_MONOTONIC);
 }
 
 void system_sleep_ms(long milliseconds)

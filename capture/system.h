@@ -65,6 +65,9 @@ bool system_is_privileged(const struct capture_system *system);
 /* The same for CAP_SYS_ADMIN alone. */
 bool system_is_administrator(const struct capture_system *system);
 
+/* 0 if there is no such clock. */
+uint64_t system_clock_ns(clockid_t clock);
+
 /* CLOCK_MONOTONIC. */
 uint64_t system_now_ns(void);
 

@@ -35,6 +35,8 @@ enum {
 	OPTION_USER,
 	OPTION_KERNEL,
 	OPTION_RUNTIMES,
+	OPTION_WALL,
+	OPTION_OFF_CPU,
 	OPTION_QUIET,
 	OPTION_ALWAYS_SO,
 };
@@ -57,6 +59,8 @@ static const struct cli_option options[] = {
 	  "how to get stacks: auto[,SIZE] (the default), fp, dwarf[,SIZE], lbr or none" },
 	{ OPTION_FRAME_POINTERS, 'g', "frame-pointers", NULL,
 	  "--call-graph fp, unless that flag is given too" },
+	{ OPTION_WALL, 0, "wall", NULL, "also record where and for how long threads wait" },
+	{ OPTION_OFF_CPU, 0, "off-cpu", NULL, "the same as --wall" },
 	{ OPTION_RUNTIMES, 0, "runtimes", NULL,
 	  "have the command's Python, Node.js, Java, .NET or Erlang name its code" },
 	{ OPTION_RING, 'm', "mmap-pages", "SIZE",
@@ -176,7 +180,8 @@ static void take_sampling_option(const struct cli_args *args, int id, struct sam
 		sampling->fields |= SAMPLE_CPU;
 		break;
 	default:
-		sampling->switch_events |= id == OPTION_SWITCHES;
+		sampling->wall |= id == OPTION_WALL || id == OPTION_OFF_CPU;
+		sampling->switch_events |= id == OPTION_SWITCHES || sampling->wall;
 		sampling->user_only |= id == OPTION_USER;
 		sampling->kernel_only |= id == OPTION_KERNEL;
 	}
@@ -469,6 +474,7 @@ const struct cli_command command_record = {
 		"command could not run.",
 	.examples = "pconv record -- ./app --its-flag\n"
 		    "pconv record -p 1234 --duration 10\n"
+		    "pconv record --wall -- ./server\n"
 		    "pconv record -e page-faults -c 1 -g -- ./app\n"
 		    "pconv record -o - -- ./app | pconv to-folded -",
 	.options = { options, cli_target_options, accepted_options },

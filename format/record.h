@@ -186,6 +186,11 @@ static inline bool record_is_compressed(uint32_t type)
 	return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
 }
 
+static inline bool record_is_switch(uint32_t type)
+{
+	return type == RECORD_SWITCH || type == RECORD_SWITCH_CPU_WIDE;
+}
+
 /* Of a large record that simpleperf has split. */
 static inline bool record_is_piece(uint32_t type)
 {

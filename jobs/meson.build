@@ -21,8 +21,10 @@ core_sources += files(
   'record/record.c',
   'record/remapper.c',
   'record/runtime_watch.c',
+  'record/stack_poller.c',
   'record/store.c',
   'record/unwinder.c',
+  'record/wall.c',
   'repair.c',
   'summarize.c',
 )

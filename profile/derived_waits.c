@@ -100,7 +100,7 @@ bool derived_waits_add_other(struct derived_waits *waits, const struct record *r
 	if (record->raw.type == RECORD_LOST && change.time &&
 	    (record->raw.misc & MISC_LOST_SIDE_BAND || !recording_is_by_pconv(recording)))
 		return add(waits, change, THREADS_ARE_LOST, err) &&
-		       add(waits, change, THREADS_RESUME, err);
+		       add(waits, change, THREADS_ARE_FOUND, err);
 	if (!thread_change_of(record, &change))
 		return true;
 	/* Older kernels don't flag a preemption. */

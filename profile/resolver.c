@@ -273,7 +273,8 @@ static bool resolve_group(struct resolver *resolver, const struct sample_run *ru
 		if (UNLIKELY(parts->settled.kind || parts->record.raw.event->role >= ROLE_WAITS)) {
 			if (!read_span(setup, run, parts, err))
 				return false;
-			if (!parts->settled.weight && resolver->is_filtered)
+			if (!parts->settled.weight &&
+			    (resolver->is_filtered || parts->settled.kind == TIME_UNSAMPLED))
 				continue;
 		}
 		sample->kind = parts->settled.kind;

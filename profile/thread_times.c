@@ -282,9 +282,10 @@ static bool change_all(struct thread_times *times, const struct thread_change *c
 		     (change->step == THREADS_PAUSE && !give_unsampled(times, thread, true, err))))
 			return false;
 	}
-	times->is_lost = change->step == THREADS_ARE_LOST;
-	times->is_paused = change->step == THREADS_PAUSE ||
-			   (times->is_paused && change->step != THREADS_RESUME);
+	if (change->step >= THREADS_PAUSE)
+		times->is_paused = change->step == THREADS_PAUSE;
+	else
+		times->is_lost = change->step == THREADS_ARE_LOST;
 	return true;
 }
 
@@ -302,8 +303,8 @@ bool thread_times_split(struct thread_times *times, uint64_t time, uint64_t long
 {
 	for (size_t i = 0; i < times->threads.count; i++) {
 		struct timed_thread *thread = &times->threads.items[i];
-		if (thread->state && time >= add_saturating(thread->counted, longest) &&
-		    !count_until(times, thread, time, err))
+		uint64_t due = thread->counted + longest * (thread->stack.size ? 1 : 3);
+		if (thread->state && time >= due && !count_until(times, thread, time, err))
 			return false;
 	}
 	return true;

@@ -25,9 +25,10 @@ enum thread_step {
 	THREAD_ENDS,
 
 	/* Of all threads. */
-	THREADS_ARE_LOST, /* what follows may lack records */
-	THREADS_PAUSE,	  /* time stops counting */
-	THREADS_RESUME,	  /* after either */
+	THREADS_ARE_LOST, /* records are missing; unless `amount` is set, perhaps from earlier on */
+	THREADS_ARE_FOUND,
+	THREADS_PAUSE, /* time stops counting */
+	THREADS_RESUME,
 };
 
 struct thread_change {
@@ -37,6 +38,12 @@ struct thread_change {
 	enum time_kind kind;
 	struct bytes stack; /* whatever the caller likes; it is copied, 8-aligned */
 };
+
+static inline bool thread_change_may_be(uint32_t type)
+{
+	return record_is_switch(type) || type == RECORD_FORK || type == RECORD_EXIT ||
+	       type == RECORD_COMM;
+}
 
 /* False if the record changes no thread's state. */
 bool thread_change_of(const struct record *record, struct thread_change *change);
@@ -85,7 +92,10 @@ void thread_times_free(struct thread_times *times);
 MUST_CHECK bool thread_times_add(struct thread_times *times, const struct thread_change *change,
 				 struct error *err);
 
-/* Gives the part until `time` of each wait that has `longest` nanoseconds or more to give. */
+/*
+ * Gives the part until `time` of each wait that has `longest` nanoseconds or more to give. One
+ * without a stack gets longer, as that may yet come.
+ */
 MUST_CHECK bool thread_times_split(struct thread_times *times, uint64_t time, uint64_t longest,
 				   struct error *err);
 

@@ -15,6 +15,7 @@ struct drain drain_over(struct ring_set *rings, const struct event_list *events,
 		.rings = rings,
 		.events = events,
 		.drops_duplicates = drops_duplicates,
+		.gap_from = UINT64_MAX,
 		.synthesized.big_endian = HOST_BIG_ENDIAN,
 	};
 }
@@ -121,22 +122,37 @@ static bool take_from_ring(struct drain *drain, struct bytes record, enum ring_k
 				      is_duplicate, err);
 }
 
+/* The kernel tells of a loss only with its next record, but a full ring shows it at once. */
+static void watch_for_gap(struct drain *drain, struct shared_ring *shared, struct bytes record)
+{
+	bool is_lost_record = record.size && type_of(record) == RECORD_LOST;
+	if (record.size ? is_lost_record && !shared->awaits_lost_record : shared->is_full)
+		drain->gap_from = MIN(drain->gap_from, shared->last_time);
+	if (record.size || shared->is_full)
+		shared->awaits_lost_record = !record.size;
+}
+
 static bool next_from_rings(struct drain *drain, const struct raw_record **raw, struct error *err)
 {
 	size_t cpu_count = drain->rings->cpus.count;
 	while (!*raw && drain->rings_done < RING_KINDS * cpu_count) {
-		enum ring_kind kind = drain->rings_done < cpu_count ? RING_SIDE_BAND : RING_SAMPLES;
+		enum ring_kind kind = (enum ring_kind)(drain->rings_done / cpu_count);
 		struct cpu_rings *cpu =
 			&drain->rings->cpus.items[drain->rings_done - kind * cpu_count];
 		struct bytes record;
 		bool is_duplicate = false;
 		if (!ring_next(&cpu->rings[kind].ring, &drain->unwrapped, &record, err))
 			return false;
-		if (!record.size)
-			drain->rings_done++;
-		else if (!take_from_ring(drain, record, kind, &is_duplicate, err))
+		if (kind == RING_SIDE_BAND)
+			watch_for_gap(drain, &cpu->rings[kind], record);
+		drain->rings_done += !record.size;
+		if (!record.size ||
+		    (kind == RING_SWITCH_SAMPLES && type_of(record) != RECORD_SAMPLE))
+			continue;
+		if (!take_from_ring(drain, record, kind, &is_duplicate, err))
 			return false;
-		else if (!is_duplicate)
+		cpu->rings[kind].last_time = drain->current.time;
+		if (!is_duplicate)
 			*raw = &drain->current;
 	}
 	return true;

@@ -22,6 +22,7 @@ struct drain {
 	struct raw_record current;
 
 	struct loss reported_loss; /* by the records given so far */
+	uint64_t gap_from;	   /* the time from which side-band is missing, or UINT64_MAX */
 };
 
 /* Borrows `rings` and `events`. A zeroed drain can be freed. */

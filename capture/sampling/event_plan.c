@@ -5,6 +5,7 @@
 #include "format/attr.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* Alone, and with nothing asked of it that a clock lacks, such as a PMU or a certain precision. */
 static bool is_plain_cycles(const struct event_specs *specs, size_t index)
@@ -63,6 +64,63 @@ static void allow_substitutes(struct event_specs *specs, const struct session_op
 		       highest, asked);
 }
 
+static bool may_sample_switches(const struct capture_system *system)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = PERF_ATTR_SIZE_VER0,
+					.config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+					.disabled = true };
+	SCOPED(fd)
+	int fd = system->open_event(system->context, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return fd >= 0;
+}
+
+static bool has_clock(const struct event_specs *specs)
+{
+	for (size_t i = 0; i < specs->count; i++)
+		if (specs->items[i].attr.type == PERF_TYPE_SOFTWARE &&
+		    specs->items[i].attr.config <= PERF_COUNT_SW_TASK_CLOCK)
+			return true;
+	return false;
+}
+
+/* It shares the first event's cgroup. */
+static bool add_own_sampler(struct event_specs *specs, const struct capture_system *system,
+			    const char *name, struct error *err)
+{
+	if (!event_specs_parse(specs, system, name, err))
+		return false;
+	specs->items[specs->count - 1].position = 0;
+	return true;
+}
+
+static bool add_wall_samplers(struct event_plan *plan, const struct session_options *options,
+			      struct error *err)
+{
+	const struct sampling *sampling = &options->sampling;
+	struct event_specs *specs = &plan->specs;
+	if (options->target.cpus)
+		return FAIL(err, STATUS_USAGE,
+			    "--wall can't be combined with -C: a thread on another CPU would seem "
+			    "to wait");
+	if (!has_clock(specs) && !add_own_sampler(specs, options->system, "cpu-clock", err))
+		return false;
+	enum call_graph_mode mode = sampling->call_graph.mode;
+	if (sampling->user_only || mode == CALL_GRAPH_NONE || !may_sample_switches(options->system))
+		return true;
+	plan->switch_sampler = specs->count;
+	/* These samples are not stored, so they can't be unwound later. */
+	char name[64];
+	snprintf(name, sizeof name, "context-switches/period=1,call-graph=auto,stack-size=%u/",
+		 sampling->call_graph.stack_size ? sampling->call_graph.stack_size
+						 : DEFAULT_AUTO_STACK_SIZE);
+	return add_own_sampler(specs, options->system,
+			       mode == CALL_GRAPH_AUTO || mode == CALL_GRAPH_FP
+				       ? "context-switches/period=1/"
+				       : name,
+			       err);
+}
+
 static bool add_samplers(struct event_plan *plan, const struct session_options *options,
 			 const struct target *target, struct error *err)
 {
@@ -70,6 +128,8 @@ static bool add_samplers(struct event_plan *plan, const struct session_options *
 	for (size_t i = 0; i < options->event_count; i++)
 		if (!event_specs_parse(&plan->specs, system, options->events[i], err))
 			return false;
+	if (options->sampling.wall && !add_wall_samplers(plan, options, err))
+		return false;
 	if (!plan->specs.count && !event_specs_add_default(&plan->specs, system, err))
 		return false;
 	plan->sampler_count = plan->specs.count;
@@ -78,7 +138,7 @@ static bool add_samplers(struct event_plan *plan, const struct session_options *
 	/* A switch is to or from a CPU, and samply stops at one that does not say which. */
 	if (target->kind == TARGET_CPUS || options->target.cpus || sampling.switch_events)
 		sampling.fields |= SAMPLE_CPU;
-	bool identified = plan->sampler_count > 1 || target->processes.count;
+	bool identified = plan->sampler_count > 1 || target->processes.count || sampling.wall;
 	if (!target_place_events(target, &plan->specs, system, err) ||
 	    !sampling_configure(&sampling, &plan->specs, identified, system, err))
 		return false;

@@ -11,12 +11,14 @@
 enum ring_kind {
 	RING_SIDE_BAND,
 	RING_SAMPLES,
+	RING_SWITCH_SAMPLES, /* apart, so that a storm of switches pushes nothing else out */
 	RING_KINDS,
 };
 
 struct event_plan {
 	struct event_specs specs;
 	size_t sampler_count;
+	size_t switch_sampler; /* the last of the samplers, for --wall; or 0 */
 };
 
 /* Free `specs` even on failure. */
@@ -35,7 +37,9 @@ static inline bool event_plan_is_sampler(const struct event_plan *plan, size_t s
 
 static inline enum ring_kind event_plan_ring_of(const struct event_plan *plan, size_t spec)
 {
-	return event_plan_is_sampler(plan, spec) ? RING_SAMPLES : RING_SIDE_BAND;
+	if (!event_plan_is_sampler(plan, spec))
+		return RING_SIDE_BAND;
+	return spec && spec == plan->switch_sampler ? RING_SWITCH_SAMPLES : RING_SAMPLES;
 }
 
 /* The sampler that an event's records are stored under: itself, or the first for a dummy. */

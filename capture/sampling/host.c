@@ -114,7 +114,7 @@ static void describe_clock(struct recording *recording, const struct attr *attr)
 static bool describe_groups(struct recording *recording, const struct event_specs *specs,
 			    struct error *err)
 {
-	for (size_t i = 0; i < recording->events.all.count; i++) {
+	for (size_t i = 0; i < MIN(recording->events.all.count, specs->count); i++) {
 		size_t size = specs->items[i].leader == i ? event_specs_group_size(specs, i) : 0;
 		struct event_group group = { "{anon_group}", (uint32_t)i, (uint32_t)size };
 		if (size > 1 && !ARRAY_PUSH(&recording->groups, group))

@@ -7,7 +7,11 @@ bool lost_records_count(const struct ring_set *rings, const struct loss *reporte
 	uint64_t totals[RING_KINDS] = { 0 };
 	for (size_t i = 0; i < rings->plan->specs.count; i++) {
 		uint64_t lost;
-		if (!ring_set_read_lost(rings, i, &lost, &loss->may_be_more, err))
+		if (!ring_set_read_lost(rings, i, &lost,
+					event_plan_ring_of(rings->plan, i) == RING_SWITCH_SAMPLES
+						? &(bool){ 0 }
+						: &loss->may_be_more,
+					err))
 			return false;
 		totals[event_plan_ring_of(rings->plan, i)] += lost;
 	}
@@ -50,9 +54,11 @@ bool lost_records_synthesize_totals(const struct ring_set *rings, const struct e
 		bool may_be_more = false;
 		if (!ring_set_read_lost(rings, i, &lost, &may_be_more, err))
 			return false;
-		if (!event_plan_is_sampler(rings->plan, i))
+		enum ring_kind ring = event_plan_ring_of(rings->plan, i);
+		if (ring == RING_SIDE_BAND)
 			side_band += lost;
-		else if (lost && !append_lost_samples(events->all.items[i], lost, out, err))
+		else if (ring == RING_SAMPLES && lost &&
+			 !append_lost_samples(events->all.items[i], lost, out, err))
 			return false;
 	}
 	return side_band <= reported->side_band ||

@@ -5,6 +5,10 @@
 
 #include <errno.h>
 
+enum {
+	ROOM_AFTER_LOSS = 192, /* for a LOST record, and a SWITCH or EXIT after it */
+};
+
 struct event_state {
 	bool enabled;
 	uint64_t lost_by_closed; /* records lost by instances that have been closed */
@@ -147,10 +151,11 @@ bool ring_set_enable(struct ring_set *set, size_t spec, bool enabled, struct err
 /* Samples first, so that the side-band that precedes any of them is within its own snapshot. */
 void ring_set_snapshot(struct ring_set *set)
 {
-	for (int kind = RING_SAMPLES; kind >= RING_SIDE_BAND; kind--) {
+	for (int kind = RING_KINDS - 1; kind >= RING_SIDE_BAND; kind--) {
 		for (size_t i = 0; i < set->cpus.count; i++) {
 			struct shared_ring *shared = &set->cpus.items[i].rings[kind];
 			uint64_t waiting = ring_snapshot(&shared->ring);
+			shared->is_full = waiting && waiting + ROOM_AFTER_LOSS > shared->ring.size;
 			if (waiting)
 				shared->was_nearly_full = waiting > shared->ring.size / 4 * 3;
 		}

@@ -29,6 +29,9 @@ struct shared_ring {
 	ARRAY(struct instance) writers; /* the first has the mapping */
 	size_t hung_up_count;		/* of the first writers, whose threads have all ended */
 	bool was_nearly_full;		/* when it last held anything */
+	bool is_full;			/* in this pass */
+	bool awaits_lost_record;	/* for a gap that is known already */
+	uint64_t last_time;		/* of a side-band record */
 };
 
 struct cpu_rings {

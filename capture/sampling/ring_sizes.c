@@ -15,11 +15,14 @@ struct ring_sizes ring_sizes_choose(const struct session_options *options,
 	size_t samples = ring_page_size();
 	while (samples < options->ring_size && samples <= UINT32_MAX / 2)
 		samples *= 2;
+	struct event_specs stored = plan->specs;
+	stored.count = plan->switch_sampler ? plan->switch_sampler : stored.count;
 	if (!options->ring_size)
-		samples = sampling_wanted_ring_size(&plan->specs, cpu_count);
+		samples = sampling_wanted_ring_size(&stored, cpu_count);
 	size_t side_band = options->sampling.switch_events ? SWITCHES_RING : SIDE_BAND_RING;
 	return (struct ring_sizes){
 		.of[RING_SAMPLES] = samples,
+		.of[RING_SWITCH_SAMPLES] = samples,
 		.of[RING_SIDE_BAND] = MAX(side_band, ring_page_size()),
 		.wanted_for_samples = samples,
 	};
@@ -42,6 +45,7 @@ bool ring_sizes_shrink(struct ring_sizes *sizes)
 		if (*samples < ALLOWANCE_RING)
 			*side_band = MAX(*samples / 2, page);
 	}
+	sizes->of[RING_SWITCH_SAMPLES] = *samples;
 	return true;
 }
 

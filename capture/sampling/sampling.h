@@ -33,6 +33,7 @@ struct sampling {
 	uint64_t fields; /* bits of sample_type, beyond the address, thread and time */
 	bool user_only, kernel_only;
 	bool switch_events;
+	bool wall; /* adds a clock, and a sample at each switch if allowed; needs `switch_events` */
 	bool has_clock; /* else CLOCK_MONOTONIC */
 	clockid_t clock;
 };

@@ -10,7 +10,6 @@
 #include "capture/sampling/synthesize.h"
 
 #include <stdio.h>
-#include <time.h>
 
 enum pass_state {
 	BETWEEN_PASSES,
@@ -179,7 +178,7 @@ static bool is_meant(const struct event_plan *plan, size_t index, const char *na
 {
 	const struct event_spec *spec = &plan->specs.items[index];
 	if (name)
-		return event_plan_is_sampler(plan, index) && is_called(spec, name);
+		return event_plan_ring_of(plan, index) == RING_SAMPLES && is_called(spec, name);
 	return spec->leader == index && index != event_plan_side_band(plan);
 }
 
@@ -209,6 +208,32 @@ bool session_enable(struct session *session, const char *event, struct error *er
 bool session_disable(struct session *session, const char *event, struct error *err)
 {
 	return switch_events(session, event, false, err);
+}
+
+const struct event *session_switch_event(const struct session *session)
+{
+	size_t spec = session->plan.switch_sampler;
+	return spec ? session->events.all.items[spec] : NULL;
+}
+
+bool session_samples_switches(const struct session *session)
+{
+	size_t spec = session->plan.switch_sampler;
+	return spec && ring_set_is_enabled(&session->rings, spec);
+}
+
+bool session_sample_switches(struct session *session, bool is_wanted, struct error *err)
+{
+	size_t spec = session->plan.switch_sampler;
+	return !spec || session->is_stopped ||
+	       ring_set_enable(&session->rings, spec, is_wanted, err);
+}
+
+bool session_take_gap(struct session *session, uint64_t *from)
+{
+	*from = session->drain.gap_from;
+	session->drain.gap_from = UINT64_MAX;
+	return *from != UINT64_MAX;
 }
 
 bool session_start(struct session *session, struct error *err)
@@ -245,10 +270,7 @@ static bool begin_pass(struct session *session, struct error *err)
 /* 0, which stands for the start of the recording, if the events' clock can't be read from here. */
 static uint64_t event_time_now(const struct perf_event_attr *attr)
 {
-	struct timespec now;
-	if (!attr->use_clockid || clock_gettime(attr->clockid, &now))
-		return 0;
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+	return attr->use_clockid ? system_clock_ns(attr->clockid) : 0;
 }
 
 static bool end_pass(struct session *session, struct error *err)

@@ -39,6 +39,17 @@ MUST_CHECK bool session_start(struct session *session, struct error *err);
 MUST_CHECK bool session_enable(struct session *session, const char *event, struct error *err);
 MUST_CHECK bool session_disable(struct session *session, const char *event, struct error *err);
 
+/*
+ * With `wall`, and where the user may, the last of the session's events samples each switch for its
+ * stack. It has rings of its own, whose losses are not counted. NULL if there is none.
+ */
+const struct event *session_switch_event(const struct session *session);
+bool session_samples_switches(const struct session *session); /* just now */
+MUST_CHECK bool session_sample_switches(struct session *session, bool is_wanted, struct error *err);
+
+/* Whether side-band has been lost since the last call, and from what time. */
+bool session_take_gap(struct session *session, uint64_t *from);
+
 /* Ends sampling and side-band. The next pass is the last, and ends with the totals of loss. */
 MUST_CHECK bool session_stop(struct session *session, struct error *err);
 

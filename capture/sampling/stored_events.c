@@ -42,7 +42,7 @@ static bool add_event(struct event_list *events, const struct ring_set *rings, s
 		      struct error *err)
 {
 	SCOPED(buffer) struct buffer ids = { .big_endian = HOST_BIG_ENDIAN };
-	append_ids(rings, RING_SAMPLES, sampler, &ids);
+	append_ids(rings, event_plan_ring_of(rings->plan, sampler), sampler, &ids);
 	if (!ids.size)
 		buffer_append_uint(&ids, FIRST_SPARE_ID + sampler, 8);
 	append_ids(rings, RING_SIDE_BAND, sampler, &ids);

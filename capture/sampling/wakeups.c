@@ -33,7 +33,7 @@ static bool watch_side_band(const struct wakeups *wakeups, int fd, struct error 
 
 bool wakeups_refresh(struct wakeups *wakeups, const struct ring_set *rings, struct error *err)
 {
-	if (!ARRAY_RESERVE(&wakeups->offered, rings->cpus.count + 1) ||
+	if (!ARRAY_RESERVE(&wakeups->offered, 2 * rings->cpus.count + 1) ||
 	    !ARRAY_RESERVE(&wakeups->polled, RING_KINDS * rings->cpus.count))
 		return FAIL_MEMORY(err);
 	wakeups->offered.count = wakeups->polled.count = 0;
@@ -42,10 +42,12 @@ bool wakeups_refresh(struct wakeups *wakeups, const struct ring_set *rings, stru
 		for (int kind = 0; kind < RING_KINDS; kind++)
 			wakeups->polled.items[wakeups->polled.count++] =
 				(struct pollfd){ polled_fd(&cpu->rings[kind]), POLLIN };
-		int fd = polled_fd(&cpu->rings[RING_SAMPLES]);
-		if (fd >= 0)
-			wakeups->offered.items[wakeups->offered.count++] =
-				(struct session_descriptor){ fd, cpu->cpu };
+		for (int kind = RING_SAMPLES; kind < RING_KINDS; kind++) {
+			int fd = polled_fd(&cpu->rings[kind]);
+			if (fd >= 0)
+				wakeups->offered.items[wakeups->offered.count++] =
+					(struct session_descriptor){ fd, cpu->cpu };
+		}
 		if (!watch_side_band(wakeups, polled_fd(&cpu->rings[RING_SIDE_BAND]), err))
 			return false;
 	}

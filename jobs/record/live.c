@@ -1,7 +1,6 @@
 #include "jobs/record/live.h"
 
 #include "base/scoped.h"
-#include "jobs/record/unwinder.h"
 #include "profile/pipeline.h"
 
 #include <stdlib.h>
@@ -47,7 +46,8 @@ struct live *live_new(const struct live_options *options, struct error *err)
 						   .lines = options->stores_names,
 						   .live = true,
 						   .notifier = options->notifier },
-			       .unwinder = { options->recording, options->output } };
+			       .unwinder = { options->recording, options->output,
+					     options->wait_stacks } };
 	runtime_watch_init(&live->runtimes, options->runtime_start);
 	struct write_behind *stream = options->is_stream ? options->output : NULL;
 	if ((live->images = image_cache_new(&live->symbol_options, err)) &&
@@ -76,6 +76,8 @@ void live_free(struct live *live)
 bool live_add(struct live *live, const struct raw_record *raw, struct bytes written,
 	      struct error *err)
 {
+	if (record_is_switch(raw->type))
+		return write_behind_add(live->output, written, err);
 	if (raw->type != RECORD_SAMPLE)
 		return write_behind_add(live->output, written, err) &&
 		       runtime_watch_add(&live->runtimes, raw, err) &&
@@ -87,6 +89,11 @@ bool live_add(struct live *live, const struct raw_record *raw, struct bytes writ
 	bool is_named = live->namer && !(attr->sample_type & SAMPLE_STACK_USER);
 	return write_behind_add(live->output, written, err) &&
 	       (!is_named || pipeline_add(live->pipeline, raw, NULL, err));
+}
+
+bool live_add_wait_stack(struct live *live, const struct raw_record *sample, struct error *err)
+{
+	return pipeline_add(live->pipeline, sample, NULL, err);
 }
 
 bool live_visit_mappings(struct live *live, uint64_t *time, mapping_visitor *visit, void *context,

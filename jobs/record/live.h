@@ -8,6 +8,7 @@
 
 #include "jobs/record/namer.h"
 #include "jobs/record/runtime_watch.h"
+#include "jobs/record/unwinder.h"
 #include "profile/history.h"
 
 struct live_options {
@@ -17,6 +18,7 @@ struct live_options {
 	const struct notifier *notifier;
 	bool stores_names, is_stream;
 	enum runtime_start runtime_start;
+	struct wait_stack_sink wait_stacks;
 };
 
 struct live;
@@ -28,6 +30,10 @@ void live_free(struct live *live); /* accepts NULL */
 /* `written` goes to the file in place of `raw`, which may say more. A sample is both. */
 MUST_CHECK bool live_add(struct live *live, const struct raw_record *raw, struct bytes written,
 			 struct error *err);
+
+/* A sample that is not written. Its chain goes to `wait_stacks`. */
+MUST_CHECK bool live_add_wait_stack(struct live *live, const struct raw_record *sample,
+				    struct error *err);
 
 /* As pipeline_visit_mappings(). */
 MUST_CHECK bool live_visit_mappings(struct live *live, uint64_t *time, mapping_visitor *visit,

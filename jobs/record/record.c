@@ -35,6 +35,7 @@ struct recorder {
 	struct record_result *result;
 	struct control control;
 	struct record_file file;
+	struct session_options session_options;
 	struct session *session;
 	struct record_store *store;
 	ARRAY(struct pollfd) polled;
@@ -63,7 +64,7 @@ static bool check_unwinding(const struct recorder *recorder, struct error *err)
 
 static bool drain(struct recorder *recorder, struct error *err)
 {
-	return record_store_drain(recorder->store, recorder->session, err);
+	return record_store_drain(recorder->store, err);
 }
 
 static bool make_pass(struct recorder *recorder, struct error *err)
@@ -80,32 +81,52 @@ static bool prepare(struct recorder *recorder, struct error *err)
 {
 	const struct record_options *options = recorder->options;
 	struct child *command = &recorder->result->command;
-	struct session_options session = options->session;
+	struct session_options *session = &recorder->session_options;
+	*session = options->session;
 	if (!control_open(&recorder->control, options->control, err) ||
 	    !record_file_open(&recorder->file, options->output, err))
 		return false;
-	if (session.target.command &&
-	    !child_spawn(command, session.target.command, options->origin,
+	if (session->target.command &&
+	    !child_spawn(command, session->target.command, options->origin,
 			 recorder->file.is_stdout ? STDERR_FILENO : -1, err))
 		return false;
 
-	session.command_pid = command->pid;
+	session->system = recorder->system;
+	session->command_pid = command->pid;
 	/* A program's file is opened as soon as it is mapped, before it can be deleted. */
-	session.batch_side_band = has_dense_side_band(options);
-	session.may_substitute = true;
-	recorder->session = session_open(&session, err);
+	session->batch_side_band = has_dense_side_band(options);
+	session->may_substitute = true;
+	recorder->session = session_open(session, err);
 	if (!recorder->session || !check_unwinding(recorder, err))
 		return false;
-	recorder->store = record_store_open(options, &recorder->file, recorder->session, err);
+	recorder->store =
+		record_store_open(options, &recorder->file, recorder->session, session, err);
 	/* Describing what already runs can take a while, and no sample should wait for that. */
 	return recorder->store && make_pass(recorder, err);
+}
+
+static bool start_sampling(struct recorder *recorder, struct error *err)
+{
+	return session_start(recorder->session, err) &&
+	       record_store_set_paused(recorder->store, false, err);
+}
+
+/* `event` is a name, or NULL for all. */
+static bool switch_sampling(struct recorder *recorder, const char *event, bool is_on,
+			    struct error *err)
+{
+	if (is_on)
+		return session_enable(recorder->session, event, err) &&
+		       (event || record_store_set_paused(recorder->store, false, err));
+	return (event || record_store_set_paused(recorder->store, true, err)) &&
+	       session_disable(recorder->session, event, err);
 }
 
 static bool start(struct recorder *recorder, struct error *err)
 {
 	const struct target_request *request = &recorder->options->session.target;
 	struct child *command = &recorder->result->command;
-	if (!request->start_paused && !request->delay_ns && !session_start(recorder->session, err))
+	if (!request->start_paused && !request->delay_ns && !start_sampling(recorder, err))
 		return false;
 	if (command->pid && !child_release(command, err)) {
 		recorder->result->could_not_run = true;
@@ -129,7 +150,9 @@ static void list_events(const struct recorder *recorder)
 {
 	const struct event_list *events = session_events(recorder->session);
 	for (size_t i = 0; i < events->all.count; i++)
-		notify(recorder->notifier, NOTICE_NOTE, "recording %s", events->all.items[i]->name);
+		if (events->all.items[i] != session_switch_event(recorder->session))
+			notify(recorder->notifier, NOTICE_NOTE, "recording %s",
+			       events->all.items[i]->name);
 }
 
 static bool obey(struct recorder *recorder, struct control_command command, struct error *err)
@@ -144,10 +167,8 @@ static bool obey(struct recorder *recorder, struct control_command command, stru
 	}
 	if (command.verb == CONTROL_STOP)
 		end_with(recorder, RECORD_TOLD_TO_STOP);
-	else if (command.verb == CONTROL_ENABLE)
-		ok = session_enable(recorder->session, command.event, err);
-	else if (command.verb == CONTROL_DISABLE)
-		ok = session_disable(recorder->session, command.event, err);
+	else if (command.verb == CONTROL_ENABLE || command.verb == CONTROL_DISABLE)
+		ok = switch_sampling(recorder, command.event, command.verb == CONTROL_ENABLE, err);
 	else if (command.verb == CONTROL_EVLIST)
 		list_events(recorder);
 	else if (command.verb == CONTROL_SNAPSHOT)
@@ -190,6 +211,7 @@ static bool wait_for_work(struct recorder *recorder, struct error *err)
 	polled[POLL_CONTROL] = (struct pollfd){ recorder->control.fd, POLLIN };
 	uint64_t now = system_now_ns();
 	uint64_t until = MIN(recorder->next_pass_ns, MIN(recorder->start_ns, recorder->end_ns));
+	until = MIN(until, record_store_next_drain_ns(recorder->store));
 	for (size_t i = 0; i < count; i++) {
 		bool must_wait = descriptors[i].cpu < 0 && now < recorder->side_band_from_ns;
 		polled[OWN_POLLS + i] =
@@ -230,18 +252,20 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 		return false;
 	uint64_t now = system_now_ns();
 	/* Such passes can be many, so they leave the round, and the writing, to the next. */
-	bool is_early = now < recorder->next_pass_ns && was_woken_by_side_band(recorder) &&
-			!has_dense_side_band(recorder->options);
-	if (is_early)
-		recorder->side_band_from_ns = now + SIDE_BAND_PAUSE_NS;
-	else
+	bool is_for_mappings =
+		was_woken_by_side_band(recorder) && !has_dense_side_band(recorder->options);
+	bool is_early = now < recorder->next_pass_ns &&
+			(is_for_mappings || recorder->options->session.sampling.wall);
+	if (!is_early)
 		recorder->next_pass_ns = now + TICK_NS;
+	else if (is_for_mappings)
+		recorder->side_band_from_ns = now + SIDE_BAND_PAUSE_NS;
 	bool is_tick = now >= recorder->next_tick_ns;
 	if (is_tick)
 		recorder->next_tick_ns = now + TICK_NS;
 	if (now >= recorder->start_ns) {
 		recorder->start_ns = NEVER;
-		if (!session_start(recorder->session, err))
+		if (!start_sampling(recorder, err))
 			return false;
 	}
 	if (recorder->polled.items[POLL_CONTROL].revents && !serve_control(recorder, err))
@@ -267,7 +291,8 @@ static bool sample_until_done(struct recorder *recorder, struct error *err)
 	while (!recorder->is_done)
 		if (!take_turn(recorder, err))
 			return false;
-	return session_stop(recorder->session, err) && make_pass(recorder, err) &&
+	return record_store_set_paused(recorder->store, true, err) &&
+	       session_stop(recorder->session, err) && make_pass(recorder, err) &&
 	       session_count_loss(recorder->session, &recorder->result->loss, err);
 }
 

@@ -6,18 +6,21 @@
 #include "jobs/record/overwrites.h"
 #include "jobs/record/remapper.h"
 #include "jobs/record/unwinder.h"
+#include "jobs/record/wall.h"
 #include "writer/write_behind.h"
 
 #include <sys/stat.h>
 
 struct record_store {
 	const struct notifier *notifier;
+	struct session *session;
 	struct recording recording;
 	struct writer *writer;
 	struct write_behind *output;
 	struct wait_watch watch;
 	struct naming_watch naming_watch;
 	struct live *live; /* NULL if nothing is unwound or named */
+	struct wall *wall; /* NULL without --wall */
 	struct build_ids build_ids;
 	struct remapper remapper;
 	struct overwrites overwrites;
@@ -36,11 +39,14 @@ bool record_store_needs_unwinding(const struct session *session)
 	return false;
 }
 
-static bool copy_events(struct recording *recording, const struct event_list *events,
+static bool copy_events(struct recording *recording, const struct session *session,
 			struct error *err)
 {
+	const struct event_list *events = session_events(session);
 	for (size_t i = 0; i < events->all.count; i++) {
 		const struct event *opened = events->all.items[i];
+		if (opened == session_switch_event(session))
+			continue;
 		struct attr attr = unwinder_output_attr(&opened->attr);
 		struct event *event =
 			event_list_add(&recording->events, &attr,
@@ -60,7 +66,8 @@ static bool describe(struct recording *recording, const struct record_options *o
 	for (char *const *word = options->command_line; word && *word; word++)
 		if (!ARRAY_PUSH(&recording->command_line, *word))
 			return FAIL_MEMORY(err);
-	return copy_events(recording, session_events(session), err) &&
+	return copy_events(recording, session, err) &&
+	       (!options->session.sampling.wall || wall_add_events(recording, err)) &&
 	       host_describe(recording, session, system ? system : &real_system, err);
 }
 
@@ -89,6 +96,13 @@ static enum runtime_start runtime_start(const struct record_options *options,
 		return STARTED_ELSEWHERE;
 	return options->origin && options->origin->environment ? STARTED_WITH_SETUP
 							       : STARTED_AS_COMMAND;
+}
+
+static bool take_wait_stack(void *context, const struct record *sample, struct words chain,
+			    struct error *err)
+{
+	struct record_store *store = context;
+	return wall_take_stack(store->wall, sample, chain, err);
 }
 
 static bool start_writing(struct record_store *store, const struct record_options *options,
@@ -121,9 +135,11 @@ static bool start_writing(struct record_store *store, const struct record_option
 				options->session.sampling.call_graph.mode != CALL_GRAPH_DWARF,
 		.is_stream = file->is_stream,
 		.runtime_start = runtime_start(options, session),
+		.wait_stacks = { take_wait_stack, store },
 	};
 	store->naming_watch = options->naming_watch;
-	return !(live.stores_names || record_store_needs_unwinding(session)) ||
+	return !(live.stores_names || record_store_needs_unwinding(session) ||
+		 options->session.sampling.wall) ||
 	       (store->live = live_new(&live, err));
 }
 
@@ -172,9 +188,33 @@ static bool add_remapping(void *context, const struct record *mapping, struct er
 	return write_mapping(context, &record, true, err);
 }
 
+static void count_sample(struct record_store *store, uint64_t time)
+{
+	store->times.first = store->samples++ ? MIN(store->times.first, time) : time;
+	store->times.last = MAX(store->times.last, time);
+	store->times.present = true;
+}
+
+static bool write_span(void *context, const struct record *sample, struct error *err)
+{
+	struct record_store *store = context;
+	struct buffer *encoded = &store->encoded;
+	count_sample(store, sample->raw.time);
+	encoded->size = 0;
+	return record_encode(sample, encoded, err) &&
+	       write_behind_add(store->output, (struct bytes){ encoded->data, encoded->size }, err);
+}
+
+static bool unwind_wait(void *context, const struct raw_record *sample, struct error *err)
+{
+	struct record_store *store = context;
+	return live_add_wait_stack(store->live, sample, err);
+}
+
 struct record_store *record_store_open(const struct record_options *options,
-				       const struct record_file *file,
-				       const struct session *session, struct error *err)
+				       const struct record_file *file, struct session *session,
+				       const struct session_options *session_options,
+				       struct error *err)
 {
 	struct record_store *store = calloc(1, sizeof *store);
 	if (!store) {
@@ -182,11 +222,15 @@ struct record_store *record_store_open(const struct record_options *options,
 		return NULL;
 	}
 	store->notifier = options->session.notifier;
+	store->session = session;
 	store->encoded.big_endian = HOST_BIG_ENDIAN;
 	store->remapper.add = store->overwrites.add = add_remapping;
 	store->remapper.context = store->overwrites.context = store;
 	if (describe(&store->recording, options, session, err) &&
-	    start_writing(store, options, file, session, err))
+	    start_writing(store, options, file, session, err) &&
+	    (!session_options->sampling.wall ||
+	     (store->wall = wall_new(&store->recording, session, session_options,
+				     (struct wall_sink){ write_span, unwind_wait, store }, err))))
 		return store;
 	record_store_free(store);
 	return NULL;
@@ -196,6 +240,7 @@ void record_store_free(struct record_store *store)
 {
 	if (!store)
 		return;
+	wall_free(store->wall);
 	live_free(store->live);
 	write_behind_free(store->output);
 	writer_free(store->writer);
@@ -205,13 +250,6 @@ void record_store_free(struct record_store *store)
 	overwrites_free(&store->overwrites);
 	buffer_free(&store->encoded);
 	free(store);
-}
-
-static void count_sample(struct record_store *store, uint64_t time)
-{
-	store->times.first = store->samples++ ? MIN(store->times.first, time) : time;
-	store->times.last = MAX(store->times.last, time);
-	store->times.present = true;
 }
 
 static bool add_mapping(struct record_store *store, const struct raw_record *raw, struct error *err)
@@ -238,15 +276,32 @@ static bool add_record(void *context, const struct raw_record *raw, struct error
 		if (is_first && store->live &&
 		    !overwrites_check(&store->overwrites, store->live, err))
 			return false;
+		if (raw->event == session_switch_event(store->session))
+			return unwind_wait(store, raw, err);
 		count_sample(store, raw->time);
 	}
-	return write_record(store, raw, raw, err);
+	return (!store->wall || wall_add(store->wall, raw, err)) &&
+	       write_record(store, raw, raw, err);
 }
 
-bool record_store_drain(struct record_store *store, struct session *session, struct error *err)
+bool record_store_drain(struct record_store *store, struct error *err)
 {
 	store->is_within_samples = false;
-	return session_drain(session, add_record, store, err);
+	if (store->wall)
+		wall_begin_pass(store->wall);
+	return session_drain(store->session, add_record, store, err) &&
+	       (!store->wall || wall_end_pass(store->wall, err));
+}
+
+uint64_t record_store_next_drain_ns(const struct record_store *store)
+{
+	return store->wall && !record_store_is_full(store) ? wall_next_pass_ns(store->wall)
+							   : UINT64_MAX;
+}
+
+bool record_store_set_paused(struct record_store *store, bool is_paused, struct error *err)
+{
+	return !store->wall || wall_set_paused(store->wall, is_paused, err);
 }
 
 bool record_store_is_full(const struct record_store *store)
@@ -271,6 +326,8 @@ bool record_store_finish(struct record_store *store, struct record_result *resul
 		result->has_abandoned_threads = live_is_abandoned(store->live);
 		ok = live_advise(store->live, err) && ok;
 	}
+	if (store->wall)
+		wall_advise(store->wall);
 	ok = write_behind_wait(store->output, store->watch, err) && ok;
 	store->recording.names = names;
 	ok = build_ids_list(&store->build_ids, &store->recording, err) && ok;

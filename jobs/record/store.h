@@ -8,15 +8,22 @@ struct record_store;
 
 bool record_store_needs_unwinding(const struct session *session);
 
-/* Writes the file's header. Borrows all three. */
+/* Writes the file's header. Borrows all. `session` was opened with `session_options`. */
 struct record_store *record_store_open(const struct record_options *options,
-				       const struct record_file *file,
-				       const struct session *session, struct error *err);
+				       const struct record_file *file, struct session *session,
+				       const struct session_options *session_options,
+				       struct error *err);
 void record_store_free(struct record_store *store); /* accepts NULL */
 
 /* Makes one pass over the session's rings. */
-MUST_CHECK bool record_store_drain(struct record_store *store, struct session *session,
-				   struct error *err);
+MUST_CHECK bool record_store_drain(struct record_store *store, struct error *err);
+
+/* When it wants the next pass, on CLOCK_MONOTONIC; UINT64_MAX if the rings' own wakeups will do. */
+uint64_t record_store_next_drain_ns(const struct record_store *store);
+
+/* Just before all events are disabled, and just after they are enabled. */
+MUST_CHECK bool record_store_set_paused(struct record_store *store, bool is_paused,
+					struct error *err);
 
 /* Records should then stay in the rings, where the kernel counts what does not fit. */
 bool record_store_is_full(const struct record_store *store);

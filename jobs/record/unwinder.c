@@ -24,12 +24,19 @@ struct attr unwinder_output_attr(const struct attr *attr)
 	return output;
 }
 
+static const struct event *stored_event(const struct unwinder *unwinder, const struct event *event)
+{
+	return unwinder->recording->events.all.items[event->index];
+}
+
 /* Recursion can make a chain that is longer than a record. */
 static bool fit_chain(struct unwinder *unwinder, const struct record *record, struct words *chain,
 		      struct error *err)
 {
 	const struct sample *sample = &record->sample;
 	size_t others = record->raw.size - 8 * sample->callchain.count - sample->user_stack_size;
+	others = MAX(others,
+		     stored_event(unwinder, record->raw.event)->simple_size + RECORD_HEADER_SIZE);
 	size_t room = (LARGEST_RECORD - others) / 8;
 	if (chain->count <= room)
 		return true;
@@ -62,7 +69,10 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 
 	struct buffer *encoded = &unwinder->encoded;
 	record.sample.callchain = chain;
-	record.raw.event = unwinder->recording->events.all.items[record.raw.event->index];
+	record.raw.event = stored_event(unwinder, record.raw.event);
+	if (record.raw.event->role == ROLE_WAITS)
+		return unwinder->wait_stacks.take(unwinder->wait_stacks.context, &record, chain,
+						  err);
 	encoded->size = 0;
 	return record_encode(&record, encoded, err) &&
 	       write_behind_add(unwinder->output, (struct bytes){ encoded->data, encoded->size },
@@ -71,10 +81,13 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 
 static bool write_samples(void *context, const struct sample_group *group, struct error *err)
 {
-	for (size_t i = 0; i < group->count; i++)
-		if (unwinder_takes(&group->samples[i].event->attr) &&
+	for (size_t i = 0; i < group->count; i++) {
+		const struct event *event = group->samples[i].event;
+		if ((unwinder_takes(&event->attr) ||
+		     stored_event(context, event)->role == ROLE_WAITS) &&
 		    !write_sample(context, &group->samples[i], err))
 			return false;
+	}
 	return true;
 }
 

@@ -10,10 +10,18 @@
 #include "profile/sink.h"
 #include "writer/write_behind.h"
 
-/* Set the first two, which are borrowed, and zero the rest. */
+/* Takes the samples whose event has the index of the recording's waits, which are not written. */
+struct wait_stack_sink {
+	bool (*take)(void *context, const struct record *sample, struct words chain,
+		     struct error *err);
+	void *context;
+};
+
+/* Set the first three, which are borrowed, and zero the rest. */
 struct unwinder {
 	const struct recording *recording; /* has the events with their output attrs */
 	struct write_behind *output;
+	struct wait_stack_sink wait_stacks;
 
 	struct buffer encoded, shortened;
 	uint64_t samples;
