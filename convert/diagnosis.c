@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "convert/cut_advice.h"
+#include "profile/waits.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@ enum {
 	MOST_UNLISTED_PERCENT = 5,
 	FEWEST_NOTEWORTHY_LIVE_CUTS = 10,
 	MOST_USUAL_CUT_PERCENT = 10,
+	MOST_USUAL_STACKLESS_PERCENT = 10,
 };
 
 struct diagnosis {
@@ -39,6 +41,19 @@ struct share share_of(uint64_t part, uint64_t whole)
 	if (!part || percent >= 0.05)
 		snprintf(share.text, sizeof share.text, "%.1f%%", percent);
 	return share;
+}
+
+struct share duration_of(uint64_t nanoseconds)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double amount = (double)nanoseconds;
+	size_t unit = 0;
+	for (; amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+		amount /= 1000;
+	struct share duration;
+	int decimals = !unit || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
+	snprintf(duration.text, sizeof duration.text, "%.*f %s", decimals, amount, units[unit]);
+	return duration;
 }
 
 static double fraction(uint64_t part, uint64_t whole)
@@ -224,6 +239,56 @@ static void check_callers(struct diagnosis *diagnosis, const struct quality *qua
 	}
 }
 
+/* perf takes -C also as the end of a run of flags, as in -aC0. */
+static bool records_some_cpus(const struct recording *recording)
+{
+	for (size_t i = 0; i < recording->command_line.count; i++) {
+		const char *word = recording->command_line.items[i];
+		if (!strcmp(word, "--"))
+			break;
+		if (text_starts_with(word, "--cpu") ||
+		    (word[0] == '-' && word[1 + strspn(word + 1, "agqz")] == 'C'))
+			return true;
+	}
+	return false;
+}
+
+static void check_waits(struct diagnosis *diagnosis, const struct recording *recording,
+			const struct quality *quality)
+{
+	const struct event *const *by_role = recording->events.first_of_role;
+	struct buffer *text = &diagnosis->text;
+	if (100 * fraction(quality->stackless_time, quality->time_with_waits) >=
+	    MOST_USUAL_STACKLESS_PERCENT) {
+		buffer_printf(text, "%s of the time has no stack, and is shown as [no stack]",
+			      share_of(quality->stackless_time, quality->time_with_waits).text);
+		bool is_users = by_role[ROLE_CLOCK] &&
+				by_role[ROLE_CLOCK]->attr.flags & ATTR_EXCLUDE_KERNEL;
+		conclude(
+			diagnosis, "stackless", NOTICE_NOTE,
+			by_role[ROLE_UNSAMPLED] && is_users
+				? "time in the kernel, preemptions and short waits get theirs when "
+				  "recorded with kernel mode, as root or with CAP_PERFMON"
+			: by_role[ROLE_WAITS] || by_role[ROLE_SWITCHES]
+				? NULL
+				: "'pconv record --wall' gives waits their stacks");
+	}
+	if (by_role[ROLE_WAITS])
+		return;
+	if (records_some_cpus(recording)) {
+		buffer_append_text(text,
+				   "the recording seems to be of only some CPUs (-C), so time "
+				   "on the others counts as waiting");
+		conclude(diagnosis, "some_cpus", NOTICE_WARNING, "record on all CPUs");
+	}
+	if (waits_end_at_samples(recording) || recording_kernel_is_before(recording, 4, 17)) {
+		buffer_append_text(text,
+				   "the recording does not tell why threads waited, so its "
+				   "waits are not marked, and views of wall show them as running");
+		conclude(diagnosis, "unmarked_waits", NOTICE_NOTE, NULL);
+	}
+}
+
 static bool same_text(const char *a, const char *b)
 {
 	return a && b && !strcmp(a, b);
@@ -350,6 +415,8 @@ bool diagnose(const struct recording *recording, const struct census *census,
 	check_largest_first(&diagnosis, census, quality ? quality : &(struct quality){ 0 });
 	check_gaps(&diagnosis, &census->loss);
 	check_records(&diagnosis, census);
+	if (quality && quality->time_with_waits)
+		check_waits(&diagnosis, recording, quality);
 	if (quality && quality->samples)
 		check_callers(&diagnosis, quality);
 	else if (quality)

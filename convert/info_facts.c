@@ -10,19 +10,30 @@ const char *info_type_name(uint32_t type, char scratch[static 24])
 	return record_type_name(type) ? record_type_name(type) : scratch;
 }
 
-struct event_facts *info_events(const struct info_facts *facts)
+static struct event_facts facts_of(const struct profile *profile, const struct event *event)
+{
+	uint32_t slot = event_slot(event);
+	struct event_tally total = slot < profile->tallies.count ? profile->tallies.items[slot]
+								 : (struct event_tally){ 0 };
+	return (struct event_facts){ event, total.samples + total.samples_in_wall,
+				     total.weight + total.weight_in_wall };
+}
+
+uint64_t info_event_samples(const struct info_facts *facts, const struct event *event)
+{
+	return facts_of(facts->profile, event).samples;
+}
+
+struct event_facts *info_events(const struct info_facts *facts, size_t *count)
 {
 	const struct profile *profile = facts->profile;
 	const struct event_list *list = &facts->recording->events;
-	struct event_facts *events = calloc(list->all.count + 1, sizeof *events);
-	for (size_t i = 0; events && i < list->all.count; i++) {
-		uint32_t slot = event_slot(list->all.items[i]);
-		struct event_tally total = slot < profile->tallies.count
-						   ? profile->tallies.items[slot]
-						   : (struct event_tally){ 0 };
-		events[i] = (struct event_facts){ list->all.items[i],
-						  total.samples + total.samples_in_wall,
-						  total.weight + total.weight_in_wall };
+	struct event_facts *events = calloc(list->all.count + UNLISTED_EVENTS, sizeof *events);
+	for (*count = 0; events && *count < list->all.count; ++*count)
+		events[*count] = facts_of(profile, list->all.items[*count]);
+	for (uint32_t slot = 0; events && slot < UNLISTED_EVENTS; slot++) {
+		events[*count] = facts_of(profile, event_in_slot(list, slot));
+		*count += events[*count].samples > 0;
 	}
 	for (size_t i = 0; events && i < profile->census.counters.count; i++) {
 		struct counter_total counter = profile->census.counters.items[i];
@@ -41,8 +52,11 @@ bool info_diagnose(const struct info_facts *facts, struct notifier sink, struct 
 			notify_of(&sink,
 				  &(struct notice){ notice.text, NULL, "reading", notice.level });
 	}
-	return diagnose(facts->recording, &facts->profile->census, facts->quality, DIAGNOSE_ALL,
-			&sink, err);
+	if (!diagnose(facts->recording, &facts->profile->census, facts->quality, DIAGNOSE_ALL,
+		      &sink, err))
+		return false;
+	info_diagnose_waits(facts, &sink);
+	return true;
 }
 
 const char *info_layout(const struct info_facts *facts)

@@ -9,7 +9,7 @@
 struct info_facts {
 	const char *name;
 	const struct recording *recording;
-	bool is_in_pack;
+	bool is_in_pack, is_filtered;
 	const struct label *labels;
 	size_t label_count;
 	const struct notice_log *log; /* what was said while reading */
@@ -25,8 +25,21 @@ struct event_facts {
 	uint64_t count;
 };
 
-/* One for each of the recording's events, for the caller to free. NULL when memory runs out. */
-struct event_facts *info_events(const struct info_facts *facts);
+/*
+ * One for each of the recording's events, and then for each unlisted one that has samples. The
+ * caller frees it. NULL when memory runs out.
+ */
+struct event_facts *info_events(const struct info_facts *facts, size_t *count);
+uint64_t info_event_samples(const struct info_facts *facts, const struct event *event);
+
+/* The unlisted events that --event could ask for. */
+struct info_offers {
+	bool waits, wall;
+};
+
+struct info_offers info_offers(const struct info_facts *facts);
+bool info_shows_wall(const struct info_facts *facts);
+void info_diagnose_waits(const struct info_facts *facts, const struct notifier *sink);
 
 const char *info_layout(const struct info_facts *facts);
 bool info_is_compressed(const struct info_facts *facts);

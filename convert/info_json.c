@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "convert/features_json.h"
 #include "profile/event_match.h"
+#include "profile/waits.h"
 
 static json_t *overview_json(const struct info_facts *facts)
 {
@@ -48,16 +49,18 @@ static json_t *event_json(const struct event_list *events, const struct event_fa
 	document_set(&object, "weight", document_uint(event->weight));
 	if (event->is_counted)
 		document_set(&object, "count", document_uint(event->count));
-	document_set(&object, "attr", attr_json(&event->event->attr));
+	if (event_slot(event->event) >= UNLISTED_EVENTS)
+		document_set(&object, "attr", attr_json(&event->event->attr));
 	return object;
 }
 
 static json_t *events_json(const struct info_facts *facts)
 {
 	const struct event_list *events = &facts->recording->events;
-	struct event_facts *totals = info_events(facts);
+	size_t count;
+	struct event_facts *totals = info_events(facts, &count);
 	json_t *array = totals ? json_array() : NULL;
-	for (size_t i = 0; totals && i < events->all.count; i++)
+	for (size_t i = 0; i < count; i++)
 		document_push(&array, event_json(events, &totals[i]));
 	free(totals);
 	return array;
@@ -77,7 +80,36 @@ static json_t *processes_json(const struct hotspots *hotspots)
 	return array;
 }
 
-static json_t *functions_json(const struct hotspots *hotspots)
+static json_t *offers_json(struct info_offers offers)
+{
+	json_t *array = json_array();
+	if (offers.waits)
+		document_push(&array, json_string(WAITS_EVENT_NAME));
+	if (offers.wall)
+		document_push(&array, json_string(WALL_EVENT_NAME));
+	return array;
+}
+
+static json_t *threads_json(const struct thread_shares *threads)
+{
+	json_t *array = json_array();
+	for (size_t i = 0; i < threads->count; i++) {
+		const struct thread_share *thread = &threads->items[i];
+		json_t *object = json_object();
+		document_set(&object, "pid", json_integer(thread->pid));
+		document_set(&object, "tid", json_integer(thread->tid));
+		document_set(&object, "comm", document_text(thread->comm));
+		document_set(&object, "running_ns", document_uint(thread->running));
+		document_set(&object, "blocked_ns", document_uint(thread->blocked));
+		document_set(&object, "preempted_ns", document_uint(thread->preempted));
+		if (thread->waits_in)
+			document_set(&object, "blocked_most_in", document_text(thread->waits_in));
+		document_push(&array, object);
+	}
+	return array;
+}
+
+static json_t *functions_json(const struct hotspots *hotspots, bool is_wall)
 {
 	json_t *array = json_array();
 	for (size_t i = 0; i < hotspots->functions.count; i++) {
@@ -86,6 +118,8 @@ static json_t *functions_json(const struct hotspots *hotspots)
 		document_set(&object, "name", document_text(function->name));
 		document_set(&object, "self", document_uint(function->self));
 		document_set(&object, "total", document_uint(function->total));
+		if (is_wall)
+			document_set(&object, "waiting", document_uint(function->waiting));
 		document_push(&array, object);
 	}
 	return array;
@@ -147,8 +181,14 @@ bool info_append_json(const struct info_facts *facts, struct buffer *out, struct
 	json_t *info = overview_json(facts);
 	document_set(&info, "labels", labels_json(facts->labels, facts->label_count));
 	document_set(&info, "events", events_json(facts));
+	struct info_offers offers = info_offers(facts);
+	if (offers.waits || offers.wall)
+		document_set(&info, "derived_events", offers_json(offers));
 	document_set(&info, "processes", processes_json(facts->hotspots));
-	document_set(&info, "hottest_functions", functions_json(facts->hotspots));
+	if (info_shows_wall(facts))
+		document_set(&info, "threads", threads_json(&facts->hotspots->threads));
+	document_set(&info, "hottest_functions",
+		     functions_json(facts->hotspots, info_shows_wall(facts)));
 	document_set(&info, "modules_without_symbols", modules_json(facts->quality));
 	document_set(&info, "problems", problems);
 	document_set(&info, "records", census_json(&facts->profile->census));

@@ -53,12 +53,13 @@ static void append_overview(const struct info_facts *facts, struct buffer *out)
 
 static void append_events(const struct info_facts *facts, struct page page)
 {
-	struct event_facts *totals = info_events(facts);
+	size_t count;
+	struct event_facts *totals = info_events(facts, &count);
 	page.out->failed |= !totals;
 	bool counts = facts->profile->census.counters.count;
 	buffer_printf(page.out, "\nEvents\n  %10s  %16s  name\n", "samples",
 		      counts ? "count" : "weight");
-	for (size_t i = 0; totals && i < facts->recording->events.all.count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct event_facts *event = &totals[i];
 		buffer_printf(page.out, "  %10" PRIu64, event->samples);
 		if (counts && !event->is_counted)
@@ -87,6 +88,31 @@ static void append_processes(const struct info_facts *facts, struct page page)
 	}
 }
 
+static void append_threads(const struct info_facts *facts, struct page page)
+{
+	const struct thread_shares *threads = &facts->hotspots->threads;
+	size_t shown = page.in_full ? threads->count : MIN(threads->count, MOST_ROWS);
+	buffer_printf(page.out,
+		      "\nThreads (%zu), the busiest first\n  %10s  %7s  %7s  %9s  %7s  name: where "
+		      "it was blocked most\n",
+		      threads->count, "time", "running", "blocked", "preempted", "tid");
+	SCOPED(buffer) struct buffer name = { 0 };
+	for (size_t i = 0; i < shown; i++) {
+		const struct thread_share *thread = &threads->items[i];
+		uint64_t time = thread->running + thread->blocked + thread->preempted;
+		buffer_printf(page.out, "  %10s  %7s  %7s  %9s  %7d  ", duration_of(time).text,
+			      share_of(thread->running, time).text,
+			      share_of(thread->blocked, time).text,
+			      share_of(thread->preempted, time).text, thread->tid);
+		name.size = 0;
+		buffer_append_text(&name, thread->comm);
+		if (thread->waits_in)
+			buffer_printf(&name, ": %s", thread->waits_in);
+		append_value(page, buffer_text(&name));
+	}
+	page.out->failed |= name.failed;
+}
+
 static void append_functions(const struct info_facts *facts, struct page page)
 {
 	if (!facts->hotspots->functions.count)
@@ -94,12 +120,19 @@ static void append_functions(const struct info_facts *facts, struct page page)
 	const struct summary_event *event = &facts->profile->summary.events.items[0];
 	buffer_append_text(page.out, "\nHottest functions by ");
 	append_value(page, event->name);
-	buffer_printf(page.out, "  %10s  %7s  name\n", "self", "total");
+	bool is_wall = info_shows_wall(facts);
+	buffer_printf(page.out, "  %10s  %7s  %sname\n", "self", "total",
+		      is_wall ? "running  waiting  " : "");
 	for (size_t i = 0; i < facts->hotspots->functions.count; i++) {
 		const struct hot_function *function = &facts->hotspots->functions.items[i];
 		buffer_printf(page.out, "  %10s  %7s  ",
 			      share_of(function->self, event->weight).text,
 			      share_of(function->total, event->weight).text);
+		if (is_wall)
+			buffer_printf(
+				page.out, "%7s  %7s  ",
+				share_of(function->self - function->waiting, event->weight).text,
+				share_of(function->waiting, event->weight).text);
 		append_value(page, function->name);
 	}
 }
@@ -179,6 +212,8 @@ bool info_append_text(const struct info_facts *facts, bool in_full, struct buffe
 	append_overview(facts, out);
 	append_events(facts, page);
 	append_processes(facts, page);
+	if (info_shows_wall(facts))
+		append_threads(facts, page);
 	append_functions(facts, page);
 
 	buffer_append_text(out, "\nDiagnosis\n");

@@ -14,6 +14,7 @@ core_sources += files(
   'info_facts.c',
   'info_json.c',
   'info_text.c',
+  'info_waits.c',
   'label.c',
   'line_order.c',
   'pprof.c',

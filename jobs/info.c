@@ -16,7 +16,7 @@ static bool describe(const struct input_options *input, struct notice_log *log, 
 	SCOPED(quality) struct quality quality = { 0 };
 	struct hotspots hotspots = { 0 };
 	if (!input_open(&opened, input, input_reader_options(input, 0), NULL, err) ||
-	    !conversion_run(&opened, (struct summary_detail){ .pids = true, .in_order = true },
+	    !conversion_run(&opened, (struct summary_detail){ .tids = true, .in_order = true },
 			    NULL, &profile, err) ||
 	    !input_has_chosen_event(&opened, &profile.census, err) ||
 	    !notice_log_finish(log, err) || !quality_assess(&profile, ALL_EVENTS, &quality, err))
@@ -25,6 +25,7 @@ static bool describe(const struct input_options *input, struct notice_log *log, 
 	struct info_facts facts = { .name = opened.name,
 				    .recording = opened.recording,
 				    .is_in_pack = reader_pack(opened.reader),
+				    .is_filtered = filter_is_set(&input->filter),
 				    .labels = input->labels,
 				    .label_count = input->label_count,
 				    .log = log,

@@ -25,6 +25,7 @@ core_sources += files(
   'record/store.c',
   'record/unwinder.c',
   'record/wall.c',
+  'record/wall_pace.c',
   'repair.c',
   'summarize.c',
 )

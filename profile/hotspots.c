@@ -1,11 +1,14 @@
 #include "profile/hotspots.h"
 
+#include "format/event.h"
+
 #include <stdlib.h>
 
 void hotspots_free(struct hotspots *hotspots)
 {
 	free(hotspots->functions.items);
 	free(hotspots->processes.items);
+	free(hotspots->threads.items);
 	call_tree_free(&hotspots->tree);
 }
 
@@ -40,6 +43,14 @@ static uint64_t total_of(const struct call_tree *tree, uint32_t label, struct no
 	return total;
 }
 
+static bool is_wait(const struct summary *summary, const struct summary_row *row)
+{
+	const struct summary_event *event = &summary->events.items[row->event];
+	enum location_kind leaf = summary->locations.items[row->leaf].kind;
+	return leaf == LOCATION_BLOCKED || leaf == LOCATION_PREEMPTED ||
+	       (event->holds_waits && !strcmp(event->name, WAITS_EVENT_NAME));
+}
+
 static bool find_functions(const struct summary *summary, const uint32_t *node_of_row, size_t most,
 			   struct hotspots *hotspots)
 {
@@ -58,7 +69,9 @@ static bool find_functions(const struct summary *summary, const uint32_t *node_o
 		uint32_t node = node_of_row[i];
 		uint64_t weight = row->event ? 0 : row->weight;
 		nodes[node].self += weight;
-		functions[tree->nodes.items[node].label].self += weight;
+		struct hot_function *function = &functions[tree->nodes.items[node].label];
+		function->self += weight;
+		function->waiting += is_wait(summary, row) ? weight : 0;
 	}
 	qsort(functions, hotspots->functions.count, sizeof *functions, hottest_function_first);
 	size_t count = 0;
@@ -89,15 +102,29 @@ static bool add_thread(struct hotspots *hotspots, struct map *by_pid,
 	return true;
 }
 
+/* The threads of a process that have one name count as one. */
 static bool find_processes(const struct summary *summary, struct hotspots *hotspots)
 {
-	uint64_t *samples = calloc(summary->threads.count + 1, sizeof *samples);
-	struct map by_pid = { 0 };
+	size_t count = summary->threads.count;
+	uint64_t *samples = calloc(count + 1, sizeof *samples);
+	struct map by_pid = { 0 }, first_namesakes = { 0 };
 	bool ok = samples;
 	for (size_t i = 0; ok && i < summary->rows.count; i++)
 		samples[summary->rows.items[i].thread] += summary->rows.items[i].samples;
-	for (size_t i = 0; ok && i < summary->threads.count; i++)
+	for (uint32_t i = 0; ok && i < count; i++) {
+		const struct summary_thread *thread = &summary->threads.items[i];
+		uint64_t key = hash_u64((uintptr_t)thread->comm) ^ (uint32_t)thread->pid;
+		uint32_t first = map_get(&first_namesakes, key);
+		if (first == NO_INDEX) {
+			ok = map_put(&first_namesakes, key, i);
+		} else {
+			samples[first] += samples[i];
+			samples[i] = 0;
+		}
+	}
+	for (size_t i = 0; ok && i < count; i++)
 		ok = add_thread(hotspots, &by_pid, &summary->threads.items[i], samples[i]);
+	map_free(&first_namesakes);
 	if (ok)
 		qsort(hotspots->processes.items, hotspots->processes.count,
 		      sizeof(struct hot_process), hottest_process_first);
@@ -112,8 +139,14 @@ bool hotspots_find(const struct summary *summary, size_t most_functions, struct 
 	if (!summary->rows.count)
 		return true;
 	hotspots->tree.labels.style.folded = true;
+	hotspots->tree.labels.style.finds_waiters = summary->events.items[0].holds_waits;
 	uint32_t *nodes = call_tree_add(&hotspots->tree, summary, err);
-	bool ok = nodes && find_functions(summary, nodes, most_functions, hotspots) &&
+	for (size_t i = 0; nodes && i < summary->rows.count; i++)
+		if (is_wait(summary, &summary->rows.items[i]))
+			nodes[i] = call_tree_waiter(&hotspots->tree, nodes[i]);
+	bool ok = nodes &&
+		  thread_shares_find(summary, &hotspots->tree, nodes, &hotspots->threads) &&
+		  find_functions(summary, nodes, most_functions, hotspots) &&
 		  find_processes(summary, hotspots);
 	free(nodes);
 	return ok || FAIL_MEMORY(err);

@@ -32,6 +32,7 @@ core_sources += files(
   'summary_lane.c',
   'summary_merge.c',
   'summary_sink.c',
+  'thread_shares.c',
   'thread_times.c',
   'versioned_map.c',
   'waiters.c',

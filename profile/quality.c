@@ -25,6 +25,7 @@ struct callers_flaws {
 
 struct assessment {
 	struct quality *quality;
+	const struct summary_event *events;
 	bool counts_samples; /* in place of weights */
 	struct intern troubles;
 	struct module *last_module; /* asking for its problem takes a lock */
@@ -108,7 +109,10 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 	uint64_t weight = assessment->counts_samples ? row->samples : row->weight;
 	quality->cut += flaws & FLAW_CUT ? row->samples : 0;
 	quality->cut_weight += flaws & FLAW_CUT ? weight : 0;
-	quality->stackless_weight += flaws & FLAW_NO_STACK ? weight : 0;
+	if (assessment->events[row->event].holds_waits) {
+		quality->time_with_waits += row->weight;
+		quality->stackless_time += flaws & FLAW_NO_STACK ? row->weight : 0;
+	}
 	quality->unnamed += flaws & FLAW_UNNAMED ? row->samples : 0;
 	quality->unmapped += flaws & FLAW_UNMAPPED ? row->samples : 0;
 	for (size_t i = 0; i < callers.trouble_count; i++) {
@@ -154,7 +158,7 @@ bool quality_assess(const struct profile *profile, uint32_t event, struct qualit
 		    struct error *err)
 {
 	const struct summary *summary = &profile->summary;
-	struct assessment assessment = { .quality = quality };
+	struct assessment assessment = { quality, summary->events.items };
 	if (!count_tallies(&profile->tallies, event, quality, err))
 		return false;
 	assessment.counts_samples =

@@ -17,7 +17,7 @@ struct quality {
 	uint64_t weight; /* the weights of several events can't be added, so then samples weigh 1 */
 	uint64_t without_chain; /* of an event that records no callers */
 	uint64_t cut, cut_weight;
-	uint64_t stackless_weight; /* of spans that are [no stack] */
+	uint64_t time_with_waits, stackless_time; /* of wall or offcpu-time, and its [no stack] */
 	struct cut_report cut_report;
 	uint64_t unnamed;		       /* with any frame that has no name */
 	uint64_t unmapped;		       /* with a user frame where nothing was mapped */

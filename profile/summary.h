@@ -13,6 +13,7 @@ struct summary_event {
 	const char *name;
 	bool counts_nanoseconds;
 	uint64_t samples, weight;
+	bool holds_waits; /* wall, or offcpu-time */
 };
 
 /* `pid` and `tid` are -1 unless the summary was asked to keep them apart. */

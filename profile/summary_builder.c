@@ -24,7 +24,7 @@ uint32_t summary_add_event(struct summary_builder *builder, struct summary_event
 {
 	struct summary *summary = builder->summary;
 	struct summary_event empty = { intern_keep(&summary->text, event.name),
-				       event.counts_nanoseconds };
+				       event.counts_nanoseconds, .holds_waits = event.holds_waits };
 	uint32_t number = empty.name ? intern_add_text(&builder->events, empty.name) : NO_INDEX;
 	if (number == NO_INDEX ||
 	    (number == summary->events.count && !ARRAY_PUSH(&summary->events, empty)))

@@ -62,7 +62,7 @@ static bool add_events(const struct summary_sink *sink, struct summary_builder *
 		const struct event *own = event_in_slot(events, (uint32_t)i);
 		struct summary_event event = { event_common_name(events, own, &scratch),
 					       event_counts_nanoseconds(own), total->samples,
-					       total->weight };
+					       total->weight, own->role == ROLE_WAITS };
 		if (scratch.failed)
 			return FAIL_MEMORY(err);
 		if (total->has_overflowed)

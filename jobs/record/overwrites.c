@@ -13,7 +13,7 @@
 
 enum {
 	/* The checks take at most one part in so many of the time, however many files there are. */
-	PAUSE_FACTOR = 100,
+	PAUSE_FACTOR = 300,
 };
 
 struct watched_file {

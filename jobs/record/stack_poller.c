@@ -4,7 +4,9 @@
 #include <time.h>
 
 enum {
-	BUDGET_DIVISOR = 40, /* 2.5% of a core */
+	/* The budget is 2.5% of a core, and 5% of the threads' running time. */
+	BUDGET_DIVISOR = 40,
+	RUNNING_DIVISOR = 20,
 	MOST_SAVED_NS = 20 * 1000 * 1000,
 	FIRST_LOOK_NS = 100 * 1000,
 	LONGEST_RUN_NS = 2 * 1000 * 1000, /* the rings wait meanwhile */
@@ -68,6 +70,17 @@ bool stack_poller_note(struct stack_poller *poller, const struct timed_thread *t
 void stack_poller_welcome(struct stack_poller *poller)
 {
 	poller->credit_ns += FIRST_LOOK_NS;
+}
+
+static void add_credit(struct stack_poller *poller, uint64_t earned)
+{
+	poller->credit_ns =
+		MAX(poller->credit_ns, MIN(poller->credit_ns + (int64_t)earned, MOST_SAVED_NS));
+}
+
+void stack_poller_earn(struct stack_poller *poller, uint64_t running_ns)
+{
+	add_credit(poller, running_ns / RUNNING_DIVISOR);
 }
 
 static bool give_sample(struct stack_poller *poller, const struct timed_thread *thread,
@@ -151,8 +164,7 @@ bool stack_poller_run(struct stack_poller *poller, const struct thread_times *ti
 		      uint64_t horizon, struct error *err)
 {
 	uint64_t now = system_now_ns();
-	int64_t earned = (int64_t)((now - poller->credited_until) / BUDGET_DIVISOR);
-	poller->credit_ns = MAX(poller->credit_ns, MIN(poller->credit_ns + earned, MOST_SAVED_NS));
+	add_credit(poller, (now - poller->credited_until) / BUDGET_DIVISOR);
 	poller->credited_until = now;
 
 	uint64_t end = now + (uint64_t)MIN(MAX(poller->credit_ns, 0), LONGEST_RUN_NS);

@@ -51,6 +51,9 @@ MUST_CHECK bool stack_poller_note(struct stack_poller *poller, const struct time
 /* Adds the time for one first look to the budget, so that a crowd of new threads is not put off. */
 void stack_poller_welcome(struct stack_poller *poller);
 
+/* The budget grows with the CPU time that the threads themselves use. */
+void stack_poller_earn(struct stack_poller *poller, uint64_t running_ns);
+
 /* Works for up to a few milliseconds. `times` has all changes up to `horizon`. */
 MUST_CHECK bool stack_poller_run(struct stack_poller *poller, const struct thread_times *times,
 				 uint64_t horizon, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/key_sort.h"
 #include "convert/diagnosis.h"
 #include "jobs/record/stack_poller.h"
+#include "jobs/record/wall_pace.h"
 #include "profile/weights.h"
 
 #include <inttypes.h>
@@ -13,15 +14,7 @@
 
 enum {
 	LONGEST_SPAN_MS = 1000,
-	CHECK_EVERY_MS = 50, /* for long waits, and for a storm */
-	/* Each such sample costs its thread about 7 microseconds, and the recorder 3. */
-	MOST_SAMPLED_SWITCHES = 12000, /* a second */
-
-	/* Between passes. While nothing switches, the pause grows by a hundredth of that time. */
-	PAUSE_WHILE_POLLING_MS = 1,
-	PAUSE_WHILE_SAMPLING_MS = 5,
-	LONGEST_PAUSE_MS = 10,
-
+	SPLIT_EVERY_MS = 100,
 	NOTEWORTHY_PERCENT = 5,
 };
 
@@ -51,10 +44,8 @@ struct wall {
 	uint64_t horizon, last_horizon;
 	uint64_t polled_since; /* of the poller's sample at hand, or 0 */
 
-	uint64_t last_switch_ns, last_pass_ns, last_check_ns;
-	uint64_t switches, most_switches_a_second; /* the first since the last check */
-	uint64_t switches_at_last_pass;
-	bool is_in_storm;
+	struct wall_pace pace;
+	uint64_t last_pass_ns, last_split_ns;
 	uint64_t blocked_ns, blocked_without_stack_ns;
 };
 
@@ -115,7 +106,10 @@ static bool write_span(void *context, const struct time_span *span, struct error
 			    .period = span->length,
 			    .callchain = chain },
 	};
+	if (span->kind == TIME_UNSAMPLED)
+		stack_poller_earn(&wall->poller, span->length);
 	if (span->kind == TIME_BLOCKED) {
+		wall_pace_add_wait(&wall->pace, span->length);
 		wall->blocked_ns += span->length;
 		wall->blocked_without_stack_ns += chain.count ? 0 : span->length;
 	}
@@ -179,7 +173,8 @@ bool wall_add(struct wall *wall, const struct raw_record *raw, struct error *err
 	else if (!thread_change_of(&record, &change))
 		return raw->type != RECORD_FORK || !wall->lists_running_threads ||
 		       add_thread(wall, record.task.pid, record.task.tid, err);
-	wall->switches += change.step == THREAD_LEAVES;
+	wall->pace.switches += change.step == THREAD_LEAVES;
+	stack_poller_earn(&wall->poller, change.amount);
 	return hold(&wall->pending, change, err);
 }
 
@@ -212,8 +207,7 @@ bool wall_set_paused(struct wall *wall, bool is_paused, struct error *err)
 					.step = is_paused ? THREADS_PAUSE : THREADS_RESUME };
 	bool was_paused = wall->is_paused;
 	wall->is_paused = is_paused;
-	wall->is_in_storm = false;
-	wall->last_switch_ns = system_now_ns();
+	wall->pace.doublings = 0;
 	return is_paused == was_paused || hold(&wall->pending, change, err);
 }
 
@@ -293,48 +287,34 @@ static bool note_gap(struct wall *wall, struct error *err)
 	return hold(&wall->pending, lost, err) && hold(&wall->pending, found, err);
 }
 
-static bool watch_for_storm(struct wall *wall, uint64_t now, struct error *err)
-{
-	uint64_t rate = wall->switches * 1000 / ((now - wall->last_check_ns) / MILLISECOND);
-	wall->most_switches_a_second = MAX(wall->most_switches_a_second, rate);
-	wall->switches = 0;
-	bool is_storm = rate > MOST_SAMPLED_SWITCHES / (wall->is_in_storm ? 2 : 1);
-	if (wall->is_paused || is_storm == wall->is_in_storm)
-		return true;
-	wall->is_in_storm = is_storm;
-	return session_sample_switches(wall->session, !is_storm, err);
-}
-
 bool wall_end_pass(struct wall *wall, struct error *err)
 {
 	uint64_t now = wall->last_pass_ns = system_now_ns();
-	if (wall->switches != wall->switches_at_last_pass)
-		wall->last_switch_ns = now;
 	if (!note_gap(wall, err) || !apply_due_changes(wall, err))
 		return false;
-	if (now - wall->last_check_ns >= CHECK_EVERY_MS * MILLISECOND) {
+	if (now - wall->last_split_ns >= SPLIT_EVERY_MS * MILLISECOND) {
+		wall->last_split_ns = now;
 		if (!thread_times_split(&wall->times, wall->horizon, LONGEST_SPAN_MS * MILLISECOND,
-					err) ||
-		    !watch_for_storm(wall, now, err))
+					err))
 			return false;
-		wall->last_check_ns = now;
 	}
-	wall->switches_at_last_pass = wall->switches;
-	return wall->is_paused || stack_poller_run(&wall->poller, &wall->times, wall->horizon, err);
+	wall_pace_update(&wall->pace, now);
+	if (wall->is_paused)
+		return true;
+	bool is_calm = !wall->pace.is_in_storm;
+	return (session_samples_switches(wall->session) == is_calm ||
+		session_sample_switches(wall->session, is_calm, err)) &&
+	       stack_poller_run(&wall->poller, &wall->times, wall->horizon, err);
 }
 
 uint64_t wall_next_pass_ns(const struct wall *wall)
 {
 	const struct stack_poller *poller = &wall->poller;
-	bool is_polling = (!session_samples_switches(wall->session) && poller->stack) ||
-			  !stack_poller_is_idle(poller);
 	/* A poller that has used up its budget has no use for frequent turns. */
-	uint64_t shortest = is_polling && poller->credit_ns > 0 ? PAUSE_WHILE_POLLING_MS
-								: PAUSE_WHILE_SAMPLING_MS;
-	uint64_t quiet = wall->last_pass_ns - MIN(wall->last_switch_ns, wall->last_pass_ns);
-	uint64_t pause = stack_poller_is_idle(poller) ? quiet / 100 : 0;
-	return wall->last_pass_ns +
-	       MIN(MAX(pause, shortest * MILLISECOND), LONGEST_PAUSE_MS * MILLISECOND);
+	bool is_polling = !wall->is_paused && poller->credit_ns > 0 &&
+			  (!stack_poller_is_idle(poller) ||
+			   (poller->stack && !session_samples_switches(wall->session)));
+	return wall->last_pass_ns + wall_pace_pause(&wall->pace, is_polling);
 }
 
 /* Its life. */
@@ -383,7 +363,7 @@ struct wall *wall_new(const struct recording *recording, struct session *session
 			       by_role[ROLE_UNSAMPLED],
 			       .times = { write_span, wall, .is_paused = true },
 			       .is_paused = true,
-			       .last_check_ns = system_now_ns() };
+			       .pace.window_start = system_now_ns() };
 	struct poller_sink found = { take_change, take_polled_sample, wall };
 	if (stack_poller_init(&wall->poller, found, wall->waits,
 			      polled_stack_size(options->sampling.call_graph),
@@ -414,7 +394,7 @@ void wall_advise(const struct wall *wall)
 	const struct stack_poller *poller = &wall->poller;
 	const struct notifier *notifier = wall->options->notifier;
 	uint64_t lacking = wall->blocked_without_stack_ns;
-	bool was_storm = wall->most_switches_a_second > MOST_SAMPLED_SWITCHES;
+	bool was_storm = wall->pace.most_switches_a_second;
 	/* A few milliseconds go to the short waits of any program's start. */
 	bool is_much = lacking >= 20 * MILLISECOND &&
 		       (lacking >= wall->blocked_ns / 100 * NOTEWORTHY_PERCENT ||
@@ -422,8 +402,8 @@ void wall_advise(const struct wall *wall)
 	if (!is_much || wall->options->sampling.call_graph.mode == CALL_GRAPH_NONE)
 		return;
 	char start[96];
-	snprintf(start, sizeof start, "%s of the blocked time has its length but no stack",
-		 share_of(lacking, wall->blocked_ns).text);
+	snprintf(start, sizeof start, "%s of blocked time (%s) has no stack",
+		 duration_of(lacking).text, share_of(lacking, wall->blocked_ns).text);
 	if (poller->denials > poller->looks / 2)
 		notify(notifier, NOTICE_WARNING, "%s: pconv may not read the threads, %s", start,
 		       thread_peek_explain_denial(wall->options->system));
@@ -434,7 +414,7 @@ void wall_advise(const struct wall *wall)
 		       "to sample a stack at every switch, whatever it costs, record as root with "
 		       "-e cpu-clock,cs/period=1/ --switch-events in place of --wall, and convert "
 		       "with --event wall",
-		       start, wall->most_switches_a_second);
+		       start, wall->pace.most_switches_a_second);
 	else if (!session_switch_event(wall->session))
 		notify(notifier, NOTICE_WARNING,
 		       "%s: %s\nrecord as root or with CAP_PERFMON, and without --all-user, which "

@@ -1,0 +1,24 @@
+/* thread_shares: how long each thread of a summary ran and waited, and where it waited most. */
+#pragma once
+
+#include "profile/call_tree.h"
+
+struct thread_share {
+	int32_t pid, tid;
+	const char *comm;		      /* the one that it had for longest */
+	uint64_t running, blocked, preempted; /* weight; the first is all that is not marked */
+	uint64_t samples;
+	const char *waits_in; /* the function that asked for most of its blocked time, or NULL */
+};
+
+/* Zeroed is empty. It borrows text from the summary and the tree. */
+struct thread_shares {
+	ARRAY(struct thread_share); /* the one that ran longest first */
+};
+
+/*
+ * Of the summary's first event. The summary keeps tids apart, and `owners` has the node of `tree`
+ * that each row counts for: see call_tree_waiter().
+ */
+MUST_CHECK bool thread_shares_find(const struct summary *summary, const struct call_tree *tree,
+				   const uint32_t *owners, struct thread_shares *shares);
