@@ -1,5 +1,6 @@
 #include "capture/sampling/attach.h"
 
+#include "base/bytes.h"
 #include "capture/events/refusal.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 
 enum {
 	MOST_THREAD_SCANS = 16,
+	FORKED_TID_AT = 16, /* in a FORK record */
 };
 
 struct attacher attacher_for(const struct session_options *options, struct target *target,
@@ -124,6 +126,39 @@ static bool open_thread(struct attacher *attacher, uint32_t thread, const struct
 	return true;
 }
 
+static bool list_forked(struct ring *ring, struct map *forked, struct error *err)
+{
+	SCOPED(buffer) struct buffer scratch = { 0 };
+	struct bytes record;
+	uint64_t position = ring->tail;
+	for (ring_snapshot(ring); position != ring->head;) {
+		if (!ring_peek(ring, &position, &scratch, &record, err))
+			return false;
+		if (record.size >= FORKED_TID_AT + 4 &&
+		    load_u32(record.data, HOST_BIG_ENDIAN) == PERF_RECORD_FORK &&
+		    !map_put(forked, load_u32(record.data + FORKED_TID_AT, HOST_BIG_ENDIAN), 0))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
+
+/* A thread whose fork was recorded has inherited the events, and so will those that it starts. */
+static bool check_inheritance(struct attacher *attacher, size_t first_thread, struct error *err)
+{
+	struct map forked = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < attacher->rings->cpus.count; i++)
+		ok = list_forked(&attacher->rings->cpus.items[i].rings[RING_SIDE_BAND].ring,
+				 &forked, err);
+	const struct target *target = attacher->target;
+	for (size_t i = first_thread; i < target->threads.count; i++)
+		attacher->may_lack_threads |=
+			attacher->options->target.no_inherit ||
+			map_get(&forked, (uint32_t)target->threads.items[i].tid) == NO_INDEX;
+	map_free(&forked);
+	return ok;
+}
+
 /*
  * A thread that starts before its creator's events are open inherits none, so the threads are
  * listed again until there is no new one. The same goes for processes, with --children.
@@ -135,11 +170,12 @@ static bool open_threads(struct attacher *attacher, const struct cpu_set *presen
 	uint32_t opened = 0;
 	for (int scan = 0; opened < thread_count(target); scan++) {
 		attacher->may_have_duplicates = scan && !attacher->options->target.no_inherit;
+		if (scan == MOST_THREAD_SCANS && !check_inheritance(attacher, opened, err))
+			return false;
 		for (; opened < thread_count(target); opened++)
 			if (!open_thread(attacher, opened, present, err))
 				return false;
-		attacher->may_lack_threads = scan == MOST_THREAD_SCANS;
-		if (target->processes.count && !attacher->may_lack_threads &&
+		if (target->processes.count && scan < MOST_THREAD_SCANS &&
 		    !target_rescan_threads(target, attacher->options->system, scan > 0, err))
 			return false;
 	}

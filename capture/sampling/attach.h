@@ -14,7 +14,7 @@ struct attacher {
 	struct event_opener opener;
 	struct ring_sizes sizes;
 	bool may_have_duplicates; /* a thread started while attaching: see duplicates.h */
-	bool may_lack_threads;	  /* each listing had new ones */
+	bool may_lack_threads;	  /* the last listing had new ones without events */
 };
 
 /* It borrows all four, and owns nothing that needs freeing. */

@@ -56,11 +56,11 @@ static void release_read_room(struct ring *ring)
 	}
 }
 
-bool ring_next(struct ring *ring, struct buffer *scratch, struct bytes *record, struct error *err)
+bool ring_peek(const struct ring *ring, uint64_t *position, struct buffer *scratch,
+	       struct bytes *record, struct error *err)
 {
-	release_read_room(ring);
 	*record = (struct bytes){ 0 };
-	uint64_t waiting = ring->head - ring->tail;
+	uint64_t waiting = ring->head - *position;
 	if (!waiting)
 		return true;
 	if (waiting > ring->size)
@@ -69,7 +69,7 @@ bool ring_next(struct ring *ring, struct buffer *scratch, struct bytes *record, 
 			    ring->size, waiting);
 
 	/* Records are 8-aligned, so a header never wraps. */
-	size_t start = ring->tail & (ring->size - 1);
+	size_t start = *position & (ring->size - 1);
 	size_t size = record_stated_size(ring->data + start, HOST_BIG_ENDIAN);
 	if (size < RECORD_HEADER_SIZE || size % 8 || size > waiting)
 		return FAIL(err, STATUS_MALFORMED,
@@ -86,6 +86,12 @@ bool ring_next(struct ring *ring, struct buffer *scratch, struct bytes *record, 
 			return FAIL_MEMORY(err);
 		record->data = scratch->data;
 	}
-	ring->tail += size;
+	*position += size;
 	return true;
+}
+
+bool ring_next(struct ring *ring, struct buffer *scratch, struct bytes *record, struct error *err)
+{
+	release_read_room(ring);
+	return ring_peek(ring, &ring->tail, scratch, record, err);
 }

@@ -28,6 +28,10 @@ void ring_unmap(struct ring *ring, const struct capture_system *system); /* twic
 /* Returns how many bytes wait. */
 uint64_t ring_snapshot(struct ring *ring);
 
+/* Like ring_next(), but from `position`, which starts as `tail`, and the kernel is told nothing. */
+MUST_CHECK bool ring_peek(const struct ring *ring, uint64_t *position, struct buffer *scratch,
+			  struct bytes *record, struct error *err);
+
 /*
  * The next record of this pass, or an empty span after the last. It is valid until the next call,
  * which lets the kernel reuse its room. One that wraps round the end is joined up in `scratch`.

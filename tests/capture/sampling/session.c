@@ -236,25 +236,40 @@ Test(session, threads_that_start_meanwhile_are_sampled_exactly_once)
 	session_close(session);
 }
 
-static void *idle(void *argument)
+static struct chain {
+	bool is_long; /* each thread starts the next; else the first starts all */
+	sem_t asked, started;
+} chain;
+
+static void *start_next(void *argument)
 {
+	pthread_t thread;
+	bool starts = !argument || chain.is_long;
+	sem_post(&chain.started);
+	for (; starts && !sem_wait(&chain.asked); starts = !chain.is_long)
+		if (pthread_create(&thread, NULL, start_next, &chain))
+			break;
 	pause();
-	return argument;
+	return NULL;
 }
 
+/* The newest thread has no events yet when it is asked. */
 static int open_and_start_another(void *context, struct perf_event_attr *attr, int pid, int cpu,
 				  int group_fd, unsigned long flags)
 {
 	static int last_pid;
-	pthread_t thread;
-	if (pid > last_pid)
-		cr_assert(!pthread_create(&thread, NULL, idle, NULL) && !pthread_detach(thread));
+	if (pid > last_pid && pid != getpid() && pid != own_thread_id())
+		cr_assert(!sem_post(&chain.asked) && !sem_wait(&chain.started));
 	last_pid = MAX(last_pid, pid);
 	return real_system.open_event(context, attr, pid, cpu, group_fd, flags);
 }
 
-Test(session, threads_that_never_stop_starting_get_a_warning)
+static size_t warnings_while_threads_start(bool is_long)
 {
+	pthread_t first;
+	chain.is_long = is_long;
+	cr_assert(!sem_init(&chain.asked, 0, 0) && !sem_init(&chain.started, 0, 0) &&
+		  !pthread_create(&first, NULL, start_next, NULL) && !sem_wait(&chain.started));
 	char pid[16];
 	snprintf(pid, sizeof pid, "%d", getpid());
 	struct capture_system system = real_system;
@@ -267,9 +282,20 @@ Test(session, threads_that_never_stop_starting_get_a_warning)
 	options.system = &system;
 	options.notifier = &log.notifier;
 	session_close(open_or_fail(&options));
-	cr_assert_eq(log.notices.count, 1);
-	cr_assert(strstr(log.notices.items[0].text, "threads kept starting"));
+	size_t count = log.notices.count;
+	cr_assert(!count || strstr(log.notices.items[0].text, "threads kept starting"));
 	notice_log_free(&log);
+	return count;
+}
+
+Test(session, threads_that_stay_ahead_of_the_listing_get_a_warning)
+{
+	cr_assert_eq(warnings_while_threads_start(true), 1);
+}
+
+Test(session, threads_that_inherit_their_events_get_none)
+{
+	cr_assert_eq(warnings_while_threads_start(false), 0);
 }
 
 /* CPUs that come and go. This thread stands in for all that runs on a CPU. */
