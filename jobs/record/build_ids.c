@@ -47,11 +47,6 @@ static bool identify(struct mapped_path *known, struct record *record, struct bu
 	return true;
 }
 
-static bool are_equal(const struct build_id *a, const struct build_id *b)
-{
-	return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);
-}
-
 static void identify_by_stamp(struct record *record, const struct mapped_file *file, bool is_sure)
 {
 	struct rec_mmap *map = &record->mmap;
@@ -74,12 +69,12 @@ static bool tell_twins_apart(struct build_ids *ids, uint32_t path, struct record
 	struct mapped_path *known = &ids->by_path.items[path];
 	struct mapped_file *file = &known->last_read;
 	const struct build_id *id = &record->mmap.build_id;
-	if (!(are_equal(&file->id, id) && mapped_file_is_current(file, record)) &&
+	if (!(build_ids_are_equal(&file->id, id) && mapped_file_is_current(file, record)) &&
 	    !mapped_file_read(file, record, err))
 		return false;
 	uint64_t key = hash_bytes(id->bytes, id->size, path);
 	uint32_t first = map_get(&ids->first_names, key);
-	bool has_id = are_equal(&file->id, id);
+	bool has_id = build_ids_are_equal(&file->id, id);
 	if (first == NO_INDEX)
 		return !has_id || map_put(&ids->first_names, key, file->names_hash) ||
 		       FAIL_MEMORY(err);
@@ -122,17 +117,18 @@ bool build_ids_complete(struct build_ids *ids, struct record *record, struct err
 	}
 	if (is_new)
 		known->id = id;
-	known->is_ambiguous |= !are_equal(&known->id, &id);
+	known->is_ambiguous |= !build_ids_are_equal(&known->id, &id);
 	return true;
 }
 
-const struct stat *build_ids_last_status(const struct build_ids *ids, const struct record *mapping)
+const struct mapped_file *build_ids_last_file(const struct build_ids *ids,
+					      const struct record *mapping)
 {
 	const char *path = mapping->mmap.path;
 	uint32_t number = intern_find(&ids->paths, path, strlen(path));
 	const struct mapped_file *file =
 		number == NO_INDEX ? NULL : &ids->by_path.items[number].last_read;
-	return file && file->status.st_nlink && !file->holds_generated_code ? &file->status : NULL;
+	return file && file->status.st_nlink && !file->holds_generated_code ? file : NULL;
 }
 
 bool build_ids_set_apart(struct record *record, struct buffer *out, struct error *err)

@@ -33,8 +33,9 @@ void build_ids_free(struct build_ids *ids);
 /* Takes an MMAP or MMAP2, and gives it a stamp, or an id with MISC_MMAP_BUILD_ID. */
 MUST_CHECK bool build_ids_complete(struct build_ids *ids, struct record *record, struct error *err);
 
-/* After that: the status of its file, or NULL if that is deleted or holds no compiled code. */
-const struct stat *build_ids_last_status(const struct build_ids *ids, const struct record *mapping);
+/* After that: its file, or NULL if that is deleted or holds no compiled code. */
+const struct mapped_file *build_ids_last_file(const struct build_ids *ids,
+					      const struct record *mapping);
 
 /*
  * Turns a mapping of the kernel or a module into an MMAP, the only form in which samply finds it.

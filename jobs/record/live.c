@@ -44,7 +44,7 @@ struct live *live_new(const struct live_options *options, struct error *err)
 	*live = (struct live){ options->output, *options->recording,
 			       .symbol_options = { .inlines = options->stores_names,
 						   .lines = options->stores_names,
-						   .live = true,
+						   .live = options->reads_files,
 						   .notifier = options->notifier },
 			       .unwinder = { options->recording, options->output,
 					     options->wait_stacks } };

@@ -17,6 +17,7 @@ struct live_options {
 	struct write_behind *output;
 	const struct notifier *notifier;
 	bool stores_names, is_stream;
+	bool reads_files; /* without that, it only keeps the history */
 	enum runtime_start runtime_start;
 	struct wait_stack_sink wait_stacks;
 };

@@ -2,7 +2,6 @@
 
 #include "base/scoped.h"
 #include "capture/system.h"
-#include "jobs/record/mapped_file.h"
 #include "symbols/find/process_files.h"
 #include "symbols/find/provider.h"
 
@@ -12,15 +11,15 @@
 #include <sys/sysmacros.h>
 
 enum {
-	/* The checks take at most one part in so many of the time, however many files there are. */
-	PAUSE_FACTOR = 300,
+	PAUSE_FOR_EACH_FILE_NS = 500 * 1000, /* a check of one takes a few microseconds */
 };
 
 struct watched_file {
-	struct record mapping; /* the first, with a path of its own */
+	struct record mapping; /* the latest, with a path of its own */
 	dev_t device;
 	ino_t inode;
-	uint64_t change_ns;
+	uint64_t change_ns, write_ns;
+	struct build_id id; /* as of those times */
 };
 
 void overwrites_free(struct overwrites *overwrites)
@@ -38,14 +37,21 @@ static uint64_t key_of(const struct watched_file *file)
 }
 
 bool overwrites_watch(struct overwrites *overwrites, const struct record *mapping,
-		      const struct stat *status, struct error *err)
+		      const struct mapped_file *mapped, struct error *err)
 {
-	struct watched_file file = { *mapping, status->st_dev, status->st_ino,
-				     file_time_ns(status->st_ctim) };
+	const struct stat *status = &mapped->status;
+	struct watched_file file = { *mapping,
+				     status->st_dev,
+				     status->st_ino,
+				     file_time_ns(status->st_ctim),
+				     file_time_ns(status->st_mtim),
+				     mapped->id };
 	uint32_t known = map_get(&overwrites->by_inode, key_of(&file));
 	if (known != NO_INDEX) {
-		/* The way into a container is through a process that still runs. */
-		overwrites->files.items[known].mapping.mmap.pid = mapping->mmap.pid;
+		/* The way to a file in a container, or to a deleted one, is through a process. */
+		struct rec_mmap *latest = &overwrites->files.items[known].mapping.mmap;
+		latest->pid = mapping->mmap.pid;
+		latest->start = mapping->mmap.start;
 		return true;
 	}
 	char *path = strdup(mapping->mmap.path);
@@ -77,7 +83,33 @@ static bool find_again(const struct watched_file *file, struct stat *status)
 	       is_at(path, file, status);
 }
 
+static const struct rec_mmap *find_mapping(const struct process_maps *maps, uint64_t address)
+{
+	for (size_t i = 0; i < maps->count; i++)
+		if (address - maps->items[i].start < maps->items[i].length)
+			return &maps->items[i];
+	return NULL;
+}
+
+/* A file may have been overwritten just before it was renamed or deleted. */
+static bool take_last_look(const struct watched_file *file, struct stat *status, bool *was_written,
+			   struct error *err)
+{
+	SCOPED(process_maps) struct process_maps maps = { 0 };
+	SCOPED(fd) int fd = -1;
+	if (!process_maps_read(&maps, file->mapping.mmap.pid, err))
+		return false;
+	const struct rec_mmap *running = find_mapping(&maps, file->mapping.mmap.start);
+	if (running && running->inode == file->inode &&
+	    !process_open_mapped(&maps, running, &fd, err))
+		return false;
+	*was_written = fd >= 0 && !fstat(fd, status) && status->st_ino == file->inode &&
+		       file_time_ns(status->st_mtim) != file->write_ns;
+	return true;
+}
+
 struct users {
+	const struct watched_file *file;
 	struct record model; /* of their new mappings */
 	ARRAY(struct rec_mmap);
 	bool has_failed;
@@ -90,6 +122,11 @@ static void collect_user(void *context, const struct mapping *mapping, int32_t p
 	struct rec_mmap map = users->model.mmap;
 	if (module->kind != MODULE_ELF || strcmp(module->path, map.path) != 0)
 		return;
+	/* The path may have led to another file when the process mapped it. */
+	const struct module_key *key = module_key(mapping->module);
+	if (key->build_id.size ? !build_ids_are_equal(&key->build_id, &users->file->id)
+			       : key->inode != users->file->inode)
+		return;
 	map.pid = map.tid = pid;
 	map.start = mapping->start;
 	map.length = mapping->end - mapping->start;
@@ -97,23 +134,21 @@ static void collect_user(void *context, const struct mapping *mapping, int32_t p
 	users->has_failed |= !ARRAY_PUSH(users, map);
 }
 
-/* The path may have led to another file when the process mapped it. */
+/* A copy has the same build id. */
 static bool maps_another_file(const struct rec_mmap *map, bool *verdict, struct error *err)
 {
 	SCOPED(process_maps) struct process_maps maps = { 0 };
 	if (!process_maps_read(&maps, map->pid, err))
 		return false;
-	*verdict = false;
-	for (size_t i = 0; i < maps.count; i++)
-		if (map->start - maps.items[i].start < maps.items[i].length)
-			*verdict = maps.items[i].inode != map->inode;
+	const struct rec_mmap *running = find_mapping(&maps, map->start);
+	*verdict = running && running->inode != map->inode;
 	return true;
 }
 
-static bool map_again(struct overwrites *overwrites, struct live *live,
-		      const struct watched_file *file, uint64_t time, struct error *err)
+static bool map_again(struct overwrites *overwrites, struct live *live, struct watched_file *file,
+		      uint64_t time, struct error *err)
 {
-	struct users users = { file->mapping };
+	struct users users = { file, file->mapping };
 	struct record *record = &users.model;
 	record->raw.misc = MODE_USER;
 	record->mmap = (struct rec_mmap){ .major = major(file->device),
@@ -134,6 +169,9 @@ static bool map_again(struct overwrites *overwrites, struct live *live,
 		     (is_another || overwrites->add(overwrites->context, record, err));
 	}
 	free(users.items);
+	struct mapped_file now = { 0 };
+	ok = ok && mapped_file_read(&now, record, err);
+	file->id = now.id;
 	return ok;
 }
 
@@ -146,6 +184,23 @@ static bool index_files(struct overwrites *overwrites, struct error *err)
 	return true;
 }
 
+static bool check_file(struct overwrites *overwrites, struct live *live, struct watched_file *file,
+		       bool *is_done, struct error *err)
+{
+	struct stat status;
+	bool is_there = find_again(file, &status);
+	bool has_changed = is_there && file_time_ns(status.st_ctim) != file->change_ns;
+	if (!is_there && !take_last_look(file, &status, &has_changed, err))
+		return false;
+	uint64_t time;
+	*is_done = !is_there && !has_changed;
+	if (!has_changed || !mapped_file_change_time(&file->mapping, &status, &time))
+		return true;
+	file->change_ns = file_time_ns(status.st_ctim);
+	file->write_ns = file_time_ns(status.st_mtim);
+	return map_again(overwrites, live, file, time, err);
+}
+
 bool overwrites_check(struct overwrites *overwrites, struct live *live, struct error *err)
 {
 	uint64_t began = system_now_ns();
@@ -153,26 +208,16 @@ bool overwrites_check(struct overwrites *overwrites, struct live *live, struct e
 		return true;
 	bool ok = true;
 	size_t kept = 0, count = overwrites->files.count;
-	uint64_t spent_mapping = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct watched_file file = overwrites->files.items[i];
-		struct stat status;
-		if (!find_again(&file, &status)) {
+		bool is_done = false;
+		ok = ok && check_file(overwrites, live, &file, &is_done, err);
+		if (is_done)
 			free((char *)file.mapping.mmap.path);
-			continue;
-		}
-		uint64_t time;
-		if (ok && file_time_ns(status.st_ctim) != file.change_ns &&
-		    mapped_file_change_time(&file.mapping, &status, &time)) {
-			uint64_t before = system_now_ns();
-			ok = map_again(overwrites, live, &file, time, err);
-			file.change_ns = file_time_ns(status.st_ctim);
-			spent_mapping += system_now_ns() - before;
-		}
-		overwrites->files.items[kept++] = file;
+		else
+			overwrites->files.items[kept++] = file;
 	}
 	overwrites->files.count = kept;
-	overwrites->next_check_ns =
-		began + PAUSE_FACTOR * (system_now_ns() - began - spent_mapping);
+	overwrites->next_check_ns = began + kept * PAUSE_FOR_EACH_FILE_NS;
 	return ok && (kept == count || index_files(overwrites, err));
 }

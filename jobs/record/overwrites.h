@@ -7,8 +7,7 @@
 #pragma once
 
 #include "jobs/record/live.h"
-
-#include <sys/stat.h>
+#include "jobs/record/mapped_file.h"
 
 /* The caller sets the first two members, and zeroes the rest. */
 struct overwrites {
@@ -22,9 +21,8 @@ struct overwrites {
 
 void overwrites_free(struct overwrites *overwrites);
 
-/* `status` is that of the file that `mapping` maps. */
 MUST_CHECK bool overwrites_watch(struct overwrites *overwrites, const struct record *mapping,
-				 const struct stat *status, struct error *err);
+				 const struct mapped_file *mapped, struct error *err);
 
 /* Before the first sample of a pass, when its side-band is through. */
 MUST_CHECK bool overwrites_check(struct overwrites *overwrites, struct live *live,

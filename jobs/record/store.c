@@ -19,7 +19,7 @@ struct record_store {
 	struct write_behind *output;
 	struct wait_watch watch;
 	struct naming_watch naming_watch;
-	struct live *live; /* NULL if nothing is unwound or named */
+	struct live *live;
 	struct wall *wall; /* NULL without --wall */
 	struct build_ids build_ids;
 	struct remapper remapper;
@@ -138,9 +138,9 @@ static bool start_writing(struct record_store *store, const struct record_option
 		.wait_stacks = { take_wait_stack, store },
 	};
 	store->naming_watch = options->naming_watch;
-	return !(live.stores_names || record_store_needs_unwinding(session) ||
-		 options->session.sampling.wall) ||
-	       (store->live = live_new(&live, err));
+	live.reads_files = live.stores_names || record_store_needs_unwinding(session) ||
+			   options->session.sampling.wall;
+	return (store->live = live_new(&live, err));
 }
 
 static bool write_id_apart(struct record_store *store, struct record *mapping, struct error *err)
@@ -154,9 +154,7 @@ static bool write_id_apart(struct record_store *store, struct record *mapping, s
 static bool write_record(struct record_store *store, const struct raw_record *raw,
 			 const struct raw_record *written, struct error *err)
 {
-	struct bytes bytes = { written->data, written->size };
-	return store->live ? live_add(store->live, raw, bytes, err)
-			   : write_behind_add(store->output, bytes, err);
+	return live_add(store->live, raw, (struct bytes){ written->data, written->size }, err);
 }
 
 /* Adds the build id to `record`. Unless `is_made_up`, it was decoded from its raw form. */
@@ -259,10 +257,9 @@ static bool add_mapping(struct record_store *store, const struct raw_record *raw
 	    !write_mapping(store, &record, false, err) ||
 	    !remapper_review(&store->remapper, &record, err))
 		return false;
-	const struct stat *status = store->live && raw->type == RECORD_MMAP2
-					    ? build_ids_last_status(&store->build_ids, &record)
-					    : NULL;
-	return !status || overwrites_watch(&store->overwrites, &record, status, err);
+	const struct mapped_file *file =
+		raw->type == RECORD_MMAP2 ? build_ids_last_file(&store->build_ids, &record) : NULL;
+	return !file || overwrites_watch(&store->overwrites, &record, file, err);
 }
 
 static bool add_record(void *context, const struct raw_record *raw, struct error *err)
@@ -273,8 +270,7 @@ static bool add_record(void *context, const struct raw_record *raw, struct error
 	if (raw->type == RECORD_SAMPLE) {
 		bool is_first = !store->is_within_samples;
 		store->is_within_samples = true;
-		if (is_first && store->live &&
-		    !overwrites_check(&store->overwrites, store->live, err))
+		if (is_first && !overwrites_check(&store->overwrites, store->live, err))
 			return false;
 		if (raw->event == session_switch_event(store->session))
 			return unwind_wait(store, raw, err);
@@ -312,20 +308,16 @@ bool record_store_is_full(const struct record_store *store)
 bool record_store_end_round(struct record_store *store, struct error *err)
 {
 	return remapper_end_pass(&store->remapper, store->times.last, err) &&
-	       write_behind_end_round(store->output, err) &&
-	       (!store->live || live_end_round(store->live, err));
+	       write_behind_end_round(store->output, err) && live_end_round(store->live, err);
 }
 
 bool record_store_finish(struct record_store *store, struct record_result *result,
 			 struct error *err)
 {
 	struct stored_names names = { 0 };
-	bool ok = true;
-	if (store->live) {
-		ok = live_finish_names(store->live, store->naming_watch, &names, err);
-		result->has_abandoned_threads = live_is_abandoned(store->live);
-		ok = live_advise(store->live, err) && ok;
-	}
+	bool ok = live_finish_names(store->live, store->naming_watch, &names, err);
+	result->has_abandoned_threads = live_is_abandoned(store->live);
+	ok = live_advise(store->live, err) && ok;
 	if (store->wall)
 		wall_advise(store->wall);
 	ok = write_behind_wait(store->output, store->watch, err) && ok;

@@ -187,20 +187,45 @@ __attribute__((section(".entry"))) void entry(void) {
 """
 
 
+def record_running_on(folder: Path, ids: str, change: str, *options: str) -> Path:
+    for number in 1, 2:
+        compile_program(folder / f"lib{number}.so", BARE_LIBRARY, "-O1", "-fomit-frame-pointer",
+                        "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", ID_FLAGS[ids],
+                        f"-DLEAF=leaf_{number}", f"-DFRAME={256 * number}")
+    shutil.copy(folder / "lib1.so", folder / "libapp.so")
+    compile_program(folder / "app", RUNS_ON, "-Wl,--no-as-needed,-z,now,-rpath,$ORIGIN",
+                    f"-L{folder}", "-lapp")
+    record(folder / "a.data", *CLOCK, *options, "./app", change, cwd=folder)
+    return folder / "a.data"
+
+
+@pytest.mark.parametrize("options", ["--call-graph dwarf", "-g --no-names"])
+def test_a_library_that_is_put_back_does_not_name_the_other(tmp_path: Path, options: str) -> None:
+    data = record_running_on(tmp_path, "sha1", "cp lib2.so libapp.so", *options.split())
+    shutil.copy(tmp_path / "lib1.so", tmp_path / "libapp.so")
+    done = pconv("to-folded", data)
+    stacks = parse_folded(done.stdout)
+    assert weight_under(stacks, "leaf_1") / sum(stacks.values()) == pytest.approx(0.5, abs=0.2)
+    assert b"rebuilt or replaced" in done.stderr
+
+
+def test_an_ended_process_is_not_taken_for_a_user_of_its_successor(tmp_path: Path) -> None:
+    build(tmp_path, 1, "sha1").rename(tmp_path / "app")
+    build(tmp_path, 2, "sha1")
+    script = """./app 9000 & sleep 0.1; mv v2 app; ./app 0; sleep 0.15
+        kill -STOP $PPID; chmod 755 app; sleep 0.03; kill $!; wait; kill -CONT $PPID"""
+    stacks = folded(record_script(tmp_path, script))
+    assert whole(stacks, 1) and weight_under(stacks, "leaf_2") < 0.02 * whole(stacks, 1)
+
+
 @pytest.mark.parametrize("change, runs_new_code", [
     ("cp lib2.so libapp.so", True), ("cp -p lib2.so libapp.so", True), ("touch libapp.so", False),
+    ("cp lib2.so libapp.so; mv libapp.so kept", True),
     ("cp lib1.so new; mv new libapp.so; ./app true; cp lib2.so libapp.so", False)])
 @pytest.mark.parametrize("ids", ["none", "sha1"])
 def test_a_process_runs_on_in_an_overwritten_library(tmp_path: Path, ids: str, change: str,
                                                      runs_new_code: bool) -> None:
-    for number in 1, 2:
-        compile_program(tmp_path / f"lib{number}.so", BARE_LIBRARY, "-O1", "-fomit-frame-pointer",
-                        "-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", ID_FLAGS[ids],
-                        f"-DLEAF=leaf_{number}", f"-DFRAME={256 * number}")
-    shutil.copy(tmp_path / "lib1.so", tmp_path / "libapp.so")
-    compile_program(tmp_path / "app", RUNS_ON, "-Wl,--no-as-needed,-z,now,-rpath,$ORIGIN",
-                    f"-L{tmp_path}", "-lapp")
-    record(tmp_path / "a.data", *CLOCK, "./app", change, cwd=tmp_path)
+    record_running_on(tmp_path, ids, change)
     samples = json_lines("to-json", "--lines", tmp_path / "a.data")
     stacks = [[frame.get("symbol") for frame in sample["callchain"]] for sample in samples
               if sample["pid"] == samples[0]["pid"] and "libapp" in sample["callchain"][0]["dso"]]
