@@ -130,6 +130,15 @@ static void check_records(struct diagnosis *diagnosis, const struct census *cens
 			      census->unknown_ids);
 		conclude(diagnosis, "unknown_ids", NOTICE_WARNING, NULL);
 	}
+	if (census->timeless_waits) {
+		buffer_printf(&diagnosis->text,
+			      "%" PRIu64
+			      " wait%s no time, as perf adds them up, so --time leaves them out",
+			      census->timeless_waits,
+			      census->timeless_waits == 1 ? " has" : "s have");
+		conclude(diagnosis, "timeless_waits", NOTICE_WARNING,
+			 "'pconv record --wall' gives each wait its time");
+	}
 	if (census->late_side_band) {
 		buffer_printf(&diagnosis->text,
 			      "%" PRIu64

@@ -65,9 +65,27 @@ JOB(to_html_with_base)
 	return convert_to_html(input, &options, out, err);
 }
 
+/* Most recordings have no waits, and that is no failure of the input. */
+static bool as_wall(bool (*job)(const struct input_options *, struct output *, struct error *),
+		    struct input_options input, struct output *out, struct error *err)
+{
+	input.filter.event = "wall";
+	return job(&input, out, err) || err->status == STATUS_USAGE;
+}
+
+JOB(to_html_of_wall)
+{
+	return as_wall(to_html, *input, out, err);
+}
+
 JOB(info_as_text)
 {
 	return info_write(input, INFO_TEXT, out, err);
+}
+
+JOB(info_of_wall)
+{
+	return as_wall(info_as_text, *input, out, err);
 }
 
 JOB(info_as_json)
@@ -113,8 +131,10 @@ FORMS(to_folded, { "to-folded", to_folded }, { "to-folded --base", to_folded_wit
 FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
       { "to-json --records", convert_to_records });
 FORMS(to_pprof, { "to-pprof", to_pprof }, { "to-pprof --plain-types", to_pprof_with_plain_types });
-FORMS(to_html, { "to-html", to_html }, { "to-html --base", to_html_with_base, true });
-FORMS(info, { "info", info_as_text }, { "info --json", info_as_json });
+FORMS(to_html, { "to-html", to_html }, { "to-html --base", to_html_with_base, true },
+      { "to-html -e wall", to_html_of_wall });
+FORMS(info, { "info", info_as_text }, { "info --json", info_as_json },
+      { "info -e wall", info_of_wall });
 FORMS(check, { "check", check });
 FORMS(repair, { "repair", repair });
 FORMS(pack, { "pack", pack });

@@ -181,6 +181,9 @@ struct totals totals_of_info(struct bytes document)
 	struct totals totals = { 0 };
 	json_t *root = parse_json(document), *events = json_object_get(root, "events");
 	for (size_t i = 0; i < json_array_size(events); i++) {
+		/* The event wall, which has no attr, repeats what its parts hold. */
+		if (!json_object_get(json_array_get(events, i), "attr"))
+			continue;
 		totals.samples += number_in(json_array_get(events, i), "samples", &totals);
 		totals.weight += number_in(json_array_get(events, i), "weight", &totals);
 	}

@@ -24,6 +24,7 @@ struct census {
 	struct loss loss;
 	uint64_t late_side_band; /* records that were applied after their time */
 	uint64_t late_build_ids; /* records in a file that came after a sample */
+	uint64_t timeless_waits; /* perf's sums, if a range of time leaves them out */
 	uint64_t unknown_ids;	 /* counter values that belong to no event */
 
 	uint64_t samples;			    /* records */

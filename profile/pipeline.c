@@ -238,6 +238,15 @@ static bool ends_exec(struct pipeline *pipeline, const struct raw_record *sample
 	return true;
 }
 
+/* perf writes its sums of waits last, without true times. */
+static bool meet_summed_wait(struct pipeline *pipeline, struct error *err)
+{
+	const struct sample_filter *filter = pipeline->setup.filter;
+	pipeline->census->timeless_waits += (filter->from.given || filter->to.given) &&
+					    pipeline->setup.request != REQUEST_OTHER;
+	return sequencer_flush(&pipeline->sequencer, err);
+}
+
 static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, struct block *block,
 		       struct error *err)
 {
@@ -250,9 +259,8 @@ static bool add_sample(struct pipeline *pipeline, const struct raw_record *raw, 
 		pipeline->may_preload = !pipeline->preload.module;
 	}
 
-	/* perf writes its sums of waits last, without true times. */
 	if (UNLIKELY(!raw->time) && raw->event->role == ROLE_WAITS &&
-	    !sequencer_flush(&pipeline->sequencer, err))
+	    !meet_summed_wait(pipeline, err))
 		return false;
 
 	/* The earliest sample is sorted, so that its time is known before any other is resolved. */

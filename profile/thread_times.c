@@ -6,6 +6,8 @@
 #define ENDED (NO_INDEX - 1)
 #define UNUSED (NO_INDEX - 2)
 
+#define LONGEST_PERIOD BIT(36) /* so that no sum overflows */
+
 enum {
 	MOST_THREADS = 1 << 24,
 	MOST_STACK_BYTES = 256 << 20,
@@ -54,6 +56,16 @@ const struct timed_thread *thread_times_find(const struct thread_times *times, i
 {
 	uint32_t slot = map_get(&times->by_tid, (uint32_t)tid);
 	return slot < UNUSED ? &times->threads.items[slot] : NULL;
+}
+
+bool thread_times_cancel_sample(struct thread_times *times, int32_t tid, uint64_t period)
+{
+	uint32_t slot = map_get(&times->by_tid, (uint32_t)tid);
+	if (slot >= UNUSED || period > LONGEST_PERIOD ||
+	    times->threads.items[slot].unsampled > -(int64_t)period)
+		return false;
+	times->threads.items[slot].unsampled += (int64_t)period;
+	return true;
 }
 
 /* Counting. */
@@ -183,8 +195,7 @@ static bool apply(struct thread_times *times, struct timed_thread *thread,
 			thread->state = THREAD_WAITING;
 		return enter(times, thread, THREAD_RUNNING, change->time, err);
 	case THREAD_IS_SAMPLED:
-		/* Limited so that no sum overflows. No clock has such a period. */
-		times->period = MIN(change->amount, UINT64_C(1) << 36);
+		times->period = MIN(change->amount, LONGEST_PERIOD);
 		if (!times->is_paused && thread->unsampled > INT64_MIN / 2)
 			thread->unsampled -= (int64_t)times->period;
 		__attribute__((fallthrough));

@@ -99,5 +99,12 @@ MUST_CHECK bool thread_times_add(struct thread_times *times, const struct thread
 MUST_CHECK bool thread_times_split(struct thread_times *times, uint64_t time, uint64_t longest,
 				   struct error *err);
 
+/*
+ * The clock also counts a part of each switch, so a thread that switches all the time gets more
+ * samples than it ran for. True if it is a whole `period` ahead: the caller should then leave out a
+ * sample, but still add its change.
+ */
+bool thread_times_cancel_sample(struct thread_times *times, int32_t tid, uint64_t period);
+
 /* NULL unless it lives. Valid until the next change. */
 const struct timed_thread *thread_times_find(const struct thread_times *times, int32_t tid);

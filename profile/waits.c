@@ -78,8 +78,9 @@ static bool decode_raw_data(struct record *record, bool big_endian, struct error
 	sample->ip = 0;
 	if (cursor_ok(&c))
 		return true;
-	error_set(err, STATUS_MALFORMED, record->raw.offset,
-		  "the raw data of a sample of " WAITS_EVENT_NAME " is too short for a wait");
+	error_set(err, STATUS_UNSUPPORTED, record->raw.offset,
+		  "the raw data of a sample of " WAITS_EVENT_NAME
+		  " is too short for perf's layout of a wait");
 	error_hint(err, "--event with another event leaves such samples out");
 	return false;
 }

@@ -267,17 +267,19 @@ static bool add_record(void *context, const struct raw_record *raw, struct error
 	struct record_store *store = context;
 	if (raw->type == RECORD_MMAP2 || raw->type == RECORD_MMAP)
 		return add_mapping(store, raw, err);
-	if (raw->type == RECORD_SAMPLE) {
-		bool is_first = !store->is_within_samples;
+	bool is_sample = raw->type == RECORD_SAMPLE, is_surplus = false;
+	if (is_sample && !store->is_within_samples) {
 		store->is_within_samples = true;
-		if (is_first && !overwrites_check(&store->overwrites, store->live, err))
+		if (!overwrites_check(&store->overwrites, store->live, err))
 			return false;
-		if (raw->event == session_switch_event(store->session))
-			return unwind_wait(store, raw, err);
-		count_sample(store, raw->time);
 	}
-	return (!store->wall || wall_add(store->wall, raw, err)) &&
-	       write_record(store, raw, raw, err);
+	if (is_sample && raw->event == session_switch_event(store->session))
+		return unwind_wait(store, raw, err);
+	if (store->wall && !wall_add(store->wall, raw, &is_surplus, err))
+		return false;
+	if (is_sample && !is_surplus)
+		count_sample(store, raw->time);
+	return is_surplus || write_record(store, raw, raw, err);
 }
 
 bool record_store_drain(struct record_store *store, struct error *err)

@@ -154,7 +154,7 @@ static bool add_thread(struct wall *wall, int32_t pid, int32_t tid, struct error
 	return thread_times_add(&wall->times, &change, err);
 }
 
-bool wall_add(struct wall *wall, const struct raw_record *raw, struct error *err)
+bool wall_add(struct wall *wall, const struct raw_record *raw, bool *is_surplus, struct error *err)
 {
 	bool is_tick = raw->type == RECORD_SAMPLE && raw->event->index == wall->clock->index;
 	if (raw->type == RECORD_SAMPLE ? !is_tick : !thread_change_may_be(raw->type))
@@ -173,6 +173,8 @@ bool wall_add(struct wall *wall, const struct raw_record *raw, struct error *err
 	else if (!thread_change_of(&record, &change))
 		return raw->type != RECORD_FORK || !wall->lists_running_threads ||
 		       add_thread(wall, record.task.pid, record.task.tid, err);
+	*is_surplus =
+		is_tick && thread_times_cancel_sample(&wall->times, change.tid, change.amount);
 	wall->pace.switches += change.step == THREAD_LEAVES;
 	stack_poller_earn(&wall->poller, change.amount);
 	return hold(&wall->pending, change, err);

@@ -31,9 +31,11 @@ void wall_free(struct wall *wall); /* accepts NULL */
 /* Just before the events are disabled, and just after they are enabled. */
 MUST_CHECK bool wall_set_paused(struct wall *wall, bool is_paused, struct error *err);
 
-/* Around each pass over the rings, with all its records in between. */
+/* Around each pass over the rings, with all its records in between. A surplus one is not written.
+ */
 void wall_begin_pass(struct wall *wall);
-MUST_CHECK bool wall_add(struct wall *wall, const struct raw_record *raw, struct error *err);
+MUST_CHECK bool wall_add(struct wall *wall, const struct raw_record *raw, bool *is_surplus,
+			 struct error *err);
 MUST_CHECK bool wall_end_pass(struct wall *wall, struct error *err);
 
 /* The chain of a sample that was taken at a switch, or by the poller. */

@@ -14,7 +14,8 @@ from typing import Any
 import pytest
 
 import guest
-from harness import CORPUS, compile_program, folded, json_lines, need_feature, need_tool, pconv, run
+from harness import (CORPUS, ROOT, compile_program, folded, json_lines, need_feature, need_tool,
+                     pconv, run)
 
 pytestmark = [pytest.mark.slow, pytest.mark.other_build]
 
@@ -87,7 +88,9 @@ def prepare(machine: guest.Machine, folder: Path) -> Path:
     work = compile_program(folder / "work", guest.SCRIPTS / "work.c", *flags, compiler=compiler)
     flags += ["-shared", "-fPIC"]
     hot = compile_program(folder / "libhot.so", guest.SCRIPTS / "hot.c", *flags, compiler=compiler)
-    for program in work, hot:
+    waits = compile_program(folder / "waits", ROOT / "tests" / "programs" / "waits.c",
+                            "-O2", "-pthread", compiler=compiler)
+    for program in work, hot, waits:
         guest.install_program(machine, program, root, "opt/demo")
     return root
 
@@ -120,6 +123,47 @@ def share(stacks: dict[str, int], part: str, of: str = "") -> float:
     whole = {stack: weight for stack, weight in stacks.items() if of in stack}
     assert sum(whole.values()) >= 10, stacks
     return sum(weight for stack, weight in whole.items() if part in stack) / sum(whole.values())
+
+
+def check_wall(results: Results, step: str, has_stacks: bool = True) -> None:
+    """Emulation makes a program's start slow, so only its timed parts are compared."""
+    own = {line.split()[0]: int(line.split()[1]) for line in results.output(step).splitlines()}
+    stacks = folded("--symfs", results.root, "--comms", "waits", results.recording(step))
+    assert 1 <= sum(stacks.values()) / own["life"] < 1.6
+    for part in "wait_for_lock", "wait_for_pipe", "wait_for_clock":
+        recorded = sum(n for stack, n in stacks.items() if f";main;{part};" in stack)
+        assert (0.6 < recorded / own[part] < 1.1) if has_stacks else recorded < own[part] / 4
+
+
+@pytest.mark.parametrize("step", ["wall", "wall-user", "wall-all", "wall-cgroup", "wall-yama"])
+def test_amd64_records_waits(amd64: Results, step: str) -> None:
+    check_wall(amd64, step)
+
+
+def test_amd64_sees_the_whole_machine_wait_but_only_a_cgroups_members(amd64: Results) -> None:
+    stacks = folded("--symfs", amd64.root, amd64.recording("wall-all"))
+    assert any(stack.startswith("init;") and "[blocked]" in stack for stack in stacks)
+    assert not any(stack.startswith("swapper") and stack[-1] == "]" and "[blocked]" in stack
+                   for stack in stacks)
+    assert "init" not in {sample["comm"] for sample in amd64.samples("wall-cgroup")}
+
+
+def test_amd64_says_when_yama_denies_stacks(amd64: Results) -> None:
+    assert "kernel.yama.ptrace_scope is 1" in amd64.messages("wall-yama-attached")
+    assert "sleep;[no stack];[blocked]" in amd64.stacks("wall-yama-attached")
+    assert "kernel.yama.ptrace_scope is 2" in amd64.messages("wall-yama-2")
+    check_wall(amd64, "wall-yama-2", has_stacks=False)
+
+
+def test_amd64_derives_waits_from_the_scheduler_tracepoint(amd64: Results) -> None:
+    stacks = folded("--symfs", amd64.root, "-e", "wall", amd64.recording("sched-switch"))
+    assert max(stacks, key=lambda stack: stacks[stack] * stack.startswith("waits;")).count(
+        ";main;wait_for_lock;") == 1
+
+
+@pytest.mark.parametrize("step", ["wall", "wall-user"])
+def test_arm64_records_waits(arm64: Results, step: str) -> None:
+    check_wall(arm64, step)
 
 
 def test_amd64_samples_every_online_cpu_around_a_gap(amd64: Results) -> None:

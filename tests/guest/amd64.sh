@@ -73,8 +73,22 @@ tracepoints() {
 	step tracepoint-typo pconv stat -e sched:sched_swich -- true
 }
 
-as_user() {
-	step "$1" su user -c "PATH=$PATH; $2"
+waiting() {
+	set_online 1 1
+	record_waits
+	record wall-all --wall -a -F 100 -- waits 20
+	mkdir /sys/fs/cgroup/waiting
+	record wall-cgroup --wall -G waiting -F 100 -- \
+		sh -c 'echo $$ >/sys/fs/cgroup/waiting/cgroup.procs; exec waits 20'
+	record sched-switch -e cpu-clock/freq=100/,sched:sched_switch --switch-events -- waits 10
+
+	echo 1 >/proc/sys/kernel/yama/ptrace_scope
+	as_user wall-yama 'pconv record --wall -o wall-yama.data -F 100 -- waits 20'
+	as_user wall-yama-attached \
+		'sleep 9 & sleep 1; pconv record --wall -o wall-yama-attached.data -p $! -- sleep 1; kill $!'
+	echo 2 >/proc/sys/kernel/yama/ptrace_scope
+	as_user wall-yama-2 'pconv record --wall -o wall-yama-2.data -F 100 -- waits 20'
+	echo 0 >/proc/sys/kernel/yama/ptrace_scope
 }
 
 privileges() {
@@ -94,4 +108,5 @@ gap_in_the_cpus
 hotplug
 targets
 tracepoints
+waiting
 privileges

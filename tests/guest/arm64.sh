@@ -13,3 +13,4 @@ count too-big -e "{$ten}" -- true
 count weak -e "{$ten}:W" -- work 0 1
 count named -e cpu_cycles,r11 -- work
 step list pconv list --json
+record_waits

@@ -23,6 +23,18 @@ count() {
 	step "$name" pconv stat --json -o - "$@"
 }
 
+# as_user NAME SHELL_COMMAND
+as_user() {
+	step "$1" su user -c "PATH=$PATH; $2"
+}
+
+# The steps wall and wall-user.
+record_waits() {
+	record wall --wall -F 100 -- waits 20
+	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	as_user wall-user 'pconv record --wall -o wall-user.data -F 100 -- waits 20'
+}
+
 # work_on CPU NAME: a little work there, by a process of that name.
 work_on() {
 	ln -sf /opt/demo/work "/tmp/$2"

@@ -95,3 +95,36 @@ def wait_until(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+class Controlled:
+    """A recorder that starts paused."""
+
+    def __init__(self, process: Process, commands: int, acks: int) -> None:
+        self.process, self.commands, self.acks = process, commands, acks
+
+    def send(self, command: str) -> None:
+        os.write(self.commands, command.encode() + b"\n")
+        assert os.read(self.acks, 5) == b"ack\n\0"
+
+    def stop(self) -> bytes:
+        self.send("stop")
+        assert self.process.stderr
+        errors = self.process.stderr.read()
+        assert self.process.wait(60) == 0, errors
+        return errors
+
+
+@contextlib.contextmanager
+def controlled(data: Path, *arguments: object) -> Iterator[Controlled]:
+    need_recording()
+    (listening, commands), (acks, answering) = os.pipe(), os.pipe()
+    options = ["-o", data, "-D", -1, "--control", f"fd:{listening},{answering}"]
+    with running(PCONV, "record", *options, *arguments, pass_fds=[listening, answering]) as process:
+        os.close(listening)
+        os.close(answering)
+        try:
+            yield Controlled(process, commands, acks)
+        finally:
+            os.close(commands)
+            os.close(acks)

@@ -1,6 +1,5 @@
 """How `pconv record` starts, pauses and ends, and what each end leaves behind."""
 
-import contextlib
 import json
 import os
 import resource
@@ -8,53 +7,19 @@ import signal
 import stat
 import subprocess
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from harness import PCONV, folded, need_recording, parse_folded, pconv
 from recorder import (
-    Process, converse, record, records, running, target, totals, wait_until, weight_under,
+    controlled, converse, record, records, running, target, totals, wait_until, weight_under,
 )
 
 
 def faults() -> list[str]:
     """Every page fault, with a copy of the stack so short that a burst fits the rings."""
     return ["-e", "page-faults:u", "-c", "1", "--call-graph", "auto,1024"]
-
-
-class Controlled:
-    """A recorder that starts paused."""
-
-    def __init__(self, process: Process, commands: int, acks: int) -> None:
-        self.process, self.commands, self.acks = process, commands, acks
-
-    def send(self, command: str) -> None:
-        os.write(self.commands, command.encode() + b"\n")
-        assert os.read(self.acks, 5) == b"ack\n\0"
-
-    def stop(self) -> bytes:
-        self.send("stop")
-        assert self.process.stderr
-        errors = self.process.stderr.read()
-        assert self.process.wait(60) == 0, errors
-        return errors
-
-
-@contextlib.contextmanager
-def controlled(data: Path, *arguments: object) -> Iterator[Controlled]:
-    need_recording()
-    (listening, commands), (acks, answering) = os.pipe(), os.pipe()
-    options = ["-o", data, "-D", -1, "--control", f"fd:{listening},{answering}"]
-    with running(PCONV, "record", *options, *arguments, pass_fds=[listening, answering]) as process:
-        os.close(listening)
-        os.close(answering)
-        try:
-            yield Controlled(process, commands, acks)
-        finally:
-            os.close(commands)
-            os.close(acks)
 
 
 def test_pause_and_resume(tmp_path: Path) -> None:
