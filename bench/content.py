@@ -122,6 +122,10 @@ def page_parts(output: bytes) -> Parts:
         path.append(digest((path[-1], names[label >> 3], label & 7)))
         nodes.append(path[-1])
 
+    if "onlyWaits" in data:
+        labels = unpack(data["onlyWaits"]["packed"], 1)
+        data["onlyWaits"] = sorted((names[label >> 3], label & 7) for label, in labels)
+
     stacks: Counter[object] = Counter()
     slices: Counter[object] = Counter()
     for side, recording in enumerate(data["recordings"]):

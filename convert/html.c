@@ -1,10 +1,12 @@
 /*
- * The page's data is one JSON object, which html/profile.js decodes. Its two long lists are
+ * The page's data is one JSON object, which html/profile.js decodes. Its long lists are
  * varints in base64, which a browser reads many times faster than JSON arrays:
  *
  *   nodes  for each but the root, in preorder: how many steps up from the node before it its
  *          parent is, and its label
  *   rows   event, thread, node, slice, samples, and the high and low parts of the weight
+ *
+ * Only a page with waits has "onlyWaits", a list of labels of the same form, and "waits" in events.
  */
 #include "convert/html.h"
 
@@ -14,6 +16,7 @@
 #include "convert/html/page.h"
 #include "convert/protobuf.h"
 #include "convert/thread_tree.h"
+#include "format/event.h"
 
 enum {
 	WEIGHT_LOW_BITS = 21, /* a double holds 53 bits, so it can add up either part exactly */
@@ -70,6 +73,15 @@ static void put_tree(struct buffer *json, const struct thread_tree *tree)
 	put_packed(json, "nodes", tree->nodes.count, &varints);
 }
 
+static void put_only_waits(struct buffer *json, const struct thread_tree *tree)
+{
+	SCOPED(buffer) struct buffer varints = { 0 };
+	for (size_t i = 0; i < tree->only_waits.count; i++)
+		varint_append(&varints, tree->only_waits.items[i]);
+	if (tree->only_waits.count)
+		put_packed(json, "onlyWaits", tree->only_waits.count, &varints);
+}
+
 static void put_rows(struct buffer *json, const struct summary *summary, const uint32_t *row_nodes)
 {
 	SCOPED(buffer) struct buffer varints = { 0 };
@@ -90,9 +102,13 @@ static void put_events_and_threads(struct buffer *json, const struct summary *su
 {
 	json_open_array(json, "events");
 	for (size_t i = 0; i < summary->events.count; i++) {
+		const struct summary_event *event = &summary->events.items[i];
 		json_open_object(json, NULL);
-		json_put_text(json, "name", summary->events.items[i].name);
-		json_put_bool(json, "nanoseconds", summary->events.items[i].counts_nanoseconds);
+		json_put_text(json, "name", event->name);
+		json_put_bool(json, "nanoseconds", event->counts_nanoseconds);
+		if (event_has_waits(event))
+			json_put_text(json, "waits",
+				      !strcmp(event->name, WALL_EVENT_NAME) ? "some" : "all");
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -165,6 +181,7 @@ static bool build_data(struct buffer *json, const struct html_page *page, struct
 		json_open_object(json, NULL);
 		put_heading(json, page);
 		put_tree(json, &tree);
+		put_only_waits(json, &tree);
 		json_open_array(json, "recordings");
 		put_recordings(json, &page->main, tree.row_nodes[0]);
 		if (page->base.summary)

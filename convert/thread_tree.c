@@ -1,6 +1,7 @@
 #include "convert/thread_tree.h"
 
 #include "base/text.h"
+#include "format/event.h"
 
 #include <stdlib.h>
 
@@ -155,13 +156,41 @@ static bool renumber(struct thread_tree *tree, const struct summary *const *summ
 	return nodes;
 }
 
+bool event_has_waits(const struct summary_event *event)
+{
+	return event->counts_nanoseconds &&
+	       (!strcmp(event->name, WALL_EVENT_NAME) || !strcmp(event->name, WAITS_EVENT_NAME));
+}
+
+static bool any_has_waits(const struct summary *const *summaries, size_t count)
+{
+	for (size_t side = 0; side < count; side++)
+		for (size_t i = 0; i < summaries[side]->events.count; i++)
+			if (event_has_waits(&summaries[side]->events.items[i]))
+				return true;
+	return false;
+}
+
+static bool list_only_waits(struct builder *builder)
+{
+	for (size_t i = 0; i < builder->labels.count; i++) {
+		uint32_t label = builder->labels.items[i];
+		if (label != NO_INDEX && builder->calls.labels.items[i].only_waits &&
+		    !ARRAY_PUSH(&builder->tree->only_waits, label))
+			return false;
+	}
+	return true;
+}
+
 bool thread_tree_build(struct thread_tree *tree, const struct summary *const *summaries,
 		       size_t count, struct error *err)
 {
 	struct builder builder = { .tree = tree };
+	builder.calls.labels.style.finds_waiters = any_has_waits(summaries, count);
 	bool ok = ARRAY_PUSH(&tree->nodes, (struct call_node){ NO_INDEX, 0 }) || FAIL_MEMORY(err);
 	for (size_t i = 0; ok && i < count; i++)
 		ok = add_summary(&builder, summaries[i], &tree->row_nodes[i], err);
+	ok = ok && (list_only_waits(&builder) || FAIL_MEMORY(err));
 	call_tree_free(&builder.calls);
 	free(builder.labels.items);
 	map_free(&builder.placed);
@@ -174,6 +203,7 @@ void thread_tree_free(struct thread_tree *tree)
 {
 	intern_free(&tree->names);
 	free(tree->nodes.items);
+	free(tree->only_waits.items);
 	for (size_t i = 0; i < COUNT_OF(tree->row_nodes); i++)
 		free(tree->row_nodes[i]);
 	*tree = (struct thread_tree){ 0 };

@@ -17,9 +17,13 @@ enum {
 struct thread_tree {
 	struct intern names; /* valid UTF-8 without control characters */
 	ARRAY(struct call_node) nodes;
+	ARRAY(uint32_t) only_waits; /* labels that wait for their callers; none without waits */
 	uint32_t
 		*row_nodes[THREAD_TREE_MOST_SUMMARIES]; /* for each summary, the leaf of each row */
 };
+
+/* Whether some or all of an event's time is waiting. */
+bool event_has_waits(const struct summary_event *event);
 
 /* `tree` starts zeroed; free it also after a failure. */
 MUST_CHECK bool thread_tree_build(struct thread_tree *tree, const struct summary *const *summaries,
