@@ -1,8 +1,16 @@
 // details: the numbers of one frame, in the tooltip and in the status line under the graph.
 
 import { byId, clamp, element } from "./dom.js";
-import { formatChange, formatCount, formatDifference, formatShare } from "./format.js";
+import {
+	formatChange,
+	formatCount,
+	formatDifference,
+	formatShare,
+	formatWeight,
+} from "./format.js";
 import { KIND_NAMES } from "./palette.js";
+import { KIND_TRUNCATED } from "./profile.js";
+import { STATES } from "./waits.js";
 
 /** @typedef {import("./frames.js").Frame} Frame */
 
@@ -13,16 +21,19 @@ import { KIND_NAMES } from "./palette.js";
 function describeFrame(frame) {
 	const { view, inverted } = frame.shape;
 	const { after, before } = view;
-	const { unit } = after;
+	const { isTime } = after;
 	/** @param {number} weight */
 	const amount = (weight) =>
-		`${formatCount(weight)}${unit} (${formatShare(weight, after.weight)})`;
+		`${formatWeight(weight, isTime)} (${formatShare(weight, after.weight)})`;
 	const total = frame.total(after.weights);
-	const own = frame.own(after.weights);
 	if (!before) {
 		/** @type {[string, string][]} */
 		const facts = [["Total", amount(total)]];
-		if (!inverted) facts.push(["Self", amount(own)]);
+		if (!inverted) facts.push(["Self", amount(frame.own(after.selfWeights))]);
+		after.states.listed.forEach((state, index) => {
+			const part = frame.parts[index];
+			if (part) facts.push([STATES[state].name, formatWeight(part, isTime)]);
+		});
 		return facts;
 	}
 	const recorded = frame.total(before.weights);
@@ -31,11 +42,18 @@ function describeFrame(frame) {
 	return [
 		[
 			view.scaled ? "Before, scaled" : "Before",
-			`${formatCount(base)}${view.scaled ? unit : before.unit} (${share})`,
+			`${formatWeight(base, view.scaled ? isTime : before.isTime)} (${share})`,
 		],
 		["After", amount(total)],
-		["Change", `${formatDifference(base, total)}${unit} (${formatChange(base, total)})`],
+		["Change", `${formatDifference(base, total, isTime)} (${formatChange(base, total)})`],
 	];
+}
+
+/** @param {Frame} frame */
+function nameKind({ kind, name }) {
+	return kind === KIND_TRUNCATED && name === "[no stack]"
+		? "Time without a stack"
+		: KIND_NAMES[kind];
 }
 
 /** @param {Frame} frame */
@@ -45,7 +63,7 @@ export function showStatus(frame) {
 		...describeFrame(frame).map(([term, value]) =>
 			element("span", "", element("span", "muted", `${term} `), value),
 		),
-		element("span", "muted", frame.parent ? KIND_NAMES[frame.kind] : ""),
+		element("span", "muted", frame.parent ? nameKind(frame) : ""),
 	);
 }
 
@@ -57,7 +75,7 @@ export function showTooltip(frame, { clientX, clientY }) {
 	const counts = frame.shape.view.selections.map(({ samples }) => frame.total(samples));
 	const facts = describeFrame(frame);
 	facts.push(["Samples", counts.reverse().map(formatCount).join(" → ")]);
-	if (frame.parent) facts.push(["Kind", KIND_NAMES[frame.kind]]);
+	if (frame.parent) facts.push(["Kind", nameKind(frame)]);
 	const list = facts.flatMap(([term, value]) => [
 		element("dt", "", term),
 		element("dd", "", value),

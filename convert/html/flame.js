@@ -235,8 +235,15 @@ export class FlameGraph {
 			(edge) => Math.round(edge * devicePixelRatio) / devicePixelRatio,
 		);
 		context.globalAlpha = faded ? 0.5 : 1;
-		context.fillStyle = match ? this.#palette.match : this.#palette.fill(frame);
-		context.fillRect(left, y, right - left - (width > 3 ? 1 : 0), ROW_HEIGHT - 1);
+		const painted = right - left - (width > 3 ? 1 : 0);
+		/** @type {[string, number][]} */
+		const bands = match ? [[this.#palette.match, 1]] : this.#palette.bands(frame);
+		let start = left;
+		for (const [colour, share] of bands) {
+			context.fillStyle = colour;
+			context.fillRect(start, y, painted * share, ROW_HEIGHT - 1);
+			start += painted * share;
+		}
 
 		const room = Math.floor((width - 8) / letterWidth);
 		if (room < 3) return;

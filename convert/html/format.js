@@ -1,6 +1,7 @@
 // format: numbers as text. A number that may have been rounded says so.
 
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const TIME_UNITS = ["ns", "µs", "ms", "s"];
 
 /** @param {number | bigint} value */
 export function formatCount(value) {
@@ -27,19 +28,44 @@ export function formatShare(part, whole) {
 	return `${percent.toFixed(2)}%`;
 }
 
-/** @param {number} ns */
+/**
+ * A point in a recording, or its length.
+ * @param {number} ns
+ */
 export function formatDuration(ns) {
 	const power = Math.min(3, Math.floor(Math.log10(Math.max(ns, 1)) / 3));
 	const amount = Number((ns / 1000 ** power).toFixed(3));
-	return ns ? `${amount} ${["ns", "µs", "ms", "s"][power]}` : "0";
+	return ns ? `${amount} ${TIME_UNITS[power]}` : "0";
+}
+
+/**
+ * An amount of time, to three digits.
+ * @param {number} ns
+ */
+export function formatTime(ns) {
+	if (ns < 1000) return ns ? `${Math.round(ns)} ns` : "0";
+	if (ns >= 1e11) return `${GROUPED.format(ns / 1e9)} s`;
+	const rounded = Number(ns.toPrecision(3));
+	const power = Math.floor(Math.log10(rounded) / 3);
+	return `${(rounded / 1000 ** power).toPrecision(3)} ${TIME_UNITS[power]}`;
+}
+
+/**
+ * @param {number} weight
+ * @param {boolean} isTime
+ */
+export function formatWeight(weight, isTime) {
+	return isTime ? formatTime(weight) : formatCount(weight);
 }
 
 /**
  * @param {number} before
  * @param {number} after
+ * @param {boolean} isTime
  */
-export function formatDifference(before, after) {
+export function formatDifference(before, after, isTime) {
 	const sign = after > before ? "+" : after < before ? "−" : "";
+	if (isTime) return sign + formatTime(Math.abs(after - before));
 	const exact = Number.isSafeInteger(before) && Number.isSafeInteger(after);
 	return (exact ? "" : "≈") + sign + GROUPED.format(Math.abs(after - before));
 }

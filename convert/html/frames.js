@@ -2,7 +2,7 @@
 //
 // A frame stands for a set of nodes with one label. Top down, its children come from their
 // children. Inverted, they come from their parents, and each node weighs as much as the leaf that
-// it was reached from.
+// it was reached from. There a wait starts at the code that asked for it, as in the table.
 
 import { KIND_THREAD, functionOf, kindOf, nameOf } from "./profile.js";
 
@@ -20,6 +20,8 @@ import { KIND_THREAD, functionOf, kindOf, nameOf } from "./profile.js";
 export class Frame {
 	/** @type {Frame[] | undefined} */
 	#children;
+	/** @type {number[] | undefined} */
+	#parts;
 
 	/**
 	 * @param {Shape} shape
@@ -63,9 +65,17 @@ export class Frame {
 		return this.#sum(this.shape.inverted ? tally.own : tally.total);
 	}
 
-	/** @param {Tally} tally */
+	/**
+	 * Only for a graph that is not inverted.
+	 * @param {Tally} tally
+	 */
 	own(tally) {
-		return this.shape.inverted && this.depth !== 1 ? 0 : this.#sum(tally.own);
+		return this.#sum(tally.own);
+	}
+
+	/** The total in each state that the event lists. */
+	get parts() {
+		return (this.#parts ??= this.shape.view.after.parts.map((tally) => this.total(tally)));
 	}
 
 	/** @param {Float64Array} amounts */
@@ -139,8 +149,10 @@ export class Frame {
 			}
 		} else if (!this.parent) {
 			const [after, before] = view.selections.map(({ weights }) => weights.own);
-			for (let node = 1; node < count; node++)
-				if (after[node] || before?.[node]) visit(node, node);
+			for (let node = 1; node < count; node++) {
+				const side = after[node] ? view.after : before?.[node] ? view.before : null;
+				if (side) visit(side.states.answerableFor(node), node);
+			}
 		} else {
 			this.nodes.forEach((node, index) => {
 				const caller = parent[node];

@@ -1,14 +1,20 @@
-// header: the title, labels, totals and notices, and the lists of events and threads.
+// header: the title, labels, totals and notices.
 
-import { byId, element } from "./dom.js";
-import { formatChange, formatCount, formatCounted, formatDuration, formatShare } from "./format.js";
-import { compareText } from "./frames.js";
+import { byId, element, swatch } from "./dom.js";
+import {
+	formatChange,
+	formatCount,
+	formatCounted,
+	formatDuration,
+	formatShare,
+	formatTime,
+} from "./format.js";
+import { STATES } from "./waits.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./profile.js").Recording} Recording
  * @typedef {import("./selection.js").Selection} Selection
- * @typedef {import("./selection.js").ThreadTest} ThreadTest
  * @typedef {import("./selection.js").View} View
  */
 
@@ -43,12 +49,48 @@ export function showHeading({ title, version, labels, notices, recordings }) {
 }
 
 /** @param {Selection} selection */
-function describeTotals({ recording, exactWeight, sampleCount, unit, eventName }) {
+function describeWeight({ exactWeight, isTime, eventName, choice }) {
+	const exact = formatCount(exactWeight);
+	if (!isTime) return element("span", "", element("b", "weight", exact), ` ${eventName}`);
+	const only = choice.state === null ? "" : `, ${STATES[choice.state].name.toLowerCase()} only`;
+	const time = element("b", "time", formatTime(Number(exactWeight)));
+	return element(
+		"span",
+		"",
+		time,
+		` of ${eventName}${only} (`,
+		element("span", "weight", exact),
+		" ns)",
+	);
+}
+
+/** @param {Selection} selection */
+function describeStates({ states, stateWeights }) {
+	const whole = stateWeights.reduce((a, b) => a + b);
+	const parts = states.listed.map((state) => {
+		const { colour, name, meaning } = STATES[state];
+		const weight = stateWeights[state];
+		const part = element(
+			"span",
+			"state",
+			swatch(colour),
+			`${name} `,
+			element("b", "", formatTime(weight)),
+			` (${formatShare(weight, whole)})`,
+		);
+		part.title = meaning;
+		return part;
+	});
+	return element("span", "states", ...parts);
+}
+
+/** @param {Selection} selection */
+function describeTotals(selection) {
+	const { recording, sampleCount, eventName } = selection;
 	const { rows, durationNs, startSeconds } = recording;
-	const weight = element("b", "weight", formatCount(exactWeight));
 	const samples = element("b", "samples", formatCount(sampleCount));
 	const parts = [element("span", "", samples, sampleCount === 1 ? " sample" : " samples")];
-	if (eventName) parts.push(element("span", "", weight, `${unit && `${unit} of`} ${eventName}`));
+	if (eventName) parts.push(describeWeight(selection));
 	if (durationNs) parts.push(element("span", "", `${formatDuration(durationNs)} recorded`));
 	if (startSeconds) {
 		const date = new Date(startSeconds * 1000).toISOString();
@@ -79,6 +121,10 @@ export function showTotals({ after, before, scaled }) {
 		lines[0].append(element("b", "change", formatChange(before.weight, after.weight)));
 		lines.unshift(base);
 	}
+	[after, before].forEach((side, index) => {
+		if (side?.states.listed.length)
+			lines[lines.length - 1 - index].append(describeStates(side));
+	});
 	byId("totals", HTMLElement).replaceChildren(...lines);
 }
 
@@ -95,68 +141,8 @@ export function explainEmpty(view) {
 			"its events never occurred, or the filters given to pconv kept nothing."
 		);
 	if (selections.every(({ sampleCount }) => !sampleCount))
-		return "No samples match this event, thread and range of time.";
+		return `No samples match this event, thread${view.after.choice.state === null ? "" : ", kind of time"} and range of time.`;
 	if (selections.some(({ weight }) => weight))
 		return `Nothing matches in the recording from ${widths}. Choose other widths to see the rest.`;
 	return "These samples all have a period of 0, so they have no width to draw.";
-}
-
-/**
- * @param {HTMLSelectElement} select
- * @param {Profile} profile
- */
-export function listEvents(select, { recordings }) {
-	const lists = recordings.map(({ events }) =>
-		events.map((each) => each.comparedAs ?? each.name),
-	);
-	for (const name of new Set(lists.flat())) {
-		const only = ["only before", "only after"][lists.findIndex((list) => !list.includes(name))];
-		select.add(new Option(only && lists.length > 1 ? `${name} (${only})` : name, name));
-	}
-	const shared = lists[0].find((name) => lists.every((list) => list.includes(name)));
-	if (shared) select.value = shared;
-}
-
-/**
- * Lists thread names, the busiest first, each followed by its threads if it has several.
- * @param {HTMLSelectElement} select
- * @param {Profile} profile
- * @returns {ThreadTest[]} for each option
- */
-export function listThreads(select, { recordings }) {
-	/** @type {Map<string, {samples: number, threads: Recording["threads"]}>} */
-	const groups = new Map();
-	for (const { threads, rows } of recordings) {
-		const samples = new Float64Array(threads.length);
-		rows.thread.forEach((thread, row) => (samples[thread] += rows.samples[row]));
-		threads.forEach((thread, index) => {
-			if (!samples[index]) return;
-			const group = groups.get(thread.comm) ?? { samples: 0, threads: [] };
-			groups.set(thread.comm, group);
-			group.samples += samples[index];
-			if (recordings.length === 1) group.threads.push(thread);
-		});
-	}
-
-	/** @type {ThreadTest[]} */
-	const tests = [];
-	const options = document.createDocumentFragment();
-	/** @type {(text: string, test: ThreadTest) => void} */
-	const add = (text, test) => {
-		options.append(new Option(text));
-		tests.push(test);
-	};
-	/** @param {Recording["threads"][0]} thread */
-	const ids = ({ pid, tid }) => (pid === tid ? `pid ${pid}` : `pid ${pid}, tid ${tid}`);
-	add("All", () => true);
-	const sorted = [...groups].sort(([a, x], [b, y]) => y.samples - x.samples || compareText(a, b));
-	for (const [comm, { threads }] of sorted) {
-		const detail = threads.length === 1 ? ids(threads[0]) : `${threads.length} threads`;
-		add(threads.length ? `${comm} (${detail})` : comm, (thread) => thread.comm === comm);
-		if (threads.length === 1) continue;
-		for (const thread of threads.sort((a, b) => a.pid - b.pid || a.tid - b.tid))
-			add(`\u2003${comm} (${ids(thread)})`, (other) => other === thread);
-	}
-	select.append(options);
-	return tests;
 }

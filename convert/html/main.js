@@ -2,11 +2,14 @@
 
 import { byId, dispatchKey } from "./dom.js";
 import { FlameGraph } from "./flame.js";
-import { formatCount, formatShare } from "./format.js";
+import { formatShare, formatWeight } from "./format.js";
 import { Frame } from "./frames.js";
-import { explainEmpty, listEvents, listThreads, showHeading, showTotals } from "./header.js";
+import { explainEmpty, showHeading, showTotals } from "./header.js";
+import { ThreadLanes } from "./lanes.js";
+import { StateMenu, ThreadMenu, listEvents } from "./menus.js";
 import { Palette, showLegend } from "./palette.js";
 import { decodeProfile } from "./profile.js";
+import { TimeRange } from "./range.js";
 import { Search } from "./search.js";
 import { Selection, View } from "./selection.js";
 import { ActivityStrip } from "./strip.js";
@@ -14,7 +17,6 @@ import { FunctionTable } from "./table.js";
 
 class Page {
 	#event = byId("event", HTMLSelectElement);
-	#thread = byId("thread", HTMLSelectElement);
 	#widths = byId("width", HTMLSelectElement);
 	#normalize = byId("normalize", HTMLInputElement);
 	#inverted = byId("inverted", HTMLInputElement);
@@ -23,8 +25,11 @@ class Page {
 	/** @type {Search | null} */
 	#search = null;
 	#profile;
-	#threadTests;
+	#threadMenu;
+	#stateMenu;
+	#ranges;
 	#strips;
+	#lanes;
 	#view;
 	#graph;
 	#table;
@@ -35,20 +40,31 @@ class Page {
 		const palette = new Palette();
 		this.#profile = profile;
 		showHeading(profile);
-		showLegend(comparing);
 		listEvents(this.#event, profile);
-		this.#threadTests = listThreads(this.#thread, profile);
+		this.#threadMenu = new ThreadMenu(profile, () => this.#select());
+		this.#stateMenu = new StateMenu(profile, () => this.#select());
+		this.#stateMenu.offerFor(this.#event.value);
 		this.#normalize.checked = profile.normalize;
 		for (const id of ["width-choice", "normalize-choice"])
 			byId(id, HTMLElement).hidden = !comparing;
 		byId("toolbar", HTMLElement).hidden = !this.#event.length;
 
+		this.#ranges = profile.recordings.map((recording) => new TimeRange(recording));
 		this.#strips = profile.recordings.map((recording, index) => {
 			const title = comparing ? ["Activity after", "Activity before"][index] : "Activity";
-			const strip = new ActivityStrip(title, recording, palette, () => this.#select());
+			const strip = new ActivityStrip(title, this.#ranges[index], palette, () =>
+				this.#select(),
+			);
 			if (recording.sliceCount > 1) byId("strips", HTMLElement).prepend(strip.element);
 			return strip;
 		});
+		// The threads of two runs have different ids, so a lane would choose from only one.
+		this.#lanes = comparing
+			? null
+			: new ThreadLanes(this.#ranges[0], palette, (threads, name) => {
+					this.#threadMenu.choose(threads, name);
+					this.#select();
+				});
 		this.#view = this.#makeView();
 		const root = this.#makeRoot();
 		this.#graph = new FlameGraph(root, palette, (name) => this.#find(name));
@@ -62,11 +78,12 @@ class Page {
 	setTheme(dark) {
 		document.documentElement.classList.toggle("dark", dark);
 		const palette = new Palette();
-		for (const part of [this.#graph, ...this.#strips]) part.setPalette(palette);
+		for (const part of [this.#graph, ...this.#strips, this.#lanes]) part?.setPalette(palette);
 	}
 
 	#listenToControls() {
-		for (const control of [this.#event, this.#thread, this.#widths, this.#normalize])
+		this.#event.addEventListener("change", () => this.#stateMenu.offerFor(this.#event.value));
+		for (const control of [this.#event, this.#widths, this.#normalize])
 			control.addEventListener("change", () => this.#select());
 		for (const control of [this.#inverted, this.#merged])
 			control.addEventListener("change", () => this.#graph.setRoot(this.#makeRoot()));
@@ -113,22 +130,21 @@ class Page {
 				g: () => graph.focus(),
 				t: () => this.#table.focus(),
 				a: () => this.#strips.at(-1)?.element.focus(),
+				l: () => this.#lanes?.focus(),
+				w: () => this.#stateMenu.chooseNext(),
 			});
 		});
 	}
 
 	#makeView() {
-		const { tree, recordings } = this.#profile;
-		const keepsThread = this.#threadTests[this.#thread.selectedIndex];
-		const selections = recordings.map(
+		const selections = this.#profile.recordings.map(
 			(recording, index) =>
-				new Selection(
-					tree,
-					recording,
-					this.#event.value,
-					keepsThread,
-					this.#strips[index].range,
-				),
+				new Selection(this.#profile, recording, {
+					eventName: this.#event.value,
+					threads: this.#threadMenu.choice,
+					state: this.#stateMenu.state,
+					range: this.#ranges[index].slices,
+				}),
 		);
 		return new View(selections, this.#normalize.checked, this.#widths.value);
 	}
@@ -151,7 +167,9 @@ class Page {
 		empty.hidden = !empty.textContent;
 		for (const id of ["graph", "status"]) byId(id, HTMLElement).hidden = !empty.hidden;
 		showTotals(view);
-		view.selections.forEach(({ activity }, index) => this.#strips[index].setActivity(activity));
+		showLegend(view);
+		view.selections.forEach((side, index) => this.#strips[index].setSelection(side));
+		this.#lanes?.setSelection(view.after, this.#threadMenu.chosenName);
 		this.#table.setView(view);
 		this.#graph.setRoot(root);
 		this.#showMatched();
@@ -189,7 +207,9 @@ class Page {
 		const weights = sides.map((side) => search.weightIn(side.weights));
 		const shares = sides.map((side, index) => formatShare(weights[index], side.weight));
 		output.textContent = weights.some(Boolean) ? `${shares.join(" → ")} matched` : "No match";
-		output.title = weights.map(formatCount).join(" → ");
+		output.title = sides
+			.map((side, index) => formatWeight(weights[index], side.isTime))
+			.join(" → ");
 	}
 }
 

@@ -1,6 +1,7 @@
 page_scripts = files(
-  'dom.js', 'format.js', 'names.js', 'profile.js', 'selection.js', 'search.js', 'frames.js',
-  'palette.js', 'details.js', 'flame.js', 'strip.js', 'table.js', 'header.js', 'main.js',
+  'dom.js', 'format.js', 'names.js', 'profile.js', 'waits.js', 'selection.js', 'search.js',
+  'frames.js', 'palette.js', 'details.js', 'flame.js', 'range.js', 'bars.js', 'strip.js',
+  'columns.js', 'table.js', 'header.js', 'menus.js', 'threads.js', 'lanes.js', 'main.js',
 )
 
 core_sources += custom_target('html-page',

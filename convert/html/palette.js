@@ -2,9 +2,19 @@
 
 import { byId, element, swatch } from "./dom.js";
 import { KINDS, KIND_THREAD, nameOf } from "./profile.js";
+import { STATES } from "./waits.js";
 
 /** In the order of KINDS. */
-export const KIND_NAMES = ["User", "Kernel", "JIT", "Inlined", "Cut stack", "Thread"];
+export const KIND_NAMES = [
+	"User",
+	"Kernel",
+	"JIT",
+	"Inlined",
+	"Cut stack",
+	"Thread",
+	"Wait",
+	"Wait",
+];
 
 /**
  * @param {string} from "#rrggbb", as is `to`
@@ -17,6 +27,11 @@ function mixColours(from, to, amount) {
 		return Math.round(a + (b - a) * amount);
 	});
 	return `rgb(${channels})`;
+}
+
+/** @param {import("./selection.js").View} view */
+function coloursByState({ after, before }) {
+	return !before && after.states.listed.length > 0;
 }
 
 export class Palette {
@@ -37,15 +52,35 @@ export class Palette {
 		this.font = style.getPropertyValue("--mono");
 		this.grew = ramp("grew");
 		this.shrank = ramp("shrank");
+		this.states = STATES.map(({ colour }) => read(colour));
 		// Slight shades tell neighbours apart.
 		this.kinds = KINDS.map((kind) =>
 			[0, 0.08, 0.16, 0.24].map((amount) => mixColours(read(kind), read("panel"), amount)),
 		);
 	}
 
-	/** @param {import("./frames.js").Frame} frame */
+	/**
+	 * The colours of a frame from left to right, each with its share of the width.
+	 * @param {import("./frames.js").Frame} frame
+	 * @returns {[string, number][]}
+	 */
+	bands(frame) {
+		const { view } = frame.shape;
+		if (!coloursByState(view)) return [[this.fill(frame), 1]];
+		const { listed } = view.after.states;
+		return frame.parts.map((part, index) => [this.states[listed[index]], part / frame.width]);
+	}
+
+	/**
+	 * The one colour that stands for a frame.
+	 * @param {import("./frames.js").Frame} frame
+	 */
 	fill(frame) {
 		const { view } = frame.shape;
+		if (coloursByState(view)) {
+			const largest = frame.parts.indexOf(Math.max(...frame.parts));
+			return this.states[view.after.states.listed[largest]];
+		}
 		if (!view.before) {
 			const shade = Math.imul(nameOf(frame.label), 0x9e3779b1) >>> 30;
 			return this.kinds[frame.kind][frame.kind === KIND_THREAD ? 0 : shade];
@@ -57,15 +92,17 @@ export class Palette {
 	}
 }
 
-/** @param {boolean} comparing */
-export function showLegend(comparing) {
-	const entries = comparing
+/** @param {import("./selection.js").View} view */
+export function showLegend(view) {
+	const entries = view.before
 		? [
 				["grew", "Grew, or new"],
 				["same", "Unchanged"],
 				["shrank", "Shrank, or gone"],
 			]
-		: KINDS.map((kind, index) => [kind, KIND_NAMES[index]]);
+		: coloursByState(view)
+			? view.after.states.listed.map((state) => [STATES[state].colour, STATES[state].name])
+			: KINDS.slice(0, KIND_THREAD + 1).map((kind, index) => [kind, KIND_NAMES[index]]);
 	entries.push(["match", "Match"]);
 	byId("legend", HTMLElement).replaceChildren(
 		...entries.map(([colour, text]) => element("li", "", swatch(colour), text)),

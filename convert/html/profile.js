@@ -1,9 +1,21 @@
 // profile: decodes the data that convert/html.c embeds, which describes the encoding.
 
-/** The first five are enum frame_kind. */
-export const KINDS = ["user", "kernel", "jit", "inlined", "truncated", "thread"];
+/** As in enum frame_kind, which leaves room for a thread's name. */
+export const KINDS = [
+	"user",
+	"kernel",
+	"jit",
+	"inlined",
+	"truncated",
+	"thread",
+	"blocked",
+	"preempted",
+];
+export const KIND_KERNEL = 1;
+export const KIND_TRUNCATED = 4;
 export const KIND_THREAD = 5;
-const KIND_KERNEL = 1;
+export const KIND_BLOCKED = 6;
+export const KIND_PREEMPTED = 7;
 
 /** A weight is kept as high * WEIGHT_SPLIT + low, so that doubles add up each part exactly. */
 export const WEIGHT_SPLIT = 2 ** 21;
@@ -19,10 +31,13 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {Float64Array} high
  * @property {Uint32Array} low
  *
+ * @typedef {{name: string, nanoseconds: boolean, waits?: "some" | "all", comparedAs?: string}} EventFacts
+ * @typedef {{comm: string, pid: number, tid: number}} Thread
+ *
  * @typedef {object} RecordingFacts
  * @property {string[]} files
- * @property {{name: string, nanoseconds: boolean, comparedAs?: string}[]} events
- * @property {{comm: string, pid: number, tid: number}[]} threads
+ * @property {EventFacts[]} events
+ * @property {Thread[]} threads
  * @property {number} sliceNs
  * @property {number} durationNs
  * @property {number} startSeconds since the epoch, or 0
@@ -39,14 +54,15 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {string[]} names
  *
  * @typedef {{count: number, packed: string}} Packed
- * @typedef {PageFacts & {nodes: Packed, recordings: (RecordingFacts & {rows: Packed})[]}} PageData
+ * @typedef {PageFacts & {nodes: Packed, onlyWaits?: Packed, recordings: (RecordingFacts & {rows: Packed})[]}} PageData
  *
  * Nodes are in preorder: node 0 is the root, its children are thread names, and the descendants
  * of a node follow it up to its `end`.
  * @typedef {{count: number, parent: Uint32Array, end: Uint32Array, label: Uint32Array}} Tree
  *
- * The second recording, if there is one, is the base.
- * @typedef {PageFacts & {tree: Tree, recordings: Recording[]}} Profile
+ * The second recording, if there is one, is the base. `onlyWaits` has the labels of code that
+ * waits on behalf of its caller.
+ * @typedef {PageFacts & {tree: Tree, onlyWaits: Set<number>, recordings: Recording[]}} Profile
  */
 
 /** @param {number} label */
@@ -54,13 +70,32 @@ export const nameOf = (label) => label >>> 3;
 /** @param {number} label */
 export const kindOf = (label) => label & 7;
 
+export const FUNCTIONS_PER_NAME = 3;
+
 /**
- * Inlined or not, a function is one function; a namesake in the kernel is another.
+ * Inlined or not, a function is one function; a namesake in the kernel is another, as is a thread.
  * @param {number} label
  */
 export function functionOf(label) {
-	return nameOf(label) * 2 + Number(kindOf(label) === KIND_KERNEL);
+	const kind = kindOf(label);
+	const namesake = kind === KIND_KERNEL ? 1 : kind === KIND_THREAD ? 2 : 0;
+	return nameOf(label) * FUNCTIONS_PER_NAME + namesake;
 }
+
+/**
+ * @param {Recording} recording
+ * @param {string} name
+ * @returns {number} -1 if the recording lacks it
+ */
+export function findEvent({ events }, name) {
+	return events.findIndex((each) => (each.comparedAs ?? each.name) === name);
+}
+
+/**
+ * @param {Rows} rows
+ * @param {number} row
+ */
+export const weightOf = (rows, row) => rows.high[row] * WEIGHT_SPLIT + rows.low[row];
 
 class VarintReader {
 	/** @param {string} base64 */
@@ -124,6 +159,12 @@ function decodeRecording(recording) {
 	return { ...recording, rows, sliceCount };
 }
 
+/** @param {Packed} labels */
+function decodeLabels({ count, packed }) {
+	const reader = new VarintReader(packed);
+	return new Set(Array.from({ length: count }, () => reader.next()));
+}
+
 /**
  * If the recordings share no event, the base's first stands in for the other's, as in to-folded.
  * @param {RecordingFacts[]} recordings
@@ -141,7 +182,12 @@ function pairEvents([after, before]) {
  */
 export function decodeProfile(json) {
 	/** @type {PageData} */
-	const { nodes, recordings, ...facts } = JSON.parse(json);
+	const { nodes, onlyWaits, recordings, ...facts } = JSON.parse(json);
 	pairEvents(recordings);
-	return { ...facts, tree: decodeTree(nodes), recordings: recordings.map(decodeRecording) };
+	return {
+		...facts,
+		tree: decodeTree(nodes),
+		onlyWaits: decodeLabels(onlyWaits ?? { count: 0, packed: "" }),
+		recordings: recordings.map(decodeRecording),
+	};
 }

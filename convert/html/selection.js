@@ -1,14 +1,35 @@
 // selection: adds up the samples of one event, some threads and a range of time.
 
-import { KIND_THREAD, WEIGHT_SPLIT, functionOf, kindOf } from "./profile.js";
+import { FUNCTIONS_PER_NAME, WEIGHT_SPLIT, findEvent, functionOf, weightOf } from "./profile.js";
+import { EventStates, STATES } from "./waits.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
  * @typedef {import("./profile.js").Recording} Recording
+ * @typedef {import("./profile.js").Thread} Thread
  * @typedef {import("./profile.js").Tree} Tree
  * @typedef {{first: number, last: number}} SliceRange
- * @typedef {(thread: Recording["threads"][0]) => boolean} ThreadTest
+ * @typedef {Partial<Thread>} ThreadChoice the threads that have all of its fields
+ * @typedef {Float64Array[]} Activity for each of STATES, the weight in each slice
+ *
+ * @typedef {object} Choice
+ * @property {string} eventName
+ * @property {ThreadChoice} threads
+ * @property {number | null} state null for all of the time
+ * @property {SliceRange | null} range
  */
+
+/**
+ * @param {ThreadChoice} choice
+ * @param {Thread} thread
+ */
+export function choosesThread({ comm, pid, tid }, thread) {
+	return (
+		(comm ?? thread.comm) === thread.comm &&
+		(pid ?? thread.pid) === thread.pid &&
+		(tid ?? thread.tid) === thread.tid
+	);
+}
 
 /** An amount for each node of the tree: its own, and with all that it calls. */
 export class Tally {
@@ -27,29 +48,36 @@ export class Tally {
 export class Selection {
 	/** @type {Tally | undefined} */
 	#samples;
+	/** @type {Tally[] | undefined} */
+	#parts;
+	/** @type {Tally | undefined} */
+	#selfWeights;
 
 	/**
-	 * @param {Tree} tree
+	 * @param {Profile} profile
 	 * @param {Recording} recording
-	 * @param {string} eventName
-	 * @param {ThreadTest} keepsThread
-	 * @param {SliceRange | null} range
+	 * @param {Choice} choice
 	 */
-	constructor(tree, recording, eventName, keepsThread, range) {
+	constructor(profile, recording, choice) {
+		const { tree } = profile;
 		const { rows } = recording;
-		const event = recording.events.findIndex(
-			(each) => (each.comparedAs ?? each.name) === eventName,
-		);
-		const keptThreads = recording.threads.map(keepsThread);
-		const { first, last } = range ?? { first: 0, last: recording.sliceCount };
+		const event = findEvent(recording, choice.eventName);
+		const states = new EventStates(profile, recording, event);
+		const keptThreads = recording.threads.map((each) => choosesThread(choice.threads, each));
+		const { first, last } = choice.range ?? { first: 0, last: recording.sliceCount };
 		const [weights, samples] = [0, 1].map(() => new Float64Array(tree.count));
-		const activity = new Float64Array(recording.sliceCount);
+		const activity = STATES.map(() => new Float64Array(recording.sliceCount));
+		const stateWeights = new Float64Array(STATES.length);
 		let [high, low, sampleCount] = [0, 0, 0];
 		for (let row = 0; row < rows.count; row++) {
 			if (rows.event[row] !== event || !keptThreads[rows.thread[row]]) continue;
-			const weight = rows.high[row] * WEIGHT_SPLIT + rows.low[row];
-			activity[rows.slice[row]] += weight;
-			if (rows.slice[row] < first || rows.slice[row] > last) continue;
+			const weight = weightOf(rows, row);
+			const state = states.of(rows.node[row]);
+			const inRange = rows.slice[row] >= first && rows.slice[row] <= last;
+			if (inRange) stateWeights[state] += weight;
+			if (state !== (choice.state ?? state)) continue;
+			activity[state][rows.slice[row]] += weight;
+			if (!inRange) continue;
 			weights[rows.node[row]] += weight;
 			samples[rows.node[row]] += rows.samples[row];
 			high += rows.high[row];
@@ -58,10 +86,15 @@ export class Selection {
 		}
 		this.tree = tree;
 		this.recording = recording;
-		this.eventName = recording.events[event]?.name ?? eventName;
-		this.unit = recording.events[event]?.nanoseconds ? " ns" : "";
-		/** The weight in each slice, whatever the range. */
+		this.choice = choice;
+		this.event = event;
+		this.states = states;
+		this.eventName = recording.events[event]?.name ?? choice.eventName;
+		this.isTime = recording.events[event]?.nanoseconds ?? false;
+		/** Whatever the range. */
 		this.activity = activity;
+		/** For each of STATES, whichever is chosen. */
+		this.stateWeights = stateWeights;
 		this.exactWeight = BigInt(high) * BigInt(WEIGHT_SPLIT) + BigInt(low);
 		this.sampleCount = sampleCount;
 		this.ownSamples = samples;
@@ -72,6 +105,27 @@ export class Selection {
 	get samples() {
 		return (this.#samples ??= new Tally(this.tree, this.ownSamples));
 	}
+
+	/** The weights in each of `states.listed`. */
+	get parts() {
+		return (this.#parts ??= this.states.listed.map((state) => {
+			const own = this.weights.own.map((weight, node) =>
+				this.states.of(node) === state ? weight : 0,
+			);
+			return new Tally(this.tree, own);
+		}));
+	}
+
+	/** The weights, with each wait moved to the code that asked for it. */
+	get selfWeights() {
+		if (!this.states.listed.length) return this.weights;
+		if (this.#selfWeights) return this.#selfWeights;
+		const own = new Float64Array(this.tree.count);
+		this.weights.own.forEach((weight, node) => {
+			if (weight) own[this.states.answerableFor(node)] += weight;
+		});
+		return (this.#selfWeights = new Tally(this.tree, own));
+	}
 }
 
 /**
@@ -79,15 +133,17 @@ export class Selection {
  * function, however often it holds it.
  * @param {Profile} profile
  * @param {Tally} tally
+ * @param {EventStates} states
  */
-export function tallyFunctions({ tree, names }, tally) {
-	const [own, total] = [0, 1].map(() => new Float64Array(names.length * 2));
-	const [countedUntil, label] = [0, 1].map(() => new Uint32Array(names.length * 2));
-	const heaviest = new Float64Array(names.length * 2);
+export function tallyFunctions({ tree, names }, tally, states) {
+	const count = names.length * FUNCTIONS_PER_NAME;
+	const [own, total, heaviest] = [0, 1, 2].map(() => new Float64Array(count));
+	const [countedUntil, label] = [0, 1].map(() => new Uint32Array(count));
 	for (let node = 1; node < tree.count; node++) {
-		if (!tally.total[node] || kindOf(tree.label[node]) === KIND_THREAD) continue;
+		if (!tally.total[node]) continue;
+		if (tally.own[node])
+			own[functionOf(tree.label[states.answerableFor(node)])] += tally.own[node];
 		const id = functionOf(tree.label[node]);
-		own[id] += tally.own[node];
 		if (node < countedUntil[id]) continue;
 		countedUntil[id] = tree.end[node];
 		total[id] += tally.total[node];

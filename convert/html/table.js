@@ -1,101 +1,47 @@
 // table: the hottest functions, or in a comparison those that changed most.
 
-import { byId, dispatchKey, element, swatch } from "./dom.js";
-import { formatCount, formatCounted, formatDifference, formatShare } from "./format.js";
+import { makeColumns } from "./columns.js";
+import { byId, dispatchKey, element } from "./dom.js";
+import { formatCounted } from "./format.js";
 import { compareText } from "./frames.js";
-import { KIND_NAMES } from "./palette.js";
-import { KINDS, kindOf, nameOf } from "./profile.js";
+import { KIND_THREAD, kindOf, nameOf } from "./profile.js";
 import { tallyFunctions } from "./selection.js";
 
 /**
+ * @typedef {import("./columns.js").Column} Column
+ * @typedef {import("./columns.js").Entry} Entry
  * @typedef {import("./selection.js").View} View
  * @typedef {import("./search.js").Search} Search
- * @typedef {{own: number, total: number}} Amounts
- * @typedef {{label: number, name: string, after: Amounts, before: Amounts, badge: string}} Entry
- *
- * @typedef {object} Column
- * @property {string} title
- * @property {(entry: Entry) => number} [rank] the greatest comes first; by name without it
- * @property {(entry: Entry, whole: number) => (Node | string)[]} cell
  */
 
 const PAGE_SIZE = 100;
-
-/**
- * @param {string} title
- * @param {keyof Amounts} key
- * @returns {Column}
- */
-function shareColumn(title, key) {
-	return {
-		title,
-		rank: ({ after }) => after[key],
-		cell({ after }, whole) {
-			const share = element("span", "share", formatShare(after[key], whole));
-			share.style.setProperty("--share", `${(100 * after[key]) / whole}%`);
-			return [element("span", "muted", formatCount(after[key])), share];
-		},
-	};
-}
-
-/**
- * @param {string} title
- * @param {keyof Amounts} key
- * @returns {Column}
- */
-function changeColumn(title, key) {
-	return {
-		title,
-		rank: ({ before, after }) => Math.abs(after[key] - before[key]),
-		cell({ before, after }) {
-			const style = ["shrank", "muted", "grew"][Math.sign(after[key] - before[key]) + 1];
-			return [element("span", style, formatDifference(before[key], after[key]))];
-		},
-	};
-}
-
-/**
- * @param {"before" | "after"} side
- * @returns {Column}
- */
-function sideColumn(side) {
-	return {
-		title: `Self ${side}`,
-		rank: (entry) => entry[side].own,
-		cell: (entry) => [formatCount(entry[side].own)],
-	};
-}
-
-/** @type {Column} */
-const NAME_COLUMN = {
-	title: "Function",
-	cell({ label, name, badge }) {
-		const mark = swatch(KINDS[kindOf(label)]);
-		mark.title = KIND_NAMES[kindOf(label)];
-		const text = element("span", "name", name);
-		text.title = name;
-		return [mark, badge && element("span", "badge", badge), text];
-	},
-};
 
 /**
  * @param {import("./profile.js").Profile} profile
  * @param {View} view
  */
 function listFunctions(profile, view) {
-	const tallies = view.selections.map(({ weights }) => tallyFunctions(profile, weights));
+	const tallies = view.selections.map(({ weights, states }) =>
+		tallyFunctions(profile, weights, states),
+	);
 	const [after, before] = [tallies[0], tallies.at(1)];
+	const parts = (before ? [] : view.after.parts).map((part) =>
+		tallyFunctions(profile, part, view.after.states),
+	);
 	/** @type {Entry[]} */
 	const entries = [];
 	after.total.forEach((total, id) => {
 		const baseTotal = before?.total[id] ?? 0;
 		if (!total && !baseTotal) return;
 		const label = (total || !before ? after : before).label[id];
+		// A thread is listed for the waits that none of its functions asked for.
+		if (kindOf(label) === KIND_THREAD && !after.own[id] && !before?.own[id]) return;
 		entries.push({
 			label,
 			name: profile.names[nameOf(label)],
 			after: { own: after.own[id], total },
 			before: { own: view.scale(before?.own[id] ?? 0), total: view.scale(baseTotal) },
+			parts: parts.map((part) => ({ own: part.own[id], total: part.total[id] })),
 			badge: !total ? "gone" : before && !baseTotal ? "new" : "",
 		});
 	});
@@ -112,29 +58,18 @@ export class FunctionTable {
 	#listed = [];
 	/** @type {Search | null} */
 	#search = null;
-	#whole = 0;
+	/** @type {Column[]} */
+	#columns = [];
+	/** The title of a column. */
+	#sortedBy = "";
 	#profile;
-	#columns;
-	#sortedBy;
 
 	/**
 	 * @param {import("./profile.js").Profile} profile
 	 * @param {(name: string) => void} find
 	 */
 	constructor(profile, find) {
-		const comparing = profile.recordings.length > 1;
 		this.#profile = profile;
-		this.#columns = comparing
-			? [changeColumn("Self change", "own"), sideColumn("before"), sideColumn("after")]
-			: [shareColumn("Self", "own")];
-		this.#columns.push(
-			comparing ? changeColumn("Total change", "total") : shareColumn("Total", "total"),
-			NAME_COLUMN,
-		);
-		this.#sortedBy = this.#columns[0];
-		this.#table.classList.toggle("comparing", comparing);
-		const headings = this.#columns.map((column) => this.#makeHeading(column));
-		this.#table.createTHead().append(element("tr", "", ...headings));
 		this.#more.addEventListener("click", () => this.#focusRow(this.#body.rows.length));
 
 		/** @param {Event} event */
@@ -154,7 +89,11 @@ export class FunctionTable {
 	/** @param {View} view */
 	setView(view) {
 		this.#entries = listFunctions(this.#profile, view);
-		this.#whole = view.after.weight;
+		this.#columns = makeColumns(view);
+		if (!this.#columns.some(({ title }) => title === this.#sortedBy))
+			this.#sortedBy = this.#columns[0].title;
+		const headings = this.#columns.map((column) => this.#makeHeading(column));
+		this.#table.createTHead().replaceChildren(element("tr", "", ...headings));
 		this.#sort();
 	}
 
@@ -181,23 +120,24 @@ export class FunctionTable {
 	#makeHeading(column) {
 		const button = element("button", "", column.title);
 		button.addEventListener("click", () => {
-			this.#sortedBy = column;
+			this.#sortedBy = column.title;
 			this.#sort();
 		});
-		const heading = element("th", "", button);
+		const heading = element("th", column.style, button);
+		heading.title = column.meaning ?? "";
 		heading.scope = "col";
 		return heading;
 	}
 
 	#sort() {
-		const { rank } = this.#sortedBy;
+		const rank = this.#columns.find(({ title }) => title === this.#sortedBy)?.rank;
 		this.#entries.sort(
 			(a, b) =>
 				(rank && (rank(b) - rank(a) || b.after.total - a.after.total)) ||
 				compareText(a.name, b.name),
 		);
 		this.#table.querySelectorAll("th").forEach((heading, index) => {
-			if (this.#columns[index] !== this.#sortedBy) heading.removeAttribute("aria-sort");
+			if (this.#columns[index].title !== this.#sortedBy) heading.removeAttribute("aria-sort");
 			else heading.setAttribute("aria-sort", rank ? "descending" : "ascending");
 		});
 		this.#list();
@@ -216,9 +156,7 @@ export class FunctionTable {
 	#addPage() {
 		const shown = this.#body.rows.length;
 		for (const entry of this.#listed.slice(shown, shown + PAGE_SIZE)) {
-			const cells = this.#columns.map(({ cell }) =>
-				element("td", "", ...cell(entry, this.#whole)),
-			);
+			const cells = this.#columns.map(({ cell }) => element("td", "", ...cell(entry)));
 			const row = element("tr", "", ...cells);
 			row.tabIndex = -1;
 			this.#body.append(row);

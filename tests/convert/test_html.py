@@ -2,13 +2,12 @@
 
 import random
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from browser import BACKSPACE, DOWN, END, ENTER, ESCAPE, LEFT, RIGHT, SHIFT, TAB, UP
-from browser import Browser, start_browser
+from browser import BACKSPACE, DOWN, END, ENTER, ESCAPE, LEFT, RIGHT, SHIFT, TAB, UP, Browser
 from harness import CORPUS, folded, pconv
+from html_page import colour_at, cursor, legend, table, total, write_page
 from named_stacks import NamedStacks
 
 MARKUP = "</script><b>"
@@ -16,27 +15,9 @@ SECOND = 10**9
 slow = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def chromium() -> Iterator[Browser]:
-    with start_browser() as started:
-        yield started
-
-
-@pytest.fixture
-def browser(chromium: Browser) -> Iterator[Browser]:
-    yield chromium
-    assert chromium.errors() == []
-
-
 @pytest.fixture
 def stacks(tmp_path: Path) -> NamedStacks:
     return NamedStacks(tmp_path)
-
-
-def write_page(stacks: NamedStacks, *options: object) -> Path:
-    page = stacks.folder / "page.html"
-    pconv("to-html", stacks.write(), *stacks.options, *options, "-o", page)
-    return page
 
 
 @pytest.fixture
@@ -49,34 +30,6 @@ def page(stacks: NamedStacks) -> Path:
     stacks.add("[truncated];[app]", 100, comm="worker", tid=71, time=4 * SECOND)
     stacks.add("main;read", 200, comm="worker", tid=72, time=4 * SECOND)
     return write_page(stacks)
-
-
-def number(text: str) -> int:
-    return int(text.replace(",", "").replace("−", "-"))
-
-
-def total(browser: Browser) -> int:
-    return number(browser.text(".weight"))
-
-
-def table(browser: Browser) -> list[tuple[object, ...]]:
-    rows = browser.evaluate(
-        "return [...document.querySelectorAll('tbody tr')].map(row => [...row.cells].map("
-        "cell => (cell.querySelector('.name') ?? cell.firstChild).textContent))")
-    return [(row[-1], *map(number, row[:-1])) for row in rows]
-
-
-def cursor(browser: Browser) -> tuple[str, int]:
-    """The name and the first amount of the frame that the keyboard is on."""
-    name, amount, *_ = browser.texts("#status > span")
-    return name, number(re.findall(r"[\d,]+", amount)[0])
-
-
-def colour_at(browser: Browser, share: float, depth: int) -> tuple[int, ...]:
-    return tuple(browser.evaluate(
-        "const canvas = document.getElementById('flame');"
-        "return [...canvas.getContext('2d').getImageData("
-        "arguments[0] * canvas.width, arguments[1] * 18 + 2, 1, 1).data]", share, depth))
 
 
 def test_names_nothing_outside_itself(page: Path) -> None:
@@ -192,11 +145,12 @@ def test_keys_move_and_zoom(browser: Browser, page: Path) -> None:
 def test_tab_reaches_every_part(browser: Browser, page: Path) -> None:
     browser.open(page)
     reached = set()
-    for _ in range(15):
+    for _ in range(17):
         browser.press(TAB)
         reached.add(browser.evaluate("const e = document.activeElement;"
                                      "return e.id || e.className || e.tagName"))
-    assert reached >= {"event", "thread", "inverted", "merged", "search", "strip", "graph", "TR"}
+    assert reached >= {"event", "thread", "inverted", "merged", "search", "strip", "lanes", "graph",
+                       "TR"}
     browser.press("g?")
     assert "Zoom to the frame" in browser.text("#help")
 
@@ -259,14 +213,12 @@ def test_kinds_and_themes_differ_in_colour(browser: Browser, page: Path) -> None
     colours = set()
     for scheme in "light", "dark":
         browser.open(page, scheme)
-        legend = dict(browser.evaluate(
-            "return [...document.querySelectorAll('#legend li')].map(item => [item.textContent,"
-            "getComputedStyle(item.firstChild).backgroundColor.match(/\\d+/g).map(Number)])"))
+        swatches = legend(browser)
         for kind, place in places.items():
             colour = colour_at(browser, *place)
             colours.add(colour)
             distances = {name: sum((a - b) ** 2 for a, b in zip(colour, swatch))
-                         for name, swatch in legend.items()}
+                         for name, swatch in swatches.items()}
             assert distances[kind] == min(distances.values()), (scheme, kind)
     assert len(colours) == 2 * len(places)
     dark = colour_at(browser, 0.5, 2)
