@@ -70,7 +70,12 @@ static bool as_wall(bool (*job)(const struct input_options *, struct output *, s
 		    struct input_options input, struct output *out, struct error *err)
 {
 	input.filter.event = "wall";
-	return job(&input, out, err) || err->status == STATUS_USAGE;
+	if (job(&input, out, err))
+		return true;
+	if (err->status != STATUS_USAGE)
+		return false;
+	buffer_append_text(&out->buffer, err->message);
+	return true;
 }
 
 JOB(to_html_of_wall)

@@ -106,6 +106,12 @@ Test(allocations, files_and_pipes)
 	starve_every_command("fuzz/seeds/pipe/compressed2");
 }
 
+Test(allocations, waits)
+{
+	starve_every_command("fuzz/seeds/file/switches");
+	starve_every_command("fuzz/seeds/pipe/waits");
+}
+
 Test(allocations, archives)
 {
 	starve_every_command("fuzz/seeds/archive/gzip");
