@@ -151,8 +151,14 @@ static void trace(const struct target *target, struct bytes code)
 				       traced.rule.saved_count <= TRACE_MOST_SAVED,
 			       "a traced rule is well formed");
 	(is_arm64 ? trace_arm64_call : trace_x86_64_call)(reader, code.size / 2);
-	if (!is_arm64)
-		trace_x86_64_may_reach(reader, 0, code.size / 2, &room);
+	if (is_arm64)
+		return;
+	trace_x86_64_may_reach(reader, 0, code.size / 2, &room);
+	trace_x86_64_confirm(reader, (struct frame_claim){ code.size / 2, code.size }, &room);
+	if (trace_x86_64_generated(reader, 0, code.size % 2, &room, &traced))
+		harness_expect(traced.rule.cfa.base < UNWIND_REGISTERS &&
+				       traced.rule.saved_count <= TRACE_MOST_SAVED,
+			       "a rule for JIT code is well formed");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -39,10 +39,18 @@ static bool find(void *context, uint64_t address, struct code_site *site, struct
 	return true;
 }
 
-static bool trace(void *context, uint64_t pc, const struct unwind_rule **rule, struct error *err)
+static bool trace(void *context, uint64_t pc, bool is_brief, const struct traced_rule **traced,
+		  struct error *err)
 {
 	struct chain_rules *rules = context;
-	return code_readings_trace(&rules->readings, rules->arch, rules->space, pc, rule, err);
+	return code_readings_trace(&rules->readings, rules->arch, rules->space, pc, is_brief,
+				   traced, err);
+}
+
+static bool confirm(void *context, struct frame_claim claim, bool *verdict, struct error *err)
+{
+	struct chain_rules *rules = context;
+	return code_readings_confirm(&rules->readings, rules->space, claim, verdict, err);
 }
 
 static bool find_call_site(void *context, uint64_t address, struct call_site *call,
@@ -64,7 +72,7 @@ struct code_finder chain_rules_for(struct chain_rules *rules, const struct addre
 	rules->time = time;
 	rules->space = space;
 	rules->arch = arch;
-	return code_readings_know(arch)
-		       ? (struct code_finder){ find, rules, trace, find_call_site, may_reach }
-		       : (struct code_finder){ find, rules };
+	return code_readings_know(arch) ? (struct code_finder){ find,	 rules,		 trace,
+								confirm, find_call_site, may_reach }
+					: (struct code_finder){ find, rules };
 }

@@ -63,23 +63,54 @@ bool code_readings_know(const struct unwind_arch *arch)
 	return arch && arch->word_size == 8 && (arch->is_arm64 || arch->link == NO_REGISTER);
 }
 
+static bool is_generated_at(const struct address_space *space, uint64_t address)
+{
+	return is_generated(address_space_locate(space, address, &(uint64_t){ 0 }));
+}
+
 bool code_readings_trace(struct code_readings *readings, const struct unwind_arch *arch,
-			 const struct address_space *space, uint64_t pc,
-			 const struct unwind_rule **rule, struct error *err)
+			 const struct address_space *space, uint64_t pc, bool is_brief,
+			 const struct traced_rule **traced, struct error *err)
 {
 	struct cached_trace *cached = &readings->traces[slot_of(space, pc)];
 	if (cached->address != pc || cached->version != space->version) {
-		struct window window = { readings, space, err,
-					 is_generated(address_space_locate(space, pc,
-									   &(uint64_t){ 0 })) };
+		struct window window = { readings, space, err, is_generated_at(space, pc) };
+		struct code_reader reader = { read_window, &window };
+		struct trace_room *room = &readings->room;
 		*cached = (struct cached_trace){ window.reads_generated ? 0 : space->version, pc };
-		cached->was_found = (arch->is_arm64 ? trace_arm64 : trace_x86_64)(
-			(struct code_reader){ read_window, &window }, pc, &readings->room,
-			&cached->traced);
+		if (arch->is_arm64)
+			cached->was_found = trace_arm64(reader, pc, room, &cached->traced);
+		else if (window.reads_generated)
+			cached->was_found =
+				trace_x86_64_generated(reader, pc, is_brief, room, &cached->traced);
+		else
+			cached->was_found = trace_x86_64(reader, pc, room, &cached->traced);
 		if (window.failed)
 			return false;
 	}
-	*rule = cached->was_found ? &cached->traced.rule : NULL;
+	*traced = cached->was_found ? &cached->traced : NULL;
+	return true;
+}
+
+bool code_readings_confirm(struct code_readings *readings, const struct address_space *space,
+			   struct frame_claim claim, bool *verdict, struct error *err)
+{
+	struct cached_claim *cached =
+		&readings->claims[slot_of(space, claim.pc + 31 * claim.return_address)];
+	if (cached->claim.pc != claim.pc || cached->claim.return_address != claim.return_address ||
+	    cached->claim.depth != claim.depth || cached->claim.is_in_stub != claim.is_in_stub ||
+	    cached->version != space->version) {
+		struct window window = { readings, space, err,
+					 is_generated_at(space, claim.pc) ||
+						 is_generated_at(space, claim.return_address) };
+		*cached =
+			(struct cached_claim){ window.reads_generated ? 0 : space->version, claim };
+		cached->verdict = trace_x86_64_confirm((struct code_reader){ read_window, &window },
+						       claim, &readings->room);
+		if (window.failed)
+			return false;
+	}
+	*verdict = cached->verdict;
 	return true;
 }
 

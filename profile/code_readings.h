@@ -27,6 +27,11 @@ struct code_readings {
 		uint64_t version, entry, pc;
 		bool verdict;
 	} reaches[1 << CODE_READINGS_BITS];
+	struct cached_claim {
+		uint64_t version;
+		struct frame_claim claim;
+		bool verdict;
+	} claims[1 << CODE_READINGS_BITS];
 	struct code_block {
 		uint64_t version, start;
 		size_t size;
@@ -40,8 +45,11 @@ bool code_readings_know(const struct unwind_arch *arch);
 
 /* As in struct code_finder. */
 MUST_CHECK bool code_readings_trace(struct code_readings *readings, const struct unwind_arch *arch,
-				    const struct address_space *space, uint64_t pc,
-				    const struct unwind_rule **rule, struct error *err);
+				    const struct address_space *space, uint64_t pc, bool is_brief,
+				    const struct traced_rule **traced, struct error *err);
+MUST_CHECK bool code_readings_confirm(struct code_readings *readings,
+				      const struct address_space *space, struct frame_claim claim,
+				      bool *verdict, struct error *err);
 MUST_CHECK bool code_readings_call(struct code_readings *readings, const struct unwind_arch *arch,
 				   const struct address_space *space, uint64_t address,
 				   struct call_site *call, struct error *err);

@@ -25,6 +25,11 @@ enum {
 struct traced_rule {
 	struct unwind_rule rule;
 	struct unwind_value saved[TRACE_MOST_SAVED];
+	/* It takes a computed jump for a call in tail position. See trace_x86_64_confirm(). */
+	bool is_unproven;
+	/* More about JIT code with such a rule. */
+	bool jumps_by_pointer; /* as a stub does, and not by a table as a switch does */
+	bool has_locals;       /* it uses the words below the frame pointer */
 };
 
 /* Room for one trace at a time. It needs no setting up. */
@@ -38,6 +43,24 @@ struct trace_room {
 /* `pc` is at an instruction. False if no way to a return was found. */
 bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *room,
 		  struct traced_rule *traced);
+
+/*
+ * For JIT code, where a prologue tells as much as a return. `is_brief` looks only a short way
+ * ahead, and gives up on code that uses its frame pointer.
+ */
+bool trace_x86_64_generated(struct code_reader reader, uint64_t pc, bool is_brief,
+			    struct trace_room *room, struct traced_rule *traced);
+
+/* That at `pc`, `return_address` lies `depth` bytes above the stack pointer. */
+struct frame_claim {
+	uint64_t pc, return_address;
+	int32_t depth;
+	bool is_in_stub; /* so that any call will do */
+};
+
+/* True if the code from a function's entry, such as the one that the call names, bears it out. */
+bool trace_x86_64_confirm(struct code_reader reader, struct frame_claim claim,
+			  struct trace_room *room);
 
 /* Only for code that returns without touching the stack, or making a call. */
 bool trace_arm64(struct code_reader reader, uint64_t pc, struct trace_room *room,

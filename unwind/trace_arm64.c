@@ -58,6 +58,7 @@ bool trace_arm64(struct code_reader reader, uint64_t pc, struct trace_room *room
 	uint64_t waiting[MOST_PATHS] = { pc };
 	size_t count = 1, steps = 0;
 	memset(room, 0, sizeof *room);
+	*traced = (struct traced_rule){ 0 };
 	while (count) {
 		uint32_t word;
 		pc = waiting[--count];

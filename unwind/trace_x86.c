@@ -6,7 +6,10 @@ enum {
 	MOST_PATHS = 128,
 	MOST_CALLS_READ = 32,
 	COLD_CALL_COST = 16,
-	LATEST_CLEAN_UP = 16, /* instructions after a call */
+	LATEST_CLEAN_UP = 16,  /* instructions after a call */
+	LONGEST_PROLOGUE = 24, /* instructions */
+	LONGEST_LOAD = 11,     /* bytes, with a pop */
+	BRIEF_STEPS = 96,
 };
 
 static const uint8_t dwarf_number[REGISTERS] = { 0, 2, 1,  3,  7,  6,  4,  5,
@@ -15,10 +18,13 @@ static const uint8_t dwarf_number[REGISTERS] = { 0, 2, 1,  3,  7,  6,  4,  5,
 struct trace {
 	struct code_reader reader;
 	struct trace_room *room;
-	size_t steps, calls, count;
+	size_t steps_left, calls, count;
+	bool is_generated;
 	bool leaves_frame; /* a path took the caller's frame pointer from where this one points */
-	bool jumps_away;   /* a path came to a computed jump, with the stack as it was */
-	struct path *waiting; /* room for MOST_PATHS */
+	struct value pushed_return;  /* what a path pushed just before it returned */
+	struct value jumps_away;     /* the highest stack pointer at a computed jump */
+	bool may_switch, has_locals; /* see struct traced_rule */
+	struct path *waiting;	     /* room for MOST_PATHS */
 };
 
 static uint32_t state_of(const struct path *path)
@@ -71,12 +77,7 @@ static bool cleans_up(struct code_reader reader, struct path path)
 static bool call(struct trace *trace, struct path *path)
 {
 	/* If its arguments stay, the call never returns, or the callee takes them off. */
-	if (path->has_pushed_argument && !cleans_up(trace->reader, *path))
-		path->values[X86_RSP] = unknown;
-	path->has_pushed_argument = false;
-	for (unsigned reg = 0; reg < REGISTERS; reg++)
-		if (!outlives_calls(reg))
-			path->values[reg] = unknown;
+	path_call(path, !path->has_pushed_argument || cleans_up(trace->reader, *path));
 	if (trace->calls++ < MOST_CALLS_READ && trace_x86_64_call_returns(trace->reader, path->pc))
 		return true;
 	struct value sp = path->values[X86_RSP];
@@ -88,28 +89,104 @@ static bool call(struct trace *trace, struct path *path)
 	return false;
 }
 
-static bool has_stack_as_at_start(const struct path *path)
+/*
+ * After a call that never returns, a path runs into the next function. It then seems that the call
+ * was made without a frame, which the stack's alignment forbids.
+ */
+static bool is_credible(const struct path *path)
 {
-	return !path->doubt && is_same(path->values[X86_RSP], (struct value){ X86_RSP }) &&
-	       is_same(path->values[X86_RBP], (struct value){ X86_RBP });
+	struct value sp = path->values[X86_RSP];
+	return sp.base != NONE && !sp.in_memory && (sp.base != X86_RSP || sp.offset >= 0) &&
+	       (sp.base != path->highest_call.base || sp.offset > path->highest_call.offset);
+}
+
+static bool keeps_rbp(const struct path *path)
+{
+	return is_same(path->values[X86_RBP], (struct value){ X86_RBP });
+}
+
+/* An entry of a PLT is aligned, and padding or the push for lazy binding follows its jump. */
+static bool is_stub(struct code_reader reader, uint64_t jump, const struct x86_instruction *in)
+{
+	struct x86_instruction next;
+	if (!x86_decode(reader.read(reader.context, jump + in->size), &next) ||
+	    (next.opcode != 0x68 && next.opcode != 0x90 && next.opcode != 0x11f &&
+	     next.opcode != 0xcc))
+		return false;
+	struct bytes start = reader.read(reader.context, jump - 4);
+	bool has_endbr64 = start.size >= 4 && !memcmp(start.data, "\xf3\x0f\x1e\xfa", 4);
+	return (jump - (has_endbr64 ? 4 : 0)) % 8 == 0;
+}
+
+/* Whether the target is a constant or a field. A pop may follow the instruction that gets it. */
+static bool jumps_by_pointer(struct code_reader reader, uint64_t jump,
+			     const struct x86_instruction *in)
+{
+	if (in->is_in_memory)
+		return !in->has_index;
+	for (size_t size = 3; size <= LONGEST_LOAD; size++) {
+		struct bytes code = reader.read(reader.context, jump - size);
+		struct x86_instruction load;
+		if (code.size < size || !x86_decode(code, &load) || !load.is_wide ||
+		    load.reg != in->rm)
+			continue;
+		bool is_last = load.size == size ||
+			       (load.size + 1U == size && code.data[load.size] >> 3 == 0x58 >> 3);
+		if (is_last && (load.opcode >> 3 == 0xb8 >> 3 ||
+				(load.opcode == 0x8b && load.is_in_memory && !load.has_index)))
+			return true;
+	}
+	return false;
+}
+
+/* Otherwise it may be a switch or a computed goto, within a frame of any size. */
+static bool is_tail_call(const struct trace *trace, const struct path *path,
+			 const struct x86_instruction *in, const struct x86_instruction *before)
+{
+	struct value sp = path->values[X86_RSP];
+	if (before->opcode == 0xc9 ||
+	    (before->opcode >> 3 == 0x58 >> 3 && outlives_calls(before->reg) &&
+	     (in->is_in_memory || in->rm != before->reg)))
+		return true;
+	return in->rm == X86_RELATIVE_TO_PC &&
+	       (trace->is_generated || sp.base != X86_RSP || sp.offset > 0 ||
+		is_stub(trace->reader, path->pc, in));
+}
+
+/* Whether a path returns by its last instruction. If not, notes what that hints at. */
+static bool ends_in_return(struct trace *trace, const struct path *path,
+			   const struct x86_instruction *in, const struct x86_instruction *before)
+{
+	struct value sp = path->values[X86_RSP], *highest = &trace->jumps_away;
+	if (!x86_is_computed_jump(in)) {
+		if (x86_is_return(in) && before->opcode >> 3 == 0x50 >> 3 && !path->doubt &&
+		    keeps_rbp(path))
+			trace->pushed_return = path->values[before->reg];
+		return x86_is_return(in);
+	}
+	if (is_tail_call(trace, path, in, before))
+		return true;
+	trace->may_switch |= !trace->is_generated || !jumps_by_pointer(trace->reader, path->pc, in);
+	if (is_credible(path) && keeps_rbp(path) && sp.base == X86_RSP &&
+	    (highest->base == NONE || sp.offset > highest->offset))
+		*highest = sp;
+	return false;
 }
 
 /* True at a return. Other ways are put off, and so is going on after a call. */
 static bool follow(struct trace *trace, struct path *path)
 {
-	bool has_popped = false, was_blind = is_blind(path);
-	while (trace->steps < TRACE_MOST_STEPS &&
-	       trace_visit(trace->room, path->pc, state_of(path))) {
-		struct x86_instruction in;
-		trace->steps++;
+	bool was_blind = is_blind(path);
+	struct x86_instruction in = { 0 };
+	while (trace->steps_left && trace_visit(trace->room, path->pc, state_of(path))) {
+		struct x86_instruction before = in;
+		trace->steps_left--;
 		if (!x86_decode(trace->reader.read(trace->reader.context, path->pc), &in))
 			return false;
-		bool is_computed = x86_is_computed_jump(&in);
-		trace->jumps_away |= is_computed && has_stack_as_at_start(path);
-		/* A computed jump right after an epilogue is a call in tail position. */
 		if (x86_is_return(&in) || x86_is_dead_end(&in))
-			return x86_is_return(&in) || (has_popped && is_computed);
-		has_popped = in.opcode >> 3 == 0x58 >> 3 || in.opcode == 0xc9;
+			return ends_in_return(trace, path, &in, &before);
+		trace->has_locals |= in.is_in_memory && in.rm == X86_RBP && in.displacement < 0 &&
+				     keeps_rbp(path);
 		path->pc += in.size;
 		if (x86_is_call(&in) && !call(trace, path))
 			return false;
@@ -129,17 +206,6 @@ static bool follow(struct trace *trace, struct path *path)
 	return false;
 }
 
-/*
- * After a call that never returns, a path runs into the next function. It then seems that the call
- * was made without a frame, which the stack's alignment forbids.
- */
-static bool is_credible(const struct path *path)
-{
-	struct value sp = path->values[X86_RSP];
-	return sp.base != NONE && !sp.in_memory && (sp.base != X86_RSP || sp.offset >= 0) &&
-	       (sp.base != path->highest_call.base || sp.offset > path->highest_call.offset);
-}
-
 static struct unwind_value as_saved(unsigned reg, struct value value, struct value cfa)
 {
 	struct unwind_value saved = { dwarf_number[reg], BASE_LOST };
@@ -157,6 +223,7 @@ static void write_rule(const struct path *path, struct traced_rule *traced)
 	struct value cfa = path->values[X86_RSP];
 	cfa.offset += 8;
 	struct unwind_rule *rule = &traced->rule;
+	*traced = (struct traced_rule){ 0 };
 	*rule = (struct unwind_rule){
 		.cfa = { .base = dwarf_number[cfa.base], .offset = cfa.offset },
 		.return_register = DWARF_PC,
@@ -206,13 +273,51 @@ static bool skip_prologue(struct code_reader reader, struct path *path)
 	return false;
 }
 
-bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *room,
-		  struct traced_rule *traced)
+/* V8 takes the return address off the stack while it drops arguments, and pushes it back. */
+static bool write_pushed_return(struct path *start, struct value address,
+				struct traced_rule *traced)
 {
-	struct path waiting[MOST_PATHS];
-	struct trace trace = { reader, room, .waiting = waiting };
-	struct path start = path_from(pc);
-	memset(room, 0, sizeof *room);
+	bool is_on_top = is_same(address, (struct value){ X86_RSP, true });
+	if (!is_on_top && (address.base == NONE || address.base == X86_RSP || address.in_memory ||
+			   address.offset))
+		return false;
+	write_rule(start, traced);
+	if (!is_on_top)
+		traced->saved[0] = (struct unwind_value){ DWARF_PC, dwarf_number[address.base] };
+	traced->saved[traced->rule.saved_count++] =
+		(struct unwind_value){ dwarf_number[X86_RSP], BASE_LOST };
+	return true;
+}
+
+/* For code in which no way led to a usual return. */
+static bool write_from_hints(const struct trace *trace, struct path *start,
+			     struct traced_rule *traced)
+{
+	/* Interpreters and other hand-made code have their own ways to leave a usual frame. */
+	if (trace->leaves_frame)
+		path_leave(start);
+	if (trace->leaves_frame || skip_prologue(trace->reader, start)) {
+		write_rule(start, traced);
+		return true;
+	}
+	if (write_pushed_return(start, trace->pushed_return, traced))
+		return true;
+	if (trace->jumps_away.base == NONE)
+		return false;
+	start->values[X86_RSP] = trace->jumps_away;
+	write_rule(start, traced);
+	traced->is_unproven = true;
+	traced->jumps_by_pointer = !trace->may_switch;
+	traced->has_locals = trace->is_generated && trace->has_locals;
+	return true;
+}
+
+static bool search(struct trace trace, uint64_t pc, struct traced_rule *traced)
+{
+	struct path waiting[MOST_PATHS], start = path_from(pc);
+	trace.waiting = waiting;
+	trace.pushed_return = trace.jumps_away = unknown;
+	memset(trace.room, 0, sizeof *trace.room);
 	put_off(&trace, &start, pc);
 	while (trace.count) {
 		struct path path = take_next(&trace);
@@ -223,15 +328,70 @@ bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *roo
 			break;
 		write_rule(&path, traced);
 		if (traced->rule.not_at_a_call && path.values[X86_RSP].base == X86_RSP)
-			traced->rule.not_at_a_call = !trace_x86_64_call_returns(reader, pc);
+			traced->rule.not_at_a_call = !trace_x86_64_call_returns(trace.reader, pc);
 		return true;
 	}
-	/* Interpreters and other hand-made code have their own ways to return from a usual frame.
-	 */
-	if (trace.leaves_frame)
+	return write_from_hints(&trace, &start, traced);
+}
+
+bool trace_x86_64(struct code_reader reader, uint64_t pc, struct trace_room *room,
+		  struct traced_rule *traced)
+{
+	return search((struct trace){ reader, room, TRACE_MOST_STEPS }, pc, traced);
+}
+
+/* Runs on to where the frame pointer is set up, which HotSpot does in two steps. */
+static bool finish_prologue(struct code_reader reader, struct path *path)
+{
+	struct x86_instruction in;
+	for (size_t i = 0; i < LONGEST_PROLOGUE; i++) {
+		if (!x86_decode(reader.read(reader.context, path->pc), &in) || x86_is_call(&in) ||
+		    x86_is_return(&in) || x86_is_dead_end(&in))
+			break;
+		bool adds_to_rbp = (in.opcode == 0x81 || in.opcode == 0x83) && !in.is_in_memory &&
+				   in.rm == X86_RBP;
+		if (!keeps_rbp(path) && !adds_to_rbp)
+			break;
+		path->pc += in.size + (x86_is_direct_jump(&in) ? (uint64_t)in.immediate : 0);
+		path_apply(path, &in);
+	}
+	struct value fp = path->values[X86_RBP];
+	return !keeps_rbp(path) && !fp.in_memory && (fp.base == X86_RSP || fp.base == X86_RBP);
+}
+
+/* Whether the next instructions rely on the frame pointer, which is then set up. */
+static bool uses_frame_soon(struct code_reader reader, uint64_t pc)
+{
+	struct x86_instruction in;
+	for (size_t i = 0; i < LONGEST_PROLOGUE; i++, pc += in.size) {
+		if (!x86_decode(reader.read(reader.context, pc), &in) || x86_is_call(&in) ||
+		    x86_is_return(&in) || x86_is_dead_end(&in) || x86_is_direct_jump(&in))
+			break;
+		bool drops_frame = !in.is_in_memory &&
+				   ((in.opcode == 0x8b && in.reg == X86_RSP && in.rm == X86_RBP) ||
+				    (in.opcode == 0x89 && in.reg == X86_RBP && in.rm == X86_RSP));
+		if (drops_frame || (in.is_in_memory && in.rm == X86_RBP))
+			return true;
+	}
+	return false;
+}
+
+bool trace_x86_64_generated(struct code_reader reader, uint64_t pc, bool is_brief,
+			    struct trace_room *room, struct traced_rule *traced)
+{
+	struct path start = path_from(pc), ahead = start;
+	if (finish_prologue(reader, &ahead)) {
+		start.values[X86_RBP] = ahead.values[X86_RBP];
+		start.saves[X86_RBP] = ahead.saves[X86_RBP];
 		path_leave(&start);
-	else if (!skip_prologue(reader, &start) && !trace.jumps_away)
+		if (is_credible(&start)) {
+			write_rule(&start, traced);
+			return true;
+		}
+	}
+	if (is_brief && uses_frame_soon(reader, pc))
 		return false;
-	write_rule(&start, traced);
-	return true;
+	struct trace trace = { reader, room, is_brief ? BRIEF_STEPS : TRACE_MOST_STEPS,
+			       .calls = is_brief ? MOST_CALLS_READ : 0, .is_generated = true };
+	return search(trace, pc, traced);
 }

@@ -40,8 +40,10 @@ static struct value plus(struct value value, int64_t distance)
 static bool may_be_callers(const struct path *path, unsigned reg)
 {
 	struct value value = get(path, reg);
+	bool is_restored = path->popped & BIT(reg) ||
+			   (reg == X86_RBP && is_same(value, (struct value){ X86_RBP, true }));
 	return outlives_calls(reg) && path->saves[reg].home.base == NONE &&
-	       (is_same(value, (struct value){ (uint8_t)reg }) || path->popped & BIT(reg));
+	       (is_same(value, (struct value){ (uint8_t)reg }) || is_restored);
 }
 
 static void store(struct path *path, unsigned reg, struct value address)
@@ -157,4 +159,12 @@ void path_apply(struct path *path, const struct x86_instruction *in)
 {
 	if (!apply_stack_operation(path, in) && !apply_move(path, in))
 		forget_results(path, in);
+}
+
+void path_call(struct path *path, bool keeps_stack_pointer)
+{
+	path->has_pushed_argument = false;
+	for (unsigned reg = 0; reg < REGISTERS; reg++)
+		if (reg == X86_RSP ? !keeps_stack_pointer : !outlives_calls(reg))
+			path->values[reg] = unknown;
 }

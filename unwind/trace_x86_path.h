@@ -50,5 +50,6 @@ struct path path_from(uint64_t pc);
 
 /* Leaves the pc alone, and takes no notice of calls. */
 void path_apply(struct path *path, const struct x86_instruction *in);
+void path_call(struct path *path, bool keeps_stack_pointer);
 void path_pop(struct path *path, unsigned reg);
 void path_leave(struct path *path);

@@ -29,8 +29,9 @@ struct code_finder {
 	void *context;
 
 	/* See trace.h. All are NULL if the code can't be read. The rule lasts until the next. */
-	bool (*trace)(void *context, uint64_t pc, const struct unwind_rule **rule,
+	bool (*trace)(void *context, uint64_t pc, bool is_brief, const struct traced_rule **traced,
 		      struct error *err);
+	bool (*confirm)(void *context, struct frame_claim claim, bool *verdict, struct error *err);
 	bool (*find_call_site)(void *context, uint64_t address, struct call_site *call,
 			       struct error *err);
 	bool (*may_reach)(void *context, uint64_t entry, uint64_t pc, bool *verdict,

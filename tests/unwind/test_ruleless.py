@@ -172,6 +172,8 @@ def program_with(folder: Path, target: Target, code: str) -> Program:
     ("pop %rbx; ret $16", 1),
     ("mov 8(%rbp), %rcx; mov (%rbp), %rbp; lea 8(%r15), %rsp; push %rcx; ret", 5),
     ("leave; pop %rcx; lea 8(%rsp,%rbx,8), %rsp; push %rcx; ret", 5),
+    ("mov (%rbp), %rbp; add $8, %rsp; push %rbp; pop %rbp; ret", 5),
+    ("pop %rcx; lea 8(%rsp,%rbx,8), %rsp; push %rcx; ret", 0),
     ("push %rdi; jmp *%rax", None),
     ("add %rax, %rsp; ret", None),
     ("1: sub $8, %rsp; dec %eax; jnz 1b; add $16, %rsp; ret", None),
@@ -187,6 +189,43 @@ def test_the_code_shows_which_word_is_the_return_address(tmp_path: Path, code: s
         stack[depth] = app["_start"]
     app.sample(app.starts["subject"], stack, fp=SP + 32 if depth == 5 else 0)
     assert app.stacks() == ["[truncated];subject" if depth is None else "_start;subject"]
+
+
+@pytest.mark.parametrize("call, before, after, depth", [
+    ("call subject", "mov (%rdi), %rax", "jmp *8(%rax)", 0),
+    ("call subject", "jz 1f; sub %rax, %rsp; 1: nop", "jmp *%rax", 0),
+    ("call subject", "push %rax; call helper", "pop %rcx; jmp *%rax", 1),
+    ("call subject", "sub $24, %rsp", "add $24, %rsp; jmp *%rax", 3),
+    ("movabs $subject, %r10; call *%r10", "nop", "jmp *%rax", 0),
+    ("call *%rax", "ret; .skip 4, 0xcc; .balign 16, 0xcc; nop", "jmp *%rax", 0),
+    ("call *%rax", ".balign 8", "jmp *0(%rip); push $1000", 0),
+    ("call subject", "sub $40, %rsp", "jmp *%rax", None),
+    ("call subject", "sub $40, %rsp", "jmp *0(%rip); inc %eax", None),
+    ("call subject", "sub $40, %rsp; push %rdi", "pop %rcx; jmp *%rax", None),
+    ("call subject", "sub $40, %rsp; jmp *%rax", "jmp *%rax", None),
+    ("call subject", "jmp *%rax; sub $40, %rsp", "jmp *%rax", None),
+    ("call subject", "call fatal", "jmp *%rax", None),
+    ("call *%rax", "sub $40, %rsp", "jmp *%rax", None),
+    ("call *%rax", "ret; .skip 4, 0xcc; .balign 16, 0xcc; push %rbx", "jmp *%rax", None),
+])
+def test_a_computed_jump_is_a_tail_call_only_with_evidence(
+        tmp_path: Path, call: str, before: str, after: str, depth: int | None) -> None:
+    """Without it the words may all be stale, and the frame pointer may be the caller's."""
+    bottom = ".cfi_startproc | .cfi_undefined rip | .skip 16 | {} | nop | .cfi_endproc"
+    app = Program(tmp_path, X86, ".globl _start\n",
+                  ruleless("_start", bottom.format(f"{call}; back:")),
+                  ruleless("decoy", bottom.format("call *%rax; wrong:")), ".skip 96\n",
+                  ruleless("subject", f"{before}; here: {after}"), ruleless("helper", "ret"),
+                  ruleless("fatal", "hlt"), ".skip 64\n")
+    stack = [app.starts["back" if depth in (i, None) else "wrong"] for i in range(5)]
+    app.sample(app.starts["here"], [*stack, app.starts["wrong"]], fp=SP + 32)
+    assert app.stacks() == ["[truncated];subject" if depth is None else "_start;subject"]
+
+
+def test_a_switch_in_a_usual_frame_is_crossed_by_the_frame_pointer(tmp_path: Path) -> None:
+    app = program_with(tmp_path, X86, "push %rbp; mov %rsp, %rbp; push %rdi; here: jmp *%rax")
+    app.sample(app.starts["here"], [7, 0, app["_start"]], fp=SP + 8)
+    assert app.stacks() == ["_start;subject"]
 
 
 def test_assembly_may_call_its_helpers_without_a_frame(tmp_path: Path) -> None:
@@ -224,6 +263,64 @@ def test_generated_code_without_a_frame_keeps_its_caller(tmp_path: Path) -> None
               if "[perf-" in stack}
     # The last samples are unwound after the process has ended.
     assert weight_under(stacks, "main;enter") > sum(stacks.values()) / 2
+
+
+WAIT = "1: dec %rdi; jnz 1b"
+HOTSPOT = ["sub $24, %rsp", "mov %rbp, 16(%rsp)", "mov %rsp, %rbp", "add $16, %rbp",
+           "add $16, %rsp", "pop %rbp", "ret"]
+DOTNET = ["push %rbp; push %r15; push %rbx; sub $160, %rsp", "lea 176(%rsp), %rbp",
+          "add $160, %rsp; pop %rbx; pop %r15; pop %rbp; ret"]
+V8_RETURN = ["xor %ecx, %ecx", "pop %r10", "lea (%rsp,%rcx,8), %rsp", "push %r10; ret"]
+SWITCH = "lea 9f(%rip), %rax; xor %ecx, %ecx; add %rcx, %rax; jmp *%rax; 9:"
+
+
+def waiting_at(step: int, code: list[str]) -> str:
+    return "; ".join([*code[:step], WAIT, *code[step:]])
+
+
+@on_x86_64
+@pytest.mark.parametrize("code, is_whole", [
+    *((waiting_at(step, HOTSPOT), True) for step in range(1, 7)),
+    (waiting_at(1, DOTNET), True),
+    *((waiting_at(step, V8_RETURN), True) for step in (1, 2, 3)),
+    (f"sub $40, %rsp; {WAIT}; add $40, %rsp; ret", True),
+    (f"{WAIT}; {SWITCH} ret", True),
+    (f"push %rdx; lea 9f(%rip), %rax; mov %rax, (%rsi); {WAIT};"
+     "mov (%rsi), %rax; pop %rdx; jmp *%rax; 9: ret", True),
+    (f"push %rbp; mov %rsp, %rbp; sub $24, %rsp; {WAIT}; {SWITCH} leave; ret", False),
+    (f"push %rbp; mov %rsp, %rbp; sub $24, %rsp; {WAIT}; mov %rdi, -8(%rbp); {SWITCH} leave; ret",
+     True),
+])
+def test_generated_code_gets_its_true_caller_or_a_mark(tmp_path: Path, code: str,
+                                                       is_whole: bool) -> None:
+    """The code waits amid a prologue or the like, on a stack that is full of stale addresses."""
+    need_recording()
+    assembly = f"""start: push %rbp; mov %rsp, %rbp;
+        mov $64, %ecx; 2: call 3f; 3: loop 2b; mov %rbp, %rsp;
+        {"lea 4f(%rip), %rax; call *%rax" if "%rdx" in code else "call 4f"};
+        back: pop %rbp; ret; 4: {code}; end:""".replace("\n", " ")
+    source = f'asm(".text; {assembly}");' + r"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <time.h>
+        extern char start[], back[], end[];
+        int main(void) {
+            char *code = (char *)mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + 64;
+            memcpy(code, start, end - start);
+            printf("%p", code + (back - start));
+            for (long word; clock() < CLOCKS_PER_SEC / 3;)
+                ((void (*)(long, long *))code)(300000, &word);
+            nanosleep(&(struct timespec){ 0, 300000000 }, 0); /* while its code is read */
+        }"""
+    app = compile_program(tmp_path / "app", source, "-O1", *FRAME_POINTERS)
+    done = pconv("record", "-o", tmp_path / "perf.data", "-e", "cpu-clock:u", "--", app)
+    back = int(done.stdout, 16)
+    chains = [sample["callchain"]
+              for sample in json_lines("to-json", "--lines", tmp_path / "perf.data")]
+    callers = [(int(chain[1]["ip"], 16), *(frame.get("symbol") for frame in chain[2:3]))
+               for chain in chains if 0 < int(chain[0]["ip"], 16) - back < 4096]
+    assert callers.count((back, "main") if is_whole else (CUT,)) > 0.9 * len(callers) > 0
 
 
 @pytest.mark.parametrize("target", [X86, ARM64])
