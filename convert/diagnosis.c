@@ -3,7 +3,6 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "convert/cut_advice.h"
-#include "profile/waits.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -290,10 +289,9 @@ static void check_waits(struct diagnosis *diagnosis, const struct recording *rec
 				   "on the others counts as waiting");
 		conclude(diagnosis, "some_cpus", NOTICE_WARNING, "record on all CPUs");
 	}
-	if (waits_end_at_samples(recording) || recording_kernel_is_before(recording, 4, 17)) {
-		buffer_append_text(text,
-				   "the recording does not tell why threads waited, so its "
-				   "waits are not marked, and views of wall show them as running");
+	if (quality->has_unmarked_waits) {
+		buffer_append_text(text, "the recording does not tell why threads waited, so its "
+					 "waits have no mark that tells them from running time");
 		conclude(diagnosis, "unmarked_waits", NOTICE_NOTE, NULL);
 	}
 }

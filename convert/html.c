@@ -106,9 +106,11 @@ static void put_events_and_threads(struct buffer *json, const struct summary *su
 		json_open_object(json, NULL);
 		json_put_text(json, "name", event->name);
 		json_put_bool(json, "nanoseconds", event->counts_nanoseconds);
-		if (event_has_waits(event))
+		if (event->holds_waits)
 			json_put_text(json, "waits",
-				      !strcmp(event->name, WALL_EVENT_NAME) ? "some" : "all");
+				      strcmp(event->name, WALL_EVENT_NAME) != 0 ? "all"
+				      : event->has_unmarked_waits		? "unmarked"
+										: "marked");
 		json_close_object(json);
 	}
 	json_close_array(json);

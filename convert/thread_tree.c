@@ -1,7 +1,6 @@
 #include "convert/thread_tree.h"
 
 #include "base/text.h"
-#include "format/event.h"
 
 #include <stdlib.h>
 
@@ -156,17 +155,11 @@ static bool renumber(struct thread_tree *tree, const struct summary *const *summ
 	return nodes;
 }
 
-bool event_has_waits(const struct summary_event *event)
-{
-	return event->counts_nanoseconds &&
-	       (!strcmp(event->name, WALL_EVENT_NAME) || !strcmp(event->name, WAITS_EVENT_NAME));
-}
-
 static bool any_has_waits(const struct summary *const *summaries, size_t count)
 {
 	for (size_t side = 0; side < count; side++)
 		for (size_t i = 0; i < summaries[side]->events.count; i++)
-			if (event_has_waits(&summaries[side]->events.items[i]))
+			if (summaries[side]->events.items[i].holds_waits)
 				return true;
 	return false;
 }

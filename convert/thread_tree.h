@@ -22,9 +22,6 @@ struct thread_tree {
 		*row_nodes[THREAD_TREE_MOST_SUMMARIES]; /* for each summary, the leaf of each row */
 };
 
-/* Whether some or all of an event's time is waiting. */
-bool event_has_waits(const struct summary_event *event);
-
 /* `tree` starts zeroed; free it also after a failure. */
 MUST_CHECK bool thread_tree_build(struct thread_tree *tree, const struct summary *const *summaries,
 				  size_t count, struct error *err);

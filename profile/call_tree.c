@@ -14,17 +14,9 @@ void call_tree_free(struct call_tree *tree)
 uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t node)
 {
 	const struct call_node *nodes = tree->nodes.items;
-	uint32_t innermost = NO_INDEX;
-	for (uint32_t at = node; at != NO_INDEX; at = nodes[at].parent) {
-		const struct frame_label *label = &tree->labels.items[nodes[at].label];
-		if (label->kind == FRAME_TRUNCATED && innermost != NO_INDEX)
-			break;
-		if (!label->only_waits)
-			return at;
-		if (innermost == NO_INDEX && label->kind < FRAME_TRUNCATED)
-			innermost = at;
-	}
-	return innermost == NO_INDEX ? node : innermost;
+	while (nodes[node].parent != NO_INDEX && tree->labels.items[nodes[node].label].only_waits)
+		node = nodes[node].parent;
+	return node;
 }
 
 static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t label)

@@ -13,6 +13,7 @@ struct event_tally {
 	uint64_t samples_in_wall, weight_in_wall; /* which are counted under that event instead */
 	uint64_t without_chain;			  /* of an event that records no callers */
 	struct cut_tally cuts;
+	bool has_unmarked_waits;
 	bool has_overflowed; /* `weight` */
 	uint32_t in_summary; /* where it has samples; the summary joins the events of hybrid PMUs */
 };

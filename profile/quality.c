@@ -136,6 +136,7 @@ static bool count_tallies(const struct event_tallies *tallies, uint32_t event,
 			continue;
 		quality->samples += tally->samples;
 		quality->weight += tally->weight;
+		quality->has_unmarked_waits |= tally->has_unmarked_waits;
 		quality->without_chain += tally->without_chain;
 		if (!cut_tally_merge(&cuts, &tally->cuts))
 			return FAIL_MEMORY(err);

@@ -18,6 +18,7 @@ struct quality {
 	uint64_t without_chain; /* of an event that records no callers */
 	uint64_t cut, cut_weight;
 	uint64_t time_with_waits, stackless_time; /* of wall or offcpu-time, and its [no stack] */
+	bool has_unmarked_waits;
 	struct cut_report cut_report;
 	uint64_t unnamed;		       /* with any frame that has no name */
 	uint64_t unmapped;		       /* with a user frame where nothing was mapped */

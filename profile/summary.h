@@ -13,7 +13,8 @@ struct summary_event {
 	const char *name;
 	bool counts_nanoseconds;
 	uint64_t samples, weight;
-	bool holds_waits; /* wall, or offcpu-time */
+	bool holds_waits;	 /* wall, or offcpu-time */
+	bool has_unmarked_waits; /* whose stacks end in neither [blocked] nor [preempted] */
 };
 
 /* `pid` and `tid` are -1 unless the summary was asked to keep them apart. */

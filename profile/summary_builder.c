@@ -31,6 +31,7 @@ uint32_t summary_add_event(struct summary_builder *builder, struct summary_event
 		return no_memory(err);
 	struct summary_event *total = &summary->events.items[number];
 	total->samples += event.samples;
+	total->has_unmarked_waits |= event.has_unmarked_waits;
 	if (number == SUMMARY_MOST_EVENTS)
 		error_set_too_many(err, SUMMARY_MOST_EVENTS, "events");
 	else if (__builtin_add_overflow(total->weight, event.weight, &total->weight))

@@ -40,6 +40,7 @@ static bool tally_sample(struct summary_lane *lane, const struct resolved_sample
 		return false;
 	uint64_t fields = sample->record->raw.event->attr.sample_type;
 	tally->samples++;
+	tally->has_unmarked_waits |= sample->kind == TIME_WAITING;
 	tally->without_chain += !(fields & (SAMPLE_CALLCHAIN | SAMPLE_STACK_USER)) &&
 				sample->chain.count == 1 && !sample->kind;
 	tally->has_overflowed |=

@@ -36,6 +36,7 @@ static bool add_tallies(struct event_tallies *totals, const struct event_tallies
 		total->samples += tally->samples;
 		total->samples_in_wall += tally->samples_in_wall;
 		total->weight_in_wall += tally->weight_in_wall;
+		total->has_unmarked_waits |= tally->has_unmarked_waits;
 		total->without_chain += tally->without_chain;
 		total->has_overflowed |=
 			__builtin_add_overflow(total->weight, tally->weight, &total->weight) ||
@@ -61,8 +62,11 @@ static bool add_events(const struct summary_sink *sink, struct summary_builder *
 			continue;
 		const struct event *own = event_in_slot(events, (uint32_t)i);
 		struct summary_event event = { event_common_name(events, own, &scratch),
-					       event_counts_nanoseconds(own), total->samples,
-					       total->weight, own->role == ROLE_WAITS };
+					       event_counts_nanoseconds(own),
+					       total->samples,
+					       total->weight,
+					       own->role == ROLE_WAITS,
+					       total->has_unmarked_waits };
 		if (scratch.failed)
 			return FAIL_MEMORY(err);
 		if (total->has_overflowed)

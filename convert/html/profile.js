@@ -31,7 +31,7 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {Float64Array} high
  * @property {Uint32Array} low
  *
- * @typedef {{name: string, nanoseconds: boolean, waits?: "some" | "all", comparedAs?: string}} EventFacts
+ * @typedef {{name: string, nanoseconds: boolean, waits?: "marked" | "unmarked" | "all", comparedAs?: string}} EventFacts
  * @typedef {{comm: string, pid: number, tid: number}} Thread
  *
  * @typedef {object} RecordingFacts

@@ -1,13 +1,6 @@
 // waits: what a thread was doing in the time of each stack, and which code asked for a wait.
 
-import {
-	KIND_BLOCKED,
-	KIND_PREEMPTED,
-	KIND_THREAD,
-	KIND_TRUNCATED,
-	kindOf,
-	weightOf,
-} from "./profile.js";
+import { KIND_BLOCKED, KIND_PREEMPTED, KIND_THREAD, kindOf } from "./profile.js";
 
 /** `colour` names a variable in page.css. The last two are for recordings that tell less. */
 export const STATES = [
@@ -28,24 +21,19 @@ export const STATES = [
 export const [RUNNING, BLOCKED, PREEMPTED, WAITING, UNKNOWN] = STATES.keys();
 
 /**
- * What the stacks of an event end in. Only waits and time without a stack are spread over
- * slices, so a row that has a stack and no samples is a wait, marked or not.
+ * What the stacks of an event end in.
  * @param {import("./profile.js").Tree} tree
  * @param {import("./profile.js").Rows} rows
  * @param {number} event
  */
 function surveyLeaves(tree, rows, event) {
-	const found = { blocked: false, preempted: false, unmarkedWait: false, stackless: 0, other: 0 };
+	const found = { blocked: false, preempted: false, other: false };
 	for (let row = 0; row < rows.count; row++) {
 		if (rows.event[row] !== event) continue;
 		const kind = kindOf(tree.label[rows.node[row]]);
 		if (kind === KIND_BLOCKED) found.blocked = true;
 		else if (kind === KIND_PREEMPTED) found.preempted = true;
-		else if (kind === KIND_TRUNCATED) found.stackless += weightOf(rows, row);
-		else {
-			found.other += weightOf(rows, row);
-			found.unmarkedWait ||= !rows.samples[row];
-		}
+		else found.other = true;
 	}
 	return found;
 }
@@ -66,17 +54,16 @@ export class EventStates {
 		this.#profile = profile;
 		const waits = events[event]?.waits;
 		if (!waits) return;
-		const found = surveyLeaves(profile.tree, rows, event);
 		// Old kernels and some recorders don't mark waits, which must not pass for running.
-		const hidesWaits = found.unmarkedWait || (!found.blocked && found.stackless > found.other);
-		this.#unmarked = waits === "all" ? WAITING : hidesWaits ? UNKNOWN : RUNNING;
+		this.#unmarked = waits === "all" ? WAITING : waits === "unmarked" ? UNKNOWN : RUNNING;
 		if (this.#unmarked === RUNNING) {
 			this.listed = [RUNNING, BLOCKED, PREEMPTED];
 			return;
 		}
+		const found = surveyLeaves(profile.tree, rows, event);
 		if (found.blocked) this.listed.push(BLOCKED);
 		if (found.preempted) this.listed.push(PREEMPTED);
-		if (found.stackless || found.other) this.listed.push(this.#unmarked);
+		if (found.other) this.listed.push(this.#unmarked);
 	}
 
 	/** @param {number} leaf a node */
