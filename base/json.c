@@ -65,6 +65,24 @@ void json_put_double(struct buffer *out, const char *key, double value)
 		buffer_append_text(out, "null");
 }
 
+void json_put_millionths(struct buffer *out, const char *key, uint64_t value)
+{
+	json_put_uint(out, key, value / 1000000);
+	char digits[] = ".000000";
+	size_t length = 0;
+	for (uint32_t rest = value % 1000000, at = 6; rest; rest /= 10, at--) {
+		digits[at] = (char)('0' + rest % 10);
+		length = length || rest % 10 == 0 ? length : at + 1;
+	}
+	buffer_append(out, digits, length);
+}
+
+void json_put_literal(struct buffer *out, const char *key, const char *json)
+{
+	begin_value(out, key);
+	buffer_append_text(out, json);
+}
+
 void json_put_bool(struct buffer *out, const char *key, bool value)
 {
 	begin_value(out, key);

@@ -19,6 +19,8 @@ void json_put_key(struct buffer *out, const char *text);
 void json_put_uint(struct buffer *out, const char *key, uint64_t value);
 void json_put_int(struct buffer *out, const char *key, int64_t value);
 void json_put_double(struct buffer *out, const char *key, double value); /* null unless finite */
+void json_put_millionths(struct buffer *out, const char *key, uint64_t value); /* exactly */
+void json_put_literal(struct buffer *out, const char *key, const char *json);
 void json_put_bool(struct buffer *out, const char *key, bool value);
 void json_put_null(struct buffer *out, const char *key);
 void json_put_address(struct buffer *out, const char *key, uint64_t value); /* "0x..." */
