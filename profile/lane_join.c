@@ -9,8 +9,19 @@ struct joined_lanes {
 	struct row_table rows;
 };
 
+static bool count_from(struct number_list *list, size_t first, size_t count)
+{
+	if (!ARRAY_RESERVE(list, count))
+		return false;
+	for (; list->count < count; list->count++)
+		list->items[list->count] = (uint32_t)(first + list->count);
+	return true;
+}
+
+/* `renumbering` may be NULL. */
 static bool renumber_locations(struct stack_table *into, struct stack_table *table,
-			       struct row_table *rows, struct error *err)
+			       struct row_table *rows, struct renumbering *renumbering,
+			       struct error *err)
 {
 	uint32_t *numbers = array_new_table(table->locations.count + 1, sizeof *numbers);
 	bool ok = numbers || FAIL_MEMORY(err);
@@ -27,6 +38,8 @@ static bool renumber_locations(struct stack_table *into, struct stack_table *tab
 	}
 	for (size_t i = 0; ok && i < rows->rows.count; i++)
 		rows->rows.items[i].leaf = numbers[rows->rows.items[i].leaf];
+	for (size_t i = 0; ok && renumbering && i < renumbering->locations.count; i++)
+		renumbering->locations.items[i] = numbers[i];
 	free(numbers);
 	return ok;
 }
@@ -55,11 +68,19 @@ static bool move_rows(struct row_table *into, struct row_table *rows, struct err
 }
 
 static bool join_lane(const struct worker_results *results, struct joined_lanes *joined,
-		      struct summary_lane *lane, struct stack_table *table, unsigned doublings,
-		      struct error *err)
+		      unsigned worker, unsigned doublings, struct error *err)
 {
+	struct summary_lane *lane = results->lanes[worker];
+	struct stack_table *table = &results->tables[worker];
+	struct renumbering *renumbering =
+		results->renumberings ? &results->renumberings[worker] : NULL;
+	if (renumbering && (!count_from(&renumbering->locations, 0, table->locations.count) ||
+			    !count_from(&renumbering->callers, joined->lists.callers.count,
+					table->callers.entries.count)))
+		return FAIL_MEMORY(err);
 	row_table_close(&lane->rows);
-	if (table != joined->table && !renumber_locations(joined->table, table, &lane->rows, err))
+	if (table != joined->table &&
+	    !renumber_locations(joined->table, table, &lane->rows, renumbering, err))
 		return false;
 	for (size_t i = 0; i < lane->rows.rows.count; i++) {
 		struct summary_row *row = &lane->rows.rows.items[i];
@@ -95,8 +116,7 @@ static bool join_lanes(const struct worker_results *results, struct joined_lanes
 	joined->lists.slice_ns = (uint64_t)SHORTEST_SLICE_NS << doublings;
 	for (unsigned n = 0; n < jobs; n++) {
 		unsigned i = (largest + n) % jobs;
-		if (results->lanes[i] &&
-		    !join_lane(results, joined, results->lanes[i], &tables[i], doublings, err))
+		if (results->lanes[i] && !join_lane(results, joined, i, doublings, err))
 			return false;
 	}
 	return true;
@@ -177,12 +197,18 @@ static bool reorder_row(struct reordering *reordering, struct summary_row *row)
 	       (row->callers = reorder_callers(reordering, row->callers)) != NO_INDEX;
 }
 
-static bool reorder_rows(struct joined_lanes *joined, struct summary_builder *builder,
-			 struct error *err)
+static void reorder_numbers(struct number_list *list, const uint32_t *numbers_plus_one)
+{
+	for (size_t i = 0; i < list->count; i++)
+		list->items[i] = numbers_plus_one[list->items[i]] - 1;
+}
+
+static bool reorder_rows(const struct worker_results *results, struct joined_lanes *joined,
+			 struct summary_builder *builder, struct error *err)
 {
 	size_t locations = joined->table->locations.count, callers = joined->lists.callers.count;
 	size_t count = joined->rows.rows.count;
-	struct numbered_key *order = row_table_order(&joined->rows);
+	struct numbered_key *order = sample_places_order(joined->rows.firsts.items, count);
 	free(joined->rows.firsts.items);
 	memset(&joined->rows.firsts, 0, sizeof joined->rows.firsts);
 	uint32_t *numbers = array_new_table(locations + callers + joined->lists.threads.count + 1,
@@ -202,6 +228,10 @@ static bool reorder_rows(struct joined_lanes *joined, struct summary_builder *bu
 			ok = reorder_row(&reordering, &rows[i]);
 		ok = ok && row_table_add(&builder->rows, rows, NULL, in_group, err);
 	}
+	for (unsigned i = 0; ok && results->renumberings && i < results->count; i++) {
+		reorder_numbers(&results->renumberings[i].locations, reordering.locations);
+		reorder_numbers(&results->renumberings[i].callers, reordering.callers);
+	}
 	free(reordering.list.items);
 	free(numbers);
 	free(order);
@@ -213,7 +243,8 @@ struct stack_table *lanes_join(const struct worker_results *results, struct summ
 {
 	struct joined_lanes joined = { 0 };
 	bool ok = join_lanes(results, &joined, err) &&
-		  (detail.in_order ? reorder_rows : keep_rows)(&joined, builder, err);
+		  (detail.in_order ? reorder_rows(results, &joined, builder, err)
+				   : keep_rows(&joined, builder, err));
 	builder->summary->slice_ns = detail.time ? joined.lists.slice_ns : 0;
 	summary_free(&joined.lists);
 	row_table_free(&joined.rows);

@@ -10,6 +10,7 @@ struct worker_results {
 	struct stack_table *tables;
 	unsigned count;
 	const struct event_tallies *totals; /* with each event's index in the summary */
+	struct renumbering *renumberings;   /* to fill in for each worker, or NULL */
 };
 
 /*

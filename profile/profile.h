@@ -1,6 +1,7 @@
 /* profile: all that the pipeline and the summary's sink find in one recording. Zeroed is empty. */
 #pragma once
 
+#include "base/parallel.h"
 #include "profile/census.h"
 #include "profile/cut_tally.h"
 #include "profile/summary.h"
@@ -29,10 +30,20 @@ static inline void event_tallies_free(struct event_tallies *tallies)
 	free(tallies->items);
 }
 
+struct number_list {
+	ARRAY(uint32_t);
+};
+
+/* The summary's numbers for those of one worker's stack table, where a sample uses them. */
+struct renumbering {
+	struct number_list locations, callers;
+};
+
 struct profile {
 	struct census census;
 	struct summary summary;
 	struct event_tallies tallies;
+	struct renumbering renumberings[MOST_JOBS]; /* only if the summary's detail asks */
 	ARRAY(struct module *)
 	origins; /* of the summary's locations; NULL where nothing was mapped */
 };
@@ -44,4 +55,8 @@ static inline void drop_profile(struct profile *profile)
 	summary_free(&profile->summary);
 	event_tallies_free(&profile->tallies);
 	free(profile->origins.items);
+	for (size_t i = 0; i < COUNT_OF(profile->renumberings); i++) {
+		free(profile->renumberings[i].locations.items);
+		free(profile->renumberings[i].callers.items);
+	}
 }

@@ -112,18 +112,17 @@ bool row_table_widen(struct row_table *table, unsigned doublings, struct error *
 	return true;
 }
 
-struct numbered_key *row_table_order(const struct row_table *table)
+struct numbered_key *sample_places_order(const struct sample_place *places, size_t count)
 {
-	size_t count = table->firsts.count;
 	struct numbered_key *order = array_new_table(count + 1, sizeof *order);
 	for (uint32_t i = 0; order && i < count; i++)
 		order[i].number = i;
 	/* The sort is stable, so the field that matters least goes first. */
 	for (unsigned field = 0; order && field < 3; field++) {
 		for (size_t i = 0; i < count; i++) {
-			const struct sample_place *first = &table->firsts.items[order[i].number];
-			order[i].key = (uint64_t[]){ first->part, first->moment.serial,
-						     first->moment.time }[field];
+			const struct sample_place *place = &places[order[i].number];
+			order[i].key = (uint64_t[]){ place->part, place->moment.serial,
+						     place->moment.time }[field];
 		}
 		if (!key_sort(order, count)) {
 			free(order);

@@ -25,5 +25,5 @@ MUST_CHECK bool row_table_add(struct row_table *table, const struct summary_row 
 /* Makes each slice of time 2^`doublings` times as long, and joins the rows that then agree. */
 MUST_CHECK bool row_table_widen(struct row_table *table, unsigned doublings, struct error *err);
 
-/* The numbers of the rows, earliest first, for the caller to free. NULL when memory runs out. */
-struct numbered_key *row_table_order(const struct row_table *table);
+/* Their times and numbers, earliest first, for the caller to free. NULL when memory runs out. */
+struct numbered_key *sample_places_order(const struct sample_place *places, size_t count);

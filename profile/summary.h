@@ -76,7 +76,9 @@ struct summary_detail {
 	 * did, and joins equal rows. `addresses` implies it.
 	 */
 	bool in_order;
-	bool one_event; /* only the first event with samples, unless the filter names one */
+	bool renumberings; /* fill in the profile's, for a sink that keeps stacks; needs `in_order`
+			    */
+	bool one_event;	   /* only the first event with samples, unless the filter names one */
 };
 
 enum {

@@ -178,7 +178,9 @@ static bool finish(void *context, struct stack_table *tables, unsigned jobs, str
 {
 	struct summary_sink *sink = context;
 	struct summary_builder builder = { .summary = &sink->profile->summary };
-	struct worker_results results = { sink->lanes, tables, jobs, &sink->profile->tallies };
+	struct worker_results results = { sink->lanes, tables, jobs, &sink->profile->tallies,
+					  sink->detail.renumberings ? sink->profile->renumberings
+								    : NULL };
 	struct stack_table *table = add_events(sink, &builder, err)
 					    ? lanes_join(&results, sink->detail, &builder, err)
 					    : NULL;
