@@ -11,6 +11,7 @@
 	X(to_json)      \
 	X(to_pprof)     \
 	X(to_html)      \
+	X(to_firefox)   \
 	X(info)         \
 	X(check)        \
 	X(repair)       \

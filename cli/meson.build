@@ -15,6 +15,7 @@ command_sources = files(
   'report.c',
   'stat.c',
   'target_options.c',
+  'to_firefox.c',
   'to_folded.c',
   'to_html.c',
   'to_json.c',

@@ -10,12 +10,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A tracepoint. Each field has a key in both styles, unique in its object. */
+/* A tracepoint. Each field has a key in each style, unique in its object. */
 struct plan {
 	struct bytes format; /* `data` is NULL if the recording has none */
 	bool is_parsed;
 	tracepoint_fields fields;
-	ARRAY(const char *) keys[2];
+	ARRAY(const char *) keys[TRACEPOINT_STYLES];
 };
 
 struct tracepoints {
@@ -45,8 +45,8 @@ static void forget_plans(struct tracepoints *t)
 {
 	for (size_t i = 0; i < t->plans.count; i++) {
 		free(t->plans.items[i].fields.items);
-		free(t->plans.items[i].keys[TRACEPOINT_TYPED].items);
-		free(t->plans.items[i].keys[TRACEPOINT_PERF].items);
+		for (size_t style = 0; style < TRACEPOINT_STYLES; style++)
+			free(t->plans.items[i].keys[style].items);
 	}
 	t->plans.count = 0;
 	map_free(&t->plan_by_config);
@@ -116,13 +116,15 @@ static const char *claim_key(struct tracepoints *t, struct intern *taken, const 
 
 static bool choose_keys(struct tracepoints *t, struct plan *plan, enum tracepoint_style style)
 {
-	static const char *const members_of_sample[] = {
-		"timestamp", "pid", "tid", "cpu", "comm", "event", "period", "labels", "callchain",
+	static const char *const other_members[TRACEPOINT_STYLES][10] = {
+		[TRACEPOINT_PERF] = { "timestamp", "pid", "tid", "cpu", "comm", "event", "period",
+				      "labels", "callchain" },
+		[TRACEPOINT_MARKER] = { "type", "cause", "cpu", "innerWindowID" },
 	};
 	struct intern taken = { 0 };
 	bool ok = true;
-	for (size_t i = 0; ok && style == TRACEPOINT_PERF && i < COUNT_OF(members_of_sample); i++)
-		ok = intern_add_text(&taken, members_of_sample[i]) != NO_INDEX;
+	for (const char *const *member = other_members[style]; ok && *member; member++)
+		ok = intern_add_text(&taken, *member) != NO_INDEX;
 	for (size_t i = 0; ok && i < plan->fields.count; i++) {
 		const char *key = claim_key(t, &taken, plan->fields.items[i].name);
 		ok = key && ARRAY_PUSH(&plan->keys[style], key);
@@ -138,14 +140,34 @@ static bool parse_plan(struct tracepoints *t, const struct event *event, struct 
 	if (plan->format.data &&
 	    !tracepoint_format_parse(plan->format, &t->arena, &plan->fields, &problem, err))
 		return false;
-	if (!choose_keys(t, plan, TRACEPOINT_TYPED) || !choose_keys(t, plan, TRACEPOINT_PERF))
-		return FAIL_MEMORY(err);
+	for (enum tracepoint_style style = 0; style < TRACEPOINT_STYLES; style++)
+		if (!choose_keys(t, plan, style))
+			return FAIL_MEMORY(err);
 	plan->is_parsed = true;
 	if (problem)
 		notify(t->notifier, NOTICE_WARNING,
 		       "the fields of %s are left out: %s\nto-json --records shows their raw bytes",
 		       event->name, problem);
 	return true;
+}
+
+static const struct plan *parsed_plan(struct tracepoints *t, const struct event *event,
+				      struct error *err)
+{
+	struct plan *plan = index_formats(t) ? plan_of(t, event->attr.config) : NULL;
+	if (!plan)
+		error_set_no_memory(err);
+	return plan && (plan->is_parsed || parse_plan(t, event, plan, err)) ? plan : NULL;
+}
+
+bool tracepoints_keys(struct tracepoints *tracepoints, const struct event *event,
+		      enum tracepoint_style style, struct tracepoint_keys *keys, struct error *err)
+{
+	const struct plan *plan = parsed_plan(tracepoints, event, err);
+	if (plan)
+		*keys = (struct tracepoint_keys){ plan->keys[style].items,
+						  plan->keys[style].count };
+	return plan;
 }
 
 static bool is_integer_size(size_t size)
@@ -314,11 +336,8 @@ bool tracepoints_append(struct tracepoints *tracepoints, const struct event *eve
 {
 	if (event->attr.type != EVENT_TRACEPOINT || !payload.size)
 		return true;
-	struct plan *plan =
-		index_formats(tracepoints) ? plan_of(tracepoints, event->attr.config) : NULL;
+	const struct plan *plan = parsed_plan(tracepoints, event, err);
 	if (!plan)
-		return FAIL_MEMORY(err);
-	if (!plan->is_parsed && !parse_plan(tracepoints, event, plan, err))
 		return false;
 	if (!plan->fields.count)
 		return true;

@@ -7,8 +7,11 @@
 struct tracepoints;
 
 enum tracepoint_style {
-	TRACEPOINT_TYPED, /* numbers, strings and arrays in an object under "fields" */
-	TRACEPOINT_PERF,  /* strings beside the sample's own members, as perf writes them */
+	TRACEPOINT_TYPED,  /* numbers, strings and arrays in an object under "fields" */
+	TRACEPOINT_PERF,   /* strings beside the sample's own members, as perf writes them */
+	TRACEPOINT_MARKER, /* such strings, beside the members of a marker in the Firefox Profiler
+			    */
+	TRACEPOINT_STYLES,
 };
 
 /*
@@ -26,3 +29,13 @@ void tracepoints_free(struct tracepoints *tracepoints); /* accepts NULL */
 MUST_CHECK bool tracepoints_append(struct tracepoints *tracepoints, const struct event *event,
 				   struct bytes payload, enum tracepoint_style style,
 				   struct buffer *out, struct error *err);
+
+struct tracepoint_keys {
+	const char *const *items;
+	size_t count;
+};
+
+/* The keys of a tracepoint's fields, in order. They last until the next call. */
+MUST_CHECK bool tracepoints_keys(struct tracepoints *tracepoints, const struct event *event,
+				 enum tracepoint_style style, struct tracepoint_keys *keys,
+				 struct error *err);

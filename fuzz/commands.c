@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "jobs/check.h"
 #include "jobs/convert.h"
+#include "jobs/firefox.h"
 #include "jobs/html.h"
 #include "jobs/info.h"
 #include "jobs/pack.h"
@@ -83,6 +84,21 @@ JOB(to_html_of_wall)
 	return as_wall(to_html, *input, out, err);
 }
 
+JOB(to_firefox)
+{
+	return convert_to_firefox(input, false, out, err);
+}
+
+JOB(to_firefox_gzipped)
+{
+	return convert_to_firefox(input, true, out, err);
+}
+
+JOB(to_firefox_of_wall)
+{
+	return as_wall(to_firefox, *input, out, err);
+}
+
 JOB(info_as_text)
 {
 	return info_write(input, INFO_TEXT, out, err);
@@ -138,6 +154,8 @@ FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
 FORMS(to_pprof, { "to-pprof", to_pprof }, { "to-pprof --plain-types", to_pprof_with_plain_types });
 FORMS(to_html, { "to-html", to_html }, { "to-html --base", to_html_with_base, true },
       { "to-html -e wall", to_html_of_wall });
+FORMS(to_firefox, { "to-firefox", to_firefox }, { "to-firefox -o FILE.gz", to_firefox_gzipped },
+      { "to-firefox -e wall", to_firefox_of_wall });
 FORMS(info, { "info", info_as_text }, { "info --json", info_as_json },
       { "info -e wall", info_of_wall });
 FORMS(check, { "check", check });

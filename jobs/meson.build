@@ -3,6 +3,7 @@ core_sources += files(
   'conversion.c',
   'convert.c',
   'count.c',
+  'firefox.c',
   'html.c',
   'info.c',
   'input.c',

@@ -180,21 +180,27 @@ static bool summarize_many(const struct input_options *input, struct summary_det
 	return ok;
 }
 
+void summarize_note_choice(const struct notifier *notifier, const struct summary_event *events,
+			   size_t count)
+{
+	if (count < 2)
+		return;
+	SCOPED(buffer) struct buffer others = { 0 };
+	for (size_t i = 1; i < MIN(count, MOST_LISTED_EVENTS + 1); i++)
+		buffer_printf(&others, "%s%s (%" PRIu64 " samples)", i > 1 ? ", " : "",
+			      events[i].name, events[i].samples);
+	notify(notifier, NOTICE_NOTE,
+	       "converting the event %s, and leaving out %s%s\n"
+	       "--event NAME chooses another",
+	       events[0].name, buffer_text(&others),
+	       count > MOST_LISTED_EVENTS + 1 ? " and more" : "");
+}
+
 static void keep_first_event(const struct input_options *input, struct summary *summary)
 {
 	if (summary->events.count < 2)
 		return;
-	SCOPED(buffer) struct buffer others = { 0 };
-	for (size_t i = 1; i < MIN(summary->events.count, MOST_LISTED_EVENTS + 1); i++) {
-		const struct summary_event *event = &summary->events.items[i];
-		buffer_printf(&others, "%s%s (%" PRIu64 " samples)", i > 1 ? ", " : "", event->name,
-			      event->samples);
-	}
-	notify(input->notifier, NOTICE_NOTE,
-	       "converting the event %s, and leaving out %s%s\n"
-	       "--event NAME chooses another",
-	       summary->events.items[0].name, buffer_text(&others),
-	       summary->events.count > MOST_LISTED_EVENTS + 1 ? " and more" : "");
+	summarize_note_choice(input->notifier, summary->events.items, summary->events.count);
 	summary_keep_event(summary, 0);
 }
 

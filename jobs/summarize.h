@@ -15,3 +15,7 @@ MUST_CHECK bool summarize(const struct input_options *input, struct summary_deta
 MUST_CHECK bool summarize_base(const struct input_options *input, const char *base,
 			       struct summary_detail detail, const struct summary *compared,
 			       struct summary *summary, struct error *err);
+
+/* Tells that the first of `events` is converted, if there are others to leave out. */
+void summarize_note_choice(const struct notifier *notifier, const struct summary_event *events,
+			   size_t count);
