@@ -14,7 +14,7 @@ import pytest
 import perfdata as pd
 from harness import PCONV, is_sanitized, pconv
 
-CONVERTERS = ["to-folded", "to-json", "to-pprof", "to-html", "info"]
+CONVERTERS = ["to-folded", "to-json", "to-pprof", "to-html", "to-firefox", "info"]
 COMMANDS = [*CONVERTERS, "record", "stat", "list", "check", "repair", "pack"]
 
 
@@ -66,6 +66,7 @@ def test_help_shows_an_example(command: str) -> None:
         ("to-folded - --base -", "only once"),
         ("to-json --records --pids 1", "takes no filters"),
         ("info a b", "one recording"),
+        ("to-firefox a b", "one recording"),
     ],
 )
 def test_wrong_usage(line: str, message: str) -> None:

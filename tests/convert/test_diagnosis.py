@@ -41,7 +41,7 @@ def test_a_start_up_frame_and_a_rare_cut_are_left_to_info(profile: Profile) -> N
     profile.add(1, profile.work, libc, count=995)
     profile.add(1, libc, count=4)
     profile.add(1, profile.work, CUT)
-    for command in "to-folded", "to-json", "to-html", "to-pprof":
+    for command in "to-folded", "to-json", "to-html", "to-pprof", "to-firefox":
         assert profile.warnings(command) == ""
     (facts,) = json_lines("info", "--json", *profile.save(profile.folder))
     assert [problem["name"] for problem in facts["problems"]] == ["unnamed", "cut"]

@@ -46,7 +46,8 @@ def test_threads_change_nothing(tmp_path: Path, layout: str) -> None:
     if layout == "compressed":
         data.compress(chunk_size=30000)
     path = data.write(tmp_path / "perf.data", pipe=layout == "pipe")
-    for command in ["to-folded"], ["to-json"], ["to-pprof"], ["to-html"], ["info", "--json"]:
+    for command in (["to-folded"], ["to-json"], ["to-pprof"], ["to-html"], ["to-firefox"],
+                    ["info", "--json"]):
         results = [pconv(*command, path, "--jobs", jobs) for jobs in (1, 2, 7)]
         assert len({(result.stdout, result.stderr) for result in results}) == 1, command
         assert "a round late" not in str(results[0].stderr)
