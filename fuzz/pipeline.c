@@ -117,6 +117,13 @@ static void compare_totals(const struct result *results)
 				       of_json.unknown == of_folded.unknown,
 			       "JSON and folded stacks have the same frames");
 	harness_expect(of_info.samples == of_json.samples, "info counts the samples of JSON");
+
+	const struct result *firefox = result_of(results, "to-firefox");
+	if (firefox->status)
+		return;
+	struct totals of_firefox = totals_of_firefox(output_of(firefox));
+	harness_expect(of_firefox.is_rounded || of_firefox.weight == of_folded.weight,
+		       "a timeline weighs as much as folded stacks");
 }
 
 static void reopen_pack(const struct result *results, bool salvage)
@@ -134,7 +141,7 @@ static void reopen_pack(const struct result *results, bool salvage)
 
 static void compare_threads(const struct result *results, struct recording_input input)
 {
-	static const char *const names[] = { "to-folded", "to-json", "to-pprof" };
+	static const char *const names[] = { "to-folded", "to-json", "to-pprof", "to-firefox" };
 	input.is_threaded = true;
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		SCOPED(result) struct result threaded = run(command_form_named(names[i]), input);

@@ -176,6 +176,37 @@ struct totals totals_of_json(struct bytes document)
 	return totals;
 }
 
+static void add_firefox_thread(struct totals *totals, const json_t *thread)
+{
+	const json_t *samples = json_object_get(thread, "samples");
+	const json_t *weights = json_object_get(samples, "weight");
+	const json_t *stacks = json_object_get(samples, "stack");
+	const json_t *times = json_object_get(samples, "time");
+	const char *type = json_string_value(json_object_get(samples, "weightType"));
+	double scale = type && !strcmp(type, "tracing-ms") ? 1e6 : 1, last_time = 0;
+	uint64_t stack_count = number_in(json_object_get(thread, "stackTable"), "length", totals);
+	for (size_t i = 0; i < json_array_size(weights); i++) {
+		double weight = json_number_value(json_array_get(weights, i)) * scale + 0.5;
+		double time = json_number_value(json_array_get(times, i));
+		harness_expect(json_number_value(json_array_get(stacks, i)) < (double)stack_count,
+			       "a sample's stack is in its thread's table");
+		harness_expect(time >= last_time, "a thread's samples are in time order");
+		last_time = time;
+		totals->is_rounded |= weight >= 0x1p50;
+		totals->weight += weight < 0x1p50 ? (uint64_t)weight : 0;
+	}
+}
+
+struct totals totals_of_firefox(struct bytes document)
+{
+	struct totals totals = { 0 };
+	json_t *root = parse_json(document), *threads = json_object_get(root, "threads");
+	for (size_t i = 0; i < json_array_size(threads); i++)
+		add_firefox_thread(&totals, json_array_get(threads, i));
+	json_decref(root);
+	return totals;
+}
+
 struct totals totals_of_info(struct bytes document)
 {
 	struct totals totals = { 0 };

@@ -15,4 +15,5 @@ struct totals {
 struct totals totals_of_folded(struct bytes text);
 struct totals totals_of_pprof(struct bytes gzipped);
 struct totals totals_of_json(struct bytes document);
+struct totals totals_of_firefox(struct bytes document);
 struct totals totals_of_info(struct bytes document);

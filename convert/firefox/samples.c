@@ -1,8 +1,10 @@
 #include "convert/firefox/samples.h"
 
+#include "base/threshold.h"
+
 enum {
 	SHORTEST_PIECE_NS = 1000 * 1000,
-	MOST_EXTRA_PIECES = 1 << 19, /* on all tracks together */
+	MOST_EXTRA_PIECES = THRESHOLD(1 << 19, 64), /* on all tracks together */
 };
 
 struct piece {
