@@ -16,6 +16,7 @@ FOLDED = "to-folded --no-inline"
 INLINED = "to-folded"
 JSON = "to-json --no-inline"
 PPROF = "to-pprof"
+FIREFOX = "to-firefox"
 ONE_THREAD = " --jobs 1"
 REPORT = "perf report"
 SCRIPT = "perf script --no-inline"
@@ -42,6 +43,7 @@ class Row:
     title: str
     jobs: list[Job]  # ratios are to the first
     targets: list[Target]
+    is_in_release: bool = True
 
 
 def within(times: float, job: str, other: str, metric: str = "wall") -> Target:
@@ -60,6 +62,8 @@ def add_release(row: Row, release: Path | str) -> None:
     """Have the release run the first job, and those that a target holds against it.
 
     `release` is its program, or else why there is none."""
+    if not row.is_in_release:
+        return
     labels = {row.jobs[0].label} | {t.job for t in row.targets if t.other == RELEASE + t.job}
     for job in [job for job in row.jobs if job.label in labels]:
         row.jobs.insert(row.jobs.index(job) + 1, replace(
@@ -84,6 +88,7 @@ class Rows:
             "build": lambda: self.folding("build", "a parallel build, 300 processes", 10, 2.3),
             "dwarf": self.dwarf,
             "json": self.json,
+            "firefox": self.firefox,
             "check": self.check,
             "long": self.long,
             "distinct": lambda: self.folding("distinct", "each sample has its own stack", 1, 5.5),
@@ -117,12 +122,15 @@ class Rows:
         flags = "--stdio --no-children --no-inline -g folded,0,caller,count -s comm"
         return Job(REPORT, ["perf", "report", *flags.split(), "-i", recording])
 
+    def samply(self, recording: Path) -> Job:
+        return Job(SAMPLY, ["samply", "import", "--save-only", "-o", self.pipe, recording])
+
     def folding_peers(self, recording: Path) -> list[Job]:
         script = [*SCRIPT.split(), "-F", "comm,tid,time,period,event,ip,sym,dso", "-i", recording]
         pipeline = f"{shlex.join(map(str, script))} | stackcollapse-perf.pl"
         return [
             self.report(recording),
-            Job(SAMPLY, ["samply", "import", "--save-only", "-o", self.pipe, recording]),
+            self.samply(recording),
             Job(SCRIPT, script, slow=True),
             Job(PIPELINE, ["bash", "-o", "pipefail", "-c", pipeline], slow=True,
                 needs=["stackcollapse-perf.pl"]),
@@ -170,6 +178,13 @@ class Rows:
         targets = [Target(JSON, CONVERT, 10), Target(JSON + ONE_THREAD, CONVERT, 1),
                    near_release(NOISE, JSON), near_release(1.6, JSON, "memory")]
         return Row("fp.data as JSON", jobs, targets)
+
+    def firefox(self) -> Row:
+        recording = self.files.recording("fp")
+        jobs = [self.pconv(FIREFOX, recording), self.pconv(FIREFOX + ONE_THREAD, recording),
+                self.samply(recording)]
+        targets = [Target(FIREFOX, SAMPLY, 2), Target(FIREFOX + ONE_THREAD, SAMPLY, 1)]
+        return Row("fp.data as a timeline", jobs, targets, is_in_release=False)
 
     def check(self) -> Row:
         recording = self.files.recording("fp")
