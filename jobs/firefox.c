@@ -23,9 +23,9 @@ static bool note_left_out(const struct notifier *notifier, const struct timeline
 	for (size_t i = 0; i < count; i++)
 		if (events[i].name)
 			events[listed++] = events[i];
-	summarize_note_choice(notifier, events, listed);
+	bool ok = summarize_note_choice(notifier, events, listed, err);
 	free(events);
-	return true;
+	return ok;
 }
 
 static void note_what_is_missing(const struct notifier *notifier, const struct timeline *timeline)

@@ -180,28 +180,34 @@ static bool summarize_many(const struct input_options *input, struct summary_det
 	return ok;
 }
 
-void summarize_note_choice(const struct notifier *notifier, const struct summary_event *events,
-			   size_t count)
+bool summarize_note_choice(const struct notifier *notifier, const struct summary_event *events,
+			   size_t count, struct error *err)
 {
 	if (count < 2)
-		return;
+		return true;
 	SCOPED(buffer) struct buffer others = { 0 };
 	for (size_t i = 1; i < MIN(count, MOST_LISTED_EVENTS + 1); i++)
 		buffer_printf(&others, "%s%s (%" PRIu64 " samples)", i > 1 ? ", " : "",
 			      events[i].name, events[i].samples);
+	const char *list = buffer_text(&others);
+	if (others.failed)
+		return FAIL_MEMORY(err);
 	notify(notifier, NOTICE_NOTE,
 	       "converting the event %s, and leaving out %s%s\n"
 	       "--event NAME chooses another",
-	       events[0].name, buffer_text(&others),
-	       count > MOST_LISTED_EVENTS + 1 ? " and more" : "");
+	       events[0].name, list, count > MOST_LISTED_EVENTS + 1 ? " and more" : "");
+	return true;
 }
 
-static void keep_first_event(const struct input_options *input, struct summary *summary)
+static bool keep_first_event(const struct input_options *input, struct summary *summary,
+			     struct error *err)
 {
-	if (summary->events.count < 2)
-		return;
-	summarize_note_choice(input->notifier, summary->events.items, summary->events.count);
-	summary_keep_event(summary, 0);
+	if (!summarize_note_choice(input->notifier, summary->events.items, summary->events.count,
+				   err))
+		return false;
+	if (summary->events.count > 1)
+		summary_keep_event(summary, 0);
+	return true;
 }
 
 bool summarize(const struct input_options *input, struct summary_detail detail,
@@ -210,9 +216,7 @@ bool summarize(const struct input_options *input, struct summary_detail detail,
 	if (!(input->path_count == 1 ? summarize_one(input, detail, NULL, summary, err)
 				     : summarize_many(input, detail, summary, err)))
 		return false;
-	if (detail.one_event)
-		keep_first_event(input, summary);
-	return true;
+	return !detail.one_event || keep_first_event(input, summary, err);
 }
 
 bool summarize_base(const struct input_options *input, const char *base,
@@ -235,8 +239,7 @@ bool summarize_base(const struct input_options *input, const char *base,
 		       "the two columns may not be in the same unit",
 		       base, compared->events.items[0].name, summary->events.items[0].name);
 	if (same == NO_INDEX)
-		keep_first_event(&base_input, summary);
-	else
-		summary_keep_event(summary, same);
+		return keep_first_event(&base_input, summary, err);
+	summary_keep_event(summary, same);
 	return true;
 }

@@ -17,5 +17,6 @@ MUST_CHECK bool summarize_base(const struct input_options *input, const char *ba
 			       struct summary *summary, struct error *err);
 
 /* Tells that the first of `events` is converted, if there are others to leave out. */
-void summarize_note_choice(const struct notifier *notifier, const struct summary_event *events,
-			   size_t count);
+MUST_CHECK bool summarize_note_choice(const struct notifier *notifier,
+				      const struct summary_event *events, size_t count,
+				      struct error *err);
