@@ -2,6 +2,8 @@
 
 #include "profile/waits.h"
 
+#include <stdatomic.h>
+
 enum {
 	MOST_SAMPLES = 1 << 24,
 	MOST_TRACE_BYTES = 1 << 29,
@@ -25,8 +27,12 @@ void drop_timeline_sink(struct timeline_sink *sink)
 	}
 }
 
-static bool fail_too_many(struct error *err, int limit, const char *what)
+/* Adds to a total of all the workers. */
+static bool count_against(_Atomic size_t *total, size_t more, int limit, const char *what,
+			  struct error *err)
 {
+	if (atomic_fetch_add(total, more) + more <= (size_t)limit)
+		return true;
 	error_set_too_many(err, limit, what);
 	return false;
 }
@@ -34,8 +40,9 @@ static bool fail_too_many(struct error *err, int limit, const char *what)
 static bool keep_trace(struct timeline_sink *sink, struct timeline_samples *lane,
 		       const struct sample *fields, struct timeline_sample *kept, struct error *err)
 {
-	if ((sink->trace_bytes += fields->raw.size) > MOST_TRACE_BYTES)
-		return fail_too_many(err, MOST_TRACE_BYTES, "bytes of tracepoints in a timeline");
+	if (!count_against(&sink->trace_bytes, fields->raw.size, MOST_TRACE_BYTES,
+			   "bytes of tracepoints in a timeline", err))
+		return false;
 	struct trace_data *trace = arena_alloc(&lane->traces, sizeof *trace + fields->raw.size);
 	if (!trace)
 		return FAIL_MEMORY(err);
@@ -59,8 +66,9 @@ static struct sample_place place_by_time(const struct resolved_sample *sample)
 static bool take(void *context, const struct sample_group *group, struct error *err)
 {
 	struct timeline_sink *sink = context;
-	if ((sink->sample_count += group->count) > MOST_SAMPLES)
-		return fail_too_many(err, MOST_SAMPLES, "samples in a timeline");
+	if (!count_against(&sink->sample_count, group->count, MOST_SAMPLES, "samples in a timeline",
+			   err))
+		return false;
 	struct timeline_samples *lane = sink->lanes[group->worker];
 	if ((!lane && !(lane = sink->lanes[group->worker] = calloc(1, sizeof *lane))) ||
 	    !ARRAY_RESERVE(lane, lane->count + group->count) ||

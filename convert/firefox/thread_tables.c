@@ -4,7 +4,7 @@ struct column {
 	const char *key;
 	const char *absent; /* the JSON for NO_INDEX, or for each row of a column without a field */
 	bool has_field;
-	size_t offset;
+	uint8_t offset;
 	enum firefox_table refers_to; /* TABLES for a plain number */
 };
 
