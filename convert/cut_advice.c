@@ -65,6 +65,11 @@ static const struct advice {
 			    C_WITH_FRAME_POINTERS,
 			    "record with pconv's default, --call-graph auto; with cgo, "
 			    "also " C_WITH_FRAME_POINTERS },
+	[CUT_FEW_REGISTERS] = { "the thread was read while it was blocked, which gives too few "
+				"registers for this code",
+				"record as root or with CAP_PERFMON, which has all of them for "
+				"each "
+				"wait that begins while it records" },
 	[CUT_LOST] = { "the unwind rules led to no mapped code, so they are wrong or a record of a "
 		       "mapping is missing" },
 	[CUT_ARCHITECTURE] = { "only x86, arm64 and s390x code can be unwound",

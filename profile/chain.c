@@ -266,6 +266,8 @@ static bool put_unwound(struct chain_builder *builder, const struct unwind_input
 					.capacity = ENTRY_LIMIT };
 	if (input->arch && !unwind_stack(input, &output, err))
 		return false;
+	if (UNLIKELY(output.sp_without_fp) && !unwind_recover(input, builder->count, &output, err))
+		return false;
 	if (output.count == builder->count) {
 		put_user_leaf(builder, record);
 		mark_cut(builder, input->arch ? CUT_LOST : CUT_ARCHITECTURE);

@@ -146,3 +146,16 @@ bool code_readings_may_reach(struct code_readings *readings, const struct addres
 	*verdict = cached->verdict;
 	return true;
 }
+
+bool code_readings_least_frame(struct code_readings *readings, const struct address_space *space,
+			       uint64_t pc, uint64_t *size, struct error *err)
+{
+	uint64_t offset = 0, start = 0;
+	struct module *module = address_space_locate(space, pc - 1, &offset);
+	if (module && !module_function_start(module, offset, &start, err))
+		return false;
+	struct window window = { readings, space, err };
+	*size = trace_x86_64_least_frame((struct code_reader){ read_window, &window },
+					 pc - 1 - (offset - start), pc - 1);
+	return !window.failed;
+}

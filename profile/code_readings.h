@@ -56,3 +56,6 @@ MUST_CHECK bool code_readings_call(struct code_readings *readings, const struct 
 MUST_CHECK bool code_readings_may_reach(struct code_readings *readings,
 					const struct address_space *space, uint64_t entry,
 					uint64_t pc, bool *verdict, struct error *err);
+MUST_CHECK bool code_readings_least_frame(struct code_readings *readings,
+					  const struct address_space *space, uint64_t pc,
+					  uint64_t *size, struct error *err);

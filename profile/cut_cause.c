@@ -49,6 +49,11 @@ enum cut cut_cause_of_walk(const struct record *sample, const struct unwind_outp
 		return cause_beyond_copy(sample, output);
 	if (!has_copy)
 		return CUT_NO_COPY;
+	/* Of a blocked thread there are only two, so on some machines not even its return address.
+	 */
+	if (sample->sample.user_regs.values.count <= 2 &&
+	    (last->rule || last->kind == CODE_GENERATED))
+		return CUT_FEW_REGISTERS;
 	return output->end == UNWIND_LOST ? CUT_LOST : cause_without_rule(last);
 }
 

@@ -25,6 +25,8 @@ struct module_ops {
 			    struct error *err);
 	bool (*function_address)(struct module *module, uint64_t offset, uint64_t *address,
 				 struct error *err);
+	bool (*function_start)(struct module *module, uint64_t offset, uint64_t *start,
+			       struct error *err);
 	bool (*generated_rule)(struct module *module, uint64_t address, uint64_t time,
 			       const struct unwind_rule **rule, bool *is_lasting,
 			       struct error *err);

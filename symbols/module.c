@@ -104,6 +104,14 @@ bool module_function_address(struct module *module, uint64_t offset, uint64_t *a
 	       module->ops->function_address(module, offset, address, err);
 }
 
+bool module_function_start(struct module *module, uint64_t offset, uint64_t *start,
+			   struct error *err)
+{
+	*start = offset;
+	return !module->ops->function_start ||
+	       module->ops->function_start(module, offset, start, err);
+}
+
 bool module_splits_unnamed(const struct module *module)
 {
 	return module->set->options->split_unnamed;

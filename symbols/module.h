@@ -99,7 +99,11 @@ MUST_CHECK bool module_symbolize_all(struct module *module, const uint64_t *offs
 MUST_CHECK bool module_function_address(struct module *module, uint64_t offset, uint64_t *address,
 					struct error *err);
 
-/* Whether frames without a name are to be told apart by that address. */
+/* The same as an offset. It is `offset` itself where that is unknown. */
+MUST_CHECK bool module_function_start(struct module *module, uint64_t offset, uint64_t *start,
+				      struct error *err);
+
+/* Whether frames without a name are to be told apart by their function's address. */
 bool module_splits_unnamed(const struct module *module);
 
 /*

@@ -3,6 +3,7 @@ core_sources += files(
   'expression.c',
   'go_switch.c',
   'join.c',
+  'recover.c',
   'ruleless.c',
   'trace_arm64.c',
   'trace_x86.c',

@@ -83,6 +83,9 @@ struct call_site trace_arm64_call(struct code_reader reader, uint64_t address);
 bool trace_x86_64_may_reach(struct code_reader reader, uint64_t entry, uint64_t target,
 			    struct trace_room *room);
 
+/* How far at least the frame pointer of the function at `entry` lies above its stack pointer. */
+uint64_t trace_x86_64_least_frame(struct code_reader reader, uint64_t entry, uint64_t pc);
+
 /* For the tracers. */
 
 /* Whether a direct call precedes `address`, to code that plainly returns. */

@@ -43,6 +43,16 @@ static bool stop(struct walk *walk, enum unwind_end end)
 	return false;
 }
 
+/* A frame pointer that no callee has saved is known only if it was sampled. */
+static bool stop_without_fp(struct walk *walk, enum unwind_end end)
+{
+	const struct unwind_arch *arch = walk->arch;
+	if (arch->fp != NO_REGISTER && !registers_have(&walk->registers, arch->fp) &&
+	    !(walk->input->regs->mask & BIT(arch->sampled[arch->fp])))
+		walk->output->sp_without_fp = walk->floor;
+	return stop(walk, end);
+}
+
 static bool stop_unread(struct walk *walk, uint64_t address)
 {
 	struct unwind_shortfall *shortfall = &walk->output->shortfall;
@@ -94,7 +104,7 @@ static bool find_cfa(struct walk *walk, const struct unwind_rule *rule)
 		/* A step by frame pointer on arm64 loses the stack pointer. */
 		unsigned fp = walk->arch->fp;
 		if (!registers_have(registers, fp) || !keeps_frame_pointer(walk->arch, rule))
-			return stop(walk, UNWIND_LOST);
+			return stop_without_fp(walk, UNWIND_LOST);
 		cfa = registers->values[fp] - (uint64_t)(int64_t)find_saved(rule, fp)->offset;
 	}
 	registers_set(registers, BASE_CFA, cfa);
@@ -218,7 +228,7 @@ static bool step_by_frame_pointer(struct walk *walk)
 	const struct unwind_arch *arch = walk->arch;
 	struct registers *registers = &walk->registers;
 	if (!registers_have(registers, arch->fp) || walk->site.lacks_frame_pointer)
-		return stop(walk, UNWIND_NO_RULE);
+		return stop_without_fp(walk, UNWIND_NO_RULE);
 	uint64_t fp = registers->values[arch->fp], caller_fp;
 	/* arm64 code uses fp for nothing else, so a zero fp marks the thread's start. */
 	if (!fp && arch->is_arm64 && !registers_have(registers, arch->sp))
@@ -370,6 +380,7 @@ bool unwind_stack(const struct unwind_input *input, struct unwind_output *output
 		.err = err,
 	};
 	output->return_slot = output->second_record = output->callback.return_slot = 0;
+	output->sp_without_fp = 0;
 	output->shortfall = (struct unwind_shortfall){ 0 };
 	if (!start_walk(&walk))
 		return true;

@@ -36,6 +36,7 @@ struct code_finder {
 			       struct error *err);
 	bool (*may_reach)(void *context, uint64_t entry, uint64_t pc, bool *verdict,
 			  struct error *err);
+	bool (*least_frame)(void *context, uint64_t pc, uint64_t *size, struct error *err);
 };
 
 struct unwind_input {
@@ -76,6 +77,7 @@ struct unwind_output {
 	uint64_t return_slot; /* with UNWIND_END_OF_COPY: where the next return address is, or 0 */
 	struct unwind_shortfall shortfall; /* likewise */
 	uint64_t second_record; /* where frame pointers lead from just below the copy, or 0 */
+	uint64_t sp_without_fp; /* of the last frame, if it lacked a frame pointer to go on; or 0 */
 	struct unwind_callback callback;
 	struct code_site last_site; /* of the last frame, unless the walk is whole */
 };
@@ -83,6 +85,14 @@ struct unwind_output {
 /* Appends nothing if the registers lack the pc. Fails only when the finder does. */
 MUST_CHECK bool unwind_stack(const struct unwind_input *input, struct unwind_output *output,
 			     struct error *err);
+
+/*
+ * After a walk from `start` that lacked the frame pointer, seeks it on the stack. It is accepted
+ * only if each return address then follows a matching call, and the walk reaches the thread's
+ * start. Otherwise `output` stays as it was. Only for x86-64.
+ */
+MUST_CHECK bool unwind_recover(const struct unwind_input *input, size_t start,
+			       struct unwind_output *output, struct error *err);
 
 /*
  * After UNWIND_END_OF_COPY, goes on with `walked`: the pc and the return addresses that the kernel

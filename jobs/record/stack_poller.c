@@ -9,6 +9,7 @@ enum {
 	RUNNING_DIVISOR = 20,
 	MOST_SAVED_NS = 20 * 1000 * 1000,
 	FIRST_LOOK_NS = 100 * 1000,
+	DEAREST_LOOK_NS = 200 * 1000, /* more goes to loading unwind rules, which happens once */
 	LONGEST_RUN_NS = 2 * 1000 * 1000, /* the rings wait meanwhile */
 	LARGEST_STACK = RECORD_MAX_SIZE / 8 * 8 - 64,
 };
@@ -168,7 +169,7 @@ bool stack_poller_run(struct stack_poller *poller, const struct thread_times *ti
 	poller->credited_until = now;
 
 	uint64_t end = now + (uint64_t)MIN(MAX(poller->credit_ns, 0), LONGEST_RUN_NS);
-	uint64_t cpu_before = 0;
+	uint64_t cpu_before = 0, looks_before = poller->looks;
 	for (; !stack_poller_is_idle(poller); poller->taken++) {
 		const struct timed_thread *thread = still_waiting(poller, times, poller->taken);
 		if (!thread)
@@ -181,7 +182,8 @@ bool stack_poller_run(struct stack_poller *poller, const struct thread_times *ti
 	}
 	if (cpu_before)
 		poller->credit_ns -=
-			(int64_t)(system_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+			(int64_t)MIN(system_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before,
+				     (poller->looks - looks_before) * DEAREST_LOOK_NS);
 	poller->has_fallen_behind |= poller->credit_ns <= 0;
 	weed_queue(poller, times);
 	return true;

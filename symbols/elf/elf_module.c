@@ -235,6 +235,17 @@ static bool function_address(struct module *module, uint64_t offset, uint64_t *s
 					      elf_module_ask(self, ask_for_start, &question, err));
 }
 
+static bool function_start(struct module *module, uint64_t offset, uint64_t *start,
+			   struct error *err)
+{
+	uint64_t first = 0, address;
+	if (!function_address(module, offset, &first, err))
+		return false;
+	if (first && address_of((struct elf_module *)module, offset, &address))
+		*start = offset - (address - first);
+	return true;
+}
+
 const struct module_ops elf_ops = {
 	.round_down = round_down,
 	.symbolize = symbolize,
@@ -244,6 +255,7 @@ const struct module_ops elf_ops = {
 	.unwind_rule = unwind_rule,
 	.read_code = read_code,
 	.function_address = function_address,
+	.function_start = function_start,
 	.export = elf_module_export,
 	.release = elf_module_release,
 };

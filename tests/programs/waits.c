@@ -1,6 +1,7 @@
 /*
- * Times its own waits and work: waits ROUNDS [attached]. Prints "NAME NANOSECONDS" for each part, and
- * for its life. With "attached" it says "ready" and reads a line first, and ends on the next line.
+ * Times its own waits and work: waits ROUNDS [attached]. Prints "NAME NANOSECONDS" for each part,
+ * and for its life. With "attached" it says "ready" and reads a line first, and ends on the next
+ * line.
  */
 #define _GNU_SOURCE
 #include <pthread.h>

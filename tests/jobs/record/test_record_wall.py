@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import signal
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PCONV, compile_program, folded, json_lines, need_tool, pconv, run
+from harness import PCONV, ROOT, compile_program, folded, json_lines, need_tool, pconv, run
 from recorder import controlled, open_folder, record, records, running, wait_until, weight_under
 from wall import PARTS, built, may_read_others, measure, user
 
@@ -78,6 +79,44 @@ def test_threads_that_never_run_are_seen_and_long_waits_are_split(name: str) -> 
     if name == "root" or may_read_others():
         assert weight_under(stacks, "main;wait_for_line") == pytest.approx(2.3 * SECOND, rel=0.1)
         assert max(s["period"] for s in json_lines("to-json", "--lines", who.output)) < 1.5 * SECOND
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -shared -fPIC -fstack-clash-protection"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_recovered_frame_pointer_gives_the_true_callers(tmp_path: Path, compiler: str,
+                                                          flags: str) -> None:
+    """--all-user makes root, too, read the blocked threads."""
+    if platform.machine() != "x86_64":
+        pytest.skip("frame pointers are recovered only on x86-64")
+    code = compile_program(tmp_path / "code", ROOT / "tests" / "programs" / "blocked_frames.c",
+                           "-fno-omit-frame-pointer", *flags.split(),
+                           *["-c"] * ("-shared" not in flags), compiler=compiler)
+    main = "void block_everywhere(void); int main(void) { block_everywhere(); return 0; }"
+    record(tmp_path / "a.data", "--wall", "--all-user",
+           compile_program(tmp_path / "app", main, code))
+    stacks = folded("--no-inline", "-e", "offcpu-time", tmp_path / "a.data")
+    callers = {re.sub(r"^app;_start;.*;main;block_everywhere;|;usleep;.*", "", stack)
+               for stack in stacks if ";usleep;" in stack}
+    [in_handler] = [stack for stack in callers if stack.endswith("handler")]
+    assert re.match(r"\w*raise", in_handler)
+    assert callers - {in_handler} == {"over_litter", "with_pages", "with_array", "aligned",
+                                      "after_arguments", ";".join(["recursive"] * 4)}
+
+
+def test_a_frame_pointer_that_can_not_be_proven_cuts_the_stack(tmp_path: Path) -> None:
+    """The walk from the right one would not reach the bottom within the copy."""
+    if platform.machine() != "x86_64":
+        pytest.skip("frame pointers are recovered only on x86-64")
+    program = compile_program(tmp_path / "app", """#include <unistd.h>
+        static void down(int depth) { if (depth) down(depth - 1); else usleep(200000); }
+        int main(void) { down(100); }""", "-O0")
+    flags = ["--wall", "--call-graph", "auto,1024", program]
+    record(tmp_path / "a.data", "--all-user", *flags)
+    done = pconv("to-folded", "--no-inline", "-e", "offcpu-time", tmp_path / "a.data")
+    assert b"app;[truncated];down;usleep;" in done.stdout and b"too few registers" in done.stderr
+    if not os.geteuid():
+        record(tmp_path / "a.data", *flags[:1], program)
+        assert weight_under(folded(tmp_path / "a.data"), "main" + ";down" * 101) > 0.19 * SECOND
 
 
 def test_paused_time_does_not_count(tmp_path: Path) -> None:
