@@ -154,6 +154,7 @@ static void trace(const struct target *target, struct bytes code)
 	if (is_arm64)
 		return;
 	trace_x86_64_may_reach(reader, 0, code.size / 2, &room);
+	trace_x86_64_frame(reader, 0, code.size);
 	trace_x86_64_confirm(reader, (struct frame_claim){ code.size / 2, code.size }, &room);
 	if (trace_x86_64_generated(reader, 0, code.size % 2, &room, &traced))
 		harness_expect(traced.rule.cfa.base < UNWIND_REGISTERS &&

@@ -66,10 +66,10 @@ static bool may_reach(void *context, uint64_t entry, uint64_t pc, bool *verdict,
 	return code_readings_may_reach(&rules->readings, rules->space, entry, pc, verdict, err);
 }
 
-static bool least_frame(void *context, uint64_t pc, uint64_t *size, struct error *err)
+static bool measure_frame(void *context, uint64_t pc, struct frame_shape *shape, struct error *err)
 {
 	struct chain_rules *rules = context;
-	return code_readings_least_frame(&rules->readings, rules->space, pc, size, err);
+	return code_readings_frame(&rules->readings, rules->space, pc, shape, err);
 }
 
 struct code_finder chain_rules_for(struct chain_rules *rules, const struct address_space *space,
@@ -80,6 +80,6 @@ struct code_finder chain_rules_for(struct chain_rules *rules, const struct addre
 	rules->arch = arch;
 	if (!code_readings_know(arch))
 		return (struct code_finder){ find, rules };
-	return (struct code_finder){ find,	     rules,	trace,	    confirm,
-				     find_call_site, may_reach, least_frame };
+	return (struct code_finder){ find,	     rules,	trace,	      confirm,
+				     find_call_site, may_reach, measure_frame };
 }

@@ -147,15 +147,24 @@ bool code_readings_may_reach(struct code_readings *readings, const struct addres
 	return true;
 }
 
-bool code_readings_least_frame(struct code_readings *readings, const struct address_space *space,
-			       uint64_t pc, uint64_t *size, struct error *err)
+bool code_readings_frame(struct code_readings *readings, const struct address_space *space,
+			 uint64_t pc, struct frame_shape *shape, struct error *err)
 {
-	uint64_t offset = 0, start = 0;
-	struct module *module = address_space_locate(space, pc - 1, &offset);
-	if (module && !module_function_start(module, offset, &start, err))
-		return false;
-	struct window window = { readings, space, err };
-	*size = trace_x86_64_least_frame((struct code_reader){ read_window, &window },
-					 pc - 1 - (offset - start), pc - 1);
-	return !window.failed;
+	struct cached_shape *cached = &readings->shapes[slot_of(space, pc)];
+	if (cached->address != pc || cached->version != space->version) {
+		uint64_t offset = 0, start = 0;
+		struct module *module = address_space_locate(space, pc, &offset);
+		if (module && !module_function_start(module, offset, &start, err))
+			return false;
+		struct window window = { readings, space, err };
+		*cached = (struct cached_shape){
+			space->version, pc,
+			trace_x86_64_frame((struct code_reader){ read_window, &window },
+					   pc - (offset - start), pc)
+		};
+		if (window.failed)
+			return false;
+	}
+	*shape = cached->shape;
+	return true;
 }

@@ -32,6 +32,10 @@ struct code_readings {
 		struct frame_claim claim;
 		bool verdict;
 	} claims[1 << CODE_READINGS_BITS];
+	struct cached_shape {
+		uint64_t version, address;
+		struct frame_shape shape;
+	} shapes[1 << CODE_READINGS_BITS];
 	struct code_block {
 		uint64_t version, start;
 		size_t size;
@@ -56,6 +60,6 @@ MUST_CHECK bool code_readings_call(struct code_readings *readings, const struct 
 MUST_CHECK bool code_readings_may_reach(struct code_readings *readings,
 					const struct address_space *space, uint64_t entry,
 					uint64_t pc, bool *verdict, struct error *err);
-MUST_CHECK bool code_readings_least_frame(struct code_readings *readings,
-					  const struct address_space *space, uint64_t pc,
-					  uint64_t *size, struct error *err);
+MUST_CHECK bool code_readings_frame(struct code_readings *readings,
+				    const struct address_space *space, uint64_t pc,
+				    struct frame_shape *shape, struct error *err);

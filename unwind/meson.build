@@ -9,6 +9,7 @@ core_sources += files(
   'trace_x86.c',
   'trace_x86_calls.c',
   'trace_x86_entry.c',
+  'trace_x86_frame.c',
   'trace_x86_path.c',
   'unwind.c',
   'x86_instruction.c',

@@ -1,6 +1,10 @@
 /* Finds the frame pointer of a blocked thread, which /proc does not give, on its stack. */
 #include "unwind/steps.h"
 
+enum {
+	LARGEST_DOUBT = 128, /* bytes of padding and arguments */
+};
+
 /* Whether `address` follows a call that can have led to `pc`. */
 static bool returns_from(const struct unwind_input *input, uint64_t address, uint64_t pc,
 			 bool *verdict, struct error *err)
@@ -18,24 +22,31 @@ static bool returns_from(const struct unwind_input *input, uint64_t address, uin
 
 /*
  * Locals may hold the frame records of calls that have long returned, so the search starts above
- * them. It takes only the first record that fits: a later one would be a caller's.
+ * them. It takes only the first record that fits: a later one would be a caller's. Where the size
+ * of the locals is not known, that record's call must name this very function.
  */
 static bool find_record(const struct unwind_input *input, uint64_t sp, uint64_t pc, uint64_t *fp,
 			struct error *err)
 {
 	const struct code_finder *finder = &input->finder;
 	struct stack_copy stack = copy_of(input);
-	uint64_t locals, word;
+	struct frame_shape shape;
+	struct call_site call = { 0 };
+	uint64_t word = 0;
 	bool fits = false;
-	if (!finder->least_frame(finder->context, pc, &locals, err))
+	if (!finder->measure_frame(finder->context, pc - 1, &shape, err))
 		return false;
-	for (*fp = sp + locals; stack_read(&stack, *fp + 8, &word); *fp += 8) {
+	for (*fp = sp + shape.least_size; stack_read(&stack, *fp + 8, &word); *fp += 8) {
 		if (!returns_from(input, word, pc, &fits, err))
 			return false;
 		if (fits)
-			return true;
+			break;
 	}
-	*fp = 0;
+	if (fits && !finder->find_call_site(finder->context, word, &call, err))
+		return false;
+	bool is_in_place = shape.is_fixed && *fp - sp - shape.least_size <= LARGEST_DOUBT;
+	if (!fits || !(is_in_place || call.callee == shape.entry))
+		*fp = 0;
 	return true;
 }
 
@@ -59,7 +70,7 @@ bool unwind_recover(const struct unwind_input *input, size_t start, struct unwin
 	const struct unwind_arch *arch = input->arch;
 	uint64_t values[3], fp; /* x86-64 has rbp, rsp and rip in that order */
 	size_t known = output->count;
-	if (!output->sp_without_fp || !input->finder.least_frame || arch->is_arm64 ||
+	if (!output->sp_without_fp || !input->finder.measure_frame || arch->is_arm64 ||
 	    output->last_site.kind != CODE_FILE || output->last_site.is_unreadable ||
 	    !sampled_register(input->regs, arch->sampled[arch->sp], &values[1]) ||
 	    !sampled_register(input->regs, arch->sampled_pc, &values[2]))

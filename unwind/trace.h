@@ -83,8 +83,14 @@ struct call_site trace_arm64_call(struct code_reader reader, uint64_t address);
 bool trace_x86_64_may_reach(struct code_reader reader, uint64_t entry, uint64_t target,
 			    struct trace_room *room);
 
-/* How far at least the frame pointer of the function at `entry` lies above its stack pointer. */
-uint64_t trace_x86_64_least_frame(struct code_reader reader, uint64_t entry, uint64_t pc);
+/* Of a function with a frame pointer, at `pc`. */
+struct frame_shape {
+	uint64_t entry;
+	uint64_t least_size; /* from the stack pointer to the frame pointer */
+	bool is_fixed;	     /* so that the true size is at most a few words more */
+};
+
+struct frame_shape trace_x86_64_frame(struct code_reader reader, uint64_t entry, uint64_t pc);
 
 /* For the tracers. */
 

@@ -5,9 +5,7 @@
 enum {
 	LONGEST_CALL = 8, /* bytes */
 	DIRECT_CALL = 5,
-	LONGEST_PROLOGUE = 12,	    /* instructions */
-	LONGEST_WAY_TO_FRAME = 512, /* bytes */
-	PROBED_PAGE = 4096,
+	LONGEST_PROLOGUE = 12, /* instructions */
 	LONGEST_HELPER = 1024,
 	DEEPEST_HELPER = 4,
 	MOST_BRANCHES = 256,
@@ -18,46 +16,6 @@ static bool decode_at(struct code_reader reader, uint64_t pc, struct x86_instruc
 	return x86_decode(reader.read(reader.context, pc), in);
 }
 
-static bool sets_frame_pointer(const struct x86_instruction *in)
-{
-	return in->opcode == 0x89 && !in->is_in_memory && in->reg == X86_RSP && in->rm == X86_RBP;
-}
-
-/* How much an addition or a subtraction lowers the stack pointer; 0 for anything else. */
-static uint64_t room_made_by(const struct x86_instruction *in)
-{
-	if ((in->opcode != 0x81 && in->opcode != 0x83) || in->is_in_memory || in->rm != X86_RSP)
-		return 0;
-	int64_t room = in->reg % 8 == 5 ? in->immediate : in->reg % 8 == 0 ? -in->immediate : 0;
-	return (uint64_t)MAX(room, 0);
-}
-
-uint64_t trace_x86_64_least_frame(struct code_reader reader, uint64_t entry, uint64_t pc)
-{
-	struct x86_instruction in;
-	uint64_t size = 0, unsaved = BIT(X86_RBX) | UINT64_C(15) << X86_R12;
-	bool has_frame = false;
-	for (uint64_t at = entry; at < MIN(pc, entry + LONGEST_WAY_TO_FRAME); at += in.size) {
-		if (!decode_at(reader, at, &in) ||
-		    (has_frame &&
-		     (x86_is_call(&in) || x86_is_branch(&in) || x86_is_direct_jump(&in) ||
-		      x86_is_return(&in) || x86_is_dead_end(&in))))
-			break;
-		if (has_frame && in.opcode >> 3 == 0x50 >> 3 && unsaved & BIT(in.reg)) {
-			unsaved &= ~BIT(in.reg);
-			size += 8;
-		}
-		uint64_t room = has_frame ? room_made_by(&in) : 0;
-		size += room;
-		/* A frame of several pages is made, and probed, a page at a time. */
-		if (room && room != PROBED_PAGE)
-			break;
-		has_frame |= sets_frame_pointer(&in);
-	}
-	/* Up to two words of that may be the arguments of the first call, and be gone by now. */
-	return size - MIN(size, 16);
-}
-
 /* Compilers may put a few other instructions between those that set up a frame pointer. */
 static struct call_site look_at_callee(struct code_reader reader, uint64_t callee)
 {
@@ -66,7 +24,7 @@ static struct call_site look_at_callee(struct code_reader reader, uint64_t calle
 	for (size_t i = 0; i < LONGEST_PROLOGUE; i++, pc += in.size) {
 		if (!decode_at(reader, pc, &in) || (i < 2 && x86_is_return(&in)))
 			return (struct call_site){ true };
-		if (sets_frame_pointer(&in))
+		if (x86_sets_frame_pointer(&in))
 			return (struct call_site){ true, false, callee };
 		if (x86_is_return(&in) || x86_is_call(&in))
 			break;

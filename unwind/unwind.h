@@ -36,7 +36,8 @@ struct code_finder {
 			       struct error *err);
 	bool (*may_reach)(void *context, uint64_t entry, uint64_t pc, bool *verdict,
 			  struct error *err);
-	bool (*least_frame)(void *context, uint64_t pc, uint64_t *size, struct error *err);
+	bool (*measure_frame)(void *context, uint64_t pc, struct frame_shape *shape,
+			      struct error *err);
 };
 
 struct unwind_input {

@@ -37,6 +37,12 @@ static inline bool x86_is_call(const struct x86_instruction *instruction)
 	       (instruction->opcode == 0xff && instruction->reg % 8 == 2);
 }
 
+static inline bool x86_sets_frame_pointer(const struct x86_instruction *instruction)
+{
+	return instruction->opcode == 0x89 && !instruction->is_in_memory &&
+	       instruction->reg == X86_RSP && instruction->rm == X86_RBP;
+}
+
 /* Only a conditional one. */
 static inline bool x86_is_branch(const struct x86_instruction *instruction)
 {

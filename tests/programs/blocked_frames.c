@@ -18,8 +18,9 @@ static volatile long sink;
 
 FRAME void litter(int depth)
 {
+	void (*volatile itself)(int) = litter;
 	if (depth)
-		litter(depth - 1);
+		itself(depth - 1);
 	sink++;
 }
 
@@ -62,8 +63,9 @@ FRAME void after_arguments(void)
 
 FRAME void recursive(int depth)
 {
+	void (*volatile itself)(int) = recursive;
 	if (depth)
-		recursive(depth - 1);
+		itself(depth - 1);
 	else
 		sink += usleep(WAIT_US);
 	sink++;

@@ -176,8 +176,8 @@ def test_perf_shows_the_cause_as_no_frame(tmp_path: Path) -> None:
     (6, "stack is larger than any copy"), (7, "one frame"), (8, "not in memory"),
     (9, "kernel's limit"), (10, "could not be read"), (11, "a signal"), (12, "callers are on"),
     (13, "no mapped code"), (14, "can be unwound"), (15, "branch records"),
-    (16, "no copy can hold"), (17, "Go.s runtime"), (18, "did not store the cause"),
-    (300, "did not store the cause"),
+    (16, "no copy can hold"), (17, "Go.s runtime"), (18, "too few registers"),
+    (19, "did not store the cause"), (300, "did not store the cause"),
 ])
 def test_the_documented_numbers_of_causes(tmp_path: Path, markers: int, cause: str) -> None:
     data = pd.Recording()

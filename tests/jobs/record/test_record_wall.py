@@ -81,7 +81,8 @@ def test_threads_that_never_run_are_seen_and_long_waits_are_split(name: str) -> 
         assert max(s["period"] for s in json_lines("to-json", "--lines", who.output)) < 1.5 * SECOND
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -shared -fPIC -fstack-clash-protection"])
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O0 -shared -fPIC",
+                                   "-O2 -shared -fPIC -fstack-clash-protection"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_recovered_frame_pointer_gives_the_true_callers(tmp_path: Path, compiler: str,
                                                           flags: str) -> None:
@@ -97,6 +98,8 @@ def test_a_recovered_frame_pointer_gives_the_true_callers(tmp_path: Path, compil
     stacks = folded("--no-inline", "-e", "offcpu-time", tmp_path / "a.data")
     callers = {re.sub(r"^app;_start;.*;main;block_everywhere;|;usleep;.*", "", stack)
                for stack in stacks if ";usleep;" in stack}
+    # No prologue tells the size of these two frames, so they may be cut.
+    callers = {re.sub(r"app;\[truncated\];(with_array|aligned)", r"\1", stack) for stack in callers}
     [in_handler] = [stack for stack in callers if stack.endswith("handler")]
     assert re.match(r"\w*raise", in_handler)
     assert callers - {in_handler} == {"over_litter", "with_pages", "with_array", "aligned",
