@@ -28,7 +28,7 @@ deb_packages=(build-essential debhelper)
 full_test_packages=(
     abigail-tools afl++ bolt-16 ccache chromium=chromium chromium-driver=chromedriver git
     default-jdk-headless=javac erlang-base=erl golang-go=go ocaml-nox=ocamlopt
-    libc6-dbg libclang-rt-dev rustc=rustc zsh=zsh
+    libc6-dbg libclang-rt-dev postgresql=pg_lsclusters rustc=rustc zsh=zsh
     cpio qemu-system-arm qemu-system-misc qemu-system-x86
     gcc-aarch64-linux-gnu gcc-s390x-linux-gnu libc6-dev-arm64-cross libc6-dev-s390x-cross
     gcc-i686-linux-gnu libc6-dev-i386-cross musl-dev

@@ -1,5 +1,5 @@
 /*
- * ring_set: the open events of a session, and the two rings on each CPU that they write to.
+ * ring_set: the open events of a session, and the rings on each CPU that they write to.
  *
  * An instance is one event of the plan, open on one CPU, for one thread or for all. The set owns
  * the instances' descriptors, and knows which events are enabled.

@@ -90,6 +90,18 @@ def test_samples(recording: Path, tmp_path: Path) -> None:
     assert json.loads(pconv("to-json", *options).stdout)["samples"] == samples
 
 
+def test_the_recording_of_waits() -> None:
+    recording = CORPUS / "waits" / "pconv-wall.data"
+    lines = recording.with_suffix(".samples").read_text().splitlines()
+    theirs = [line.split("\t") for line in lines]
+    options = ["--symfs", CORPUS / "symfs", recording]
+    waits = json_lines("to-json", "--lines", "-e", "offcpu-time", *options)
+    assert sorted((s["tid"], s["timestamp"], s["period"]) for s in waits) == sorted(
+        tuple(map(int, row[3:])) for row in theirs if row[0] == "offcpu-time")
+    assert {"[blocked]", "[preempted]"} == {wait["callchain"][0]["symbol"] for wait in waits}
+    assert sum(folded(*options).values()) == sum(int(row[5]) for row in theirs)
+
+
 @pytest.mark.parametrize("name", ["perf-fp", "perf-pipe", "perf-zstd", "perf-processes"])
 def test_standard_input(name: str) -> None:
     recording = CORPUS / "recordings" / f"{name}.data"
@@ -124,6 +136,6 @@ def test_synthetic_recordings_hold_every_record_type() -> None:
 
 
 def test_files_name_no_private_path() -> None:
-    for folder in "recordings", "symfs":
+    for folder in "recordings", "symfs", "waits":
         for path in (CORPUS / folder).rglob("*"):
             assert path.is_dir() or not PRIVATE.search(path.read_bytes()), path

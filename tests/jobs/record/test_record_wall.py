@@ -275,3 +275,28 @@ def test_a_killed_recorder_leaves_its_waits(tmp_path: Path) -> None:
             "to-folded", "--salvage", data, status=None).stdout)
         recorder.kill()
     assert weight_under(folded("--salvage", data), "[blocked]") > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", USERS)
+def test_the_manuals_database_waits_for_row_locks(name: str) -> None:
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin/pgbench"))
+    if not folders:
+        pytest.skip("PostgreSQL is not installed")
+    if name != "root" and not may_read_others():
+        pytest.skip("Yama keeps a user from reading a process that it did not start")
+    tools, owner, who = folders[-1].parent, user("ordinary"), user(name)
+    home = owner.output.parent
+    run(*owner.prefix, tools / "initdb", "-N", "-U", "bench", "-D", home / "data", cwd=home)
+    client = ["-h", home, "-U", "bench", "postgres"]
+    with running(*owner.prefix, tools / "postgres", "-D", home / "data", "-k", home, "-h", "",
+                 cwd=home) as server:
+        wait_until(lambda: not run(tools / "pgbench", "-i", *client, status=None).returncode)
+        with running(tools / "pgbench", "-n", "-c", 8, "-T", 60, "-P", 1, *client) as load:
+            assert load.stderr and load.stderr.readline().startswith(b"progress")
+            run(*who.record("-p", server.pid, "--children", "--duration", 2))
+            load.kill()
+        server.send_signal(signal.SIGINT)
+        server.wait(60)
+    clients = {stack: n for stack, n in folded(who.output).items() if ";PostgresMain;" in stack}
+    assert weight_under(clients, "LockAcquireExtended") > 0.3 * sum(clients.values()) > SECOND
