@@ -4,7 +4,9 @@
  *   switches server THREADS MILLISECONDS ROUNDS   each thread sleeps that long, and works a little
  *   switches ping-pong ROUNDS                     two threads pass a byte to and fro through pipes
  */
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +65,13 @@ static int run_ping_pong(void)
 {
 	pthread_t other;
 	char byte = 0;
+
+	/* Waking another CPU takes several times as long, which would hide what recording costs. */
+	cpu_set_t one;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	if (sched_setaffinity(0, sizeof one, &one))
+		return 1;
 	if (pipe(there) || pipe(back) || pthread_create(&other, NULL, echo, NULL))
 		return 1;
 	for (long round = 0; round < rounds; round++)
