@@ -46,7 +46,7 @@ function encodeThreadChoice({ comm, pid, tid }) {
  */
 function measureThreads(profile, recording) {
 	const { threads, rows, events } = recording;
-	const wall = events.findIndex(({ waits }) => waits === "some");
+	const wall = events.findIndex(({ waits }) => waits && waits !== "all");
 	const states = new EventStates(profile, recording, wall);
 	const amounts = new Float64Array(threads.length).fill(-1);
 	rows.thread.forEach((thread, row) => {

@@ -59,6 +59,14 @@ def test_lanes_come_busiest_first_with_their_shares(browser: Browser, page: Path
     assert [text.split()[0] for text in menu] == ["All", "client", "worker", "flusher", "server"]
 
 
+def test_many_waits_do_not_make_a_thread_busy(browser: Browser, stacks: ScheduledStacks) -> None:
+    stacks.thread("ticker", 70, 71, *[("block", "main;nap", 1)] * 200)
+    stacks.thread("worker", 70, 72, ("run", "main;parse", 20))
+    browser.open(write_page(stacks, "--event", "wall"))
+    menu = browser.evaluate("return [...document.getElementById('thread')].map(each => each.text)")
+    assert [text.split()[0] for text in menu] == ["All", "worker", "ticker"]
+
+
 def test_lane_shows_when_a_thread_ran_and_waited(browser: Browser, page: Path) -> None:
     browser.open(page)
     for lane, states in (1, ["Running", "Preempted", "Blocked", "Blocked"]), (
