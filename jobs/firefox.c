@@ -45,12 +45,15 @@ static bool convert_logged(struct input_options input, const struct firefox_opti
 {
 	input.notifier = input.symbols.notifier = &options->log->notifier;
 	input.symbols.lines = input.symbols.inlines;
+	input.filter.keeps_tracepoints = true;
 	SCOPED(opened_input) struct opened_input opened = { 0 };
 	SCOPED(profile) struct profile profile = { 0 };
 	SCOPED(timeline_sink) struct timeline_sink keeping = { 0 };
 	SCOPED(timeline) struct timeline timeline = { 0 };
 	struct sink sink = timeline_sink_of(&keeping);
-	struct summary_detail detail = { .in_order = true, .renumberings = true };
+	struct summary_detail detail = { .in_order = true,
+					 .renumberings = true,
+					 .first = wait_request_of(input.filter.event) };
 	if (!input_open(&opened, &input, input_reader_options(&input, 0), NULL, err) ||
 	    !conversion_run(&opened, detail, &sink, &profile, err) ||
 	    !input_has_chosen_event(&opened, &profile.census, err) ||

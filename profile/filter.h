@@ -26,6 +26,7 @@ struct sample_filter {
 	ARRAY(const char *) comms;
 	struct time_bound from, to; /* both included */
 	const char *event;
+	bool keeps_tracepoints; /* beside `event`, if that asks for waits */
 };
 
 bool filter_is_set(const struct sample_filter *filter);

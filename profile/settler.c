@@ -103,6 +103,8 @@ static const struct event_choice *choose(struct settler *settler, const struct e
 	const struct event_list *events = &settler->setup->recording->events;
 	choice->is_wanted =
 		!filter->event ||
+		(filter->keeps_tracepoints && event->attr.type == EVENT_TRACEPOINT &&
+		 waits_asked_for(events, settler->setup->request)) ||
 		(waits_join_wall(events, settler->setup->request)
 			 ? event_is_part_of_wall(events, event)
 			 : event_answers_to(events, event, filter->event, &settler->scratch));

@@ -7,6 +7,7 @@
 
 #include "base/intern.h"
 #include "profile/location.h"
+#include "profile/waits.h"
 #include "symbols/module.h"
 
 struct summary_event {
@@ -79,6 +80,7 @@ struct summary_detail {
 	bool renumberings; /* fill in the profile's, for a sink that keeps stacks; needs `in_order`
 			    */
 	bool one_event;	   /* only the first event with samples, unless the filter names one */
+	enum wait_request first; /* lists these waits as the first event, even if there are none */
 };
 
 enum {

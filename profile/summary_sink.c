@@ -55,6 +55,12 @@ static bool add_events(const struct summary_sink *sink, struct summary_builder *
 
 	SCOPED(buffer) struct buffer scratch = { 0 };
 	const struct event_list *events = &sink->recording->events;
+	const struct event *first = waits_asked_for(events, sink->detail.first);
+	if (first &&
+	    summary_add_event(builder,
+			      (struct summary_event){ first->name, true, .holds_waits = true },
+			      err) == NO_INDEX)
+		return false;
 	for (size_t i = 0; i < totals->count; i++) {
 		struct event_tally *total = &totals->items[i];
 		total->in_summary = NO_INDEX;

@@ -65,6 +65,15 @@ static inline bool waits_are_derived(const struct event_list *events, enum wait_
 		(request == REQUEST_WALL && waits_join_wall(events, request)));
 }
 
+/* The event that holds the waits that were asked for. NULL if none were. */
+static inline const struct event *waits_asked_for(const struct event_list *events,
+						  enum wait_request request)
+{
+	return request == REQUEST_WAITS					     ? &derived_waits_event
+	       : request == REQUEST_WALL && waits_join_wall(events, request) ? &wall_event
+									     : NULL;
+}
+
 /* simpleperf's first --trace-offcpu has samples of switches, but no records of them. */
 bool waits_end_at_samples(const struct recording *recording);
 

@@ -391,6 +391,17 @@ def test_tracepoints_are_markers(tmp_path: Path) -> None:
     assert alone.markers == [track.markers[0]._replace(start=0)]
 
 
+@pytest.mark.parametrize("event, total", [("wall", 2511), ("offcpu-time", 2503)])
+def test_waits_that_are_asked_for_keep_the_tracepoints(tmp_path: Path, event: str,
+                                                       total: int) -> None:
+    scene = waiting(tmp_path)
+    scene.open_file(3000, scene.add_tracepoint(), 1, b"a")
+    for cut, weight in ([], total * MS), (["--time", "+2.9,+3.1"], 0):
+        track = tracks(*scene.save(), "--event", event, *cut)["70/70"]
+        assert sum(track.weights().values()) == weight
+        assert track.markers[-1].name == "fs:open"
+
+
 def test_a_tracepoint_that_is_not_described(tmp_path: Path) -> None:
     scene = Scene(tmp_path)
     scene.open_file(0, scene.data.event("fs:open", FIELDS | pd.RAW, type=2), 1, b"a")
