@@ -281,6 +281,14 @@ static void check_waits(struct diagnosis *diagnosis, const struct recording *rec
 				? NULL
 				: "'pconv record --wall' gives waits their stacks");
 	}
+	if (100 * fraction(quality->unknown_time, quality->time_with_waits) >= 1) {
+		buffer_printf(text,
+			      "for %s of the threads' time (%s) no record tells whether they ran "
+			      "or waited; it is shown as [unknown state]",
+			      duration_of(quality->unknown_time).text,
+			      share_of(quality->unknown_time, quality->time_with_waits).text);
+		conclude(diagnosis, "unknown_state", NOTICE_WARNING, NULL);
+	}
 	if (by_role[ROLE_WAITS])
 		return;
 	if (records_some_cpus(recording)) {

@@ -102,6 +102,8 @@ static json_t *threads_json(const struct thread_shares *threads)
 		document_set(&object, "running_ns", document_uint(thread->running));
 		document_set(&object, "blocked_ns", document_uint(thread->blocked));
 		document_set(&object, "preempted_ns", document_uint(thread->preempted));
+		if (thread->unknown)
+			document_set(&object, "unknown_ns", document_uint(thread->unknown));
 		if (thread->waits_in)
 			document_set(&object, "blocked_most_in", document_text(thread->waits_in));
 		document_push(&array, object);

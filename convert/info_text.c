@@ -92,18 +92,27 @@ static void append_threads(const struct info_facts *facts, struct page page)
 {
 	const struct thread_shares *threads = &facts->hotspots->threads;
 	size_t shown = page.in_full ? threads->count : MIN(threads->count, MOST_ROWS);
-	buffer_printf(page.out,
-		      "\nThreads (%zu), the busiest first\n  %10s  %7s  %7s  %9s  %7s  name: where "
-		      "it was blocked most\n",
-		      threads->count, "time", "running", "blocked", "preempted", "tid");
+	bool has_unknown = false;
+	for (size_t i = 0; i < shown; i++)
+		has_unknown |=
+			threads->items[i].unknown > thread_share_total(&threads->items[i]) / 1000;
+	buffer_printf(
+		page.out,
+		"\nThreads (%zu), the busiest first\n  %10s  %7s  %7s  %9s  %s%7s  name: where "
+		"it was blocked most\n",
+		threads->count, "time", "running", "blocked", "preempted",
+		has_unknown ? "unknown  " : "", "tid");
 	SCOPED(buffer) struct buffer name = { 0 };
 	for (size_t i = 0; i < shown; i++) {
 		const struct thread_share *thread = &threads->items[i];
-		uint64_t time = thread->running + thread->blocked + thread->preempted;
-		buffer_printf(page.out, "  %10s  %7s  %7s  %9s  %7d  ", duration_of(time).text,
+		uint64_t time = thread_share_total(thread);
+		buffer_printf(page.out, "  %10s  %7s  %7s  %9s  ", duration_of(time).text,
 			      share_of(thread->running, time).text,
 			      share_of(thread->blocked, time).text,
-			      share_of(thread->preempted, time).text, thread->tid);
+			      share_of(thread->preempted, time).text);
+		if (has_unknown)
+			buffer_printf(page.out, "%7s  ", share_of(thread->unknown, time).text);
+		buffer_printf(page.out, "%7d  ", thread->tid);
 		name.size = 0;
 		buffer_append_text(&name, thread->comm);
 		if (thread->waits_in)
@@ -131,7 +140,9 @@ static void append_functions(const struct info_facts *facts, struct page page)
 		if (is_wall)
 			buffer_printf(
 				page.out, "%7s  %7s  ",
-				share_of(function->self - function->waiting, event->weight).text,
+				share_of(function->self - function->waiting - function->unknown,
+					 event->weight)
+					.text,
 				share_of(function->waiting, event->weight).text);
 		append_value(page, function->name);
 	}

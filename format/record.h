@@ -102,6 +102,7 @@ enum record_misc {
 	MISC_EXACT_IP = 1 << 14,
 	MISC_SWITCH_PREEMPTED = 1 << 14,
 	MISC_WAIT_PREEMPTED = 1 << 14, /* pconv's own: in a sample of offcpu-time */
+	MISC_STATE_UNKNOWN = 1 << 14,  /* likewise, in one of unsampled-time */
 	MISC_BUILD_ID_SIZE = 1 << 15,
 	MISC_LOST_FILTERED = 1 << 15,
 	MISC_LOST_SIDE_BAND = 1 << 14, /* pconv's own: a LOST record of a ring without samples */

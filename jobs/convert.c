@@ -26,9 +26,12 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 					 .one_event = true };
 
 	struct summary after = { 0 }, before = { 0 };
-	bool ok = summarize(&main_input, detail, &after, err) &&
-		  (!base || summarize_base(&main_input, base, detail, &after, &before, err)) &&
-		  folded_write(&after, base ? &before : NULL, &options, out, err);
+	bool ok = summarize(&main_input, detail, &after, err);
+	if (ok && options.count_samples && after.events.count && after.events.items[0].holds_waits)
+		notify(input->notifier, NOTICE_WARNING,
+		       "--weight samples counts a wait as one, however long it is");
+	ok = ok && (!base || summarize_base(&main_input, base, detail, &after, &before, err)) &&
+	     folded_write(&after, base ? &before : NULL, &options, out, err);
 	summary_free(&after);
 	summary_free(&before);
 	return ok;
@@ -47,7 +50,7 @@ static bool stream_samples(const struct input_options *input, size_t index,
 	bool ok = conversion_run(&opened, (struct summary_detail){ 0 }, &sink, &profile, err);
 	return samples_json_end(json, ok ? err : &later) && ok &&
 	       (input_has_chosen_event(&opened, &profile.census, err) ||
-		++*lacking_event < input->path_count) &&
+		(!input_asks_for_wall(input) && ++*lacking_event < input->path_count)) &&
 	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }
 

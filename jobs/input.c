@@ -64,6 +64,11 @@ void drop_opened_input(struct opened_input *opened)
 	reader_free(opened->reader);
 }
 
+bool input_asks_for_wall(const struct input_options *input)
+{
+	return wait_request_of(input->filter.event) == REQUEST_WALL;
+}
+
 bool input_has_chosen_event(const struct opened_input *opened, const struct census *census,
 			    struct error *err)
 {

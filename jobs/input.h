@@ -65,6 +65,9 @@ MUST_CHECK bool input_open(struct opened_input *opened, const struct input_optio
 /* Also for SCOPED(opened_input). */
 void drop_opened_input(struct opened_input *opened);
 
+/* A recording that then turns out to lack it has given only running time, and must not count. */
+bool input_asks_for_wall(const struct input_options *input);
+
 /* Once it has been read: fails if the filter names an event that the recording does not have. */
 MUST_CHECK bool input_has_chosen_event(const struct opened_input *opened,
 				       const struct census *census, struct error *err);

@@ -112,6 +112,22 @@ static void end_member(struct member *member)
 	*member = (struct member){ 0 };
 }
 
+static void note_other_event(const struct opened_input *opened, const struct summary_event *own,
+			     const struct summary_event *first, const struct notifier *notifier)
+{
+	if (own->holds_waits != first->holds_waits && own->counts_nanoseconds &&
+	    first->counts_nanoseconds)
+		notify(notifier, NOTICE_WARNING,
+		       "%s is left out: its event is %s, not %s\n"
+		       "--event with a clock that both have converts only their running time",
+		       opened->name, own->name, first->name);
+	else
+		notify(notifier, NOTICE_WARNING,
+		       "%s is left out: it has samples of %s, but none of %s\n"
+		       "record all with the same event, or convert them apart",
+		       opened->name, own->name, first->name);
+}
+
 static bool merge_member(struct fleet *fleet, struct member *member, struct error *err)
 {
 	const struct summary *merged = fleet->merged.summary;
@@ -120,8 +136,15 @@ static bool merge_member(struct fleet *fleet, struct member *member, struct erro
 		*err = member->task.error;
 		return false;
 	}
-	fleet->lacking_event += !input_has_chosen_event(&member->opened, &member->profile.census,
-							&fleet->lacking_event_error);
+	if (!input_has_chosen_event(&member->opened, &member->profile.census,
+				    &fleet->lacking_event_error)) {
+		fleet->lacking_event++;
+		if (input_asks_for_wall(fleet->input)) {
+			notify(fleet->input->notifier, NOTICE_WARNING, "%s is left out: %s",
+			       member->opened.name, fleet->lacking_event_error.message);
+			return true;
+		}
+	}
 	if (!summary_align_events(summary, merged, err))
 		return false;
 	uint32_t event = converted_event(summary, merged);
@@ -133,11 +156,8 @@ static bool merge_member(struct fleet *fleet, struct member *member, struct erro
 				 err))
 		return false;
 	if (is_left_out)
-		notify(fleet->input->notifier, NOTICE_WARNING,
-		       "%s is left out: it has samples of %s, but none of %s\n"
-		       "record all with the same event, or convert them apart",
-		       member->opened.name, summary->events.items[0].name,
-		       merged->events.items[0].name);
+		note_other_event(&member->opened, summary->events.items, merged->events.items,
+				 fleet->input->notifier);
 	return summary_merge(&fleet->merged, summary, err);
 }
 

@@ -10,7 +10,7 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_JIT,
 	FRAME_INLINED,
-	FRAME_TRUNCATED,		     /* or "[no stack]" */
+	FRAME_TRUNCATED,		     /* or "[no stack]", "[unknown state]" */
 	FRAME_BLOCKED = FRAME_TRUNCATED + 2, /* the page has a thread's name in between */
 	FRAME_PREEMPTED,
 };

@@ -72,6 +72,8 @@ static bool find_functions(const struct summary *summary, const uint32_t *node_o
 		struct hot_function *function = &functions[tree->nodes.items[node].label];
 		function->self += weight;
 		function->waiting += is_wait(summary, row) ? weight : 0;
+		if (summary->locations.items[row->leaf].kind == LOCATION_UNKNOWN_STATE)
+			function->unknown += weight;
 	}
 	qsort(functions, hotspots->functions.count, sizeof *functions, hottest_function_first);
 	size_t count = 0;

@@ -9,6 +9,7 @@ struct hot_function {
 	uint64_t total; /* and of those in what it called, each once */
 	uint32_t label;
 	uint64_t waiting; /* of `self`: the waits that it asked for */
+	uint64_t unknown; /* of `self`: neither that nor running */
 };
 
 struct hot_process {

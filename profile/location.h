@@ -11,7 +11,8 @@ enum location_kind {
 	/* Markers, which are no code. */
 	LOCATION_TRUNCATED, /* stands for the missing callers of a cut stack */
 	LOCATION_NO_STACK,
-	LOCATION_BLOCKED, /* the last frame of a wait, as is the next */
+	LOCATION_UNKNOWN_STATE, /* the whole stack of time that no record tells of */
+	LOCATION_BLOCKED,	/* the last frame of a wait, as is the next */
 	LOCATION_PREEMPTED,
 	LOCATION_KINDS,
 };
@@ -20,9 +21,8 @@ enum location_kind {
 static inline const char *location_marker_name(enum location_kind kind)
 {
 	static const char *const names[LOCATION_KINDS] = {
-		[LOCATION_TRUNCATED] = "[truncated]",
-		[LOCATION_NO_STACK] = "[no stack]",
-		[LOCATION_BLOCKED] = "[blocked]",
+		[LOCATION_TRUNCATED] = "[truncated]",	      [LOCATION_NO_STACK] = "[no stack]",
+		[LOCATION_UNKNOWN_STATE] = "[unknown state]", [LOCATION_BLOCKED] = "[blocked]",
 		[LOCATION_PREEMPTED] = "[preempted]",
 	};
 	return names[kind];

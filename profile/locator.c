@@ -105,11 +105,12 @@ static struct module *find_module(const struct stack_query *query, enum cpu_mode
 /* LOCATION_USER for any other address. */
 static enum location_kind marker_kind(uint64_t address)
 {
-	return address == CHAIN_TRUNCATED   ? LOCATION_TRUNCATED
-	       : address == CHAIN_NO_STACK  ? LOCATION_NO_STACK
-	       : address == CHAIN_BLOCKED   ? LOCATION_BLOCKED
-	       : address == CHAIN_PREEMPTED ? LOCATION_PREEMPTED
-					    : LOCATION_USER;
+	return address == CHAIN_TRUNCATED	? LOCATION_TRUNCATED
+	       : address == CHAIN_NO_STACK	? LOCATION_NO_STACK
+	       : address == CHAIN_UNKNOWN_STATE ? LOCATION_UNKNOWN_STATE
+	       : address == CHAIN_BLOCKED	? LOCATION_BLOCKED
+	       : address == CHAIN_PREEMPTED	? LOCATION_PREEMPTED
+						: LOCATION_USER;
 }
 
 static bool locate(const struct stack_table *table, const struct stack_query *query,

@@ -9,6 +9,7 @@ enum flaw {
 	FLAW_UNNAMED = 2,
 	FLAW_UNMAPPED = 4,
 	FLAW_NO_STACK = 8,
+	FLAW_UNKNOWN_STATE = 16,
 };
 
 struct location_flaws {
@@ -61,6 +62,8 @@ static bool assess_location(struct assessment *assessment, const struct summary_
 		found.flaws = FLAW_CUT;
 	else if (location->kind == LOCATION_NO_STACK)
 		found.flaws = FLAW_NO_STACK;
+	else if (location->kind == LOCATION_UNKNOWN_STATE)
+		found.flaws = FLAW_UNKNOWN_STATE;
 	else if (!location->frame_count && !location_marker_name(location->kind))
 		found.flaws = FLAW_UNNAMED;
 	if (!module && location->kind == LOCATION_USER)
@@ -112,6 +115,7 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 	if (assessment->events[row->event].holds_waits) {
 		quality->time_with_waits += row->weight;
 		quality->stackless_time += flaws & FLAW_NO_STACK ? row->weight : 0;
+		quality->unknown_time += flaws & FLAW_UNKNOWN_STATE ? row->weight : 0;
 	}
 	quality->unnamed += flaws & FLAW_UNNAMED ? row->samples : 0;
 	quality->unmapped += flaws & FLAW_UNMAPPED ? row->samples : 0;

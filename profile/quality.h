@@ -18,6 +18,7 @@ struct quality {
 	uint64_t without_chain; /* of an event that records no callers */
 	uint64_t cut, cut_weight;
 	uint64_t time_with_waits, stackless_time; /* of wall or offcpu-time, and its [no stack] */
+	uint64_t unknown_time;			  /* its [unknown state] */
 	bool has_unmarked_waits;
 	struct cut_report cut_report;
 	uint64_t unnamed;		       /* with any frame that has no name */

@@ -64,9 +64,10 @@ static bool add_row(struct sharing *sharing, const struct summary *summary,
 	share->comm = leads ? thread->comm : share->comm;
 	share->samples += row->samples;
 	enum location_kind leaf = summary->locations.items[row->leaf].kind;
-	*(leaf == LOCATION_BLOCKED     ? &share->blocked
-	  : leaf == LOCATION_PREEMPTED ? &share->preempted
-				       : &share->running) += row->weight;
+	*(leaf == LOCATION_BLOCKED	   ? &share->blocked
+	  : leaf == LOCATION_PREEMPTED	   ? &share->preempted
+	  : leaf == LOCATION_UNKNOWN_STATE ? &share->unknown
+					   : &share->running) += row->weight;
 	if (leaf != LOCATION_BLOCKED)
 		return true;
 	if (!contest_add(&sharing->waiters, index, label, row->weight, &leads))

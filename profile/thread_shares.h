@@ -5,11 +5,17 @@
 
 struct thread_share {
 	int32_t pid, tid;
-	const char *comm;		      /* the one that it had for longest */
-	uint64_t running, blocked, preempted; /* weight; the first is all that is not marked */
+	const char *comm; /* the one that it had for longest */
+	uint64_t running, blocked, preempted,
+		unknown; /* the first is all weight without a marker */
 	uint64_t samples;
 	const char *waits_in; /* the function that asked for most of its blocked time, or NULL */
 };
+
+static inline uint64_t thread_share_total(const struct thread_share *share)
+{
+	return share->running + share->blocked + share->preempted + share->unknown;
+}
 
 /* Zeroed is empty. It borrows text from the summary and the tree. */
 struct thread_shares {

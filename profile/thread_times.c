@@ -75,6 +75,7 @@ static bool give(struct thread_times *times, const struct timed_thread *thread, 
 {
 	struct time_span span = { thread->pid, thread->tid,	thread->cpu,
 				  kind,	       thread->counted, length };
+	span.is_unreadable = thread->is_unreadable;
 	if (time_is_wait(kind))
 		span.stack = (struct bytes){ thread->stack.data, thread->stack.size };
 	return !length || times->take(times->context, &span, err);
@@ -88,13 +89,20 @@ static bool give_unsampled(struct thread_times *times, struct timed_thread *thre
 	if (due < (is_last ? 1 : MAX((int64_t)times->period, LEAST_UNSAMPLED_NS)))
 		return true;
 	thread->unsampled -= due;
-	return give(times, thread, TIME_UNSAMPLED, (uint64_t)due, err);
+	return give(times, thread, thread->unsampled_is_unknown ? TIME_UNKNOWN : TIME_UNSAMPLED,
+		    (uint64_t)due, err);
 }
 
 static bool count_until(struct thread_times *times, struct timed_thread *thread, uint64_t time,
 			struct error *err)
 {
 	uint64_t length = time - MIN(time, thread->counted);
+	bool is_unknown = thread->is_in_doubt || times->is_lost;
+	if (length && is_unknown != thread->unsampled_is_unknown) {
+		if (!give_unsampled(times, thread, true, err))
+			return false;
+		thread->unsampled_is_unknown = is_unknown;
+	}
 	thread->counted += length;
 	if (times->is_paused)
 		return true;
@@ -120,6 +128,7 @@ static bool enter(struct thread_times *times, struct timed_thread *thread,
 	thread->state = times->is_lost || times->is_paused ? THREAD_UNKNOWN : state;
 	thread->kind = TIME_UNSAMPLED;
 	thread->began = time;
+	thread->is_in_doubt = false;
 	return true;
 }
 
@@ -129,6 +138,7 @@ static void doubt_wait(struct thread_times *times, struct timed_thread *thread)
 	if (thread->state != THREAD_WAITING)
 		return;
 	thread->state = THREAD_UNKNOWN;
+	thread->is_in_doubt = true;
 	drop_stack(times, thread);
 }
 
@@ -193,6 +203,8 @@ static bool apply(struct thread_times *times, struct timed_thread *thread,
 	case THREAD_RUNS:
 		if (is_open && thread->kind == TIME_PREEMPTED)
 			thread->state = THREAD_WAITING;
+		/* It was off the CPU, but no look came in time to tell why. */
+		thread->is_in_doubt |= thread->state == THREAD_UNKNOWN;
 		return enter(times, thread, THREAD_RUNNING, change->time, err);
 	case THREAD_IS_SAMPLED:
 		times->period = MIN(change->amount, LONGEST_PERIOD);
@@ -204,6 +216,9 @@ static bool apply(struct thread_times *times, struct timed_thread *thread,
 		return enter(times, thread, THREAD_RUNNING, change->time, err);
 	case THREAD_HAS_STACK:
 		return keep_stack(times, thread, change, err);
+	case THREAD_IS_UNREADABLE:
+		thread->is_unreadable = true;
+		return true;
 	case THREAD_ENDS:
 		doubt_wait(times, thread);
 		return end(times, thread, change->time, err);
@@ -267,8 +282,9 @@ static bool change_thread(struct thread_times *times, const struct thread_change
 			return true;
 		if (!end_threads_of(times, change->pid, change->time, err))
 			return false;
-	} else if (!thread && (change->step == THREAD_IS_SEEN ||
-			       (change->step == THREAD_EXECS && !times->follows_forks))) {
+	} else if (!thread &&
+		   (change->step == THREAD_IS_SEEN || change->step == THREAD_IS_UNREADABLE ||
+		    (change->step == THREAD_EXECS && !times->follows_forks))) {
 		return true;
 	}
 	if (!thread && !(thread = add_thread(times, change, err)))
@@ -286,8 +302,10 @@ static bool change_all(struct thread_times *times, const struct thread_change *c
 	for (size_t i = 0; i < times->threads.count; i++) {
 		struct timed_thread *thread = &times->threads.items[i];
 		/* Unless the loss has a known start, any wait may have ended in it. */
-		if (change->step == THREADS_ARE_LOST && !change->amount)
+		if (change->step == THREADS_ARE_LOST && !change->amount) {
 			doubt_wait(times, thread);
+			thread->is_in_doubt = true;
+		}
 		if (thread->state &&
 		    (!enter(times, thread, THREAD_UNKNOWN, change->time, err) ||
 		     (change->step == THREADS_PAUSE && !give_unsampled(times, thread, true, err))))

@@ -22,6 +22,7 @@ enum thread_step {
 	THREAD_IS_SAMPLED, /* by the clock, with a period of `amount` */
 	THREAD_HAS_STACK, /* that of its next wait; or, if it was read from `amount` on, of this one
 			   */
+	THREAD_IS_UNREADABLE, /* a look at its stack was denied */
 	THREAD_ENDS,
 
 	/* Of all threads. */
@@ -53,6 +54,7 @@ struct time_span {
 	enum time_kind kind;
 	uint64_t end, length;
 	struct bytes stack; /* empty if unknown */
+	bool is_unreadable;
 };
 
 enum thread_state_kind {
@@ -70,6 +72,9 @@ struct timed_thread {
 	uint64_t counted;    /* all time up to here is in a span or in `unsampled` */
 	int64_t unsampled;
 	struct buffer stack;
+	bool is_in_doubt; /* since `counted` */
+	bool unsampled_is_unknown;
+	bool is_unreadable;
 };
 
 /* The caller sets the first four members, and zeroes the rest. */

@@ -6,7 +6,8 @@
 /* All but the first are spans: their weight is nanoseconds that end at the sample's time. */
 enum time_kind {
 	TIME_SAMPLED,	/* an ordinary sample */
-	TIME_UNSAMPLED, /* it ran where no sample shows it, or nothing is known */
+	TIME_UNSAMPLED, /* it ran where no sample shows it */
+	TIME_UNKNOWN,	/* no record tells whether it ran or waited */
 	TIME_WAITING,	/* the recording does not tell why */
 	TIME_BLOCKED,
 	TIME_PREEMPTED,

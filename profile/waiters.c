@@ -9,8 +9,19 @@ static const char *const system_modules[] = {
 
 /* What inlining and static linking put into a program itself, and the like in Rust and Go. */
 static const char *const system_prefixes[] = {
-	"__",	 "_IO_",   "pthread_", "futex_",   "lll_",  "sem_",
-	"std::", "<std::", "runtime.", "syscall.", "sync.", "internal/",
+	"__",
+	"_IO_",
+	"pthread_",
+	"futex_",
+	"lll_",
+	"sem_",
+	"std::",
+	"<std::",
+	"runtime.",
+	"syscall.",
+	"sync.",
+	"internal/",
+	"runtime/internal/",
 };
 
 static const char *const system_calls[] = {
@@ -35,6 +46,7 @@ bool frame_only_waits(const struct summary *summary, const struct summary_locati
 {
 	if (location->kind != LOCATION_USER)
 		return location->kind != LOCATION_JIT && location->kind != LOCATION_NO_STACK &&
+		       location->kind != LOCATION_UNKNOWN_STATE &&
 		       location->kind != LOCATION_TRUNCATED;
 	for (size_t i = 0; i < COUNT_OF(system_calls); i++)
 		if (!strcmp(name, system_calls[i]))

@@ -88,10 +88,10 @@ static bool decode_raw_data(struct record *record, bool big_endian, struct error
 bool wait_decode(struct record *sample, bool big_endian, enum time_kind *kind, struct error *err)
 {
 	const struct event *event = sample->raw.event;
-	/* perf records only sleeps. */
-	*kind = event->role == ROLE_UNSAMPLED		 ? TIME_UNSAMPLED
-		: sample->raw.misc & MISC_WAIT_PREEMPTED ? TIME_PREEMPTED
-							 : TIME_BLOCKED;
+	if (event->role == ROLE_UNSAMPLED)
+		*kind = sample->raw.misc & MISC_STATE_UNKNOWN ? TIME_UNKNOWN : TIME_UNSAMPLED;
+	else /* perf records only sleeps */
+		*kind = sample->raw.misc & MISC_WAIT_PREEMPTED ? TIME_PREEMPTED : TIME_BLOCKED;
 	if (!(event->attr.sample_type & SAMPLE_PERIOD))
 		sample->sample.period = event->attr.period;
 	return !(event->attr.sample_type & SAMPLE_RAW) || decode_raw_data(sample, big_endian, err);
@@ -126,7 +126,9 @@ struct words wait_mark_chain(const struct record *sample, enum time_kind kind, s
 	head[count++] = marker_of_mode(sample);
 	if (!chain_has_address(chain)) {
 		uint64_t ip = sample->sample.ip;
-		head[count++] = ip && ip < CHAIN_FIRST_MARKER ? ip : CHAIN_NO_STACK;
+		head[count++] = ip && ip < CHAIN_FIRST_MARKER ? ip
+				: kind == TIME_UNKNOWN	      ? CHAIN_UNKNOWN_STATE
+							      : CHAIN_NO_STACK;
 		chain.count = 0;
 	}
 	for (size_t i = chain.count; i--;)

@@ -14,6 +14,7 @@
 /* They stand in a chain for the frames of those names. No machine can map these addresses. */
 #define CHAIN_BLOCKED UINT64_C(0x626c6f636b656421)
 #define CHAIN_PREEMPTED UINT64_C(0x707265656d707421)
+#define CHAIN_UNKNOWN_STATE UINT64_C(0x756e6b6e6f776e21)
 #define CHAIN_NO_STACK UINT64_C(0x6e6f737461636b21)
 
 /* Events that no recording lists. Their indexes lie just below 0. */

@@ -103,8 +103,15 @@ static bool add_wall_samplers(struct event_plan *plan, const struct session_opti
 		return FAIL(err, STATUS_USAGE,
 			    "--wall can't be combined with -C: a thread on another CPU would seem "
 			    "to wait");
-	if (!has_clock(specs) && !add_own_sampler(specs, options->system, "cpu-clock", err))
-		return false;
+	if (!has_clock(specs)) {
+		/* A period that was given for other events is not in nanoseconds. */
+		char clock[48] = "cpu-clock";
+		if (specs->count && sampling->period)
+			snprintf(clock, sizeof clock, "cpu-clock/freq=%d,name=cpu-clock/",
+				 DEFAULT_FREQUENCY);
+		if (!add_own_sampler(specs, options->system, clock, err))
+			return false;
+	}
 	enum call_graph_mode mode = sampling->call_graph.mode;
 	if (sampling->user_only || mode == CALL_GRAPH_NONE || !may_sample_switches(options->system))
 		return true;

@@ -10,7 +10,7 @@ enum {
 struct piece {
 	uint64_t time, weight;
 	uint32_t stack;
-	bool is_wait;
+	bool is_off_cpu; /* or may have been */
 };
 
 struct pieces {
@@ -53,7 +53,7 @@ static bool cut_samples(const struct track_writer *writer, struct pieces *pieces
 			continue;
 		struct piece rest = { shown_time(writer, sample), sample->weight,
 				      writer->tables->all->sample_stacks[number],
-				      time_is_wait(sample->kind) };
+				      sample->kind >= TIME_UNKNOWN };
 		while (sample_is_interval(sample) && rest.weight > length) {
 			if (!ARRAY_PUSH(pieces,
 					(struct piece){ rest.time, length, rest.stack, true }))
@@ -98,7 +98,7 @@ static void put_columns(const struct track_writer *writer, const struct pieces *
 			else if (column == COLUMN_WEIGHT && is_time)
 				put_milliseconds(out, NULL, piece->weight);
 			else
-				json_put_uint(out, NULL, piece->is_wait ? 0 : piece->weight);
+				json_put_uint(out, NULL, piece->is_off_cpu ? 0 : piece->weight);
 			json_stream_drain(writer->stream);
 		}
 		json_close_array(out);

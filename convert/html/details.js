@@ -51,7 +51,7 @@ function describeFrame(frame) {
 
 /** @param {Frame} frame */
 function nameKind({ kind, name }) {
-	return kind === KIND_TRUNCATED && name === "[no stack]"
+	return kind === KIND_TRUNCATED && name !== "[truncated]"
 		? "Time without a stack"
 		: KIND_NAMES[kind];
 }

@@ -1,6 +1,13 @@
 // waits: what a thread was doing in the time of each stack, and which code asked for a wait.
 
-import { KIND_BLOCKED, KIND_PREEMPTED, KIND_THREAD, kindOf } from "./profile.js";
+import {
+	KIND_BLOCKED,
+	KIND_PREEMPTED,
+	KIND_THREAD,
+	KIND_TRUNCATED,
+	kindOf,
+	nameOf,
+} from "./profile.js";
 
 /** `colour` names a variable in page.css. The last two are for recordings that tell less. */
 export const STATES = [
@@ -20,23 +27,7 @@ export const STATES = [
 ];
 export const [RUNNING, BLOCKED, PREEMPTED, WAITING, UNKNOWN] = STATES.keys();
 
-/**
- * What the stacks of an event end in.
- * @param {import("./profile.js").Tree} tree
- * @param {import("./profile.js").Rows} rows
- * @param {number} event
- */
-function surveyLeaves(tree, rows, event) {
-	const found = { blocked: false, preempted: false, other: false };
-	for (let row = 0; row < rows.count; row++) {
-		if (rows.event[row] !== event) continue;
-		const kind = kindOf(tree.label[rows.node[row]]);
-		if (kind === KIND_BLOCKED) found.blocked = true;
-		else if (kind === KIND_PREEMPTED) found.preempted = true;
-		else found.other = true;
-	}
-	return found;
-}
+const UNKNOWN_STATE = "[unknown state]";
 
 /** The states of one event of a recording. An event without waits is all RUNNING. */
 export class EventStates {
@@ -56,24 +47,21 @@ export class EventStates {
 		if (!waits) return;
 		// Old kernels and some recorders don't mark waits, which must not pass for running.
 		this.#unmarked = waits === "all" ? WAITING : waits === "unmarked" ? UNKNOWN : RUNNING;
-		if (this.#unmarked === RUNNING) {
-			this.listed = [RUNNING, BLOCKED, PREEMPTED];
-			return;
-		}
-		const found = surveyLeaves(profile.tree, rows, event);
-		if (found.blocked) this.listed.push(BLOCKED);
-		if (found.preempted) this.listed.push(PREEMPTED);
-		if (found.other) this.listed.push(this.#unmarked);
+		const found = new Set(this.#unmarked === RUNNING ? [RUNNING, BLOCKED, PREEMPTED] : []);
+		for (let row = 0; row < rows.count; row++)
+			if (rows.event[row] === event) found.add(this.of(rows.node[row]));
+		this.listed = [...found].sort();
 	}
 
 	/** @param {number} leaf a node */
 	of(leaf) {
-		const kind = kindOf(this.#profile.tree.label[leaf]);
-		return kind === KIND_BLOCKED
-			? BLOCKED
-			: kind === KIND_PREEMPTED
-				? PREEMPTED
-				: this.#unmarked;
+		const label = this.#profile.tree.label[leaf];
+		const kind = kindOf(label);
+		if (kind === KIND_BLOCKED) return BLOCKED;
+		if (kind === KIND_PREEMPTED) return PREEMPTED;
+		return kind === KIND_TRUNCATED && this.#profile.names[nameOf(label)] === UNKNOWN_STATE
+			? UNKNOWN
+			: this.#unmarked;
 	}
 
 	/**

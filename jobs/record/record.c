@@ -115,6 +115,9 @@ static bool start_sampling(struct recorder *recorder, struct error *err)
 static bool switch_sampling(struct recorder *recorder, const char *event, bool is_on,
 			    struct error *err)
 {
+	if (event && recorder->options->session.sampling.wall)
+		return FAIL(err, STATUS_USAGE,
+			    "under --wall all events start and stop together, so give no name");
 	if (is_on)
 		return session_enable(recorder->session, event, err) &&
 		       (event || record_store_set_paused(recorder->store, false, err));

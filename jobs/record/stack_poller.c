@@ -123,7 +123,6 @@ static bool look(struct stack_poller *poller, const struct timed_thread *thread,
 			 &peek, err))
 		return false;
 	poller->looks++;
-	poller->denials += peek.is_denied;
 	struct thread_change seen = {
 		system_clock_ns(poller->clock),
 		since,
@@ -135,6 +134,9 @@ static bool look(struct stack_poller *poller, const struct timed_thread *thread,
 	if (thread->state == THREAD_UNKNOWN &&
 	    !poller->sink.take_change(poller->sink.context, &seen, err))
 		return false;
+	seen.step = THREAD_IS_UNREADABLE;
+	if (peek.is_denied && !thread->is_unreadable)
+		return poller->sink.take_change(poller->sink.context, &seen, err);
 	return !peek.stack_size || give_sample(poller, thread, &peek, since, horizon, err);
 }
 

@@ -34,7 +34,7 @@ struct stack_poller {
 	uint8_t *stack;
 	struct buffer encoded;
 
-	uint64_t looks, denials;
+	uint64_t looks;
 	bool has_fallen_behind;
 };
 

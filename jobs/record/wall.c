@@ -46,11 +46,11 @@ struct wall {
 
 	struct wall_pace pace;
 	uint64_t last_pass_ns, last_split_ns;
-	uint64_t blocked_ns, blocked_without_stack_ns;
+	uint64_t blocked_ns, blocked_without_stack_ns, unreadable_ns;
 };
 
-static bool add_event(struct recording *recording, const char *name, uint64_t fields,
-		      struct error *err)
+/* Both have chains, even if always empty: perf would show the previous sample's instead. */
+static bool add_event(struct recording *recording, const char *name, struct error *err)
 {
 	struct event_list *events = &recording->events;
 	const struct attr *clock = &events->first_of_role[ROLE_CLOCK]->attr;
@@ -60,11 +60,11 @@ static bool add_event(struct recording *recording, const char *name, uint64_t fi
 		.config = SOFTWARE_BPF_OUTPUT,
 		.period = 1,
 		.sample_type = SAMPLE_IDENTIFIER | SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME |
-			       SAMPLE_CPU | SAMPLE_PERIOD | fields,
+			       SAMPLE_CPU | SAMPLE_PERIOD | SAMPLE_CALLCHAIN,
 		.read_format = clock->read_format,
 		.flags = clock->flags & (ATTR_SAMPLE_ID_ALL | ATTR_USE_CLOCKID),
 		.clockid = clock->clockid,
-		.max_stack = fields ? UINT16_MAX : 0,
+		.max_stack = UINT16_MAX,
 	};
 	uint64_t id = OWN_IDS + events->all.count;
 	struct event *event = event_list_add(events, &attr, words_of(&id, 1), err);
@@ -79,8 +79,8 @@ bool wall_add_events(struct recording *recording, struct error *err)
 			    "--wall needs a clock that samples by itself, without :S");
 	if (!(clock->attr.flags & ATTR_USE_CLOCKID))
 		return FAIL(err, STATUS_UNSUPPORTED, "--wall needs Linux 4.3 or later");
-	return add_event(recording, WAITS_EVENT_NAME, SAMPLE_CALLCHAIN, err) &&
-	       add_event(recording, UNSAMPLED_EVENT_NAME, 0, err);
+	return add_event(recording, WAITS_EVENT_NAME, err) &&
+	       add_event(recording, UNSAMPLED_EVENT_NAME, err);
 }
 
 /* Spans. */
@@ -94,7 +94,8 @@ static bool write_span(void *context, const struct time_span *span, struct error
 	struct record record = {
 		.raw = { .type = RECORD_SAMPLE,
 			 .misc = (is_in_kernel ? MODE_KERNEL : MODE_USER) |
-				 (span->kind == TIME_PREEMPTED ? MISC_WAIT_PREEMPTED : 0),
+				 (span->kind == TIME_PREEMPTED ? MISC_WAIT_PREEMPTED : 0) |
+				 (span->kind == TIME_UNKNOWN ? MISC_STATE_UNKNOWN : 0),
 			 .event = event,
 			 .time = span->end },
 		.sample = { .id = event->ids.items[0],
@@ -112,6 +113,7 @@ static bool write_span(void *context, const struct time_span *span, struct error
 		wall_pace_add_wait(&wall->pace, span->length);
 		wall->blocked_ns += span->length;
 		wall->blocked_without_stack_ns += chain.count ? 0 : span->length;
+		wall->unreadable_ns += !chain.count && span->is_unreadable ? span->length : 0;
 	}
 	return wall->sink.write(wall->sink.context, &record, err);
 }
@@ -312,6 +314,9 @@ bool wall_end_pass(struct wall *wall, struct error *err)
 uint64_t wall_next_pass_ns(const struct wall *wall)
 {
 	const struct stack_poller *poller = &wall->poller;
+	/* Until a thread has been looked at, its state is not known. */
+	if (!wall->is_paused && (wall->times.is_paused || wall->times.is_lost))
+		return wall->last_pass_ns;
 	/* A poller that has used up its budget has no use for frequent turns. */
 	bool is_polling = !wall->is_paused && poller->credit_ns > 0 &&
 			  (!stack_poller_is_idle(poller) ||
@@ -406,7 +411,7 @@ void wall_advise(const struct wall *wall)
 	char start[96];
 	snprintf(start, sizeof start, "%s of blocked time (%s) has no stack",
 		 duration_of(lacking).text, share_of(lacking, wall->blocked_ns).text);
-	if (poller->denials > poller->looks / 2)
+	if (wall->unreadable_ns > lacking / 2)
 		notify(notifier, NOTICE_WARNING, "%s: pconv may not read the threads, %s", start,
 		       thread_peek_explain_denial(wall->options->system));
 	else if (was_storm)

@@ -155,7 +155,7 @@ def test_renamed_thread_has_one_lane_and_its_name_stays_text(browser: Browser,
 
 
 def test_merged_recordings_share_lanes(browser: Browser, stacks: ScheduledStacks) -> None:
-    stacks.thread("worker", 70, 72, ("run", "main;parse", 1000))
+    stacks.thread("worker", 70, 72, ("run", "main;parse", 1000), ("block", "", 0))
     other = stacks.write("other.data")
     add_server(stacks)
     browser.open(write_page(stacks, other, "--event", "wall"))

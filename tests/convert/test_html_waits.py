@@ -9,7 +9,7 @@ import pytest
 from browser import DOWN, RIGHT, Browser
 from harness import pconv
 from html_page import Colour, colour_at, legend, meaning, pixel, table, total, write_page
-from scheduled_stacks import MS, ScheduledStacks
+from scheduled_stacks import MS, START, ScheduledStacks
 
 STATES = ["Running", "Blocked", "Preempted"]
 slow = pytest.mark.slow
@@ -171,6 +171,15 @@ def test_unmarked_waits_do_not_pass_for_running(browser: Browser, stacks: Schedu
     browser.open(write_page(stacks, "--event", event))
     assert (browser.texts(".state"), browser.texts("#state")) == ([state], [])
     assert table_in_ms(browser)[0] == ("take_lock" if stack else "[no stack]", 500, 500)
+
+
+@slow
+def test_time_with_lost_records_is_unknown(browser: Browser, stacks: ScheduledStacks) -> None:
+    stacks.thread("app", 70, 70, ("run", "main", 100), ("block", "main;take_lock", 300))
+    stacks.data.lost(1, time=START + 200 * MS)
+    browser.open(write_page(stacks, "--event", "wall"))
+    assert browser.texts(".state")[::3] == ["Running 100 ms (25.00%)", "Unknown 300 ms (75.00%)"]
+    assert table_in_ms(browser)[0][0] == "[unknown state]"
 
 
 @slow

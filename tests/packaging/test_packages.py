@@ -103,7 +103,7 @@ def test_completion(shell: str, tmp_path: Path) -> None:
     def offered(line: str) -> set[str]:
         return set(SHELLS[shell](line, tmp_path).split())
 
-    assert offered("pconv to-f") == {"to-folded"}
+    assert offered("pconv to-fo") == {"to-folded"}
     assert offered("pconv ") >= set(commands())
     assert offered("pconv to-json --no-in") == {"--no-inline"}
     for command in commands():

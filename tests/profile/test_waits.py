@@ -161,8 +161,32 @@ def test_a_wait_whose_end_is_missing_is_not_one(tmp_path: Path, gap: str) -> Non
         data.switch(30, "in")
     data.switch(30, "blocked")
     data.switch(34, "in")
-    assert folded("-e", "wall", data.write(tmp_path / "a.data")) == {
-        "app;[no stack]": 30 * MS, "app;[no stack];[blocked]": 4 * MS}
+    path = data.write(tmp_path / "a.data")
+    assert folded("-e", "wall", path) == {"app;[unknown state]": 30 * MS,
+                                          "app;[no stack];[blocked]": 4 * MS}
+    assert b"(88.2%) no record tells whether" in pconv("to-folded", "-e", "wall", path).stderr
+    thread, = json.loads(pconv("info", "--json", "-e", "wall", path).stdout)["threads"]
+    assert (thread["running_ns"], thread["unknown_ns"]) == (0, 30 * MS)
+    assert b"0.0%    11.8%       0.0%    88.2%" in pconv("info", "-e", "wall", path).stdout
+
+
+def test_an_input_without_switches_adds_nothing_to_wall(tmp_path: Path) -> None:
+    plain = Threads()
+    plain.begin()
+    plain.describe()
+    plain.tick(1)
+    plain.exit(7, time=START + 900 * MS)
+    inputs = [plain.write(tmp_path / "plain.data"), with_switches().write(tmp_path / "a.data")]
+    assert folded("-e", "wall", *inputs) == folded("-e", "wall", *inputs[::-1]) == WALL
+    assert b"plain.data is left out" in pconv("to-folded", "-e", "wall", *inputs).stderr
+    assert b"does not tell" in pconv("to-json", "-e", "wall", *inputs, status=2).stderr
+
+
+def test_counting_waits_gets_a_warning(tmp_path: Path) -> None:
+    path = with_switches().write(tmp_path / "a.data")
+    for event, is_warned in ("wall", True), ("cpu-clock", False):
+        errors = pconv("to-folded", "--weight", "samples", "-e", event, path).stderr
+        assert (b"counts a wait as one" in errors) == is_warned
 
 
 def test_a_stack_is_of_one_wait_and_an_id_may_be_used_again(tmp_path: Path) -> None:

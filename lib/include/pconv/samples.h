@@ -18,6 +18,7 @@ enum {
 	PCONV_FRAME_NO_STACK = 16,
 	PCONV_FRAME_BLOCKED = 32, /* the innermost frame of a wait, as is the next */
 	PCONV_FRAME_PREEMPTED = 64,
+	PCONV_FRAME_UNKNOWN_STATE = 128, /* no record tells whether the thread ran or waited */
 };
 
 /* Text comes from the recording and its binaries, and may hold any bytes. It is NULL if unknown. */

@@ -177,6 +177,8 @@ def test_time_with_lost_records_is_neither_lost_nor_a_wait(tmp_path: Path) -> No
                                                        status.read_text()))) > 150000)
             process.send_signal(signal.SIGSTOP)
             recorder.process.send_signal(signal.SIGCONT)
+            for _ in range(3):  # each takes a turn, so it has caught up after these
+                recorder.send("ping")
             time.sleep(0.4)
             recorder.send("disable")
             length = (time.monotonic() - start) * SECOND
@@ -184,7 +186,33 @@ def test_time_with_lost_records_is_neither_lost_nor_a_wait(tmp_path: Path) -> No
     stacks = folded("--tids", process.pid, tmp_path / "a.data")
     assert sum(stacks.values()) == pytest.approx(length, rel=0.05)
     # It is found blocked again afterwards, although the switch that stopped it was lost.
-    assert max(n for stack, n in stacks.items() if "[no stack]" not in stack) > 0.25 * SECOND
+    assert max(n for stack, n in stacks.items()
+               if "[no stack]" not in stack and "[blocked]" in stack) > 0.25 * SECOND
+    assert weight_under(stacks, "[unknown state]")
+
+
+@pytest.mark.parametrize("name", USERS)
+def test_the_first_waits_of_a_pool_are_not_running_time(name: str) -> None:
+    who = user(name)
+    with running(*who.prefix, built(SWITCHES), "server", 100, 20, 10**6) as process:
+        wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 100)
+        run(*who.record("-p", process.pid, "--duration", 0.05))
+    threads = json.loads(pconv("info", "--json", who.output).stdout)["threads"]
+    times = [(each["running_ns"], each["blocked_ns"]) for each in threads]
+    assert sum(ran for ran, _ in times) < 0.03 * sum(blocked for _, blocked in times)
+
+
+def test_the_added_clock_keeps_its_own_rate_and_name(tmp_path: Path) -> None:
+    data = tmp_path / "a.data"
+    with running("sh", "-c", "while :; do :; done") as process:
+        options = ["--wall", "-e", "page-faults", "-c", 1, "-p", process.pid]
+        with controlled(data, *options) as recorder:
+            recorder.send("enable cpu-clock")
+            recorder.send("enable")
+            time.sleep(0.2)
+            assert b"all events start and stop together" in recorder.stop()
+    lines = json_lines("to-json", "--lines", "-e", "cpu-clock", data)
+    assert {each["period"] for each in lines if "period" in each} == {SECOND // 999}
 
 
 def test_where_stacks_are_denied_the_lengths_stay() -> None:
@@ -192,7 +220,11 @@ def test_where_stacks_are_denied_the_lengths_stay() -> None:
     program = compile_program(Path(open_folder().name) / "private", """
         #include <sys/prctl.h>
         #include <unistd.h>
-        int main(void) { return prctl(PR_SET_DUMPABLE, 0) || usleep(300000); }""")
+        int main(void) {
+            for (int i = 0; i < 5; i++)
+                usleep(5000);
+            return prctl(PR_SET_DUMPABLE, 0) || usleep(300000);
+        }""")
     errors = run(*who.record(program)).stderr
     if b"user mode only" not in errors:
         pytest.skip("this machine lets any user sample the kernel")
