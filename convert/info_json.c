@@ -60,7 +60,7 @@ static json_t *events_json(const struct info_facts *facts)
 	size_t count;
 	struct event_facts *totals = info_events(facts, &count);
 	json_t *array = totals ? json_array() : NULL;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; totals && i < count; i++)
 		document_push(&array, event_json(events, &totals[i]));
 	free(totals);
 	return array;

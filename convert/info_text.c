@@ -59,7 +59,7 @@ static void append_events(const struct info_facts *facts, struct page page)
 	bool counts = facts->profile->census.counters.count;
 	buffer_printf(page.out, "\nEvents\n  %10s  %16s  name\n", "samples",
 		      counts ? "count" : "weight");
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; totals && i < count; i++) {
 		const struct event_facts *event = &totals[i];
 		buffer_printf(page.out, "  %10" PRIu64, event->samples);
 		if (counts && !event->is_counted)

@@ -267,12 +267,12 @@ static bool change_thread(struct thread_times *times, const struct thread_change
 			  struct error *err)
 {
 	uint32_t slot = map_get(&times->by_tid, (uint32_t)change->tid);
-	struct timed_thread *thread = slot < UNUSED ? &times->threads.items[slot] : NULL;
+	bool is_known = slot < UNUSED;
 	if (change->step == THREAD_STARTS) {
-		if (thread &&
-		    !apply(times, thread, &(struct thread_change){ .step = THREAD_ENDS }, err))
+		if (is_known && !apply(times, &times->threads.items[slot],
+				       &(struct thread_change){ .step = THREAD_ENDS }, err))
 			return false;
-		thread = NULL;
+		is_known = false;
 		if (!times->follows_forks)
 			return slot == NO_INDEX ||
 			       map_put(&times->by_tid, (uint32_t)change->tid, UNUSED) ||
@@ -282,14 +282,14 @@ static bool change_thread(struct thread_times *times, const struct thread_change
 			return true;
 		if (!end_threads_of(times, change->pid, change->time, err))
 			return false;
-	} else if (!thread &&
+	} else if (!is_known &&
 		   (change->step == THREAD_IS_SEEN || change->step == THREAD_IS_UNREADABLE ||
 		    (change->step == THREAD_EXECS && !times->follows_forks))) {
 		return true;
 	}
-	if (!thread && !(thread = add_thread(times, change, err)))
-		return false;
-	if (!apply(times, thread, change, err))
+	struct timed_thread *thread =
+		is_known ? &times->threads.items[slot] : add_thread(times, change, err);
+	if (!thread || !apply(times, thread, change, err))
 		return false;
 	if (change->step == THREAD_LEAVES || change->step == THREAD_RUNS)
 		thread->cpu = change->cpu;

@@ -27,10 +27,10 @@ bool stack_poller_init(struct stack_poller *poller, struct poller_sink sink,
 					 .credit_ns = MOST_SAVED_NS,
 					 .encoded.big_endian = HOST_BIG_ENDIAN };
 	struct utsname names;
-	if (stack_size && !uname(&names)) {
-		poller->narrow = unwind_arch_find(names.machine, REGS_ABI_32);
-		poller->wide = unwind_arch_find(names.machine, REGS_ABI_64);
-	}
+	if (!stack_size || uname(&names))
+		return true;
+	poller->narrow = unwind_arch_find(names.machine, REGS_ABI_32);
+	poller->wide = unwind_arch_find(names.machine, REGS_ABI_64);
 	const struct unwind_arch *arch = poller->wide;
 	if (!arch)
 		return true;

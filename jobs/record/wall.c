@@ -133,7 +133,8 @@ static bool mark_start(struct wall *wall, const struct timed_thread *thread, str
 static bool hold(struct pending_changes *pending, struct thread_change change, struct error *err)
 {
 	size_t stack_at = pending->stacks.size;
-	buffer_append(&pending->stacks, change.stack.data, change.stack.size);
+	if (change.stack.data)
+		buffer_append(&pending->stacks, change.stack.data, change.stack.size);
 	return (!pending->stacks.failed &&
 		ARRAY_PUSH(pending, (struct pending_change){ change, stack_at })) ||
 	       FAIL_MEMORY(err);

@@ -5,9 +5,10 @@
 
 cp /proc/kallsyms kallsyms
 
+# Large rings, because an emulated recorder can stand still for a second.
 gap_in_the_cpus() {
 	set_online 1 0
-	begin_recording gap -a --sample-cpu -F 250
+	begin_recording gap -a --sample-cpu -F 250 -m 4M
 	for cpu in 0 2 3; do work_on $cpu before; done
 	tell disable
 	for cpu in 0 2 3; do work_on $cpu paused; done
@@ -22,7 +23,7 @@ gap_in_the_cpus() {
 
 hotplug() {
 	# CPU 1 is offline at the start, and CPU 2 leaves and returns.
-	begin_recording hotplug -a --sample-cpu -F 250
+	begin_recording hotplug -a --sample-cpu -F 250 -m 4M
 	set_online 1 1
 	set_online 2 0
 	set_online 2 1
