@@ -10,6 +10,7 @@
 enum {
 	/* Writing data_tail steals a cache line from the kernel, so do it once for each eighth. */
 	RELEASES_PER_LAP = 8,
+	ROOM_AFTER_LOSS = 192, /* for a LOST record, and a SWITCH or EXIT after it */
 };
 
 size_t ring_page_size(void)
@@ -40,10 +41,18 @@ void ring_unmap(struct ring *ring, const struct capture_system *system)
 	*ring = (struct ring){ 0 };
 }
 
+static uint64_t read_head(struct ring *ring)
+{
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	if (head - ring->released + ROOM_AFTER_LOSS > ring->size)
+		ring->full_at = head;
+	return head;
+}
+
 uint64_t ring_snapshot(struct ring *ring)
 {
 	if (ring->control)
-		ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+		ring->head = read_head(ring);
 	return ring->head - ring->tail;
 }
 
@@ -51,6 +60,7 @@ static void release_read_room(struct ring *ring)
 {
 	uint64_t held = ring->tail - ring->released;
 	if (held && (ring->tail == ring->head || held >= ring->size / RELEASES_PER_LAP)) {
+		read_head(ring); /* it may have filled up during the pass */
 		__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 		ring->released = ring->tail;
 	}

@@ -16,6 +16,7 @@ struct ring {
 	uint64_t size;	     /* a power of two */
 	uint64_t head, tail; /* they only grow */
 	uint64_t released;   /* the tail as the kernel knows it */
+	uint64_t full_at;    /* the last head at which the kernel had no room left, or 0 */
 };
 
 size_t ring_page_size(void);

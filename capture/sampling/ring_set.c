@@ -5,10 +5,6 @@
 
 #include <errno.h>
 
-enum {
-	ROOM_AFTER_LOSS = 192, /* for a LOST record, and a SWITCH or EXIT after it */
-};
-
 struct event_state {
 	bool enabled;
 	uint64_t lost_by_closed; /* records lost by instances that have been closed */
@@ -155,7 +151,7 @@ void ring_set_snapshot(struct ring_set *set)
 		for (size_t i = 0; i < set->cpus.count; i++) {
 			struct shared_ring *shared = &set->cpus.items[i].rings[kind];
 			uint64_t waiting = ring_snapshot(&shared->ring);
-			shared->is_full = waiting && waiting + ROOM_AFTER_LOSS > shared->ring.size;
+			shared->is_full = waiting && shared->ring.head == shared->ring.full_at;
 			if (waiting)
 				shared->was_nearly_full = waiting > shared->ring.size / 4 * 3;
 		}

@@ -12,6 +12,13 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+/* ThreadSanitizer makes each run very slow, and other builds try every allocation. */
+#ifdef __SANITIZE_THREAD__
+#define STRIDE 7
+#else
+#define STRIDE 1
+#endif
+
 static atomic_long allocations, doomed = -1;
 
 static bool is_refused(void)
@@ -78,7 +85,7 @@ static void starve(const struct command_form *form, const char *name)
 		  err.message);
 
 	int descriptor = next_descriptor();
-	for (long doom = 0;; doom++) {
+	for (long doom = 0;; doom += STRIDE) {
 		SCOPED(buffer) struct buffer result = { 0 };
 		if (!run(form, &input, doom, &err, &result))
 			break;

@@ -102,6 +102,22 @@ Test(ring, a_pass_ends_at_its_snapshot)
 	cr_assert_eq(ring_snapshot(&ring), 16);
 }
 
+Test(ring, filling_up_during_a_pass_is_noticed)
+{
+	uint8_t record[64];
+	make_record(record, sizeof record, 0);
+	for (size_t i = 0; i < ring.size / sizeof record; i++) {
+		produce(record, sizeof record);
+		if (i == 20)
+			ring_snapshot(&ring);
+	}
+	cr_assert_eq(ring.full_at, 0);
+	while (next().size)
+		continue;
+	cr_assert_lt(ring_snapshot(&ring), ring.size - 1000);
+	cr_assert_eq(ring.full_at, ring.head);
+}
+
 Test(ring, an_overrun_is_reported)
 {
 	ring.control->data_head = ring.size + 8;

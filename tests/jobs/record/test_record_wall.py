@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PCONV, ROOT, compile_program, folded, json_lines, need_tool, pconv, run
+from harness import (PCONV, ROOT, compile_program, folded, is_sanitized, json_lines, need_tool,
+                     pconv, run)
 from recorder import controlled, open_folder, record, records, running, wait_until, weight_under
 from wall import PARTS, built, may_read_others, measure, user
 
@@ -150,6 +151,8 @@ def test_a_storm_costs_stacks_but_not_time(name: str) -> None:
 
 
 def test_the_advice_for_a_storm_gives_each_wait_its_stack() -> None:
+    if is_sanitized():
+        pytest.skip("a sanitized recorder can't keep up with a sample at each switch")
     who, workload = user("root"), [built(SWITCHES), "ping-pong", 30000]
     errors = run(*who.record(*workload)).stderr.decode()
     match = re.search(r"record as root with (.*) in place of --wall, .* with (.*)", errors)
