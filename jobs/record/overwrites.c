@@ -83,14 +83,6 @@ static bool find_again(const struct watched_file *file, struct stat *status)
 	       is_at(path, file, status);
 }
 
-static const struct rec_mmap *find_mapping(const struct process_maps *maps, uint64_t address)
-{
-	for (size_t i = 0; i < maps->count; i++)
-		if (address - maps->items[i].start < maps->items[i].length)
-			return &maps->items[i];
-	return NULL;
-}
-
 /* A file may have been overwritten just before it was renamed or deleted. */
 static bool take_last_look(const struct watched_file *file, struct stat *status, bool *was_written,
 			   struct error *err)
@@ -99,7 +91,7 @@ static bool take_last_look(const struct watched_file *file, struct stat *status,
 	SCOPED(fd) int fd = -1;
 	if (!process_maps_read(&maps, file->mapping.mmap.pid, err))
 		return false;
-	const struct rec_mmap *running = find_mapping(&maps, file->mapping.mmap.start);
+	const struct rec_mmap *running = process_maps_find(&maps, file->mapping.mmap.start);
 	if (running && running->inode == file->inode &&
 	    !process_open_mapped(&maps, running, &fd, err))
 		return false;
@@ -140,7 +132,7 @@ static bool maps_another_file(const struct rec_mmap *map, bool *verdict, struct 
 	SCOPED(process_maps) struct process_maps maps = { 0 };
 	if (!process_maps_read(&maps, map->pid, err))
 		return false;
-	const struct rec_mmap *running = find_mapping(&maps, map->start);
+	const struct rec_mmap *running = process_maps_find(&maps, map->start);
 	*verdict = running && running->inode != map->inode;
 	return true;
 }

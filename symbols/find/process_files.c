@@ -37,6 +37,14 @@ bool process_maps_read(struct process_maps *maps, int32_t pid, struct error *err
 	return true;
 }
 
+const struct rec_mmap *process_maps_find(const struct process_maps *maps, uint64_t address)
+{
+	for (size_t i = 0; i < maps->count; i++)
+		if (address - maps->items[i].start < maps->items[i].length)
+			return &maps->items[i];
+	return NULL;
+}
+
 void drop_process_maps(struct process_maps *maps)
 {
 	free(maps->items);
@@ -120,8 +128,6 @@ bool process_may_map_deleted(int32_t pid, uint64_t start, uint64_t end)
 	snprintf(link, sizeof link, "/proc/%d", entry);
 	if (!process_maps_read(&maps, pid, &(struct error){ 0 }) || !maps.count)
 		return !access(link, F_OK);
-	for (size_t i = 0; i < maps.count; i++)
-		if (start - maps.items[i].start < maps.items[i].length)
-			return text_ends_with(maps.items[i].path, DELETED_SUFFIX);
-	return false;
+	const struct rec_mmap *running = process_maps_find(&maps, start);
+	return running && text_ends_with(running->path, DELETED_SUFFIX);
 }

@@ -21,6 +21,9 @@ struct process_maps {
 MUST_CHECK bool process_maps_read(struct process_maps *maps, int32_t pid, struct error *err);
 void drop_process_maps(struct process_maps *maps);
 
+/* NULL if nothing is mapped there. */
+const struct rec_mmap *process_maps_find(const struct process_maps *maps, uint64_t address);
+
 /* Opens the very file that `map` maps. `fd` is -1 if this user has no way to it. */
 MUST_CHECK bool process_open_mapped(const struct process_maps *maps, const struct rec_mmap *map,
 				    int *fd, struct error *err);
