@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/help.h"
-#include "cli/report.h"
+#include "cli/messages.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

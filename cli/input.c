@@ -1,8 +1,8 @@
 #include "cli/input.h"
 
 #include "base/text.h"
+#include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/report.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "jobs/list.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/report.h"
 
 enum {
 	OPTION_JSON = 1,

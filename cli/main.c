@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/report.h"
 
 #include <fcntl.h>
 #include <malloc.h>

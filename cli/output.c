@@ -1,6 +1,6 @@
 #include "cli/output.h"
 
-#include "cli/report.h"
+#include "cli/messages.h"
 
 #include <errno.h>
 #include <signal.h>

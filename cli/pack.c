@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/report.h"
 
 struct job {
 	const struct input_options *input;

@@ -5,7 +5,7 @@
 #include "capture/sampling/ring.h"
 #include "cli/commands.h"
 #include "cli/interrupt_pipe.h"
-#include "cli/report.h"
+#include "cli/messages.h"
 #include "cli/target_options.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/interrupt_pipe.h"
-#include "cli/report.h"
+#include "cli/messages.h"
 #include "cli/target_options.h"
 #include "jobs/count.h"
 

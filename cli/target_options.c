@@ -1,6 +1,6 @@
 #include "cli/target_options.h"
 
-#include "cli/report.h"
+#include "cli/messages.h"
 
 #include <stdlib.h>
 

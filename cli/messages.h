@@ -1,4 +1,4 @@
-/* report: all that goes to standard error: messages, errors and progress. */
+/* messages: all that goes to standard error: messages, errors and progress. */
 #pragma once
 
 #include "base/error.h"

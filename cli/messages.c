@@ -1,4 +1,4 @@
-#include "cli/report.h"
+#include "cli/messages.h"
 
 #include "base/file.h"
 #include "base/scoped.h"
