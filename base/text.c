@@ -2,7 +2,10 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <wchar.h>
 
 static const char replacement[] = "\xef\xbf\xbd";
 
@@ -96,6 +99,36 @@ void text_append_json(struct buffer *out, const char *text, size_t length)
 	buffer_append(out, "\"", 1);
 }
 
+/* All output is UTF-8, whatever the user's locale is. */
+static locale_t unicode_locale;
+
+static void load_unicode_locale(void)
+{
+	unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+static size_t letter_columns(uint32_t code)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load_unicode_locale);
+	locale_t before = uselocale(unicode_locale);
+	int columns = wcwidth((wchar_t)code);
+	uselocale(before);
+	return columns < 0 ? 1 : (size_t)columns;
+}
+
+size_t text_sized_columns(const char *text, size_t length)
+{
+	size_t columns = 0;
+	for (size_t at = 0; at < length;) {
+		uint32_t code;
+		size_t size = utf8_sequence((const uint8_t *)text + at, length - at, &code);
+		columns += size ? letter_columns(code) : 1;
+		at += MAX(size, 1);
+	}
+	return columns;
+}
+
 void text_append_hex(struct buffer *out, struct bytes bytes)
 {
 	uint8_t *room = buffer_reserve(out, 2 * bytes.size);
@@ -126,6 +159,21 @@ bool text_to_u64(const char *text, int base, uint64_t *value)
 	errno = 0;
 	*value = strtoull(text, &end, base);
 	return !errno && end != text && !*end;
+}
+
+bool text_to_billionths(const char *text, size_t length, uint64_t *value)
+{
+	const char *point = memchr(text, '.', length);
+	size_t places = point ? (size_t)(text + length - point) - 1 : 0;
+	bool ok = places <= 9 && length > (point != NULL);
+	*value = 0;
+	for (size_t i = 0; ok && i < length + 9 - places; i++) {
+		unsigned digit = i < length ? (unsigned)(text[i] - '0') : 0;
+		ok = (i < length && text + i == point) ||
+		     (digit <= 9 && !__builtin_mul_overflow(*value, 10, value) &&
+		      !__builtin_add_overflow(*value, digit, value));
+	}
+	return ok;
 }
 
 bool text_ends_with(const char *text, const char *suffix)

@@ -12,6 +12,14 @@ void text_append_valid(struct buffer *out, const char *text, size_t length);
 /* Appends a quoted JSON string. Control characters are escaped; invalid bytes become U+FFFD. */
 void text_append_json(struct buffer *out, const char *text, size_t length);
 
+/* How many columns of a terminal printable text takes. */
+size_t text_sized_columns(const char *text, size_t length);
+
+static inline size_t text_columns(const char *text)
+{
+	return text_sized_columns(text, strlen(text));
+}
+
 /* Appends two lower-case hex digits for each byte. */
 void text_append_hex(struct buffer *out, struct bytes bytes);
 
@@ -20,6 +28,9 @@ void text_append_size(struct buffer *out, uint64_t bytes);
 
 /* All of `text` must be digits of `base`, which may be 0 for C's prefixes. */
 MUST_CHECK bool text_to_u64(const char *text, int base, uint64_t *value);
+
+/* A decimal with up to nine places, exactly: a double loses nanoseconds after 104 days. */
+MUST_CHECK bool text_to_billionths(const char *text, size_t length, uint64_t *value);
 
 static inline bool text_starts_with(const char *text, const char *prefix)
 {

@@ -128,6 +128,17 @@ uint64_t cli_number(const struct cli_args *args, uint64_t least, uint64_t most)
 	return number;
 }
 
+uint64_t cli_percent(const struct cli_args *args, unsigned most)
+{
+	uint64_t billionths;
+	size_t length = strlen(args->value) - text_ends_with(args->value, "%");
+	if (!text_to_billionths(args->value, length, &billionths) ||
+	    billionths > most * UINT64_C(1000000000))
+		cli_usage_error(args, "--%s takes a percentage from 0 to %u, such as 0.5, not '%s'",
+				args->option->name, most, args->value);
+	return billionths;
+}
+
 void cli_take_once(const struct cli_args *args, const char **value)
 {
 	if (*value && strcmp(*value, args->value) != 0)

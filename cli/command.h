@@ -48,6 +48,9 @@ int cli_next_option(struct cli_args *args);
 /* The current flag's value as a number in [least, most]; exits if it is not. */
 uint64_t cli_number(const struct cli_args *args, uint64_t least, uint64_t most);
 
+/* The same for "0.5" or "0.5%", in billionths of a percent. */
+uint64_t cli_percent(const struct cli_args *args, unsigned most);
+
 /* Says what is wrong and where the help is, and exits. */
 _Noreturn void cli_usage_error(const struct cli_args *args, const char *format, ...)
 	PRINTF_LIKE(2, 3);

@@ -27,6 +27,13 @@ enum {
 	OPTION_NO_INLINE,
 	OPTION_SPLIT_UNNAMED,
 	OPTION_LABEL,
+	OPTION_FOCUS, /* these four are in the order of their roles */
+	OPTION_IGNORE,
+	OPTION_SHOW,
+	OPTION_HIDE,
+	OPTION_COLLAPSE_RECURSION,
+	OPTION_SHORT_NAMES,
+	OPTION_MIN_SHARE,
 };
 
 const struct cli_option cli_source_options[] = {
@@ -64,6 +71,17 @@ const struct cli_option cli_sample_options[] = {
 	{ OPTION_NO_INLINE, 0, "no-inline", NULL, "leave out inlined frames and source lines" },
 	{ OPTION_SPLIT_UNNAMED, 0, "split-unnamed", NULL,
 	  "tell functions without a name apart by where they start: [libz.so.1+0x5a10]" },
+	{ OPTION_FOCUS, 0, "focus", "PATTERN",
+	  "only samples with a frame whose name has this extended regular expression in it" },
+	{ OPTION_IGNORE, 0, "ignore", "PATTERN", "only samples without such a frame" },
+	{ OPTION_SHOW, 0, "show", "PATTERN",
+	  "only such frames; the weight of the others stays with their callers" },
+	{ OPTION_HIDE, 0, "hide", "PATTERN", "all frames but those" },
+	{ OPTION_COLLAPSE_RECURSION, 0, "collapse-recursion", NULL,
+	  "make one frame of a function that calls itself" },
+	{ OPTION_SHORT_NAMES, 0, "short-names", NULL, "leave out template and generic arguments" },
+	{ OPTION_MIN_SHARE, 0, "min-share", "PERCENT",
+	  "a frame with less than this share of the whole gives its weight to its caller" },
 	{ OPTION_LABEL, 0, "label", "KEY=VALUE", "tag the output; may be repeated" },
 	{ 0 },
 };
@@ -109,24 +127,11 @@ static void parse_ids(const struct cli_args *args, struct cli_input *input, id_r
 	}
 }
 
-/* Digit by digit, because a double can't hold nanoseconds after 104 days of uptime. */
-static bool parse_bound(char *text, struct time_bound *bound)
+static bool parse_bound(const char *text, struct time_bound *bound)
 {
 	*bound = (struct time_bound){ .given = text[0], .relative = text[0] == '+' };
-	if (!bound->given)
-		return true;
-	char *fraction = text + bound->relative;
-	const char *whole = strsep(&fraction, ".");
-	uint64_t seconds = 0, part = 0;
-	size_t digits = fraction ? strlen(fraction) : 0;
-	if (((whole[0] || !digits) && !text_to_u64(whole, 10, &seconds)) ||
-	    seconds >= UINT64_MAX / 1000000000 || digits > 9 ||
-	    (digits && !text_to_u64(fraction, 10, &part)))
-		return false;
-	for (; digits < 9; digits++)
-		part *= 10;
-	bound->ns = seconds * 1000000000 + part;
-	return true;
+	return !bound->given || text_to_billionths(text + bound->relative,
+						   strlen(text + bound->relative), &bound->ns);
 }
 
 static void parse_time(const struct cli_args *args, struct cli_input *input)
@@ -150,6 +155,18 @@ static void parse_label(const struct cli_args *args, struct cli_input *input)
 		if (!strcmp(input->labels.items[i].key, key))
 			cli_usage_error(args, "the label '%s' is given twice", key);
 	need_memory(ARRAY_PUSH(&input->labels, (struct label){ key, value }));
+}
+
+static void parse_pattern(const struct cli_args *args, struct cli_input *input)
+{
+	struct error err;
+	if (!args->value[0])
+		cli_usage_error(args, "--%s takes a pattern, and this one is empty",
+				args->option->name);
+	if (!shape_add_pattern(&input->options.shape,
+			       (enum pattern_role)(args->option->id - OPTION_FOCUS), args->value,
+			       &err))
+		exit(cli_fail(&err));
 }
 
 static void take_option(const struct cli_args *args, struct cli_input *input)
@@ -210,6 +227,21 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		break;
 	case OPTION_SPLIT_UNNAMED:
 		options->symbols.split_unnamed = true;
+		break;
+	case OPTION_FOCUS:
+	case OPTION_IGNORE:
+	case OPTION_SHOW:
+	case OPTION_HIDE:
+		parse_pattern(args, input);
+		break;
+	case OPTION_COLLAPSE_RECURSION:
+		options->shape.collapses_recursion = true;
+		break;
+	case OPTION_SHORT_NAMES:
+		options->shape.shortens_names = true;
+		break;
+	case OPTION_MIN_SHARE:
+		options->shape.least_share = cli_percent(args, 100);
 		break;
 	default:
 		parse_label(args, input);
@@ -284,6 +316,7 @@ void drop_input(struct cli_input *input)
 	free(filter->tids.items);
 	free(filter->cpus.items);
 	free(filter->comms.items);
+	shape_options_free(&input->options.shape);
 	free(input->paths.items);
 	free(input->labels.items);
 	arena_free(&input->text);

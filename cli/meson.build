@@ -15,6 +15,7 @@ command_sources = files(
   'repair.c',
   'stat.c',
   'target_options.c',
+  'terminal.c',
   'to_firefox.c',
   'to_folded.c',
   'to_html.c',

@@ -33,28 +33,6 @@ static void conclude(struct diagnosis *diagnosis, const char *name, enum notice_
 	diagnosis->text.size = 0;
 }
 
-struct share share_of(uint64_t part, uint64_t whole)
-{
-	struct share share = { "<0.1%" };
-	double percent = 100.0 * (double)part / (double)MAX(whole, 1);
-	if (!part || percent >= 0.05)
-		snprintf(share.text, sizeof share.text, "%.1f%%", percent);
-	return share;
-}
-
-struct share duration_of(uint64_t nanoseconds)
-{
-	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double amount = (double)nanoseconds;
-	size_t unit = 0;
-	for (; amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-		amount /= 1000;
-	struct share duration;
-	int decimals = !unit || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
-	snprintf(duration.text, sizeof duration.text, "%.*f %s", decimals, amount, units[unit]);
-	return duration;
-}
-
 static double fraction(uint64_t part, uint64_t whole)
 {
 	return (double)part / (double)MAX(whole, 1);

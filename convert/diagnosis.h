@@ -1,17 +1,8 @@
 /* diagnosis: what a recording lacks, and what to do about it, for converters and the recorder. */
 #pragma once
 
+#include "convert/amount.h"
 #include "profile/quality.h"
-
-struct share {
-	char text[32];
-};
-
-/* A percentage. Only nothing at all is "0.0%". */
-struct share share_of(uint64_t part, uint64_t whole);
-
-/* Three digits and a unit, as in "1.24 s". */
-struct share duration_of(uint64_t nanoseconds);
 
 enum diagnosis_depth {
 	DIAGNOSE_WHAT_MATTERS, /* leaves out what is too small to change a conclusion */

@@ -27,14 +27,16 @@ struct line_maker {
 	ARRAY(uint64_t) weights;
 };
 
-static bool add_code(struct line_maker *maker, const struct summary_row *row)
+/* A bare line is only its thread's name. */
+static bool add_code(struct line_maker *maker, const struct summary_row *row, bool is_bare)
 {
 	struct line_order order = maker->order;
 	struct thread_root root = maker->source->roots[row->thread];
 	const struct location_labels *labels = &maker->source->of_locations[root.is_java];
 	struct location_list callers = maker->source->summary->callers.items[row->callers];
 	const uint32_t *starts = labels->starts, *items = labels->items;
-	size_t count = 1 + starts[row->leaf + 1] - starts[row->leaf];
+	uint32_t leaf_end = starts[row->leaf + !is_bare];
+	size_t count = 1 + leaf_end - starts[row->leaf];
 	bool is_one_each = labels->count == maker->source->summary->locations.count;
 	for (size_t i = 0; !is_one_each && i < callers.count; i++)
 		count += starts[callers.items[i] + 1] - starts[callers.items[i]];
@@ -43,15 +45,15 @@ static bool add_code(struct line_maker *maker, const struct summary_row *row)
 	if (!code)
 		return false;
 
-	uint8_t *at = line_order_put(&order, code, root.label, false);
+	uint8_t *at = line_order_put(&order, code, root.label, is_bare);
 	for (size_t i = 0; is_one_each && i < callers.count; i++)
 		at = line_order_put(&order, at, items[callers.items[i]], false);
 	for (size_t i = 0; !is_one_each && i < callers.count; i++)
 		for (uint32_t j = starts[callers.items[i]], end = starts[callers.items[i] + 1];
 		     j < end; j++)
 			at = line_order_put(&order, at, items[j], false);
-	for (uint32_t j = starts[row->leaf], end = starts[row->leaf + 1]; j < end; j++)
-		at = line_order_put(&order, at, items[j], j + 1 == end);
+	for (uint32_t j = starts[row->leaf]; j < leaf_end; j++)
+		at = line_order_put(&order, at, items[j], j + 1 == leaf_end);
 	return ARRAY_PUSH(&maker->codes, (struct bytes){ code, count * order.width }) &&
 	       ARRAY_PUSH(&maker->weights, 0);
 }
@@ -70,14 +72,19 @@ static bool add_row(struct line_maker *maker, const struct summary_row *row)
 {
 	struct thread_root root = maker->source->roots[row->thread];
 	const struct location_labels *labels = &maker->source->of_locations[root.is_java];
+	/* A function may have the name of its thread. */
+	const struct summary *summary = maker->source->summary;
+	bool is_bare = !summary->callers.items[row->callers].count &&
+		       summary->locations.items[row->leaf].kind == LOCATION_THREAD;
+	uint32_t callers = is_bare ? NO_INDEX : row->callers;
 	uint32_t innermost = labels->items[labels->starts[row->leaf + 1] - 1];
 	uint64_t hash = hash_u64(pair_key(innermost, row->callers) + hash_u64(root.label));
 	struct recent_line *slot = &maker->recent[hash & maker->recent_mask];
 	if (slot->line_plus_one - 1 >= maker->weights.count || slot->root != root.label ||
-	    slot->callers != row->callers || !have_same_labels(labels, row->leaf, slot->leaf)) {
-		if (!add_code(maker, row))
+	    slot->callers != callers || !have_same_labels(labels, row->leaf, slot->leaf)) {
+		if (!add_code(maker, row, is_bare))
 			return false;
-		*slot = (struct recent_line){ root.label, row->callers, row->leaf,
+		*slot = (struct recent_line){ root.label, callers, row->leaf,
 					      (uint32_t)maker->codes.count };
 	}
 	maker->weights.items[slot->line_plus_one - 1] +=

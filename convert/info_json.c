@@ -115,7 +115,7 @@ static json_t *functions_json(const struct hotspots *hotspots, bool is_wall)
 {
 	json_t *array = json_array();
 	for (size_t i = 0; i < hotspots->functions.count; i++) {
-		const struct hot_function *function = &hotspots->functions.items[i];
+		const struct ranked *function = &hotspots->functions.items[i];
 		json_t *object = json_object();
 		document_set(&object, "name", document_text(function->name));
 		document_set(&object, "self", document_uint(function->self));

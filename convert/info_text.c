@@ -133,7 +133,7 @@ static void append_functions(const struct info_facts *facts, struct page page)
 	buffer_printf(page.out, "  %10s  %7s  %sname\n", "self", "total",
 		      is_wall ? "running  waiting  " : "");
 	for (size_t i = 0; i < facts->hotspots->functions.count; i++) {
-		const struct hot_function *function = &facts->hotspots->functions.items[i];
+		const struct ranked *function = &facts->hotspots->functions.items[i];
 		buffer_printf(page.out, "  %10s  %7s  ",
 			      share_of(function->self, event->weight).text,
 			      share_of(function->total, event->weight).text);

@@ -1,4 +1,5 @@
 core_sources += files(
+  'amount.c',
   'check_report.c',
   'count_report.c',
   'cut_advice.c',
@@ -30,6 +31,7 @@ core_sources += files(
   'records_json_bodies.c',
   'records_json_sample.c',
   'samples_json.c',
+  'text_table.c',
   'thread_tree.c',
   'tracepoint.c',
   'tracepoint_format.c',

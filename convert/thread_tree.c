@@ -91,8 +91,10 @@ static bool place_rows(struct builder *builder, const struct summary *summary,
 		uint32_t *comm = &comms[row->thread];
 		if (!*comm)
 			*comm = place_comm(builder, summary->threads.items[row->thread].comm);
-		row_nodes[i] =
-			*comm == NO_INDEX ? NO_INDEX : place_stack(builder, *comm, row_calls[i]);
+		bool has_frames = summary->locations.items[row->leaf].kind != LOCATION_THREAD;
+		row_nodes[i] = *comm != NO_INDEX && has_frames
+				       ? place_stack(builder, *comm, row_calls[i])
+				       : *comm;
 		ok = row_nodes[i] != NO_INDEX;
 	}
 	free(comms);

@@ -9,7 +9,7 @@
 
 /* A label is the number of a name, shifted, plus a frame_kind or THREAD_TREE_COMM. */
 enum {
-	THREAD_TREE_COMM = FRAME_TRUNCATED + 1,
+	THREAD_TREE_COMM = FRAME_THREAD,
 	THREAD_TREE_KIND_BITS = 3,
 	THREAD_TREE_MOST_SUMMARIES = 2,
 };

@@ -31,6 +31,7 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 		notify(input->notifier, NOTICE_WARNING,
 		       "--weight samples counts a wait as one, however long it is");
 	ok = ok && (!base || summarize_base(&main_input, base, detail, &after, &before, err)) &&
+	     summarize_shape(input, (struct summary *[]){ &after, &before }, 2, err) &&
 	     folded_write(&after, base ? &before : NULL, &options, out, err);
 	summary_free(&after);
 	summary_free(&before);

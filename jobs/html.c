@@ -29,7 +29,8 @@ static bool summarize_logged(struct input_options input, const char *base_path,
 		.pids = true, .tids = true, .time = true, .in_order = true
 	};
 	if (!summarize(&input, detail, summary, err) ||
-	    (base_path && !summarize_base(&input, base_path, detail, summary, base, err)))
+	    (base_path && !summarize_base(&input, base_path, detail, summary, base, err)) ||
+	    !summarize_shape(&input, (struct summary *[]){ summary, base }, 2, err))
 		return false;
 	warn_unless_events_shared(input.notifier, summary, base);
 	return notice_log_finish(log, err);

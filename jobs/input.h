@@ -5,6 +5,7 @@
 #include "convert/label.h"
 #include "profile/census.h"
 #include "profile/filter.h"
+#include "profile/shaper.h"
 #include "reader/reader.h"
 #include "symbols/module_set.h"
 
@@ -15,6 +16,7 @@ struct input_options {
 	const char *member;
 	bool salvage;
 	struct sample_filter filter;
+	struct shape_options shape;
 	struct symbol_options symbols;
 	const struct label *labels;
 	size_t label_count;

@@ -22,6 +22,7 @@ bool convert_to_pprof(const struct input_options *input, bool plain_types, struc
 	struct summary summary = { 0 };
 	struct pprof_options options = { input->labels, input->label_count, plain_types };
 	bool ok = summarize(&with_lines, detail, &summary, err) &&
+		  summarize_shape(input, (struct summary *[]){ &summary }, 1, err) &&
 		  pprof_write(&summary, &options, out, err);
 	summary_free(&summary);
 	return ok;

@@ -5,6 +5,7 @@
 #include "base/work_queue.h"
 #include "jobs/conversion.h"
 #include "profile/summary_builder.h"
+#include "profile/summary_shape.h"
 
 #include <inttypes.h>
 
@@ -262,4 +263,10 @@ bool summarize_base(const struct input_options *input, const char *base,
 		return keep_first_event(&base_input, summary, err);
 	summary_keep_event(summary, same);
 	return true;
+}
+
+bool summarize_shape(const struct input_options *input, struct summary *const *summaries,
+		     size_t count, struct error *err)
+{
+	return summaries_shape(summaries, count, &input->shape, NULL, input->notifier, err);
 }

@@ -16,6 +16,10 @@ MUST_CHECK bool summarize_base(const struct input_options *input, const char *ba
 			       struct summary_detail detail, const struct summary *compared,
 			       struct summary *summary, struct error *err);
 
+/* Shapes the stacks as `input` asks. Summaries that are compared go through one call. */
+MUST_CHECK bool summarize_shape(const struct input_options *input, struct summary *const *summaries,
+				size_t count, struct error *err);
+
 /* Tells that the first of `events` is converted, if there are others to leave out. */
 MUST_CHECK bool summarize_note_choice(const struct notifier *notifier,
 				      const struct summary_event *events, size_t count,

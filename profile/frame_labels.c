@@ -90,7 +90,8 @@ static void hide_final_number(struct buffer *text)
 uint32_t frame_labels_add(struct frame_labels *labels, struct buffer *text, enum frame_kind kind)
 {
 	uint32_t length = (uint32_t)text->size;
-	buffer_append(text, (uint8_t[]){ 0, (uint8_t)kind }, labels->style.folded ? 0 : 2);
+	buffer_append(text, (uint8_t[]){ 0, (uint8_t)kind },
+		      labels->style.folded || labels->style.joins_kinds ? 0 : 2);
 	uint32_t label =
 		text->failed ? NO_INDEX : intern_add(&labels->keys, text->data, text->size);
 	text->size = 0;
@@ -176,6 +177,7 @@ static bool label_location(struct labelling *labelling, uint32_t index)
 		[LOCATION_UNKNOWN_STATE] = FRAME_TRUNCATED,
 		[LOCATION_BLOCKED] = FRAME_BLOCKED,
 		[LOCATION_PREEMPTED] = FRAME_PREEMPTED,
+		[LOCATION_THREAD] = FRAME_THREAD,
 	};
 	const struct summary_location *location = &labelling->summary->locations.items[index];
 	enum frame_kind kind = kinds[location->kind];
@@ -186,7 +188,9 @@ static bool label_location(struct labelling *labelling, uint32_t index)
 				? label_function(labelling,
 						 &labelling->summary->frames
 							  .items[location->first_frame + i],
-						 i + 1 == count ? kind : FRAME_INLINED)
+						 i + 1 == count && !location->is_all_inlined
+							 ? kind
+							 : FRAME_INLINED)
 				: label_unnamed(labelling, location, kind);
 		if (label == NO_INDEX || !ARRAY_PUSH(labelling->of_locations, label))
 			return false;

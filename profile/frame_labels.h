@@ -10,13 +10,15 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_JIT,
 	FRAME_INLINED,
-	FRAME_TRUNCATED,		     /* or "[no stack]", "[unknown state]" */
-	FRAME_BLOCKED = FRAME_TRUNCATED + 2, /* the page has a thread's name in between */
+	FRAME_TRUNCATED, /* or "[no stack]", "[unknown state]" */
+	FRAME_THREAD,
+	FRAME_BLOCKED,
 	FRAME_PREEMPTED,
 };
 
 struct label_style {
 	bool folded;	    /* names are safe in a folded line, and labels don't differ by kind */
+	bool joins_kinds;   /* only the latter */
 	bool mark_kernel;   /* "_[k]" */
 	bool mark_jit;	    /* "_[j]" */
 	bool mark_inlined;  /* "_[i]" */

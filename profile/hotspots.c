@@ -1,21 +1,12 @@
 #include "profile/hotspots.h"
 
-#include "format/event.h"
-
 #include <stdlib.h>
 
 void hotspots_free(struct hotspots *hotspots)
 {
-	free(hotspots->functions.items);
+	drop_ranking(&hotspots->functions);
 	free(hotspots->processes.items);
 	free(hotspots->threads.items);
-	call_tree_free(&hotspots->tree);
-}
-
-static int hottest_function_first(const void *left, const void *right)
-{
-	const struct hot_function *a = left, *b = right;
-	return a->self != b->self ? (a->self > b->self ? -1 : 1) : strcmp(a->name, b->name);
 }
 
 static int hottest_process_first(const void *left, const void *right)
@@ -24,64 +15,6 @@ static int hottest_process_first(const void *left, const void *right)
 	return a->samples != b->samples ? (a->samples > b->samples ? -1 : 1)
 	       : a->pid < b->pid	? -1
 					: 1;
-}
-
-struct node_total {
-	uint64_t self;
-	bool is_inside; /* the function in question */
-};
-
-static uint64_t total_of(const struct call_tree *tree, uint32_t label, struct node_total *nodes)
-{
-	uint64_t total = 0;
-	for (size_t i = 0; i < tree->nodes.count; i++) {
-		struct call_node node = tree->nodes.items[i];
-		nodes[i].is_inside = node.label == label ||
-				     (node.parent != NO_INDEX && nodes[node.parent].is_inside);
-		total += nodes[i].is_inside ? nodes[i].self : 0;
-	}
-	return total;
-}
-
-static bool is_wait(const struct summary *summary, const struct summary_row *row)
-{
-	const struct summary_event *event = &summary->events.items[row->event];
-	enum location_kind leaf = summary->locations.items[row->leaf].kind;
-	return leaf == LOCATION_BLOCKED || leaf == LOCATION_PREEMPTED ||
-	       (event->holds_waits && !strcmp(event->name, WAITS_EVENT_NAME));
-}
-
-static bool find_functions(const struct summary *summary, const uint32_t *node_of_row, size_t most,
-			   struct hotspots *hotspots)
-{
-	const struct call_tree *tree = &hotspots->tree;
-	for (uint32_t i = 0; i < tree->labels.count; i++)
-		if (!ARRAY_PUSH(&hotspots->functions,
-				(struct hot_function){ tree->labels.items[i].text, 0, 0, i }))
-			return false;
-	struct node_total *nodes = calloc(tree->nodes.count + 1, sizeof *nodes);
-	if (!nodes)
-		return false;
-
-	struct hot_function *functions = hotspots->functions.items;
-	for (size_t i = 0; i < summary->rows.count; i++) {
-		const struct summary_row *row = &summary->rows.items[i];
-		uint32_t node = node_of_row[i];
-		uint64_t weight = row->event ? 0 : row->weight;
-		nodes[node].self += weight;
-		struct hot_function *function = &functions[tree->nodes.items[node].label];
-		function->self += weight;
-		function->waiting += is_wait(summary, row) ? weight : 0;
-		if (summary->locations.items[row->leaf].kind == LOCATION_UNKNOWN_STATE)
-			function->unknown += weight;
-	}
-	qsort(functions, hotspots->functions.count, sizeof *functions, hottest_function_first);
-	size_t count = 0;
-	for (; count < MIN(most, hotspots->functions.count) && functions[count].self; count++)
-		functions[count].total = total_of(tree, functions[count].label, nodes);
-	hotspots->functions.count = count;
-	free(nodes);
-	return true;
 }
 
 static bool add_thread(struct hotspots *hotspots, struct map *by_pid,
@@ -140,16 +73,14 @@ bool hotspots_find(const struct summary *summary, size_t most_functions, struct 
 {
 	if (!summary->rows.count)
 		return true;
-	hotspots->tree.labels.style.folded = true;
-	hotspots->tree.labels.style.finds_waiters = summary->events.items[0].holds_waits;
-	uint32_t *nodes = call_tree_add(&hotspots->tree, summary, err);
-	for (size_t i = 0; nodes && i < summary->rows.count; i++)
-		if (is_wait(summary, &summary->rows.items[i]))
-			nodes[i] = call_tree_waiter(&hotspots->tree, nodes[i]);
-	bool ok = nodes &&
-		  thread_shares_find(summary, &hotspots->tree, nodes, &hotspots->threads) &&
-		  find_functions(summary, nodes, most_functions, hotspots) &&
+	struct ranking *functions = &hotspots->functions;
+	const char **owners = (const char **)calloc(summary->rows.count, sizeof *owners);
+	bool ok = owners && ranking_make_with_owners(functions, summary, owners, err) &&
+		  thread_shares_find(summary, owners, &hotspots->threads) &&
 		  find_processes(summary, hotspots);
-	free(nodes);
+	free((void *)owners);
+	functions->count = MIN(functions->count, most_functions);
+	while (functions->count && !functions->items[functions->count - 1].self)
+		functions->count--;
 	return ok || FAIL_MEMORY(err);
 }

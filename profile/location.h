@@ -14,6 +14,8 @@ enum location_kind {
 	LOCATION_UNKNOWN_STATE, /* the whole stack of time that no record tells of */
 	LOCATION_BLOCKED,	/* the last frame of a wait, as is the next */
 	LOCATION_PREEMPTED,
+	LOCATION_THREAD, /* its one frame is a thread's name, for a stack that shaping has emptied
+			  */
 	LOCATION_KINDS,
 };
 

@@ -38,6 +38,7 @@ struct summary_location {
 	uint64_t address; /* as first seen in a chain */
 	uint32_t first_frame, frame_count; /* in `frames`, innermost first; none without a name */
 	uint64_t function_address; /* if it has no name and unnamed frames are split; else 0 */
+	bool is_all_inlined;	   /* shaping has hidden the function that holds the frames */
 };
 
 /* A stack is a list of callers and a leaf. Several rows may have the same stack and labels. */

@@ -4,28 +4,26 @@
 
 /* Finds the part with the most weight in each thread. */
 struct contest {
-	struct map by_part;
+	struct intern parts;
 	ARRAY(uint64_t) weights;
 	uint64_t *best; /* for each thread */
 };
 
 static void contest_free(struct contest *contest)
 {
-	map_free(&contest->by_part);
+	intern_free(&contest->parts);
 	free(contest->weights.items);
 	free(contest->best);
 }
 
-static bool contest_add(struct contest *contest, uint32_t thread, uint32_t part, uint64_t weight,
+static bool contest_add(struct contest *contest, uint32_t thread, uint64_t part, uint64_t weight,
 			bool *leads)
 {
-	uint32_t index = map_get(&contest->by_part, pair_key(thread, part));
-	if (index == NO_INDEX) {
-		index = (uint32_t)contest->weights.count;
-		if (!ARRAY_PUSH(&contest->weights, 0) ||
-		    !map_put(&contest->by_part, pair_key(thread, part), index))
-			return false;
-	}
+	uint64_t key[] = { thread, part };
+	uint32_t index = intern_add(&contest->parts, key, sizeof key);
+	if (index == NO_INDEX ||
+	    (index == contest->weights.count && !ARRAY_PUSH(&contest->weights, 0)))
+		return false;
 	uint64_t total = contest->weights.items[index] += weight;
 	*leads = total > contest->best[thread];
 	contest->best[thread] = MAX(contest->best[thread], total);
@@ -52,7 +50,7 @@ static uint32_t find_share(struct sharing *sharing, const struct summary_thread 
 }
 
 static bool add_row(struct sharing *sharing, const struct summary *summary,
-		    const struct summary_row *row, const struct frame_label *owner, uint32_t label)
+		    const struct summary_row *row, const char *owner)
 {
 	const struct summary_thread *thread = &summary->threads.items[row->thread];
 	uint32_t index = find_share(sharing, thread);
@@ -70,9 +68,9 @@ static bool add_row(struct sharing *sharing, const struct summary *summary,
 					   : &share->running) += row->weight;
 	if (leaf != LOCATION_BLOCKED)
 		return true;
-	if (!contest_add(&sharing->waiters, index, label, row->weight, &leads))
+	if (!contest_add(&sharing->waiters, index, (uintptr_t)owner, row->weight, &leads))
 		return false;
-	share->waits_in = leads ? owner->text : share->waits_in;
+	share->waits_in = leads ? owner : share->waits_in;
 	return true;
 }
 
@@ -84,19 +82,16 @@ static int busiest_first(const void *left, const void *right)
 	return pair_key(a->pid, a->tid) < pair_key(b->pid, b->tid) ? -1 : 1;
 }
 
-bool thread_shares_find(const struct summary *summary, const struct call_tree *tree,
-			const uint32_t *owners, struct thread_shares *shares)
+bool thread_shares_find(const struct summary *summary, const char *const *owners,
+			struct thread_shares *shares)
 {
 	struct sharing sharing = { shares };
 	sharing.names.best = calloc(summary->threads.count + 1, sizeof(uint64_t));
 	sharing.waiters.best = calloc(summary->threads.count + 1, sizeof(uint64_t));
 	bool ok = sharing.names.best && sharing.waiters.best;
-	for (size_t i = 0; ok && i < summary->rows.count; i++) {
-		uint32_t label = tree->nodes.items[owners[i]].label;
+	for (size_t i = 0; ok && i < summary->rows.count; i++)
 		ok = summary->rows.items[i].event ||
-		     add_row(&sharing, summary, &summary->rows.items[i], &tree->labels.items[label],
-			     label);
-	}
+		     add_row(&sharing, summary, &summary->rows.items[i], owners[i]);
 	if (ok && shares->count)
 		qsort(shares->items, shares->count, sizeof *shares->items, busiest_first);
 	map_free(&sharing.by_id);

@@ -1,7 +1,7 @@
 /* thread_shares: how long each thread of a summary ran and waited, and where it waited most. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/summary.h"
 
 struct thread_share {
 	int32_t pid, tid;
@@ -17,14 +17,11 @@ static inline uint64_t thread_share_total(const struct thread_share *share)
 	return share->running + share->blocked + share->preempted + share->unknown;
 }
 
-/* Zeroed is empty. It borrows text from the summary and the tree. */
+/* Zeroed is empty. It borrows text from the summary and the owners. */
 struct thread_shares {
 	ARRAY(struct thread_share); /* the one that ran longest first */
 };
 
-/*
- * Of the summary's first event. The summary keeps tids apart, and `owners` has the node of `tree`
- * that each row counts for: see call_tree_waiter().
- */
-MUST_CHECK bool thread_shares_find(const struct summary *summary, const struct call_tree *tree,
-				   const uint32_t *owners, struct thread_shares *shares);
+/* Of the summary's first event. It keeps tids apart. See ranking_make_with_owners(). */
+MUST_CHECK bool thread_shares_find(const struct summary *summary, const char *const *owners,
+				   struct thread_shares *shares);

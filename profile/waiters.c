@@ -1,6 +1,7 @@
 #include "profile/waiters.h"
 
 #include "base/text.h"
+#include "format/event.h"
 
 static const char *const system_modules[] = {
 	"libc.", "libc-",   "libpthread", "librt.",    "librt-",  "ld-linux",
@@ -41,13 +42,21 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 	return false;
 }
 
+bool row_is_wait(const struct summary *summary, const struct summary_row *row)
+{
+	const struct summary_event *event = &summary->events.items[row->event];
+	enum location_kind leaf = summary->locations.items[row->leaf].kind;
+	return leaf == LOCATION_BLOCKED || leaf == LOCATION_PREEMPTED ||
+	       (event->holds_waits && !strcmp(event->name, WAITS_EVENT_NAME));
+}
+
 bool frame_only_waits(const struct summary *summary, const struct summary_location *location,
 		      const char *name)
 {
 	if (location->kind != LOCATION_USER)
 		return location->kind != LOCATION_JIT && location->kind != LOCATION_NO_STACK &&
 		       location->kind != LOCATION_UNKNOWN_STATE &&
-		       location->kind != LOCATION_TRUNCATED;
+		       location->kind != LOCATION_TRUNCATED && location->kind != LOCATION_THREAD;
 	for (size_t i = 0; i < COUNT_OF(system_calls); i++)
 		if (!strcmp(name, system_calls[i]))
 			return true;

@@ -6,6 +6,8 @@
 
 #include "profile/summary.h"
 
+bool row_is_wait(const struct summary *summary, const struct summary_row *row);
+
 /* Whether a frame of `location` with this name only carries out its caller's waits. */
 bool frame_only_waits(const struct summary *summary, const struct summary_location *location,
 		      const char *name);

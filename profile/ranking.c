@@ -1,0 +1,378 @@
+#include "profile/ranking.h"
+
+#include "base/scoped.h"
+#include "base/text.h"
+#include "profile/waiters.h"
+
+#include <stdlib.h>
+
+/* A key is the index of a row of the ranking, until that is sorted. */
+struct ranker {
+	struct ranking *ranking;
+	const struct summary *summary;
+	struct location_labels labels;
+	uint32_t *keys;	   /* beside the items of `labels` */
+	uint32_t *seen_in; /* for each key: the last stack that counted for it, plus one */
+	struct buffer text;
+};
+
+void drop_ranking(struct ranking *ranking)
+{
+	free(ranking->items);
+	frame_labels_free(&ranking->labels);
+	intern_free(&ranking->names);
+}
+
+static void drop_ranker(struct ranker *ranker)
+{
+	location_labels_free(&ranker->labels);
+	free(ranker->keys);
+	free(ranker->seen_in);
+	buffer_free(&ranker->text);
+}
+
+/* Keys. Each function gives NO_INDEX when memory runs out. */
+
+static void append_printable(struct ranker *ranker, const char *text)
+{
+	text_append_printable(&ranker->text, text, strlen(text));
+}
+
+/* `text` holds the name, and may go on after a NUL with whatever tells namesakes apart. */
+static uint32_t add_key(struct ranker *ranker, struct ranked row)
+{
+	struct ranking *ranking = ranker->ranking;
+	struct buffer *text = &ranker->text;
+	uint32_t key =
+		text->failed ? NO_INDEX : intern_add(&ranking->names, text->data, text->size);
+	text->size = 0;
+	if (key != ranking->count)
+		return key;
+	row.name = intern_text(&ranking->names, key);
+	return ARRAY_PUSH(ranking, row) ? key : NO_INDEX;
+}
+
+static uint32_t key_of_module(struct ranker *ranker, const struct summary_location *location,
+			      const char *label, struct ranked row)
+{
+	append_printable(ranker, row.module			     ? row.module
+				 : row.is_marker		     ? label
+				 : location->kind == LOCATION_KERNEL ? "[kernel]"
+								     : "[unknown]");
+	return add_key(ranker, (struct ranked){ .is_marker = row.is_marker });
+}
+
+static uint32_t key_of_line(struct ranker *ranker, const struct source_frame *frame,
+			    const char *label, struct ranked row)
+{
+	row.function = label;
+	if (frame && frame->file && frame->line) {
+		row.file = frame->file;
+		row.line = frame->line;
+		append_printable(ranker, text_base_name(row.file));
+		buffer_printf(&ranker->text, ":%u%c%s%c", row.line, 0, row.file, 0);
+	}
+	buffer_append_text(&ranker->text, label);
+	return add_key(ranker, row);
+}
+
+static bool key_location(struct ranker *ranker, enum rank_by by, uint32_t index)
+{
+	const struct summary *summary = ranker->summary;
+	const struct summary_location *location = &summary->locations.items[index];
+	struct ranked row = { .is_marker = location->kind >= LOCATION_TRUNCATED };
+	row.is_unnamed = !row.is_marker && !location->frame_count;
+	if (location->module != NO_INDEX && summary->modules.items[location->module].name[0])
+		row.module = summary->modules.items[location->module].name;
+
+	uint32_t start = ranker->labels.starts[index], end = ranker->labels.starts[index + 1];
+	for (uint32_t i = start; i < end; i++) {
+		uint32_t key = ranker->labels.items[i];
+		const char *label = row.name = ranker->ranking->labels.items[key].text;
+		const struct source_frame *frame =
+			location->frame_count
+				? &summary->frames.items[location->first_frame + (end - 1 - i)]
+				: NULL;
+		if (by == RANK_BY_LINE)
+			key = key_of_line(ranker, frame, label, row);
+		else if (by == RANK_BY_MODULE)
+			key = i > start ? ranker->keys[start]
+					: key_of_module(ranker, location, label, row);
+		else if (key == ranker->ranking->count && !ARRAY_PUSH(ranker->ranking, row))
+			key = NO_INDEX; /* labels are numbered in this same order */
+		if (key >= ranker->ranking->count)
+			return false;
+		ranker->keys[i] = key;
+
+		struct ranked *known = &ranker->ranking->items[key];
+		if (by != RANK_BY_MODULE && row.module && row.module != known->module) {
+			int order = known->module ? strcmp(row.module, known->module) : 0;
+			known->is_in_several_modules |= order != 0;
+			known->module = order > 0 ? known->module : row.module;
+		}
+	}
+	return true;
+}
+
+static bool key_locations(struct ranker *ranker, enum rank_by by, struct error *err)
+{
+	const struct summary *summary = ranker->summary;
+	struct frame_labels *labels = &ranker->ranking->labels;
+	labels->style.joins_kinds = true;
+	labels->style.finds_waiters = summary->events.items[0].holds_waits;
+	if (!frame_labels_add_locations(labels, summary, &ranker->labels, err))
+		return false;
+	bool ok = (ranker->keys = array_new_table(ranker->labels.count + 1, sizeof(uint32_t)));
+	for (uint32_t i = 0; ok && i < summary->locations.count; i++)
+		ok = key_location(ranker, by, i);
+	return (ok && (ranker->seen_in = calloc(ranker->ranking->count + 1, sizeof(uint32_t)))) ||
+	       FAIL_MEMORY(err);
+}
+
+/* Weights. */
+
+/* The frame whose own weight a row is, as an index in `keys`. */
+static uint32_t owner_of(const struct ranker *ranker, const struct summary_row *row)
+{
+	const struct location_labels *labels = &ranker->labels;
+	uint32_t owner = labels->starts[row->leaf + 1] - 1;
+	if (!row_is_wait(ranker->summary, row))
+		return owner;
+	struct location_list callers = ranker->summary->callers.items[row->callers];
+	for (uint32_t location = row->leaf;; location = callers.items[--callers.count]) {
+		for (uint32_t i = labels->starts[location + 1]; i-- > labels->starts[location];)
+			if (!ranker->ranking->labels.items[labels->items[owner = i]].only_waits)
+				return owner;
+		if (!callers.count)
+			return owner;
+	}
+}
+
+static void add_own(struct ranked *ranked, const struct summary *summary,
+		    const struct summary_row *row)
+{
+	ranked->self += row->weight;
+	ranked->self_samples += row->samples;
+	ranked->waiting += row_is_wait(summary, row) ? row->weight : 0;
+	if (summary->locations.items[row->leaf].kind == LOCATION_UNKNOWN_STATE)
+		ranked->unknown += row->weight;
+}
+
+static void add_once(struct ranker *ranker, uint32_t key, uint32_t stack, uint64_t weight)
+{
+	if (ranker->seen_in[key] != stack + 1)
+		ranker->ranking->items[key].total += weight;
+	ranker->seen_in[key] = stack + 1;
+}
+
+static void add_leaf(struct ranker *ranker, const struct summary_row *row)
+{
+	const uint32_t *start = &ranker->labels.starts[row->leaf];
+	for (uint32_t i = start[0]; i < start[1]; i++) {
+		uint32_t key = ranker->keys[i], earlier = start[0];
+		while (ranker->keys[earlier] != key)
+			earlier++;
+		if (earlier == i && ranker->seen_in[key] != row->callers + 1)
+			ranker->ranking->items[key].total += row->weight;
+	}
+}
+
+/* Rows that share their callers are counted together, so that each list is walked once. */
+struct row_chain {
+	uint64_t weight;
+	uint32_t first_plus_one;
+};
+
+static bool add_stacks(struct ranker *ranker, const char **owners)
+{
+	const struct summary *summary = ranker->summary;
+	struct row_chain *chains = array_new_table(summary->callers.count + 1, sizeof *chains);
+	uint32_t *next = chains ? array_new_table(summary->rows.count + 1, sizeof *next) : NULL;
+	for (uint32_t i = 0; next && i < summary->rows.count; i++) {
+		const struct summary_row *row = &summary->rows.items[i];
+		if (row->event)
+			continue;
+		struct ranked *owner = &ranker->ranking->items[ranker->keys[owner_of(ranker, row)]];
+		add_own(owner, summary, row);
+		if (owners)
+			owners[i] = owner->name;
+		struct row_chain *chain = &chains[row->callers];
+		next[i] = chain->first_plus_one;
+		*chain = (struct row_chain){ chain->weight + row->weight, i + 1 };
+	}
+	for (uint32_t i = 0; next && i < summary->callers.count; i++) {
+		struct location_list callers = summary->callers.items[i];
+		for (size_t j = 0; chains[i].first_plus_one && j < callers.count; j++) {
+			const uint32_t *start = &ranker->labels.starts[callers.items[j]];
+			for (uint32_t k = start[0]; k < start[1]; k++)
+				add_once(ranker, ranker->keys[k], i, chains[i].weight);
+		}
+		for (uint32_t row = chains[i].first_plus_one; row; row = next[row - 1])
+			add_leaf(ranker, &summary->rows.items[row - 1]);
+	}
+	bool ok = next;
+	free(chains);
+	free(next);
+	return ok;
+}
+
+/* Threads and processes. Each goes by the name under which it has most weight. */
+
+struct name_weights {
+	struct intern keys;
+	ARRAY(uint64_t);
+};
+
+static bool add_thread_row(struct ranker *ranker, enum rank_by by, const struct summary_row *row,
+			   struct name_weights *names)
+{
+	const struct summary_thread *thread = &ranker->summary->threads.items[row->thread];
+	struct ranked ids = { .pid = thread->pid, .tid = by == RANK_BY_THREAD ? thread->tid : -1 };
+	buffer_append_uint(&ranker->text, pair_key(ids.pid, ids.tid), 8);
+	uint32_t key = add_key(ranker, ids);
+	uint64_t name_key[] = { key, (uintptr_t)thread->comm };
+	uint32_t name = intern_add(&names->keys, name_key, sizeof name_key);
+	if (key == NO_INDEX || (name == names->count && !ARRAY_PUSH(names, 0)) ||
+	    name >= names->count)
+		return false;
+	struct ranked *ranked = &ranker->ranking->items[key];
+	add_own(ranked, ranker->summary, row);
+	/* Until the end, `total` is the weight under the name that leads. */
+	uint64_t weight = names->items[name] += row->weight;
+	if (!ranked->function || weight > ranked->total ||
+	    (weight == ranked->total && strcmp(thread->comm, ranked->function) < 0)) {
+		ranked->total = weight;
+		ranked->function = thread->comm;
+	}
+	return true;
+}
+
+static bool add_threads(struct ranker *ranker, enum rank_by by)
+{
+	const struct summary *summary = ranker->summary;
+	struct name_weights names = { 0 };
+	bool ok = true;
+	for (size_t i = 0; ok && i < summary->rows.count; i++)
+		ok = summary->rows.items[i].event ||
+		     add_thread_row(ranker, by, &summary->rows.items[i], &names);
+	intern_free(&names.keys);
+	free(names.items);
+	for (size_t i = 0; ok && i < ranker->ranking->count; i++) {
+		struct ranked *ranked = &ranker->ranking->items[i];
+		ranker->text.size = 0;
+		append_printable(ranker, ranked->function[0] ? ranked->function : "[unnamed]");
+		buffer_printf(&ranker->text, "-%d", ranked->pid);
+		if (by == RANK_BY_THREAD)
+			buffer_printf(&ranker->text, "/%d", ranked->tid);
+		ranked->name = intern_keep(&ranker->ranking->names, buffer_text(&ranker->text));
+		ranked->total = ranked->self;
+		ranked->function = NULL;
+		ok = ranked->name && !ranker->text.failed;
+	}
+	return ok;
+}
+
+/* Calls. */
+
+static void add_calls(struct ranker *ranker, uint32_t index, uint32_t function,
+		      enum call_direction direction)
+{
+	const struct summary_row *row = &ranker->summary->rows.items[index];
+	struct location_list callers = ranker->summary->callers.items[row->callers];
+	uint32_t owner = owner_of(ranker, row), caller = NO_INDEX, of_owner = NO_INDEX;
+	for (size_t i = 0; i <= callers.count; i++) {
+		const uint32_t *start =
+			&ranker->labels.starts[i < callers.count ? callers.items[i] : row->leaf];
+		for (uint32_t j = start[0]; j < start[1]; caller = ranker->keys[j++]) {
+			uint32_t callee = ranker->keys[j];
+			uint32_t other = (direction == CALLERS ? callee : caller) != function
+						 ? NO_INDEX
+					 : direction == CALLERS ? caller
+								: callee;
+			if (other != NO_INDEX)
+				add_once(ranker, other, index, row->weight);
+			of_owner = j == owner ? other : of_owner; /* the last, in a recursion */
+		}
+	}
+	if (of_owner != NO_INDEX)
+		add_own(&ranker->ranking->items[of_owner], ranker->summary, row);
+}
+
+/* Order. */
+
+static int by_name(const struct ranked *a, const struct ranked *b)
+{
+	int order = strcmp(a->name, b->name);
+	if (!order && a->file && b->file && !(order = strcmp(a->function, b->function)))
+		order = strcmp(a->file, b->file);
+	return order;
+}
+
+static int largest_self_first(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+	return a->self != b->self ? (a->self > b->self ? -1 : 1) : by_name(a, b);
+}
+
+static int largest_total_first(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+	return a->total != b->total ? (a->total > b->total ? -1 : 1) : largest_self_first(a, b);
+}
+
+static bool finish(struct ranking *ranking)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < ranking->count; i++)
+		if (ranking->items[i].total || ranking->items[i].self_samples)
+			ranking->items[kept++] = ranking->items[i];
+	if ((ranking->count = kept))
+		qsort(ranking->items, kept, sizeof *ranking->items, largest_self_first);
+	return true;
+}
+
+void ranking_sort_by_total(struct ranking *ranking)
+{
+	if (ranking->count)
+		qsort(ranking->items, ranking->count, sizeof *ranking->items, largest_total_first);
+}
+
+static bool rank(struct ranking *ranking, const struct summary *summary, enum rank_by by,
+		 const char **owners, struct error *err)
+{
+	SCOPED(ranker) struct ranker ranker = { ranking, summary };
+	if (!summary->rows.count)
+		return true;
+	if (by == RANK_BY_THREAD || by == RANK_BY_PROCESS)
+		return (add_threads(&ranker, by) || FAIL_MEMORY(err)) && finish(ranking);
+	return key_locations(&ranker, by, err) &&
+	       (add_stacks(&ranker, owners) || FAIL_MEMORY(err)) && finish(ranking);
+}
+
+bool ranking_make(struct ranking *ranking, const struct summary *summary, enum rank_by by,
+		  struct error *err)
+{
+	return rank(ranking, summary, by, NULL, err);
+}
+
+bool ranking_make_with_owners(struct ranking *ranking, const struct summary *summary,
+			      const char **owners, struct error *err)
+{
+	ranking->labels.style.folded = true;
+	return rank(ranking, summary, RANK_BY_FUNCTION, owners, err);
+}
+
+bool ranking_make_of_calls(struct ranking *ranking, const struct summary *summary,
+			   const char *function, enum call_direction direction, struct error *err)
+{
+	SCOPED(ranker) struct ranker ranker = { ranking, summary };
+	if (!summary->rows.count)
+		return true;
+	if (!key_locations(&ranker, RANK_BY_FUNCTION, err))
+		return false;
+	uint32_t key = intern_find(&ranking->labels.keys, function, strlen(function));
+	for (uint32_t i = 0; key != NO_INDEX && i < summary->rows.count; i++)
+		if (!summary->rows.items[i].event)
+			add_calls(&ranker, i, key, direction);
+	return finish(ranking);
+}

@@ -1,0 +1,77 @@
+/*
+ * ranking: where the weight of a summary's first event is, by function, module, thread, process or
+ * line. Every table of such rows comes from here.
+ *
+ * Frames with one name are one function, inlined or not, as in a folded line. A wait is the own
+ * weight of the code that asked for it: see waiters.h.
+ */
+#pragma once
+
+#include "profile/frame_labels.h"
+
+enum rank_by {
+	RANK_BY_FUNCTION,
+	RANK_BY_MODULE,
+	RANK_BY_THREAD,	 /* the summary must keep tids apart */
+	RANK_BY_PROCESS, /* or pids */
+	RANK_BY_LINE,	 /* it must have lines, and be `in_order` */
+};
+
+struct ranked {
+	const char *name; /* valid UTF-8 without control characters */
+	uint64_t self;	  /* the weight of the samples that were in it */
+	uint64_t total;	  /* and of those in what it called, each once */
+	uint64_t self_samples;
+	uint64_t waiting; /* of `self`: the waits that it asked for */
+	uint64_t unknown; /* of `self`: neither that nor running */
+
+	/* Of functions and lines. This text is the summary's, and may hold any bytes. */
+	const char *module; /* NULL where there is none */
+	bool is_in_several_modules;
+	bool is_unnamed;
+	bool is_marker; /* such as "[truncated]", or the name of a thread whose frames are all
+			   hidden */
+
+	/* Of lines. Where the line is not known, a row stands for its function, and has no file. */
+	const char *function; /* as `name` */
+	const char *file;
+	uint32_t line;
+
+	int32_t pid, tid; /* of threads and processes */
+};
+
+/* Zeroed is empty. It borrows text from the summary. */
+struct ranking {
+	ARRAY(struct ranked); /* the largest `self` first; none without samples */
+	struct frame_labels labels;
+	struct intern names;
+};
+
+/* Also for SCOPED(ranking). */
+void drop_ranking(struct ranking *ranking);
+
+/* In all three, `ranking` starts zeroed; drop it also after a failure. */
+MUST_CHECK bool ranking_make(struct ranking *ranking, const struct summary *summary,
+			     enum rank_by by, struct error *err);
+
+/*
+ * By function, with names as folded lines spell them. `owners` gets, for each of the summary's
+ * rows, the name of the function whose own weight that is.
+ */
+MUST_CHECK bool ranking_make_with_owners(struct ranking *ranking, const struct summary *summary,
+					 const char **owners, struct error *err);
+
+enum call_direction {
+	CALLERS,
+	CALLEES,
+};
+
+/*
+ * The functions that call `function` directly, or that it calls. A row's `total` is the weight that
+ * passes through that call, and `self` is the part of it that is the called function's own.
+ */
+MUST_CHECK bool ranking_make_of_calls(struct ranking *ranking, const struct summary *summary,
+				      const char *function, enum call_direction direction,
+				      struct error *err);
+
+void ranking_sort_by_total(struct ranking *ranking);
