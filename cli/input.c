@@ -18,6 +18,7 @@ enum {
 	OPTION_VMLINUX,
 	OPTION_DEBUGINFOD,
 	OPTION_JOBS,
+	OPTION_SOURCE_PREFIX,
 	OPTION_EVENT,
 	OPTION_PIDS,
 	OPTION_TIDS,
@@ -56,6 +57,12 @@ const struct cli_option cli_symbol_options[] = {
 	{ OPTION_VMLINUX, 0, "vmlinux", "FILE", "the recorded kernel's image" },
 	{ OPTION_DEBUGINFOD, 0, "debuginfod", NULL, "fetch missing files from $DEBUGINFOD_URLS" },
 	{ OPTION_JOBS, 'j', "jobs", "N", "use up to N threads (default: one for each CPU)" },
+	{ 0 },
+};
+
+const struct cli_option cli_prefix_options[] = {
+	{ OPTION_SOURCE_PREFIX, 0, "source-prefix", "OLD=NEW",
+	  "source that was built under the folder OLD is now under NEW; may be repeated" },
 	{ 0 },
 };
 
@@ -157,6 +164,15 @@ static void parse_label(const struct cli_args *args, struct cli_input *input)
 	need_memory(ARRAY_PUSH(&input->labels, (struct label){ key, value }));
 }
 
+static void parse_prefix(const struct cli_args *args, struct cli_input *input)
+{
+	char *to = copy_value(args, input), *from = strsep(&to, "=");
+	if (!to || !from[0] || !to[0])
+		cli_usage_error(args, "--source-prefix takes two folders as OLD=NEW, not '%s'",
+				args->value);
+	need_memory(ARRAY_PUSH(&input->prefixes, (struct source_prefix){ from, to }));
+}
+
 static void parse_pattern(const struct cli_args *args, struct cli_input *input)
 {
 	struct error err;
@@ -202,6 +218,9 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		break;
 	case OPTION_JOBS:
 		options->jobs = (unsigned)cli_number(args, 1, 4096);
+		break;
+	case OPTION_SOURCE_PREFIX:
+		parse_prefix(args, input);
 		break;
 	case OPTION_EVENT:
 		cli_take_once(args, &options->filter.event);
@@ -279,6 +298,8 @@ static void complete_options(const struct cli_args *args, struct cli_input *inpu
 	options->path_count = input->paths.count;
 	options->labels = input->labels.items;
 	options->label_count = input->labels.count;
+	options->sources = (struct source_search){ input->prefixes.items, input->prefixes.count,
+						   options->symbols.symfs };
 	options->symbols.inlines = !input->no_inline;
 	options->notifier = options->symbols.notifier = &cli_notifier;
 }
@@ -319,5 +340,6 @@ void drop_input(struct cli_input *input)
 	shape_options_free(&input->options.shape);
 	free(input->paths.items);
 	free(input->labels.items);
+	free(input->prefixes.items);
 	arena_free(&input->text);
 }

@@ -8,6 +8,7 @@ extern const struct cli_option cli_source_options[];  /* -i, --member, -q */
 extern const struct cli_option cli_salvage_options[]; /* --salvage */
 extern const struct cli_option cli_symbol_options[];  /* where names come from, and --jobs */
 extern const struct cli_option cli_sample_options[];  /* filters, which frames, and --label */
+extern const struct cli_option cli_prefix_options[];  /* --source-prefix */
 
 /* Zeroed to start with. */
 struct cli_input {
@@ -16,6 +17,7 @@ struct cli_input {
 	bool no_inline;
 	ARRAY(const char *) paths;
 	ARRAY(struct label) labels;
+	ARRAY(struct source_prefix) prefixes;
 	struct arena text;
 };
 

@@ -38,6 +38,16 @@ static void tell_time_of_writing(struct module_set *modules, const char *path)
 		module_set_written_at(modules, file_time_ns(now), 0);
 }
 
+uint64_t input_recorded_ns(const struct input_options *input, uint64_t start_wall_ns)
+{
+	uint64_t oldest = UINT64_MAX;
+	struct stat status;
+	for (size_t i = 0; !start_wall_ns && i < input->path_count; i++)
+		if (strcmp(input->paths[i], "-") != 0 && !stat(input->paths[i], &status))
+			oldest = MIN(oldest, file_time_ns(status.st_mtim));
+	return oldest == UINT64_MAX ? start_wall_ns : oldest;
+}
+
 bool input_open(struct opened_input *opened, const struct input_options *input,
 		struct reader_options options, struct image_cache *images, struct error *err)
 {

@@ -7,6 +7,7 @@
 #include "profile/filter.h"
 #include "profile/shaper.h"
 #include "reader/reader.h"
+#include "symbols/find/source_file.h"
 #include "symbols/module_set.h"
 
 struct input_options {
@@ -18,6 +19,7 @@ struct input_options {
 	struct sample_filter filter;
 	struct shape_options shape;
 	struct symbol_options symbols;
+	struct source_search sources;
 	const struct label *labels;
 	size_t label_count;
 	unsigned jobs; /* 0 for all available CPUs */
@@ -47,6 +49,12 @@ static inline unsigned input_jobs(const struct input_options *input)
 {
 	return parallel_affordable(input->jobs ? input->jobs : parallel_available());
 }
+
+/*
+ * The time of the recordings, for source_build_time(): `start_wall_ns` of their summary, or where
+ * that is 0, when the oldest was last written. 0 when unknown.
+ */
+uint64_t input_recorded_ns(const struct input_options *input, uint64_t start_wall_ns);
 
 /* One recording with its modules. Zeroed to start with, and not to be moved once open. */
 struct opened_input {

@@ -50,6 +50,7 @@ core_sources += files(
   'find/process_files.c',
   'find/provider.c',
   'find/remote.c',
+  'find/source_file.c',
   'find/verdict.c',
   'find/zip_member.c',
   'go/go_binary.c',
