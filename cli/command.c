@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/text.h"
+#include "cli/from_perf.h"
 #include "cli/help.h"
 #include "cli/messages.h"
 
@@ -64,11 +65,17 @@ static int parse_long(struct cli_args *args, const char *word)
 	struct suggestion suggestion = { .typed = name };
 	suggestion_offer(&suggestion, "help");
 	args->option = find_option(args->command, 0, name, &suggestion);
+	const char *instead = args->option ? NULL : cli_instead_of_flag(args->command, 0, name);
+	if (instead)
+		cli_usage_error(args, "unknown flag --%s, which is perf's\n%s", name, instead);
 	if (!args->option && suggestion.best)
 		cli_usage_error(args, "unknown flag --%s; did you mean --%s?", name,
 				suggestion.best);
 	if (!args->option)
 		cli_usage_error(args, "unknown flag --%s", name);
+	if (equals && !args->option->value &&
+	    (instead = cli_instead_of_flag(args->command, 0, name)))
+		cli_usage_error(args, "--%s takes no value\n%s", name, instead);
 	if (equals && !args->option->value)
 		cli_usage_error(args, "--%s takes no value", name);
 	return take_value(args, equals ? equals + 1 : NULL);
@@ -80,6 +87,10 @@ static int parse_letter(struct cli_args *args)
 	args->option = find_option(args->command, letter, NULL, NULL);
 	if (!args->option && letter == 'h')
 		show_help(args);
+	const char *instead =
+		args->option ? NULL : cli_instead_of_flag(args->command, letter, NULL);
+	if (instead)
+		cli_usage_error(args, "unknown flag -%c, which is perf's\n%s", letter, instead);
 	if (!args->option)
 		cli_usage_error(args, "unknown flag -%c", letter);
 

@@ -7,6 +7,7 @@
 	X(record)       \
 	X(stat)         \
 	X(list)         \
+	X(report)       \
 	X(to_folded)    \
 	X(to_json)      \
 	X(to_pprof)     \

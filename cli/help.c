@@ -85,6 +85,7 @@ int cli_print_overview(void)
 	buffer_append_text(&out,
 			   "\nExamples:\n"
 			   "  pconv record -- ./app\n"
+			   "  pconv report\n"
 			   "  pconv to-html -o app.html\n"
 			   "  pconv to-folded | flamegraph.pl > app.svg\n\n"
 			   "'pconv COMMAND --help' describes a command, and 'pconv --version' "

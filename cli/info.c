@@ -12,7 +12,7 @@ enum {
 static const struct cli_option options[] = {
 	{ OPTION_JSON, 0, "json", NULL, "write one JSON object" },
 	{ OPTION_VERBOSE, 'v', "verbose", NULL,
-	  "list every process, and shorten no name or feature" },
+	  "add the counts of records and the header's features, and shorten nothing" },
 	{ 0 },
 };
 
@@ -42,9 +42,9 @@ const struct cli_command command_info = {
 	.name = "info",
 	.summary = "show what a recording holds and how good it is",
 	.operands = "[FILE]",
-	.description = "Shows a recording's duration, events, processes and hottest functions; how "
-		       "much of it is lost, cut or unnamed, and what to do about that; and its "
-		       "records and header features.",
+	.description = "Shows a recording's duration, events, processes and hottest functions. It "
+		       "ends with how "
+		       "much of the recording is lost, cut or unnamed, and what to do about that.",
 	.examples = "pconv info\n"
 		    "pconv info --json run.data | jq .lost_samples",
 	.options = { cli_source_options, cli_output_options, cli_salvage_options, options,

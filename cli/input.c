@@ -261,6 +261,7 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 		break;
 	case OPTION_MIN_SHARE:
 		options->shape.least_share = cli_percent(args, 100);
+		input->has_least_share = true;
 		break;
 	default:
 		parse_label(args, input);

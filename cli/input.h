@@ -14,7 +14,7 @@ extern const struct cli_option cli_prefix_options[];  /* --source-prefix */
 struct cli_input {
 	struct input_options options;
 	const char *output; /* from cli_output_options; NULL for standard output */
-	bool no_inline;
+	bool no_inline, has_least_share;
 	ARRAY(const char *) paths;
 	ARRAY(struct label) labels;
 	ARRAY(struct source_prefix) prefixes;

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/from_perf.h"
 #include "cli/help.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -28,11 +29,6 @@ static int print_version(void)
 
 static const struct cli_command *find_command(const char *name)
 {
-	static const char *const equivalents[][2] = {
-		{ "report", "info" },	     { "script", "to-json" }, { "archive", "pack" },
-		{ "flamegraph", "to-html" }, { "to-svg", "to-html" }, { "-V", "--version" },
-		{ "-v", "--version" },
-	};
 	struct suggestion suggestion = { .typed = name };
 	for (const struct cli_command *const *command = cli_commands; *command; command++) {
 		if (!strcmp((*command)->name, name))
@@ -41,11 +37,13 @@ static const struct cli_command *find_command(const char *name)
 	}
 	suggestion_offer(&suggestion, "--help");
 	suggestion_offer(&suggestion, "--version");
-	for (size_t i = 0; i < COUNT_OF(equivalents); i++)
-		if (!strcmp(name, equivalents[i][0]))
-			suggestion.best = equivalents[i][1];
+	if (!strcmp(name, "-V") || !strcmp(name, "-v"))
+		suggestion.best = "--version";
 
-	if (suggestion.best)
+	const char *instead = cli_instead_of_command(name);
+	if (instead)
+		cli_say("unknown command '%s'\n%s", name, instead);
+	else if (suggestion.best)
 		cli_say("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
 	else
 		cli_say("unknown command '%s'\nsee 'pconv --help'", name);

@@ -51,6 +51,18 @@ static bool convert(void *context, struct output *out, struct error *err)
 	return convert_to_folded(job->input, job->folded, job->base, out, err);
 }
 
+/* In perf script, these two flags choose samples. */
+static void refuse_ids_as_file(const struct cli_args *args)
+{
+	const char *next = *args->rest, *flag = args->option->name;
+	if (next && next[0] != '-' && next[0] && !next[strspn(next, "0123456789,-")] &&
+	    access(next, F_OK))
+		cli_usage_error(
+			args,
+			"--%s takes no value, and there is no file '%s'; did you mean --%ss %s?",
+			flag, next, flag, next);
+}
+
 static int run(struct cli_args *args)
 {
 	SCOPED(input) struct cli_input input = { 0 };
@@ -65,7 +77,9 @@ static int run(struct cli_args *args)
 		style->mark_inlined |= id == OPTION_INLINE;
 		style->addresses |= id == OPTION_ADDRS;
 		style->lines |= id == OPTION_SRCLINE || id == OPTION_CONTEXT;
-		if (id == OPTION_EVENT_FILTER) {
+		if (id == OPTION_PID || id == OPTION_TID) {
+			refuse_ids_as_file(args);
+		} else if (id == OPTION_EVENT_FILTER) {
 			cli_take_once(args, &input.options.filter.event);
 		} else if (id == OPTION_BASE) {
 			cli_take_once(args, &job.base);
@@ -89,7 +103,7 @@ const struct cli_command command_to_folded = {
 		"place of 'perf script | stackcollapse-perf.pl', and accepts that script's "
 		"flags.\n"
 		"The event is the first that has samples. Several recordings are merged.",
-	.examples = "pconv to-folded | flamegraph.pl > app.svg\n"
+	.examples = "pconv to-folded --short-names --min-share 0.01 | flamegraph.pl > app.svg\n"
 		    "pconv to-folded --comms worker --time +1,+2 run.data\n"
 		    "pconv to-folded --base before.data --normalize after.data",
 	.options = { cli_source_options, cli_output_options, cli_salvage_options, options,

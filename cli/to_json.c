@@ -36,7 +36,8 @@ static int run(struct cli_args *args)
 		job.lines |= id == OPTION_LINES;
 		job.records |= id == OPTION_RECORDS;
 	}
-	if (job.records && (filter_is_set(&input.options.filter) || input.options.label_count))
+	if (job.records && (filter_is_set(&input.options.filter) ||
+			    shape_is_set(&input.options.shape) || input.options.label_count))
 		cli_usage_error(args,
 				"--records shows a recording as it is, so it takes no filters or "
 				"labels; use --lines");

@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "base/text.h"
 #include "convert/features_json.h"
+#include "profile/short_name.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,16 @@ static void append_value(struct page page, const char *text)
 			shown--;
 	text_append_printable(page.out, text, shown);
 	buffer_append_text(page.out, shown < length ? "...\n" : "\n");
+}
+
+/* `before` stands on the same line, and counts for its length. */
+static void append_function(struct page page, const char *before, const char *name)
+{
+	size_t start = page.out->size;
+	text_append_printable(page.out, before, strlen(before));
+	size_t taken = MIN(page.out->size - start, LONGEST_VALUE);
+	name_append_fitted(page.out, name, page.in_full ? SIZE_MAX : LONGEST_VALUE - taken);
+	buffer_append_text(page.out, "\n");
 }
 
 static void append_overview(const struct info_facts *facts, struct buffer *out)
@@ -114,10 +125,8 @@ static void append_threads(const struct info_facts *facts, struct page page)
 			buffer_printf(page.out, "%7s  ", share_of(thread->unknown, time).text);
 		buffer_printf(page.out, "%7d  ", thread->tid);
 		name.size = 0;
-		buffer_append_text(&name, thread->comm);
-		if (thread->waits_in)
-			buffer_printf(&name, ": %s", thread->waits_in);
-		append_value(page, buffer_text(&name));
+		buffer_printf(&name, "%s%s", thread->comm, thread->waits_in ? ": " : "");
+		append_function(page, buffer_text(&name), thread->waits_in ? thread->waits_in : "");
 	}
 	page.out->failed |= name.failed;
 }
@@ -144,7 +153,7 @@ static void append_functions(const struct info_facts *facts, struct page page)
 					 event->weight)
 					.text,
 				share_of(function->waiting, event->weight).text);
-		append_value(page, function->name);
+		append_function(page, "", function->name);
 	}
 }
 
@@ -226,6 +235,10 @@ bool info_append_text(const struct info_facts *facts, bool in_full, struct buffe
 	if (info_shows_wall(facts))
 		append_threads(facts, page);
 	append_functions(facts, page);
+	if (in_full)
+		append_records(&facts->profile->census, out);
+	if (in_full && !append_features(facts->recording, page, err))
+		return false;
 
 	buffer_append_text(out, "\nDiagnosis\n");
 	size_t without_problems = out->size;
@@ -233,7 +246,5 @@ bool info_append_text(const struct info_facts *facts, bool in_full, struct buffe
 		return false;
 	if (out->size == without_problems)
 		buffer_append_text(out, "  no problems found\n");
-
-	append_records(&facts->profile->census, out);
-	return append_features(facts->recording, page, err);
+	return true;
 }

@@ -30,6 +30,8 @@ core_sources += files(
   'records_json.c',
   'records_json_bodies.c',
   'records_json_sample.c',
+  'report_json.c',
+  'report_text.c',
   'samples_json.c',
   'text_table.c',
   'thread_tree.c',

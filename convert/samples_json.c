@@ -15,7 +15,8 @@
 struct frame_text {
 	const uint8_t *text;
 	uint32_t size;
-	bool is_last; /* of its location */
+	uint32_t name; /* the shaper's */
+	bool is_last;  /* of its location */
 };
 
 /* What one worker has rendered of the locations in its stack table. */
@@ -27,6 +28,8 @@ struct json_worker {
 	struct buffer scratch;
 	const char *last_comm, *last_event;
 	struct buffer comm_and_event;
+	struct shaper shaper;	   /* without options unless stacks are shaped */
+	ARRAY(uint64_t) addresses; /* of the stack that is being shaped */
 };
 
 struct samples_json {
@@ -34,6 +37,7 @@ struct samples_json {
 	struct output *out;
 	bool has_headers, has_samples;
 	struct buffer labels;
+	unsigned matched_roles;
 
 	/* Of the recording at hand. */
 	const struct recording *recording;
@@ -127,9 +131,10 @@ void samples_json_finish(struct samples_json *json)
 {
 	if (!json->options.lines)
 		buffer_append_text(&json->out->buffer, "\n]}\n");
+	shape_warn_of_misses(json->options.shape, json->matched_roles, json->options.notifier);
 }
 
-static bool keep_frame(struct json_worker *worker, bool is_last)
+static bool keep_frame(struct json_worker *worker, uint32_t name, bool is_last)
 {
 	struct buffer *text = &worker->scratch;
 	buffer_append_text(text, "},");
@@ -138,7 +143,7 @@ static bool keep_frame(struct json_worker *worker, bool is_last)
 	return kept != NO_INDEX &&
 	       ARRAY_PUSH(&worker->frames,
 			  (struct frame_text){ worker->texts.entries.items[kept].data,
-					       (uint32_t)text->size, is_last });
+					       (uint32_t)text->size, name, is_last });
 }
 
 static void put_unnamed_function(struct buffer *out, const struct location *location)
@@ -148,6 +153,21 @@ static void put_unnamed_function(struct buffer *out, const struct location *loca
 			     location->function_address);
 	json_put_text(out, "symbol", buffer_text(&label));
 	out->failed |= label.failed;
+}
+
+/* By the name that a flame graph has for the frame. NO_INDEX when memory runs out. */
+static uint32_t name_for_shaper(struct json_worker *worker, const struct location *location,
+				const struct source_frame *frame)
+{
+	struct buffer *text = &worker->scratch;
+	text->size = 0;
+	label_append_plain(text, frame, location->kind,
+			   location->module ? module_info(location->module)->name : "",
+			   location->function_address);
+	const char *name = buffer_text(text);
+	return text->failed ? NO_INDEX
+			    : shaper_add_name(&worker->shaper, name,
+					      location_marker_name(location->kind));
 }
 
 static bool render_location(struct json_worker *worker, const struct stack_table *table,
@@ -161,9 +181,15 @@ static bool render_location(struct json_worker *worker, const struct stack_table
 		const struct source_frame *frame =
 			location->frame_count ? &table->frames.items[location->first_frame + i]
 					      : NULL;
+		const struct shape_options *shape = worker->shaper.options;
+		uint32_t name = shape ? name_for_shaper(worker, location, frame) : 0;
+		if (name == NO_INDEX)
+			return false;
 		text->size = 0;
 		buffer_append_text(text, "\"");
-		if (frame)
+		if (frame && shape && shape->shortens_names)
+			json_put_text(text, "symbol", shaper_shown_name(&worker->shaper, name));
+		else if (frame)
 			json_put_text(text, "symbol", frame->function);
 		else if (location->function_address)
 			put_unnamed_function(text, location);
@@ -179,35 +205,71 @@ static bool render_location(struct json_worker *worker, const struct stack_table
 			json_put_text(text, "file", frame->file);
 		if (frame && frame->line)
 			json_put_uint(text, "line", frame->line);
-		if (!keep_frame(worker, i + 1 == count))
+		if (!keep_frame(worker, name, i + 1 == count))
 			return false;
 	}
 	return true;
 }
 
-static void put_frames(struct buffer *out, uint64_t address, const struct frame_text *frame)
+static inline void put_frame(struct buffer *out, uint64_t address, const struct frame_text *frame)
 {
 	static const char opening[] = "{\"ip\":\"0x";
-	do {
-		uint8_t *room = buffer_reserve(out, sizeof opening + HEX_ROOM + frame->size);
-		if (!room)
-			return;
-		uint8_t *end = store_hex(mempcpy(room, opening, sizeof opening - 1), address);
-		memcpy(end, frame->text, frame->size);
-		out->size += (size_t)(end - room) + frame->size;
-	} while (!frame++->is_last);
+	uint8_t *room = buffer_reserve(out, sizeof opening + HEX_ROOM + frame->size);
+	if (!room)
+		return;
+	uint8_t *end = store_hex(mempcpy(room, opening, sizeof opening - 1), address);
+	memcpy(end, frame->text, frame->size);
+	out->size += (size_t)(end - room) + frame->size;
 }
 
 static void put_chain(const struct json_worker *worker, const struct stack_table *table,
 		      const struct resolved_sample *sample, struct buffer *out)
 {
+	const struct shaper *shaper = &worker->shaper;
 	buffer_append_text(out, ",\"callchain\":[");
+	for (size_t i = shaper->stack.count; i--;) {
+		struct shaped_frame frame = shaper->stack.items[i];
+		put_frame(out, worker->addresses.items[frame.place],
+			  &worker->frames.items[frame.part]);
+	}
 	struct frame_walk walk = frame_walk_start(table, sample);
-	while (frame_walk_next(&walk))
-		put_frames(out, walk.address,
-			   &worker->frames.items[worker->first_frame.items[walk.location]]);
-	if (!out->failed)
-		out->data[out->size - 1] = ']'; /* over the last frame's comma */
+	while (!shaper->options && frame_walk_next(&walk)) {
+		const struct frame_text *frame =
+			&worker->frames.items[worker->first_frame.items[walk.location]];
+		do
+			put_frame(out, walk.address, frame);
+		while (!frame++->is_last);
+	}
+	if (!out->failed && out->data[out->size - 1] == ',')
+		out->size--;
+	buffer_append_text(out, "]");
+}
+
+/* A frame's place is in `addresses`, and its part in `frames`. */
+static bool load_stack(struct json_worker *worker, const struct stack_table *table,
+		       const struct resolved_sample *sample)
+{
+	struct shaper *shaper = &worker->shaper;
+	shaper->stack.count = worker->addresses.count = 0;
+	for (struct frame_walk walk = frame_walk_start(table, sample); frame_walk_next(&walk);) {
+		uint32_t place = (uint32_t)worker->addresses.count;
+		uint32_t part = worker->first_frame.items[walk.location];
+		if (!ARRAY_PUSH(&worker->addresses, walk.address))
+			return false;
+		do {
+			struct shaped_frame frame = { worker->frames.items[part].name, place,
+						      part };
+			if (!ARRAY_PUSH(&shaper->stack, frame))
+				return false;
+		} while (!worker->frames.items[part++].is_last);
+	}
+	struct shaped_frame *frames = shaper->stack.items;
+	for (size_t i = 0, j = shaper->stack.count; i + 1 < j--; i++) {
+		struct shaped_frame inner = frames[i];
+		frames[i] = frames[j];
+		frames[j] = inner;
+	}
+	return true;
 }
 
 static void put_comm_and_event(struct json_worker *worker, const struct resolved_sample *sample,
@@ -233,6 +295,12 @@ static bool render_sample(const struct samples_json *json, const struct sample_g
 	struct buffer *out = group->output;
 	const struct sample *fields = &sample->record->sample;
 	const struct event *sampled = sample->record->raw.event;
+	if (worker->shaper.options && !load_stack(worker, group->table, sample))
+		return FAIL_MEMORY(err);
+	if (worker->shaper.options && !shaper_select(&worker->shaper))
+		return true;
+	if (worker->shaper.common)
+		shaper_drop_rare(&worker->shaper, sample->comm);
 	if (!json->options.lines)
 		buffer_append_text(out, ",\n");
 	buffer_append_text(out, "{\"timestamp\":");
@@ -265,6 +333,8 @@ static bool take(void *context, const struct sample_group *group, struct error *
 	if (!worker->tracepoints &&
 	    !(worker->tracepoints = tracepoints_new(json->recording, &json->notices.notifier, err)))
 		return false;
+	worker->shaper.options = shape_is_set(json->options.shape) ? json->options.shape : NULL;
+	worker->shaper.common = json->options.common;
 	const struct stack_table *table = group->table;
 	while (worker->first_frame.count < table->locations.count)
 		if (!render_location(worker, table,
@@ -279,6 +349,8 @@ static bool take(void *context, const struct sample_group *group, struct error *
 static bool put(void *context, struct bytes output, struct error *err)
 {
 	struct samples_json *json = context;
+	if (!output.size)
+		return true;
 	size_t skipped = !json->options.lines && !json->has_samples; /* the first sample's comma */
 	json->has_samples = true;
 	begin_document(json);
@@ -307,6 +379,8 @@ static void free_worker(struct json_worker *worker)
 	intern_free(&worker->texts);
 	buffer_free(&worker->scratch);
 	buffer_free(&worker->comm_and_event);
+	shaper_free(&worker->shaper);
+	free(worker->addresses.items);
 	free(worker);
 }
 
@@ -314,6 +388,7 @@ bool samples_json_end(struct samples_json *json, struct error *err)
 {
 	begin_document(json);
 	for (size_t i = 0; i < COUNT_OF(json->workers); i++) {
+		json->matched_roles |= json->workers[i] ? json->workers[i]->shaper.matched : 0;
 		free_worker(json->workers[i]);
 		json->workers[i] = NULL;
 	}

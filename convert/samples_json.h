@@ -7,6 +7,7 @@
 #include "base/notice.h"
 #include "base/output.h"
 #include "convert/label.h"
+#include "profile/shaper.h"
 #include "profile/sink.h"
 
 struct samples_json_options {
@@ -14,6 +15,8 @@ struct samples_json_options {
 	const struct label *labels;
 	size_t label_count;
 	const struct notifier *notifier;
+	const struct shape_options *shape;
+	const struct common_frames *common; /* if the shape has a least share */
 };
 
 struct samples_json;

@@ -9,6 +9,7 @@
 #include "jobs/pack.h"
 #include "jobs/pprof.h"
 #include "jobs/repair.h"
+#include "jobs/report.h"
 
 #include <stdlib.h>
 
@@ -114,6 +115,34 @@ JOB(info_as_json)
 	return info_write(input, INFO_JSON, out, err);
 }
 
+JOB(report)
+{
+	const struct report_options options = { .has_overview = true, .style = { 60, true } };
+	return report_write(input, &options, &out->buffer, err);
+}
+
+JOB(report_of_wall)
+{
+	return as_wall(report, *input, out, err);
+}
+
+JOB(report_by_line)
+{
+	const struct report_options options = { .by = RANK_BY_LINE, .as_json = true };
+	return report_write(input, &options, &out->buffer, err);
+}
+
+/* Every step of shaping but the patterns, whose matching is the C library's. */
+JOB(report_shaped_tree)
+{
+	struct input_options shaped = *input;
+	shaped.shape = (struct shape_options){ .collapses_recursion = true,
+					       .shortens_names = true,
+					       .least_share = WHOLE_SHARE / 10 };
+	const struct report_options options = { REPORT_TREE, .style = { 60 } };
+	return report_write(&shaped, &options, &out->buffer, err);
+}
+
 /* Like the command, it fails with the first fault unless it is to salvage. */
 JOB(check)
 {
@@ -148,6 +177,9 @@ JOB(pack)
 READS_NO_RECORDING(record);
 READS_NO_RECORDING(stat);
 READS_NO_RECORDING(list);
+FORMS(report, { "report", report }, { "report -e wall", report_of_wall },
+      { "report --by line --json", report_by_line },
+      { "report --tree --min-share", report_shaped_tree });
 FORMS(to_folded, { "to-folded", to_folded }, { "to-folded --base", to_folded_with_base, true });
 FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
       { "to-json --records", convert_to_records });

@@ -6,10 +6,27 @@
 #include "convert/samples_json.h"
 #include "jobs/conversion.h"
 #include "jobs/summarize.h"
+#include "profile/summary_shape.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
 
 enum {
 	RECORDS_BETWEEN_PROGRESS = 1024,
+	MOST_USUAL_FOLDED_BYTES = 100 * 1000 * 1000,
 };
+
+static void note_large_output(const struct input_options *input, const struct output *out)
+{
+	const struct shape_options *shape = &input->shape;
+	uint64_t size = out->written + out->buffer.size;
+	if (size <= MOST_USUAL_FOLDED_BYTES || (shape->shortens_names && shape->least_share))
+		return;
+	notify(input->notifier, NOTICE_NOTE,
+	       "the output has %" PRIu64 " MB, which flamegraph.pl is slow to read\n"
+	       "--short-names --min-share 0.01 leaves out what is too small to see in its graph",
+	       size / 1000000);
+}
 
 bool convert_to_folded(const struct input_options *input, struct folded_options options,
 		       const char *base, struct output *out, struct error *err)
@@ -33,6 +50,8 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 	ok = ok && (!base || summarize_base(&main_input, base, detail, &after, &before, err)) &&
 	     summarize_shape(input, (struct summary *[]){ &after, &before }, 2, err) &&
 	     folded_write(&after, base ? &before : NULL, &options, out, err);
+	if (ok)
+		note_large_output(input, out);
 	summary_free(&after);
 	summary_free(&before);
 	return ok;
@@ -55,14 +74,44 @@ static bool stream_samples(const struct input_options *input, size_t index,
 	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
 }
 
+/* A frame's share is known only at the end, so this reads all once before the samples are written.
+ */
+static bool find_common_frames(struct input_options input, struct common_frames *common,
+			       struct error *err)
+{
+	for (size_t i = 0; i < input.path_count; i++) {
+		struct stat file;
+		if (strcmp(input.paths[i], "-") != 0 &&
+		    (stat(input.paths[i], &file) || S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
+			continue;
+		error_set(err, STATUS_USAGE, NO_OFFSET,
+			  "with --min-share, to-json reads twice, and %s can be read only once",
+			  input_name(&input, i));
+		error_hint(err, "save the recording in a file first");
+		return false;
+	}
+	input.notifier = input.symbols.notifier = NULL;
+	struct summary summary = { 0 };
+	bool ok = summarize(&input, (struct summary_detail){ 0 }, &summary, err) &&
+		  summaries_find_common((struct summary *[]){ &summary }, 1, &input.shape, common,
+					err);
+	summary_free(&summary);
+	return ok;
+}
+
 bool convert_to_json(const struct input_options *input, bool lines, struct output *out,
 		     struct error *err)
 {
 	struct symbol_options symbols = input->symbols;
 	symbols.lines = symbols.inlines;
-	struct samples_json_options options = { lines, input->labels, input->label_count,
-						input->notifier };
-	struct image_cache *images = image_cache_new(&symbols, err);
+	struct common_frames common = { 0 };
+	struct samples_json_options options = {
+		lines,		 input->labels, input->label_count,
+		input->notifier, &input->shape, input->shape.least_share ? &common : NULL
+	};
+	struct image_cache *images = !options.common || find_common_frames(*input, &common, err)
+					     ? image_cache_new(&symbols, err)
+					     : NULL;
 	struct samples_json *json = images ? samples_json_new(&options, out, err) : NULL;
 	bool ok = json;
 	for (size_t i = 0, lacking_event = 0; ok && i < input->path_count; i++)
@@ -70,6 +119,7 @@ bool convert_to_json(const struct input_options *input, bool lines, struct outpu
 	if (ok)
 		samples_json_finish(json);
 	samples_json_free(json);
+	common_frames_free(&common);
 	image_cache_free(images);
 	return ok;
 }

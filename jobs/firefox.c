@@ -5,6 +5,7 @@
 #include "convert/firefox.h"
 #include "jobs/conversion.h"
 #include "jobs/summarize.h"
+#include "profile/timeline_shape.h"
 
 /* Tracepoints are not left out, since they become markers. */
 static bool note_left_out(const struct notifier *notifier, const struct timeline *timeline,
@@ -51,13 +52,16 @@ static bool convert_logged(struct input_options input, const struct firefox_opti
 	SCOPED(timeline_sink) struct timeline_sink keeping = { 0 };
 	SCOPED(timeline) struct timeline timeline = { 0 };
 	struct sink sink = timeline_sink_of(&keeping);
-	struct summary_detail detail = { .in_order = true,
+	struct summary_detail detail = { .tids = shape_is_set(&input.shape),
+					 .in_order = true,
 					 .renumberings = true,
 					 .first = wait_request_of(input.filter.event) };
 	if (!input_open(&opened, &input, input_reader_options(&input, 0), NULL, err) ||
 	    !conversion_run(&opened, detail, &sink, &profile, err) ||
 	    !input_has_chosen_event(&opened, &profile.census, err) ||
 	    !conversion_diagnose(&opened, &profile, 0, err) ||
+	    !timeline_sink_join(&keeping, &profile, &timeline.samples, err) ||
+	    !timeline_shape(&timeline.samples, &profile, &input.shape, input.notifier, err) ||
 	    !timeline_build(&timeline, &keeping, &profile, &input.filter, err) ||
 	    !note_left_out(input.notifier, &timeline, err))
 		return false;

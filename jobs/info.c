@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "convert/info_facts.h"
 #include "jobs/conversion.h"
+#include "jobs/summarize.h"
 
 enum {
 	MOST_FUNCTIONS = 10,
@@ -19,13 +20,15 @@ static bool describe(const struct input_options *input, struct notice_log *log, 
 	    !conversion_run(&opened, (struct summary_detail){ .tids = true, .in_order = true },
 			    NULL, &profile, err) ||
 	    !input_has_chosen_event(&opened, &profile.census, err) ||
-	    !notice_log_finish(log, err) || !quality_assess(&profile, ALL_EVENTS, &quality, err))
+	    !notice_log_finish(log, err) || !quality_assess(&profile, ALL_EVENTS, &quality, err) ||
+	    !summarize_shape(input, (struct summary *[]){ &profile.summary }, 1, err))
 		return false;
 
 	struct info_facts facts = { .name = opened.name,
 				    .recording = opened.recording,
 				    .is_in_pack = reader_pack(opened.reader),
-				    .is_filtered = filter_is_set(&input->filter),
+				    .is_filtered = filter_is_set(&input->filter) ||
+						   input->shape.patterns.count,
 				    .labels = input->labels,
 				    .label_count = input->label_count,
 				    .log = log,

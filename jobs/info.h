@@ -6,7 +6,7 @@
 
 enum info_form {
 	INFO_TEXT,
-	INFO_TEXT_IN_FULL, /* with no line or list shortened */
+	INFO_TEXT_IN_FULL, /* with the records and features, and no line or list shortened */
 	INFO_JSON,
 };
 

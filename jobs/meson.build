@@ -28,5 +28,6 @@ core_sources += files(
   'record/wall.c',
   'record/wall_pace.c',
   'repair.c',
+  'report.c',
   'summarize.c',
 )

@@ -72,6 +72,26 @@ void label_append_unnamed(struct buffer *out, const char *module, uint64_t funct
 	buffer_append_text(out, "]");
 }
 
+static const char *function_name(const struct source_frame *frame)
+{
+	return frame->function[0] ? frame->function : "[unknown]";
+}
+
+static const char *unnamed_in(enum location_kind kind, const char *module)
+{
+	const char *marker = location_marker_name(kind);
+	return module[0] ? module : marker ? marker : "unknown";
+}
+
+void label_append_plain(struct buffer *out, const struct source_frame *frame,
+			enum location_kind kind, const char *module, uint64_t function_address)
+{
+	if (frame)
+		append_name(out, function_name(frame), false);
+	else
+		label_append_unnamed(out, unnamed_in(kind, module), function_address);
+}
+
 /* flamegraph.pl would read "worker 3 100" as a change from 3 to 100. */
 static void hide_final_number(struct buffer *text)
 {
@@ -129,7 +149,7 @@ static uint32_t label_function(struct labelling *labelling, const struct source_
 	if (!with_line && known->key == frame->function && (uint32_t)known->number == kind)
 		return (uint32_t)(known->number >> 32);
 
-	const char *name = frame->function[0] ? frame->function : "[unknown]";
+	const char *name = function_name(frame);
 	append_text(labelling, name + (style.java && name[0] == 'L' && strchr(name, '/')));
 	if (with_line) {
 		buffer_append_text(&labelling->text, ":");
@@ -150,9 +170,8 @@ static uint32_t label_unnamed(struct labelling *labelling, const struct summary_
 	bool mapped = location->module != NO_INDEX;
 	const char *marker = location_marker_name(location->kind);
 	const char *name = mapped ? labelling->summary->modules.items[location->module].name : "";
-	if (!name[0])
-		name = marker ? marker : "unknown";
-	open_unnamed(text, name, location->function_address, labelling->labels->style.folded);
+	open_unnamed(text, unnamed_in(location->kind, name), location->function_address,
+		     labelling->labels->style.folded);
 	if (labelling->labels->style.addresses && !marker) {
 		/* An offset in a file is the same in every process. */
 		buffer_append_text(text, " <");

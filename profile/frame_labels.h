@@ -63,5 +63,9 @@ uint32_t frame_labels_add(struct frame_labels *labels, struct buffer *text, enum
 /* Appends text as part of a frame in a folded line. */
 void label_append_folded(struct buffer *out, const char *text);
 
+/* The label in the zeroed style, for a frame that is in no summary. `frame` may be NULL. */
+void label_append_plain(struct buffer *out, const struct source_frame *frame,
+			enum location_kind kind, const char *module, uint64_t function_address);
+
 /* Appends "[libz.so.1+0x5a10]". */
 void label_append_unnamed(struct buffer *out, const char *module, uint64_t function_address);

@@ -223,12 +223,19 @@ struct name_weights {
 	ARRAY(uint64_t);
 };
 
+/* Then the threads of one name count as one. */
+static bool lacks_ids(const struct ranked *ranked)
+{
+	return ranked->pid == -1 && ranked->tid == -1;
+}
+
 static bool add_thread_row(struct ranker *ranker, enum rank_by by, const struct summary_row *row,
 			   struct name_weights *names)
 {
 	const struct summary_thread *thread = &ranker->summary->threads.items[row->thread];
 	struct ranked ids = { .pid = thread->pid, .tid = by == RANK_BY_THREAD ? thread->tid : -1 };
 	buffer_append_uint(&ranker->text, pair_key(ids.pid, ids.tid), 8);
+	buffer_append_text(&ranker->text, lacks_ids(&ids) ? thread->comm : "");
 	uint32_t key = add_key(ranker, ids);
 	uint64_t name_key[] = { key, (uintptr_t)thread->comm };
 	uint32_t name = intern_add(&names->keys, name_key, sizeof name_key);
@@ -239,10 +246,10 @@ static bool add_thread_row(struct ranker *ranker, enum rank_by by, const struct 
 	add_own(ranked, ranker->summary, row);
 	/* Until the end, `total` is the weight under the name that leads. */
 	uint64_t weight = names->items[name] += row->weight;
-	if (!ranked->function || weight > ranked->total ||
-	    (weight == ranked->total && strcmp(thread->comm, ranked->function) < 0)) {
+	if (!ranked->comm || weight > ranked->total ||
+	    (weight == ranked->total && strcmp(thread->comm, ranked->comm) < 0)) {
 		ranked->total = weight;
-		ranked->function = thread->comm;
+		ranked->comm = thread->comm;
 	}
 	return true;
 }
@@ -260,13 +267,13 @@ static bool add_threads(struct ranker *ranker, enum rank_by by)
 	for (size_t i = 0; ok && i < ranker->ranking->count; i++) {
 		struct ranked *ranked = &ranker->ranking->items[i];
 		ranker->text.size = 0;
-		append_printable(ranker, ranked->function[0] ? ranked->function : "[unnamed]");
-		buffer_printf(&ranker->text, "-%d", ranked->pid);
-		if (by == RANK_BY_THREAD)
+		append_printable(ranker, ranked->comm[0] ? ranked->comm : "[unnamed]");
+		if (!lacks_ids(ranked))
+			buffer_printf(&ranker->text, "-%d", ranked->pid);
+		if (!lacks_ids(ranked) && by == RANK_BY_THREAD)
 			buffer_printf(&ranker->text, "/%d", ranked->tid);
 		ranked->name = intern_keep(&ranker->ranking->names, buffer_text(&ranker->text));
 		ranked->total = ranked->self;
-		ranked->function = NULL;
 		ok = ranked->name && !ranker->text.failed;
 	}
 	return ok;
@@ -291,6 +298,8 @@ static void add_calls(struct ranker *ranker, uint32_t index, uint32_t function,
 								: callee;
 			if (other != NO_INDEX)
 				add_once(ranker, other, index, row->weight);
+			if (direction == CALLERS && callee == function && caller == NO_INDEX)
+				ranker->ranking->without_caller += row->weight;
 			of_owner = j == owner ? other : of_owner; /* the last, in a recursion */
 		}
 	}

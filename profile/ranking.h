@@ -12,10 +12,16 @@
 enum rank_by {
 	RANK_BY_FUNCTION,
 	RANK_BY_MODULE,
-	RANK_BY_THREAD,	 /* the summary must keep tids apart */
+	RANK_BY_THREAD,	 /* by name alone, unless the summary keeps tids apart */
 	RANK_BY_PROCESS, /* or pids */
 	RANK_BY_LINE,	 /* it must have lines, and be `in_order` */
 };
+
+static inline const char *rank_subject(enum rank_by by)
+{
+	static const char *const subjects[] = { "function", "module", "thread", "process", "line" };
+	return subjects[by];
+}
 
 struct ranked {
 	const char *name; /* valid UTF-8 without control characters */
@@ -37,12 +43,15 @@ struct ranked {
 	const char *file;
 	uint32_t line;
 
-	int32_t pid, tid; /* of threads and processes */
+	/* Of threads and processes, whose `name` joins these as a folded line does. */
+	const char *comm;
+	int32_t pid, tid;
 };
 
 /* Zeroed is empty. It borrows text from the summary. */
 struct ranking {
-	ARRAY(struct ranked); /* the largest `self` first; none without samples */
+	ARRAY(struct ranked);	 /* the largest `self` first; none without samples */
+	uint64_t without_caller; /* of callers: the weight in which the function is outermost */
 	struct frame_labels labels;
 	struct intern names;
 };

@@ -75,7 +75,7 @@ struct shaped_name {
 /* One frame of the stack at hand. */
 struct shaped_frame {
 	uint32_t name;
-	uint32_t place, depth; /* the caller's own, to find the frame again */
+	uint32_t place, part; /* the caller's own, to find the frame again */
 };
 
 /* Zeroed to start with, apart from the first two. */

@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* Gives the stacks of one summary to a shaper. A frame's place is its location. */
+/* Gives the stacks of one summary to a shaper. A frame's place is its location, and its part is how
+ * deep it is inlined there. */
 struct stack_source {
 	const struct summary *summary;
 	struct shaper shaper;
@@ -199,7 +200,7 @@ static uint32_t copy_location(struct rewriting *rewriting, const struct shaped_f
 	for (uint32_t i = location.frame_count ? count : 0; i--;) {
 		struct source_frame frame =
 			summary->frames.items[location.first_frame + location.frame_count - 1 -
-					      frames[i].depth];
+					      frames[i].part];
 		if (shaper->options->shortens_names)
 			frame.function = intern_keep(rewriting->text,
 						     shaper_shown_name(shaper, frames[i].name));
@@ -207,7 +208,7 @@ static uint32_t copy_location(struct rewriting *rewriting, const struct shaped_f
 			return NO_INDEX;
 	}
 	location.frame_count = MIN(location.frame_count, count);
-	location.is_all_inlined = frames->depth;
+	location.is_all_inlined = frames->part;
 	return push_location(&rewriting->shaped, location);
 }
 
@@ -261,7 +262,7 @@ static bool store_stack(struct rewriting *rewriting, const char *comm, struct su
 	uint32_t *locations = rewriting->locations.items;
 	for (size_t first = 0, end = 1; first < count; first = end++) {
 		while (end < count && frames[end].place == frames[first].place &&
-		       frames[end].depth > frames[end - 1].depth)
+		       frames[end].part > frames[end - 1].part)
 			end++;
 		locations[kept] = add_location(rewriting, &frames[first], (uint32_t)(end - first));
 		if (locations[kept++] == NO_INDEX)
@@ -286,7 +287,7 @@ static bool rewrite_row(struct rewriting *rewriting, struct summary *summary,
 	if (!shaper_select(shaper)) {
 		summary->events.items[row->event].samples -= row->samples;
 		summary->events.items[row->event].weight -= row->weight;
-		return !watcher || watcher->see(watcher->context, row, NULL) || FAIL_MEMORY(err);
+		return true;
 	}
 	if (shaper->common)
 		shaper_drop_rare(shaper, comm);

@@ -8,7 +8,7 @@
 #include "profile/shaper.h"
 #include "profile/summary.h"
 
-/* Told what becomes of each row. `after` is NULL if it is dropped. False when memory runs out. */
+/* Told what becomes of each row that is kept. False when memory runs out. */
 struct row_watcher {
 	bool (*see)(void *context, const struct summary_row *before,
 		    const struct summary_row *after);

@@ -176,10 +176,10 @@ bool timeline_build(struct timeline *timeline, struct timeline_sink *sink,
 		    const struct profile *profile, const struct sample_filter *filter,
 		    struct error *err)
 {
-	*timeline = (struct timeline){ profile, &sink->lives };
+	timeline->profile = profile;
+	timeline->lives = &sink->lives;
 	size_t samples = 0, events = 0;
-	if (!timeline_sink_join(sink, profile, &timeline->samples, err) ||
-	    !order_samples(timeline, &sink->lives, &samples, err))
+	if (!order_samples(timeline, &sink->lives, &samples, err))
 		return false;
 	if (!order_events(timeline, filter, &events) ||
 	    !add_tracks(timeline, filter, (struct track_items){ timeline->sample_order, samples },

@@ -36,7 +36,8 @@ struct timeline {
 	struct numbered_key *sample_order, *event_order;
 };
 
-/* Takes the samples out of `sink`. Borrows that and `profile`. Drop it also after a failure. */
+/* `samples` has been filled from `sink`. Borrows that and `profile`. Drop it also after a failure.
+ */
 MUST_CHECK bool timeline_build(struct timeline *timeline, struct timeline_sink *sink,
 			       const struct profile *profile, const struct sample_filter *filter,
 			       struct error *err);

@@ -14,7 +14,7 @@ import pytest
 import perfdata as pd
 from harness import PCONV, is_sanitized, pconv
 
-CONVERTERS = ["to-folded", "to-json", "to-pprof", "to-html", "to-firefox", "info"]
+CONVERTERS = ["to-folded", "to-json", "to-pprof", "to-html", "to-firefox", "info", "report"]
 COMMANDS = [*CONVERTERS, "record", "stat", "list", "check", "repair", "pack"]
 
 
@@ -67,11 +67,46 @@ def test_help_shows_an_example(command: str) -> None:
         ("to-json --records --pids 1", "takes no filters"),
         ("info a b", "one recording"),
         ("to-firefox a b", "one recording"),
+        ("to-folded --pid 1", "did you mean --pids 1?"),
+        ("to-folded --tid 7,8 a.data", "did you mean --tids 7,8?"),
+        ("to-folded --pid=7", "use --pids LIST"),
+        ("to-folded --focus (", "is no regular expression"),
+        ("to-folded --hide=", "this one is empty"),
+        ("to-folded --min-share 101", "from 0 to 100"),
+        ("to-folded --min-share 0,5", "such as 0.5"),
+        ("to-json --records --short-names", "takes no filters"),
+        ("to-json --min-share 1 -", "can be read only once"),
+        ("report --tree --callers main", "different views"),
+        ("report --by line --tree", "different views"),
+        ("report --by file", "--by takes function"),
+        ("report --sort dso", "did you mean --by module?"),
+        ("report --by symbol", "did you mean --by function?"),
+        ("script", "pconv to-json --lines"),
+        ("top", "pconv report"),
+        ("archive", "pconv pack"),
+        ("inject --jit", "no such step is needed"),
+        ("report --stdio", "leave it out"),
+        ("report --children", "use --sort total"),
+        ("report -g", "use --tree"),
+        ("report --percent-limit 1", "use --min-share"),
+        ("to-json --pid 7", "use --pids"),
     ],
 )
 def test_wrong_usage(line: str, message: str) -> None:
     done = pconv(*line.split(), status=2)
     assert message in done.stderr.decode() and not done.stdout
+
+
+def test_a_file_may_be_named_like_a_pid(recording: Path) -> None:
+    expected = pconv("to-folded", "--pid", recording).stdout
+    recording.rename(recording.with_name("70"))
+    assert pconv("to-folded", "--pid", "70", cwd=recording.parent).stdout == expected
+
+
+@pytest.mark.parametrize("line, message", [("record -b true", "record with perf"),
+                                           ("stat --timeout 9 true", "use --duration")])
+def test_perfs_flags_for_running_a_program(line: str, message: str) -> None:
+    assert message in pconv(*line.split(), status=125).stderr.decode()
 
 
 def test_ways_to_name_the_input(recording: Path) -> None:
