@@ -2,7 +2,8 @@
 
 import platform
 import shlex
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -87,6 +88,8 @@ class Rows:
             "zstd": lambda: self.folding("zstd", "the same, compressed", 15, 1.35),
             "build": lambda: self.folding("build", "a parallel build, 300 processes", 10, 2.3),
             "dwarf": self.dwarf,
+            "report": self.reporting,
+            "svg": self.svg,
             "json": self.json,
             "firefox": self.firefox,
             "check": self.check,
@@ -170,6 +173,32 @@ class Rows:
         row.targets += [Target(INLINED, "perf script", 1), beats_release(1.3, INLINED),
                         near_release(1.6, INLINED, "memory")]
         return row
+
+    def reporting(self) -> Row:
+        recording = self.files.recording("fp")
+        ours = ["report --no-inline", "report", "report --tree", "report --by line"]
+        jobs = [*(self.pconv(each, recording) for each in ours), self.report(recording)]
+        return Row("fp.data as a report", jobs, [Target(ours[0], REPORT, 10)], is_in_release=False)
+
+    def svg(self) -> Row:
+        recording = self.files.recording("fp")
+        drawer = shutil.which("flamegraph.pl") or "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+
+        def drawing(label: str, command: Sequence[object], *steps: str, slow: bool = True) -> Job:
+            parts = [shlex.join(map(str, command)), *steps, shlex.join(["perl", drawer])]
+            shell = ["bash", "-o", "pipefail", "-c", " | ".join(parts)]
+            return Job(f"{label} | flamegraph.pl", shell, slow=slow, needs=["perl", *steps],
+                       unavailable=None if Path(drawer).exists() else "not installed")
+
+        small = self.pconv(INLINED + " --short-names --min-share 0.01", recording)
+        script = Job("perf script", ["perf", "script", "-i", recording], slow=True)
+        ours = drawing(small.label, small.command, slow=False)
+        whole = drawing(INLINED, self.pconv(INLINED, recording).command)
+        theirs = drawing(PIPELINE, script.command, "stackcollapse-perf.pl")
+        target = (Target(ours.label, script.label, 5) if theirs.missing_tools() else
+                  Target(ours.label, theirs.label, 30))
+        return Row("fp.data as an SVG", [ours, small, whole, script, theirs], [target],
+                   is_in_release=False)
 
     def json(self) -> Row:
         recording = self.files.recording("fp")

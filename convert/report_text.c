@@ -266,11 +266,11 @@ static bool draw_branches(struct page *page, struct branching *branching,
 	size_t most = !width			       ? MOST_BRANCHES
 		      : width > LEAST_NAME_COLUMNS + 8 ? (width - LEAST_NAME_COLUMNS) / 2
 						       : 4;
-	for (size_t i = 0; i < (level > most ? most - 1 : level); i++)
+	for (size_t i = 0; i < (level > most ? most - 2 : level); i++)
 		buffer_append_text(&page->line,
 				   branching->goes_on.items[i] ? "\xe2\x94\x82 " : "  ");
 	if (level > most)
-		buffer_printf(&page->line, "%-2u", level);
+		buffer_printf(&page->line, "%u ", level);
 	if (!call->is_only)
 		buffer_append_text(&page->line, call->is_last ? "\xe2\x94\x94 " : "\xe2\x94\x9c ");
 	return true;

@@ -131,7 +131,9 @@ static bool leans_on_scope(const char *part)
 /* Where the name goes on after its first scope; NULL if only the function's own name is left. */
 static const char *after_scope(const char *name, bool has_colons)
 {
-	for (const char *at = name, *end; *at && (has_colons || !strchr(" :", *at)); at = end) {
+	/* Dots after these are those of a file's name. A Java method starts with its type. */
+	const char *stops = has_colons ? "" : text_ends_with(name, ")") ? ":" : " :";
+	for (const char *at = name, *end; *at && !strchr(stops, *at); at = end) {
 		bool opens = strchr("<([{", *at);
 		if (!(end = opens ? skip_brackets(at) : at + token_length(at)))
 			break;

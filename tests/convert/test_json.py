@@ -130,8 +130,11 @@ def test_info_diagnoses_a_recording(tmp_path: Path) -> None:
     assert {"lost", "cut", "unknown_records"} <= {p["name"] for p in facts["problems"]}
 
     text = " ".join(pconv("info", *arguments).stdout.decode().split())
-    for part in "duration 2.000 s", "60.0% 90.0% walk", "5 of 8 samples", "(-m)", "hostname box":
+    for part in "duration 2.000 s", "60.0% 90.0% walk", "5 of 8 samples", "(-m)":
         assert part in text
+    in_full = " ".join(pconv("info", "-v", *arguments).stdout.decode().split())
+    for part in "hostname box", "3 SAMPLE":
+        assert part in in_full.partition("Diagnosis")[0] and part not in text
 
 
 def test_info_shows_the_counts_of_perf_stat(tmp_path: Path) -> None:

@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from browser import Browser, start_browser, wait_for
 from harness import CORPUS, ROOT, compile_program, folded, need_feature, need_tool, pconv, run
 from named_stacks import APP_BUILD_ID, NamedStacks
+from reports import weigh_functions
 
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
 
@@ -53,20 +53,17 @@ def corpus_inputs(name: str) -> list[object]:
     return [CORPUS / "recordings" / f"perf-{name}.data", "--symfs", CORPUS / "symfs"]
 
 
-def weigh_functions(stacks: dict[str, int]) -> dict[str, tuple[int, int]]:
-    own: Counter[str] = Counter()
-    total: Counter[str] = Counter()
-    for stack, weight in stacks.items():
-        frames = stack.split(";")[1:]
-        own[frames[-1]] += weight
-        total.update(dict.fromkeys(frames, weight))
-    return {name: (own[name], total[name]) for name in total}
-
-
 @pytest.mark.parametrize("name", ["fp", "plain", "dwarf", "cxx", "processes", "group"])
 def test_top_equals_the_folded_stacks(tmp_path: Path, name: str) -> None:
     expected = weigh_functions(folded(*corpus_inputs(name)))
     assert expected and top(convert(tmp_path, *corpus_inputs(name))) == expected
+
+
+@pytest.mark.parametrize("flags",
+                         ["--show alpha|leaf", "--focus beta --hide main", "--min-share 20"])
+def test_shaped_stacks_equal_the_folded_ones(tmp_path: Path, flags: str) -> None:
+    arguments = [*corpus_inputs("fp"), *flags.split()]
+    assert top(convert(tmp_path, *arguments)) == weigh_functions(folded(*arguments))
 
 
 def test_a_value_for_each_event(stacks: NamedStacks) -> None:

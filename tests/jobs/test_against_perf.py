@@ -22,6 +22,7 @@ from harness import (
     FRAME_POINTERS, PCONV, ROOT, compile_program, folded, need_feature, need_tool, pconv,
     perf_record, run,
 )
+from reports import report
 
 WORKLOADS = ROOT / "bench" / "workloads"
 ACCESS = [] if os.geteuid() == 0 else ["--user-callchains"]
@@ -214,3 +215,31 @@ def test_json_is_a_superset_of_perfs(stacks_recording: Path, tmp_path: Path) -> 
     assert_contains(ours, theirs, "")
     assert sum("symbol" in sample["callchain"][0] for sample in ours["samples"]) > 100
     assert all({"event", "period"} <= sample.keys() for sample in ours["samples"])
+
+
+def perfs_report(recording: Path, keys: str) -> list[list[str]]:
+    text = run("perf", "report", "-i", recording, "--stdio", "--no-children", "--no-inline", "-g",
+               "none", "-t", "\1", "-F", f"period,{keys}").stdout.decode()
+    return [[field.strip() for field in line.split("\1")] for line in text.splitlines()
+            if "\1" in line and not line.startswith("#")]
+
+
+def test_report_agrees_with_perfs(recording: Path) -> None:
+    def own_weights(*flags: str) -> Counter[str]:
+        rows = report(recording, "--no-inline", *flags)
+        return +Counter({name: own for name, (own, _) in rows.items()})
+
+    modules: Counter[str] = Counter()
+    for period, module in perfs_report(recording, "dso"):
+        modules[module] += int(period)
+    assert own_weights("--by", "module") == modules
+
+    # test_every_sample_and_frame() looks into the names that differ: aliases, and those of PLTs.
+    functions: Counter[str] = Counter()
+    for period, symbol in perfs_report(recording, "sym"):
+        functions[symbol[len("[.] "):]] += int(period)
+    ours = own_weights()
+    shared = {name for name in ours.keys() & functions.keys() if not name.endswith("@plt")}
+    assert len(shared) > 10
+    assert {name: ours[name] for name in shared} == {name: functions[name] for name in shared}
+    assert ours.total() == functions.total()

@@ -1,0 +1,79 @@
+"""Every view gives the page faults of a program that is known to cause exactly so many."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, compile_program, folded, need_feature, need_recording, pconv
+from recorder import record
+from reports import report, weigh_functions
+
+SOURCE = ROOT / "tests/programs/known_faults.cc"
+OURS = ["--focus", "^measured$", "--hide", "^(_|main$|\\[|call_|measured$)"]
+SHAPES = {
+    "": {
+        "work;fill<char>;touch": 10,
+        "work;fill<int>;touch": 40,
+        "work;descend;tidy;touch": 7,
+        "work;descend;descend;tidy;touch": 7,
+        "work;descend;descend;descend;tidy;touch": 7,
+        "work;descend;descend;descend;touch": 300,
+        "work;touch": 29,
+    },
+    "--no-inline --short-names": {
+        "work": 29, "work;fill<…>": 50, "work;descend": 7, "work;descend;descend": 7,
+        "work;descend;descend;descend": 307,
+    },
+    "--hide ^touch$ --collapse-recursion --ignore char": {
+        "work": 29, "work;fill<int>": 40, "work;descend": 300, "work;descend;tidy": 21,
+    },
+    "--show ^(work|tidy|touch)$": {"work;touch": 379, "work;tidy;touch": 21},
+    "--min-share 10": {
+        "work": 39, "work;fill<int>;touch": 40, "work;descend": 7, "work;descend;descend": 7,
+        "work;descend;descend;descend": 7, "work;descend;descend;descend;touch": 300,
+    },
+}
+
+
+def record_with_growth(folder: Path, pages: int) -> Path:
+    need_recording()
+    need_feature("libdw", "libiberty")
+    program = compile_program(folder / "faults", SOURCE, "-O1", "-g", f"-DGROWTH={pages}",
+                              compiler="g++")
+    output = folder / f"{pages}.data"
+    assert not record(output, "-e", "page-faults:u", "-c", 1, "-m", "16M", "--", program).lost
+    return output
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory: pytest.TempPathFactory) -> tuple[Path, Path]:
+    """The program is rebuilt in between, so the first has only its stored names."""
+    folder = tmp_path_factory.mktemp("faults")
+    return record_with_growth(folder, 129), record_with_growth(folder, 29)
+
+
+def expected_stacks(shape: str) -> dict[str, int]:
+    return {f"faults;{stack}": count for stack, count in SHAPES[shape].items()}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_terminals_views(recordings: tuple[Path, Path], shape: str) -> None:
+    arguments = [recordings[1], *OURS, *shape.split()]
+    functions = weigh_functions(expected_stacks(shape))
+    assert folded(*arguments) == expected_stacks(shape)
+    assert report(*arguments) == functions
+
+
+def test_a_hidden_function_leaves_those_inlined_into_it(recordings: tuple[Path, Path]) -> None:
+    assert folded(recordings[1], *OURS, "--hide", "descend|fill", "--inline") == {
+        "faults;work;touch_[i]": 379, "faults;work;tidy_[i];touch_[i]": 21}
+
+
+def test_the_line_that_faults(recordings: tuple[Path, Path]) -> None:
+    lines = SOURCE.read_text().splitlines()
+    number = 1 + next(i for i, line in enumerate(lines) if "the line that faults" in line)
+    for recording, count in zip(recordings, (500, 400)):
+        done = pconv("report", recording, *OURS, "--by", "line", "--json")
+        rows = json.loads(done.stdout)["rows"]
+        assert (rows[0]["name"], rows[0]["self"]) == (f"{SOURCE.name}:{number}", count)
