@@ -67,7 +67,7 @@ static bool analyse(struct report *report, const struct notifier *notifier, stru
 	if (options->by == RANK_BY_LINE)
 		warn_unless_lines(&report->rows, notifier);
 	return !options->has_overview ||
-	       (ranking_make(&report->modules, summary, RANK_BY_MODULE, err) &&
+	       (ranking_make_without_totals(&report->modules, summary, RANK_BY_MODULE, err) &&
 		ranking_make(&report->threads, summary, RANK_BY_THREAD, err));
 }
 

@@ -153,6 +153,8 @@ static void add_own(struct ranked *ranked, const struct summary *summary,
 {
 	ranked->self += row->weight;
 	ranked->self_samples += row->samples;
+	if (!summary->events.items[0].holds_waits)
+		return;
 	ranked->waiting += row_is_wait(summary, row) ? row->weight : 0;
 	if (summary->locations.items[row->leaf].kind == LOCATION_UNKNOWN_STATE)
 		ranked->unknown += row->weight;
@@ -165,30 +167,10 @@ static void add_once(struct ranker *ranker, uint32_t key, uint32_t stack, uint64
 	ranker->seen_in[key] = stack + 1;
 }
 
-static void add_leaf(struct ranker *ranker, const struct summary_row *row)
-{
-	const uint32_t *start = &ranker->labels.starts[row->leaf];
-	for (uint32_t i = start[0]; i < start[1]; i++) {
-		uint32_t key = ranker->keys[i], earlier = start[0];
-		while (ranker->keys[earlier] != key)
-			earlier++;
-		if (earlier == i && ranker->seen_in[key] != row->callers + 1)
-			ranker->ranking->items[key].total += row->weight;
-	}
-}
-
-/* Rows that share their callers are counted together, so that each list is walked once. */
-struct row_chain {
-	uint64_t weight;
-	uint32_t first_plus_one;
-};
-
-static bool add_stacks(struct ranker *ranker, const char **owners)
+static void add_owners(struct ranker *ranker, const char **owners)
 {
 	const struct summary *summary = ranker->summary;
-	struct row_chain *chains = array_new_table(summary->callers.count + 1, sizeof *chains);
-	uint32_t *next = chains ? array_new_table(summary->rows.count + 1, sizeof *next) : NULL;
-	for (uint32_t i = 0; next && i < summary->rows.count; i++) {
+	for (size_t i = 0; i < summary->rows.count; i++) {
 		const struct summary_row *row = &summary->rows.items[i];
 		if (row->event)
 			continue;
@@ -196,32 +178,66 @@ static bool add_stacks(struct ranker *ranker, const char **owners)
 		add_own(owner, summary, row);
 		if (owners)
 			owners[i] = owner->name;
-		struct row_chain *chain = &chains[row->callers];
-		next[i] = chain->first_plus_one;
-		*chain = (struct row_chain){ chain->weight + row->weight, i + 1 };
 	}
-	for (uint32_t i = 0; next && i < summary->callers.count; i++) {
-		struct location_list callers = summary->callers.items[i];
-		for (size_t j = 0; chains[i].first_plus_one && j < callers.count; j++) {
-			const uint32_t *start = &ranker->labels.starts[callers.items[j]];
-			for (uint32_t k = start[0]; k < start[1]; k++)
-				add_once(ranker, ranker->keys[k], i, chains[i].weight);
-		}
-		for (uint32_t row = chains[i].first_plus_one; row; row = next[row - 1])
-			add_leaf(ranker, &summary->rows.items[row - 1]);
+}
+
+struct __attribute__((packed, aligned(4))) weighed_leaf {
+	uint64_t weight;
+	uint32_t location;
+};
+
+static void add_leaf(struct ranker *ranker, struct weighed_leaf leaf, uint32_t callers)
+{
+	const uint32_t *start = &ranker->labels.starts[leaf.location];
+	for (uint32_t i = start[0]; i < start[1]; i++) {
+		uint32_t key = ranker->keys[i], earlier = start[0];
+		while (ranker->keys[earlier] != key)
+			earlier++;
+		if (earlier == i && ranker->seen_in[key] != callers + 1)
+			ranker->ranking->items[key].total += leaf.weight;
 	}
-	bool ok = next;
-	free(chains);
-	free(next);
+}
+
+static void add_family(struct ranker *ranker, uint32_t callers, const struct weighed_leaf *leaves,
+		       size_t count)
+{
+	struct location_list list = ranker->summary->callers.items[callers];
+	uint64_t weight = 0;
+	for (size_t i = 0; i < count; i++)
+		weight += leaves[i].weight;
+	for (size_t i = 0; count && i < list.count; i++) {
+		const uint32_t *start = &ranker->labels.starts[list.items[i]];
+		for (uint32_t j = start[0], end = start[1]; j < end; j++)
+			add_once(ranker, ranker->keys[j], callers, weight);
+	}
+	for (size_t i = 0; i < count; i++)
+		add_leaf(ranker, leaves[i], callers);
+}
+
+/* Rows are sorted by their callers, so that each list of those is walked once. */
+static bool add_totals(struct ranker *ranker)
+{
+	const struct summary *summary = ranker->summary;
+	const struct summary_row *rows = summary->rows.items;
+	uint32_t *ends = array_new_table(summary->callers.count + 1, sizeof *ends);
+	struct weighed_leaf *leaves = array_new_table(summary->rows.count, sizeof *leaves);
+	bool ok = ends && leaves;
+	for (size_t i = 0; ok && i < summary->rows.count; i++)
+		ends[rows[i].callers + 1] += !rows[i].event;
+	for (size_t i = 1; ok && i < summary->callers.count; i++)
+		ends[i] += ends[i - 1];
+	for (size_t i = 0; ok && i < summary->rows.count; i++)
+		if (!rows[i].event)
+			leaves[ends[rows[i].callers]++] =
+				(struct weighed_leaf){ rows[i].weight, rows[i].leaf };
+	for (uint32_t i = 0, first = 0; ok && i < summary->callers.count; first = ends[i++])
+		add_family(ranker, i, leaves + first, ends[i] - first);
+	free(ends);
+	free(leaves);
 	return ok;
 }
 
 /* Threads and processes. Each goes by the name under which it has most weight. */
-
-struct name_weights {
-	struct intern keys;
-	ARRAY(uint64_t);
-};
 
 /* Then the threads of one name count as one. */
 static bool lacks_ids(const struct ranked *ranked)
@@ -229,26 +245,25 @@ static bool lacks_ids(const struct ranked *ranked)
 	return ranked->pid == -1 && ranked->tid == -1;
 }
 
-static bool add_thread_row(struct ranker *ranker, enum rank_by by, const struct summary_row *row,
-			   struct name_weights *names)
+/* `part` has the weights of one of the summary's threads: an id under one name. */
+static bool add_thread(struct ranker *ranker, enum rank_by by, const struct summary_thread *thread,
+		       const struct ranked *part)
 {
-	const struct summary_thread *thread = &ranker->summary->threads.items[row->thread];
 	struct ranked ids = { .pid = thread->pid, .tid = by == RANK_BY_THREAD ? thread->tid : -1 };
 	buffer_append_uint(&ranker->text, pair_key(ids.pid, ids.tid), 8);
 	buffer_append_text(&ranker->text, lacks_ids(&ids) ? thread->comm : "");
 	uint32_t key = add_key(ranker, ids);
-	uint64_t name_key[] = { key, (uintptr_t)thread->comm };
-	uint32_t name = intern_add(&names->keys, name_key, sizeof name_key);
-	if (key == NO_INDEX || (name == names->count && !ARRAY_PUSH(names, 0)) ||
-	    name >= names->count)
+	if (key >= ranker->ranking->count)
 		return false;
 	struct ranked *ranked = &ranker->ranking->items[key];
-	add_own(ranked, ranker->summary, row);
+	ranked->self += part->self;
+	ranked->self_samples += part->self_samples;
+	ranked->waiting += part->waiting;
+	ranked->unknown += part->unknown;
 	/* Until the end, `total` is the weight under the name that leads. */
-	uint64_t weight = names->items[name] += row->weight;
-	if (!ranked->comm || weight > ranked->total ||
-	    (weight == ranked->total && strcmp(thread->comm, ranked->comm) < 0)) {
-		ranked->total = weight;
+	if (!ranked->comm || part->self > ranked->total ||
+	    (part->self == ranked->total && strcmp(thread->comm, ranked->comm) < 0)) {
+		ranked->total = part->self;
 		ranked->comm = thread->comm;
 	}
 	return true;
@@ -257,13 +272,15 @@ static bool add_thread_row(struct ranker *ranker, enum rank_by by, const struct 
 static bool add_threads(struct ranker *ranker, enum rank_by by)
 {
 	const struct summary *summary = ranker->summary;
-	struct name_weights names = { 0 };
-	bool ok = true;
+	struct ranked *parts = calloc(summary->threads.count, sizeof *parts);
+	bool ok = parts;
 	for (size_t i = 0; ok && i < summary->rows.count; i++)
-		ok = summary->rows.items[i].event ||
-		     add_thread_row(ranker, by, &summary->rows.items[i], &names);
-	intern_free(&names.keys);
-	free(names.items);
+		if (!summary->rows.items[i].event)
+			add_own(&parts[summary->rows.items[i].thread], summary,
+				&summary->rows.items[i]);
+	for (size_t i = 0; ok && i < summary->threads.count; i++)
+		ok = add_thread(ranker, by, &summary->threads.items[i], &parts[i]);
+	free(parts);
 	for (size_t i = 0; ok && i < ranker->ranking->count; i++) {
 		struct ranked *ranked = &ranker->ranking->items[i];
 		ranker->text.size = 0;
@@ -347,28 +364,36 @@ void ranking_sort_by_total(struct ranking *ranking)
 }
 
 static bool rank(struct ranking *ranking, const struct summary *summary, enum rank_by by,
-		 const char **owners, struct error *err)
+		 bool has_totals, const char **owners, struct error *err)
 {
 	SCOPED(ranker) struct ranker ranker = { ranking, summary };
 	if (!summary->rows.count)
 		return true;
 	if (by == RANK_BY_THREAD || by == RANK_BY_PROCESS)
 		return (add_threads(&ranker, by) || FAIL_MEMORY(err)) && finish(ranking);
-	return key_locations(&ranker, by, err) &&
-	       (add_stacks(&ranker, owners) || FAIL_MEMORY(err)) && finish(ranking);
+	if (!key_locations(&ranker, by, err))
+		return false;
+	add_owners(&ranker, owners);
+	return (!has_totals || add_totals(&ranker) || FAIL_MEMORY(err)) && finish(ranking);
+}
+
+bool ranking_make_without_totals(struct ranking *ranking, const struct summary *summary,
+				 enum rank_by by, struct error *err)
+{
+	return rank(ranking, summary, by, false, NULL, err);
 }
 
 bool ranking_make(struct ranking *ranking, const struct summary *summary, enum rank_by by,
 		  struct error *err)
 {
-	return rank(ranking, summary, by, NULL, err);
+	return rank(ranking, summary, by, true, NULL, err);
 }
 
 bool ranking_make_with_owners(struct ranking *ranking, const struct summary *summary,
 			      const char **owners, struct error *err)
 {
 	ranking->labels.style.folded = true;
-	return rank(ranking, summary, RANK_BY_FUNCTION, owners, err);
+	return rank(ranking, summary, RANK_BY_FUNCTION, true, owners, err);
 }
 
 bool ranking_make_of_calls(struct ranking *ranking, const struct summary *summary,

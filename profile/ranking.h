@@ -13,7 +13,7 @@ enum rank_by {
 	RANK_BY_FUNCTION,
 	RANK_BY_MODULE,
 	RANK_BY_THREAD,	 /* by name alone, unless the summary keeps tids apart */
-	RANK_BY_PROCESS, /* or pids */
+	RANK_BY_PROCESS, /* the summary keeps pids apart, but not tids */
 	RANK_BY_LINE,	 /* it must have lines, and be `in_order` */
 };
 
@@ -59,9 +59,13 @@ struct ranking {
 /* Also for SCOPED(ranking). */
 void drop_ranking(struct ranking *ranking);
 
-/* In all three, `ranking` starts zeroed; drop it also after a failure. */
+/* In all of these, `ranking` starts zeroed; drop it also after a failure. */
 MUST_CHECK bool ranking_make(struct ranking *ranking, const struct summary *summary,
 			     enum rank_by by, struct error *err);
+
+/* Quicker, as it looks at no callers. */
+MUST_CHECK bool ranking_make_without_totals(struct ranking *ranking, const struct summary *summary,
+					    enum rank_by by, struct error *err);
 
 /*
  * By function, with names as folded lines spell them. `owners` gets, for each of the summary's

@@ -45,9 +45,11 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 bool row_is_wait(const struct summary *summary, const struct summary_row *row)
 {
 	const struct summary_event *event = &summary->events.items[row->event];
+	if (!event->holds_waits)
+		return false;
 	enum location_kind leaf = summary->locations.items[row->leaf].kind;
 	return leaf == LOCATION_BLOCKED || leaf == LOCATION_PREEMPTED ||
-	       (event->holds_waits && !strcmp(event->name, WAITS_EVENT_NAME));
+	       !strcmp(event->name, WAITS_EVENT_NAME);
 }
 
 bool frame_only_waits(const struct summary *summary, const struct summary_location *location,
