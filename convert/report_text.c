@@ -127,7 +127,9 @@ static void append_rest(struct page *page, size_t shown)
 	if (shown == report->rows.count)
 		return;
 	buffer_printf(&page->line, "and %s more", count_of(report->rows.count - shown).text);
-	if (report->options->view == REPORT_TABLE)
+	if (report->options->view == REPORT_TABLE && !rest)
+		buffer_append_text(&page->line, ", with no self weight");
+	else if (report->options->view == REPORT_TABLE)
 		buffer_printf(&page->line, ", with %s in all",
 			      share_of(rest, page->event->weight).text);
 	buffer_append_text(&page->line, " (--limit 0 shows them)");

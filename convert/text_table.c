@@ -148,7 +148,7 @@ void text_table_write(const struct text_table *table, struct text_style style, s
 			widths[i] = MAX(widths[i], columns);
 		}
 		enum column_kind kind = table->columns[i].kind;
-		size_t most = kind == COLUMN_TEXT ? style.width / 5 : left;
+		size_t most = kind == COLUMN_TEXT ? style.width / 4 : left;
 		if (style.width && kind != COLUMN_NUMBER && kind != COLUMN_WHOLE)
 			widths[i] = MIN(widths[i], MAX(most, LEAST_TEXT_COLUMNS));
 		left -= MIN(left, widths[i] + GAP);

@@ -38,9 +38,10 @@ void text_append_wrapped(struct buffer *out, struct text_style style, enum tint 
 enum column_kind {
 	COLUMN_NUMBER, /* to the right, and never shortened */
 	COLUMN_WHOLE,  /* to the left, and never shortened */
-	COLUMN_TEXT, /* to the left. It loses its end if it would take over a fifth of the width */
-	COLUMN_NAME, /* the last, with the room that is left: see name_append_fitted() */
-	COLUMN_REST, /* the same for other text, which loses its end */
+	COLUMN_TEXT,   /* to the left. It loses its end if it would take over a quarter of the width
+			*/
+	COLUMN_NAME,   /* the last, with the room that is left: see name_append_fitted() */
+	COLUMN_REST,   /* the same for other text, which loses its end */
 };
 
 struct text_column {

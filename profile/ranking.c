@@ -337,7 +337,9 @@ static int by_name(const struct ranked *a, const struct ranked *b)
 static int largest_self_first(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;
-	return a->self != b->self ? (a->self > b->self ? -1 : 1) : by_name(a, b);
+	if (a->self != b->self)
+		return a->self > b->self ? -1 : 1;
+	return a->self || a->total == b->total ? by_name(a, b) : a->total > b->total ? -1 : 1;
 }
 
 static int largest_total_first(const void *left, const void *right)

@@ -8,11 +8,12 @@ import re
 import struct
 import subprocess
 import termios
+import textwrap
 from pathlib import Path
 
 import pytest
 
-from harness import CORPUS, PCONV, folded, need_feature, pconv
+from harness import CORPUS, PCONV, ROOT, folded, need_feature, pconv
 from named_stacks import NamedStacks
 from reports import report, weigh_functions
 from scheduled_stacks import MS, ScheduledStacks
@@ -56,7 +57,7 @@ def test_functions_and_modules(recording: list[object]) -> None:
     assert (whole["event"], whole["total"]) == ("cycles", 1000)
     assert list(report(*recording).items()) == [
         ("[app]", (351, 351)), ("alloc", (305, 605)), ("sys_brk", (300, 300)), ("parse", (40, 540)),
-        ("tiny", (4, 4)), ("emit", (0, 451)), ("main", (0, 995))]
+        ("tiny", (4, 4)), ("main", (0, 995)), ("emit", (0, 451))]
     assert list(report(*recording, "--sort", "total", "--limit", 2)) == ["main", "alloc"]
     assert report(*recording, "--by", "module") == {
         "app": (351, 351), "perf-70.map": (349, 1000), "[kernel.kallsyms]": (300, 300)}
@@ -113,6 +114,16 @@ def test_threads_and_processes(tmp_path: Path) -> None:
 def test_real_recordings_agree_with_their_folded_stacks(name: str) -> None:
     arguments = [CORPUS / f"recordings/perf-{name}.data", "--symfs", CORPUS / "symfs"]
     assert report(*arguments) == weigh_functions(folded(*arguments, "--split-unnamed"))
+
+
+@pytest.mark.parametrize("page", ["report.md", "commands.md"])
+def test_the_manual_shows_what_its_commands_print(page: str) -> None:
+    examples = re.findall(r"^    \$ pconv (.*)\n((?:    .*\n|\n(?=    ))*)",
+                          (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    assert examples
+    for command, shown in examples:
+        printed = pconv(*command.split(), cwd=ROOT, env=PLAIN).stdout.decode()
+        assert printed == textwrap.dedent(shown)
 
 
 def test_lines_agree_with_folded_stacks() -> None:
