@@ -257,8 +257,8 @@ struct branching {
 static bool draw_branches(struct page *page, struct branching *branching,
 			  const struct hot_call *call)
 {
-	uint32_t level = call->depth ? branching->levels.items[call->depth - 1] : 0;
-	branching->levels.count = call->depth;
+	size_t depth = branching->levels.count = MIN(call->depth, branching->levels.count);
+	uint32_t level = depth ? branching->levels.items[depth - 1] : 0;
 	branching->goes_on.count = level;
 	if (!ARRAY_PUSH(&branching->levels, level + !call->is_only) ||
 	    !ARRAY_PUSH(&branching->goes_on, !call->is_last))

@@ -34,6 +34,7 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 	struct input_options main_input = *input;
 	main_input.symbols.lines = options.style.lines;
 	main_input.is_one_of_several = base;
+	main_input.shape.weighs_samples = options.count_samples;
 	options.jobs = input_jobs(input);
 	options.labels = input->labels;
 	options.label_count = input->label_count;
@@ -48,7 +49,7 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 		notify(input->notifier, NOTICE_WARNING,
 		       "--weight samples counts a wait as one, however long it is");
 	ok = ok && (!base || summarize_base(&main_input, base, detail, &after, &before, err)) &&
-	     summarize_shape(input, (struct summary *[]){ &after, &before }, 2, err) &&
+	     summarize_shape(&main_input, (struct summary *[]){ &after, &before }, 2, err) &&
 	     folded_write(&after, base ? &before : NULL, &options, out, err);
 	if (ok)
 		note_large_output(input, out);

@@ -1,6 +1,5 @@
 #include "profile/ranking.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "profile/waiters.h"
 
@@ -21,14 +20,6 @@ void drop_ranking(struct ranking *ranking)
 	free(ranking->items);
 	frame_labels_free(&ranking->labels);
 	intern_free(&ranking->names);
-}
-
-static void drop_ranker(struct ranker *ranker)
-{
-	location_labels_free(&ranker->labels);
-	free(ranker->keys);
-	free(ranker->seen_in);
-	buffer_free(&ranker->text);
 }
 
 /* Keys. Each function gives NO_INDEX when memory runs out. */
@@ -348,15 +339,21 @@ static int largest_total_first(const void *left, const void *right)
 	return a->total != b->total ? (a->total > b->total ? -1 : 1) : largest_self_first(a, b);
 }
 
-static bool finish(struct ranking *ranking)
+/* Frees the ranker, and passes `ok` on. */
+static bool finish(struct ranker *ranker, bool ok)
 {
+	struct ranking *ranking = ranker->ranking;
 	size_t kept = 0;
-	for (size_t i = 0; i < ranking->count; i++)
+	for (size_t i = 0; ok && i < ranking->count; i++)
 		if (ranking->items[i].total || ranking->items[i].self_samples)
 			ranking->items[kept++] = ranking->items[i];
 	if ((ranking->count = kept))
 		qsort(ranking->items, kept, sizeof *ranking->items, largest_self_first);
-	return true;
+	location_labels_free(&ranker->labels);
+	free(ranker->keys);
+	free(ranker->seen_in);
+	buffer_free(&ranker->text);
+	return ok;
 }
 
 void ranking_sort_by_total(struct ranking *ranking)
@@ -368,15 +365,15 @@ void ranking_sort_by_total(struct ranking *ranking)
 static bool rank(struct ranking *ranking, const struct summary *summary, enum rank_by by,
 		 bool has_totals, const char **owners, struct error *err)
 {
-	SCOPED(ranker) struct ranker ranker = { ranking, summary };
-	if (!summary->rows.count)
-		return true;
-	if (by == RANK_BY_THREAD || by == RANK_BY_PROCESS)
-		return (add_threads(&ranker, by) || FAIL_MEMORY(err)) && finish(ranking);
-	if (!key_locations(&ranker, by, err))
-		return false;
-	add_owners(&ranker, owners);
-	return (!has_totals || add_totals(&ranker) || FAIL_MEMORY(err)) && finish(ranking);
+	struct ranker ranker = { ranking, summary };
+	bool ok = true;
+	if (summary->rows.count && (by == RANK_BY_THREAD || by == RANK_BY_PROCESS)) {
+		ok = add_threads(&ranker, by) || FAIL_MEMORY(err);
+	} else if (summary->rows.count && (ok = key_locations(&ranker, by, err))) {
+		add_owners(&ranker, owners);
+		ok = !has_totals || add_totals(&ranker) || FAIL_MEMORY(err);
+	}
+	return finish(&ranker, ok);
 }
 
 bool ranking_make_without_totals(struct ranking *ranking, const struct summary *summary,
@@ -401,14 +398,11 @@ bool ranking_make_with_owners(struct ranking *ranking, const struct summary *sum
 bool ranking_make_of_calls(struct ranking *ranking, const struct summary *summary,
 			   const char *function, enum call_direction direction, struct error *err)
 {
-	SCOPED(ranker) struct ranker ranker = { ranking, summary };
-	if (!summary->rows.count)
-		return true;
-	if (!key_locations(&ranker, RANK_BY_FUNCTION, err))
-		return false;
+	struct ranker ranker = { ranking, summary };
+	bool ok = !summary->rows.count || key_locations(&ranker, RANK_BY_FUNCTION, err);
 	uint32_t key = intern_find(&ranking->labels.keys, function, strlen(function));
-	for (uint32_t i = 0; key != NO_INDEX && i < summary->rows.count; i++)
+	for (uint32_t i = 0; ok && key != NO_INDEX && i < summary->rows.count; i++)
 		if (!summary->rows.items[i].event)
 			add_calls(&ranker, i, key, direction);
-	return finish(ranking);
+	return finish(&ranker, ok);
 }

@@ -38,6 +38,7 @@ struct shape_options {
 	bool collapses_recursion;
 	bool shortens_names;
 	uint64_t least_share; /* of a frame in the call tree under its thread's name */
+	bool weighs_samples;  /* that share is of their number, not of their periods */
 };
 
 void shape_options_free(struct shape_options *options);

@@ -95,7 +95,7 @@ static bool weigh_stack(struct weighing *weighing, struct shaper *shaper, const 
 			*common = intern_add_text(names, shaper_shown_name(shaper, name));
 		ok = *common != NO_INDEX && descend(weighing, &node, *common);
 	}
-	if (ok)
+	if (ok && node < weighing->nodes.count)
 		weighing->nodes.items[node].weight += weight;
 	return ok;
 }
@@ -134,9 +134,10 @@ static bool weigh_summary(struct weighing *weighing, const struct summary *summa
 	for (size_t i = 0; ok && i < summary->rows.count; i++) {
 		const struct summary_row *row = &summary->rows.items[order[i].number];
 		if ((ok = load_stack(&source, row)) && shaper_select(&source.shaper)) {
-			whole += row->weight;
+			uint64_t weight = options->weighs_samples ? row->samples : row->weight;
+			whole += weight;
 			ok = weigh_stack(weighing, &source.shaper,
-					 summary->threads.items[row->thread].comm, row->weight);
+					 summary->threads.items[row->thread].comm, weight);
 		}
 		if (ok && (i + 1 == summary->rows.count || order[i + 1].key != order[i].key)) {
 			mark_common(weighing, whole, options->least_share);

@@ -127,8 +127,9 @@ def test_exactly_the_least_share_stays(tmp_path: Path) -> None:
     stacks = NamedStacks(tmp_path)
     for stack, period in ("main;a", 7), ("main;b", 6), ("main", 9987):
         stacks.add(stack, period)
-    assert folded(stacks.write(), *stacks.options, "--min-share", "0.07") == {
-        "app;main;a": 7, "app;main": 9993}
+    arguments = [stacks.write(), *stacks.options, "--min-share", "0.07"]
+    assert folded(*arguments) == {"app;main;a": 7, "app;main": 9993}
+    assert folded(*arguments, "--weight", "samples")["app;main;b"] == 1
 
 
 def test_a_frame_that_is_large_on_one_side_stays_on_both(tmp_path: Path) -> None:
