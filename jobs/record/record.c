@@ -14,7 +14,7 @@
 #define NEVER UINT64_MAX
 
 enum {
-	/* The longest time between passes. A sample must be on disk within 250 ms. */
+	/* The longest time between passes, and so about what SIGKILL loses. */
 	TICK_NS = 100 * 1000 * 1000,
 	/* After a pass, side-band waits this long, so that an exec's records make one wakeup. */
 	SIDE_BAND_PAUSE_NS = 5 * 1000 * 1000,
