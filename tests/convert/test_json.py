@@ -76,8 +76,11 @@ def test_the_schema_describes_a_line() -> None:
     recording = CORPUS / "recordings" / "perf-cxx.data"
     line = json_lines("to-json", "--lines", "--symfs", CORPUS / "symfs", recording)[0]
     jsonschema.validate(line, schema)
+    hidden = json_lines("to-json", "--lines", "--hide", ".", recording)[0]
+    assert hidden["callchain"] == []
+    jsonschema.validate(hidden, schema)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(line | {"callchain": []}, schema)
+        jsonschema.validate(line | {"callchain": [{}]}, schema)
 
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda path: path.name)
