@@ -19,5 +19,6 @@ core_sources += files(
   'parallel.c',
   'procfs.c',
   'text.c',
+  'tool.c',
   'work_queue.c',
 )

@@ -8,6 +8,7 @@
 	X(stat)         \
 	X(list)         \
 	X(report)       \
+	X(annotate)     \
 	X(to_folded)    \
 	X(to_json)      \
 	X(to_pprof)     \

@@ -288,7 +288,7 @@ static void check_paths(const struct cli_args *args, const struct cli_input *inp
 
 static void complete_options(const struct cli_args *args, struct cli_input *input)
 {
-	for (size_t i = 0; i < args->operand_count; i++)
+	for (size_t i = input->leading_operands; i < args->operand_count; i++)
 		need_memory(ARRAY_PUSH(&input->paths, args->operands[i]));
 	if (!input->paths.count)
 		need_memory(ARRAY_PUSH(&input->paths, "perf.data"));

@@ -13,7 +13,8 @@ extern const struct cli_option cli_prefix_options[];  /* --source-prefix */
 /* Zeroed to start with. */
 struct cli_input {
 	struct input_options options;
-	const char *output; /* from cli_output_options; NULL for standard output */
+	const char *output;	 /* from cli_output_options; NULL for standard output */
+	size_t leading_operands; /* set by a command whose first operands are no files */
 	bool no_inline, has_least_share;
 	ARRAY(const char *) paths;
 	ARRAY(struct label) labels;

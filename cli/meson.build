@@ -1,5 +1,6 @@
 # All but main(), so that the generator of the manual pages can link them too.
 command_sources = files(
+  'annotate.c',
   'check.c',
   'command.c',
   'commands.c',

@@ -1,5 +1,11 @@
 core_sources += files(
   'amount.c',
+  'annotation/advice.c',
+  'annotation/instructions.c',
+  'annotation/json.c',
+  'annotation/lines.c',
+  'annotation/page.c',
+  'annotation/text.c',
   'check_report.c',
   'count_report.c',
   'cut_advice.c',

@@ -1,6 +1,7 @@
 #include "fuzz/commands.h"
 
 #include "cli/commands.h"
+#include "jobs/annotate.h"
 #include "jobs/check.h"
 #include "jobs/convert.h"
 #include "jobs/firefox.h"
@@ -143,6 +144,27 @@ JOB(report_shaped_tree)
 	return report_write(&shaped, &options, &out->buffer, err);
 }
 
+/* The prefixes keep an input from reading files of its choice. */
+static bool annotate_hottest(struct input_options input, bool as_json, struct output *out,
+			     struct error *err)
+{
+	const struct source_prefix prefixes[] = { { "/", "/nonexistent" },
+						  { ".", "/nonexistent" } };
+	input.sources = (struct source_search){ prefixes, COUNT_OF(prefixes), input.symbols.symfs };
+	const struct annotate_options options = { .as_json = as_json, .layout.style.width = 80 };
+	return annotate(&input, &options, &out->buffer, err);
+}
+
+JOB(annotate_as_text)
+{
+	return annotate_hottest(*input, false, out, err);
+}
+
+JOB(annotate_as_json)
+{
+	return annotate_hottest(*input, true, out, err);
+}
+
 /* Like the command, it fails with the first fault unless it is to salvage. */
 JOB(check)
 {
@@ -180,6 +202,7 @@ READS_NO_RECORDING(list);
 FORMS(report, { "report", report }, { "report -e wall", report_of_wall },
       { "report --by line --json", report_by_line },
       { "report --tree --min-share", report_shaped_tree });
+FORMS(annotate, { "annotate", annotate_as_text }, { "annotate --json", annotate_as_json });
 FORMS(to_folded, { "to-folded", to_folded }, { "to-folded --base", to_folded_with_base, true });
 FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
       { "to-json --records", convert_to_records });

@@ -20,6 +20,7 @@ struct input_options {
 	struct shape_options shape;
 	struct symbol_options symbols;
 	struct source_search sources;
+	struct code_files *code_files; /* if set, summarize() uses its images and adds to it */
 	const struct label *labels;
 	size_t label_count;
 	unsigned jobs; /* 0 for all available CPUs */

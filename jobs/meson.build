@@ -1,4 +1,5 @@
 core_sources += files(
+  'annotate.c',
   'check.c',
   'conversion.c',
   'convert.c',

@@ -4,6 +4,7 @@
 #include "base/wide.h"
 #include "base/work_queue.h"
 #include "jobs/conversion.h"
+#include "profile/code_files.h"
 #include "profile/summary_builder.h"
 #include "profile/summary_shape.h"
 
@@ -22,6 +23,18 @@ static uint32_t converted_event(const struct summary *summary, const struct summ
 		       : 0;
 }
 
+static struct image_cache *lasting_images(const struct input_options *input)
+{
+	return input->code_files ? input->code_files->images : NULL;
+}
+
+/* After the diagnosis, which the files that this opens must not change. */
+static bool keep_code(const struct input_options *input, const struct profile *profile,
+		      struct error *err)
+{
+	return !input->code_files || code_files_add(input->code_files, profile, err);
+}
+
 /* `compared` is the summary that this one will stand beside, or NULL. */
 static bool summarize_one(const struct input_options *input, struct summary_detail detail,
 			  const struct summary *compared, struct summary *summary,
@@ -29,14 +42,15 @@ static bool summarize_one(const struct input_options *input, struct summary_deta
 {
 	SCOPED(opened_input) struct opened_input opened = { 0 };
 	SCOPED(profile) struct profile profile = { 0 };
-	if (!input_open(&opened, input, input_reader_options(input, 0), NULL, err) ||
+	if (!input_open(&opened, input, input_reader_options(input, 0), lasting_images(input),
+			err) ||
 	    !conversion_run(&opened, detail, NULL, &profile, err) ||
 	    !input_has_chosen_event(&opened, &profile.census, err) ||
 	    (compared && !summary_align_events(&profile.summary, compared, err)))
 		return false;
 	uint32_t event = converted_event(&profile.summary, compared);
 	event = !detail.one_event ? ALL_EVENTS : event == NO_INDEX ? 0 : event;
-	if (!conversion_diagnose(&opened, &profile, event, err))
+	if (!conversion_diagnose(&opened, &profile, event, err) || !keep_code(input, &profile, err))
 		return false;
 	*summary = profile.summary;
 	profile.summary = (struct summary){ 0 };
@@ -159,7 +173,8 @@ static bool merge_member(struct fleet *fleet, struct member *member, struct erro
 	if (is_left_out)
 		note_other_event(&member->opened, summary->events.items, merged->events.items,
 				 fleet->input->notifier);
-	return summary_merge(&fleet->merged, summary, err);
+	return keep_code(fleet->input, &member->profile, err) &&
+	       summary_merge(&fleet->merged, summary, err);
 }
 
 static bool merge_members(struct fleet *fleet, struct error *err)
@@ -189,7 +204,8 @@ static bool merge_members(struct fleet *fleet, struct error *err)
 static bool summarize_many(const struct input_options *input, struct summary_detail detail,
 			   struct summary *summary, struct error *err)
 {
-	struct fleet fleet = { input, detail, image_cache_new(&input->symbols, err), { summary } };
+	struct image_cache *own = input->code_files ? NULL : image_cache_new(&input->symbols, err);
+	struct fleet fleet = { input, detail, own ? own : lasting_images(input), { summary } };
 	bool ok = fleet.images && merge_members(&fleet, err) &&
 		  summary_builder_finish(&fleet.merged, err);
 	if (ok && fleet.lacking_event == input->path_count) {
@@ -197,7 +213,7 @@ static bool summarize_many(const struct input_options *input, struct summary_det
 		ok = false;
 	}
 	summary_builder_free(&fleet.merged);
-	image_cache_free(fleet.images);
+	image_cache_free(own);
 	return ok;
 }
 

@@ -122,21 +122,26 @@ static bool key_locations(struct ranker *ranker, enum rank_by by, struct error *
 
 /* Weights. */
 
-/* The frame whose own weight a row is, as an index in `keys`. */
-static uint32_t owner_of(const struct ranker *ranker, const struct summary_row *row)
+uint32_t ranking_owner_of(const struct summary *summary, const struct frame_labels *names,
+			  const struct location_labels *labels, const struct summary_row *row)
 {
-	const struct location_labels *labels = &ranker->labels;
 	uint32_t owner = labels->starts[row->leaf + 1] - 1;
-	if (!row_is_wait(ranker->summary, row))
+	if (!row_is_wait(summary, row))
 		return owner;
-	struct location_list callers = ranker->summary->callers.items[row->callers];
+	struct location_list callers = summary->callers.items[row->callers];
 	for (uint32_t location = row->leaf;; location = callers.items[--callers.count]) {
 		for (uint32_t i = labels->starts[location + 1]; i-- > labels->starts[location];)
-			if (!ranker->ranking->labels.items[labels->items[owner = i]].only_waits)
+			if (!names->items[labels->items[owner = i]].only_waits)
 				return owner;
 		if (!callers.count)
 			return owner;
 	}
+}
+
+/* As an index in `keys`. */
+static uint32_t owner_of(const struct ranker *ranker, const struct summary_row *row)
+{
+	return ranking_owner_of(ranker->summary, &ranker->ranking->labels, &ranker->labels, row);
 }
 
 static void add_own(struct ranked *ranked, const struct summary *summary,

@@ -74,6 +74,13 @@ MUST_CHECK bool ranking_make_without_totals(struct ranking *ranking, const struc
 MUST_CHECK bool ranking_make_with_owners(struct ranking *ranking, const struct summary *summary,
 					 const char **owners, struct error *err);
 
+/*
+ * The frame whose own weight a row is, as an index in the items of `labels`. For an event that
+ * holds waits, the style of `names` must find waiters.
+ */
+uint32_t ranking_owner_of(const struct summary *summary, const struct frame_labels *names,
+			  const struct location_labels *labels, const struct summary_row *row);
+
 enum call_direction {
 	CALLERS,
 	CALLEES,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "symbols/code_file.h"
 #include "symbols/module_set.h"
 
 #include <pthread.h>
@@ -34,6 +35,7 @@ struct module_ops {
 	bool (*refresh)(struct module *module, struct error *err);
 	bool (*read_code)(struct module *module, uint64_t offset, size_t size, uint8_t *code,
 			  bool *was_read, struct error *err);
+	bool (*code_file)(struct module *module, struct code_file *file, struct error *err);
 	bool (*export)(struct module *module, const struct file_sink *sink, struct error *err);
 	void (*release)(struct module *module); /* frees what it holds, not the module itself */
 };

@@ -1,7 +1,9 @@
 core_sources += files(
+  'code_file.c',
   'demangle.c',
   'demangle_java.c',
   'demangle_ocaml.c',
+  'disassembler.c',
   'embedded.c',
   'module.c',
   'module_set.c',
@@ -13,6 +15,7 @@ core_sources += files(
   'cfi/cfi_stub.c',
   'cfi/cfi_table.c',
   'elf/address_set.c',
+  'elf/bare_elf.c',
   'elf/debug_section.c',
   'elf/dwarf.c',
   'elf/dwarf_image.c',

@@ -166,10 +166,16 @@ static uint32_t innermost_at(const struct symbol_table *table, uint64_t address)
 	return covering(symbols, low - 1, address);
 }
 
-static uint32_t flags_at(const struct symbol_table *table, uint64_t address)
+const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address)
 {
 	uint32_t at = innermost_at(table, address);
-	return at == NO_INDEX ? 0 : table->symbols.items[at].flags;
+	return at == NO_INDEX ? NULL : &table->symbols.items[at];
+}
+
+static uint32_t flags_at(const struct symbol_table *table, uint64_t address)
+{
+	const struct symbol *symbol = symbol_table_at(table, address);
+	return symbol ? symbol->flags : 0;
 }
 
 bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address)

@@ -35,6 +35,9 @@ MUST_CHECK bool symbol_table_add(struct symbol_table *table, uint64_t start, uin
 
 MUST_CHECK bool symbol_table_sort(struct symbol_table *table, struct error *err);
 
+/* The innermost symbol at `address`, whose name may still be mangled; or NULL. */
+const struct symbol *symbol_table_at(const struct symbol_table *table, uint64_t address);
+
 /* Whether the innermost symbol at `address` is SYMBOL_UNSIZED. */
 bool symbol_table_is_unsized_at(const struct symbol_table *table, uint64_t address);
 

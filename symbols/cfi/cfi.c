@@ -218,12 +218,14 @@ bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **rule
 	return true;
 }
 
-bool cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start, struct error *err)
+bool cfi_function_range(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *end,
+			struct error *err)
 {
 	const struct fde *fde = cfi_table_find(eh_frame_of(cfi), address);
 	if (!fde)
 		fde = cfi_table_find(debug_frame_of(cfi), address);
 	*start = fde ? fde->start : 0;
+	*end = fde ? fde->end : 0;
 	return elf_file_check(cfi->binary, err) && elf_file_check(cfi->debug, err);
 }
 

@@ -22,9 +22,9 @@ void cfi_free(struct cfi *cfi); /* accepts NULL */
 MUST_CHECK bool cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **rule,
 			 struct error *err);
 
-/* Where the function that holds an ELF address starts, or 0 if no table covers the address. */
-MUST_CHECK bool cfi_function_start(struct cfi *cfi, uint64_t address, uint64_t *start,
-				   struct error *err);
+/* Where the function that holds an ELF address starts and ends; 0 if no table covers it. */
+MUST_CHECK bool cfi_function_range(struct cfi *cfi, uint64_t address, uint64_t *start,
+				   uint64_t *end, struct error *err);
 
 /*
  * The same, uncached, from an .eh_frame in memory that belongs at `section_address`. Of the binary,

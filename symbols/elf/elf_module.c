@@ -215,6 +215,17 @@ static bool read_code(struct module *module, uint64_t offset, size_t size, uint8
 	       (!self->image || elf_module_ask(self, ask_for_code, &question, err));
 }
 
+static bool code_file(struct module *module, struct code_file *file, struct error *err)
+{
+	struct elf_module *self = (struct elf_module *)module;
+	if (!elf_module_load(self, err))
+		return false;
+	pthread_mutex_lock(&module->lock);
+	*file = (struct code_file){ self->image, self->has_bias, self->bias, module->problem };
+	pthread_mutex_unlock(&module->lock);
+	return true;
+}
+
 struct start_question {
 	uint64_t address;
 	uint64_t *start;
@@ -223,7 +234,8 @@ struct start_question {
 static bool ask_for_start(struct image *image, void *context, struct error *err)
 {
 	struct start_question *question = context;
-	return image_function_address(image, question->address, question->start, err);
+	return image_function_address(image, question->address, question->start, &(uint64_t){ 0 },
+				      err);
 }
 
 static bool function_address(struct module *module, uint64_t offset, uint64_t *start,
@@ -254,6 +266,7 @@ const struct module_ops elf_ops = {
 	.symbol_name = symbol_name,
 	.unwind_rule = unwind_rule,
 	.read_code = read_code,
+	.code_file = code_file,
 	.function_address = function_address,
 	.function_start = function_start,
 	.export = elf_module_export,

@@ -545,13 +545,32 @@ static bool need_cfi(struct image *image, struct error *err)
 	return image->cfi;
 }
 
-bool image_function_address(struct image *image, uint64_t address, uint64_t *start,
+bool image_function_address(struct image *image, uint64_t address, uint64_t *start, uint64_t *end,
 			    struct error *err)
 {
 	pthread_mutex_lock(&image->rules_lock);
-	bool ok = need_cfi(image, err) && cfi_function_start(image->cfi, address, start, err);
+	bool ok = need_cfi(image, err) && cfi_function_range(image->cfi, address, start, end, err);
 	pthread_mutex_unlock(&image->rules_lock);
 	return ok;
+}
+
+bool image_function_range(struct image *image, uint64_t address, uint64_t *start, uint64_t *end,
+			  struct error *err)
+{
+	const struct go_table *table = go_binary_table(image->go);
+	struct go_function go;
+	pthread_mutex_lock(&image->names_lock);
+	bool ok = find_name(image, address, &(const char *){ NULL }, err);
+	const struct symbol_table *names =
+		is_stub(image, address) ? &image->stubs : &image->symbols;
+	const struct symbol *symbol = ok ? symbol_table_at(names, address) : NULL;
+	struct symbol found = symbol ? *symbol : (struct symbol){ 0 };
+	pthread_mutex_unlock(&image->names_lock);
+	if (!symbol && table && go_function_at(table, address, &go))
+		found = (struct symbol){ go.entry, go.entry + go.size };
+	*start = found.start;
+	*end = found.end;
+	return ok && (found.end || image_function_address(image, address, start, end, err));
 }
 
 bool image_unwind_rule(struct image *image, uint64_t address, const struct unwind_rule **rule,

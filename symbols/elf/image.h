@@ -69,9 +69,13 @@ MUST_CHECK bool image_prepare_to_round(struct image *image, struct error *err);
 MUST_CHECK bool image_unwind_rule(struct image *image, uint64_t address,
 				  const struct unwind_rule **rule, struct error *err);
 
-/* As module_function_address(), for an ELF address. */
+/* As module_function_address(), for an ELF address, and with the function's end. */
 MUST_CHECK bool image_function_address(struct image *image, uint64_t address, uint64_t *start,
-				       struct error *err);
+				       uint64_t *end, struct error *err);
+
+/* The same from the symbols, or from Go's table, where those have it. */
+MUST_CHECK bool image_function_range(struct image *image, uint64_t address, uint64_t *start,
+				     uint64_t *end, struct error *err);
 
 /* In nanoseconds since the epoch; 0 when unknown. */
 struct mapping_time {

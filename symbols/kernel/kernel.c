@@ -313,6 +313,24 @@ static bool export(struct module *module, const struct file_sink *sink, struct e
 		module_set_export_doubt(module->set, sink, name, err));
 }
 
+/* With stored names, nothing was loaded, and only --vmlinux is worth a look. */
+static bool code_file(struct module *module, struct code_file *file, struct error *err)
+{
+	struct kernel_module *self = (struct kernel_module *)module;
+	if (!is_core(self))
+		return true;
+	pthread_mutex_lock(&module->set->kernel->lock);
+	bool ok = !module->set->options->vmlinux || load(self, err);
+	if (self->image)
+		*file = (struct code_file){ self->image, true, -self->slide, module->problem };
+	else
+		file->problem =
+			(struct notice){ "the kernel's code is not in the recording",
+					 "give the recorded kernel's image with --vmlinux" };
+	pthread_mutex_unlock(&module->set->kernel->lock);
+	return ok;
+}
+
 static void release(struct module *module)
 {
 	struct kernel_module *self = (struct kernel_module *)module;
@@ -323,6 +341,7 @@ static void release(struct module *module)
 
 static const struct module_ops kernel_ops = {
 	.symbolize = symbolize,
+	.code_file = code_file,
 	.export = export,
 	.release = release,
 };
