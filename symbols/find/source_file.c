@@ -166,9 +166,14 @@ static bool seek(struct seeker *seeker, const struct source_search *search, cons
 	if (seeker->file->path)
 		return true;
 	const char *tidy = buffer_text(&seeker->tidy);
-	return (!seeker->tidy.failed || FAIL_MEMORY(seeker->err)) &&
-	       (!search->symfs || try_place(seeker, search->symfs, tidy)) &&
-	       try_place(seeker, "", path) && try_place(seeker, "", tidy);
+	if ((seeker->tidy.failed && !FAIL_MEMORY(seeker->err)) ||
+	    (search->symfs && !try_place(seeker, search->symfs, tidy)))
+		return false;
+	if (seeker->file->state == SOURCE_MISSING) { /* it is missed under its own name */
+		free(seeker->file->path);
+		seeker->file->path = NULL;
+	}
+	return try_place(seeker, "", path) && try_place(seeker, "", tidy);
 }
 
 /* Lines. */

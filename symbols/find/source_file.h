@@ -55,7 +55,7 @@ enum source_state {
 /* Zeroed is missing. */
 struct source_file {
 	enum source_state state;
-	char *path;		/* where it is, or was first sought. It may hold any bytes */
+	char *path;		/* where it is, or should be. It may hold any bytes */
 	struct buffer text;	/* the lines, each ended by a NUL */
 	ARRAY(uint32_t) starts; /* of each line in `text` */
 };
