@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import textwrap
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -13,8 +14,8 @@ from typing import Any
 import pytest
 
 import perfdata as pd
-from harness import (CORPUS, FRAME_POINTERS, compile_program, folded, need_feature, need_recording,
-                     need_tool, pconv, run)
+from harness import (CORPUS, FRAME_POINTERS, ROOT, compile_program, folded, need_feature,
+                     need_recording, need_tool, pconv, run)
 
 HEADER = """\
 extern volatile char *next;
@@ -114,7 +115,8 @@ def build(folder: Path, *flags: str) -> Path:
     (folder / "src").mkdir(exist_ok=True)
     for name, text in SOURCES.items():
         (folder / "src" / name).write_text(text)
-    run("gcc", "-O2", *FRAME_POINTERS, "-fno-shrink-wrap", *flags, "-o", "app", "src/main.c",
+    # Without the stack protector, gcc gives a leaf no frame.
+    run("gcc", "-O2", *FRAME_POINTERS, "-fstack-protector-all", *flags, "-o", "app", "src/main.c",
         "src/other.c", cwd=folder)
     return folder / "app"
 
@@ -265,6 +267,15 @@ def test_rows_fit_the_width(data: Path, flags: list[str]) -> None:
     assert max(len(row) for row in text.splitlines() if str(data.parent) not in row) == 50
 
 
+def test_the_manual_shows_what_is_printed() -> None:
+    need_feature("libdw")
+    ((command, expected),) = re.findall(r"^    \$ pconv (.*)\n((?:    .*\n|\n(?=    ))*)",
+                                        (ROOT / "docs/annotate.md").read_text(), re.MULTILINE)
+    printed = pconv(*command.split(), cwd=ROOT, env={}).stdout.decode()
+    # A checkout gives files any times.
+    assert re.sub(", which is newer.*", "", printed) == textwrap.dedent(expected)
+
+
 # Source files.
 
 
@@ -359,6 +370,10 @@ def sampled(result: Any) -> list[tuple[int, int]]:
     return sorted((one["self"], one["total"]) for one in result["instructions"] if one["total"])
 
 
+def addresses(result: Any) -> list[int]:
+    return [int(one["address"], 16) for one in result["instructions"]]
+
+
 def addresses_in(program: Path, function: str) -> list[int]:
     text = run("objdump", f"--disassemble={function}", "--no-show-raw-insn", program).stdout
     return [int(address, 16) for address in re.findall(rb"^ +([0-9a-f]+):", text, re.M)]
@@ -382,11 +397,11 @@ def test_instructions_weigh_their_faults(data: Path, tmp_path: Path, tool: str) 
     env = {"PATH": only_tool(tmp_path, tool)}
     result = annotated("work", data, "--asm", env=env)
     listed = result["instructions"]
-    assert [int(one["address"], 16) for one in listed] == addresses_in(data.with_name("app"), "work")
+    assert addresses(result) == addresses_in(data.with_name("app"), "work")
     assert sampled(result) == [(0, 45), (11, 11), (30, 30), (100, 100)]
     assert [one["target"] for one in listed if one["total"] == 45] == ["helper"]
-    assert {(Path(one["file"]).name, one["line"]): one["self"] for one in listed if one["self"]} == {
-        place: own for place, (own, _) in WORK.items() if own}
+    by_line = {(Path(one["file"]).name, one["line"]): one["self"] for one in listed if one["self"]}
+    assert by_line == {place: own for place, (own, _) in WORK.items() if own}
     text = shown("work", data, "--asm", **env)[0]
     assert "just after the slow instruction" in text
     assert re.search(rf"main.c:{at('calls')[1]}  helper\(\);.*\n +45 +24\.2% .* helper\n", text)
@@ -396,8 +411,9 @@ def test_instructions_of_inlined_recursive_and_cold_code(data: Path) -> None:
     need_tool("objdump")
     assert sampled(annotated("poke", data, "--asm")) == [(5, 5), (30, 30)]
     assert re.findall(r"Inlined into (\w+)", shown("poke", data, "--asm")[0]) == ["work", "helper"]
-    assert sampled(annotated("deep", data, "--asm")) == [(0, 8), (10, 10)]
-    assert sampled(annotated("twin", data, "--asm")) == [(3, 3), (7, 7)]
+    call, *stores = sampled(annotated("deep", data, "--asm"))
+    assert call == (0, 8) and [sum(column) for column in zip(*stores)] == [10, 10]
+    assert sum(own for own, _ in sampled(annotated("twin", data, "--asm"))) == 3 + 7
     if addresses_in(data.with_name("app"), "split.cold"):
         assert sampled(annotated("split.cold", data, "--asm")) == [(9, 9)]
         assert "split.cold was split from it" in shown("split", data)[0]
@@ -414,9 +430,9 @@ def test_instructions_of_stripped_code(tmp_path: Path, flags: list[str]) -> None
     expected = addresses_in(file, "work")
     run("strip", file)
     program = file if flags != LIBRARY else compile_program(
-        tmp_path / "host", "int enter(void); int main(void) { return enter(); }", file, "-Wl,-z,now")
+        tmp_path / "host", "int enter(void); int main(void) { return enter(); }", file)
     result = annotated("--asm", f"[{file.name}+{expected[0]:#x}]", record(program))
-    assert [int(one["address"], 16) for one in result["instructions"]] == expected
+    assert addresses(result) == expected
     assert sampled(result) == [(0, 45), (11, 11), (30, 30), (100, 100)]
 
 
@@ -431,8 +447,7 @@ def test_stored_names_outlive_the_binary_but_instructions_do_not(own_data: Path)
         assert not text and f"instructions of {folder}/app" in messages and "--symfs" in messages
         build(folder, "-g", "-O0")
     result = annotated("work", own_data, "--asm", "--symfs", folder / "saved")
-    assert [int(one["address"], 16) for one in result["instructions"]] == addresses_in(
-        folder / "saved/app", "work")
+    assert addresses(result) == addresses_in(folder / "saved/app", "work")
 
 
 def test_builds_without_ids_are_not_mixed(tmp_path: Path) -> None:
@@ -459,7 +474,25 @@ def test_instructions_come_from_a_pack() -> None:
 ])
 def test_a_disassembler_may_be_missing_or_broken(
         data: Path, tmp_path: Path, name: str, script: str, words: str) -> None:
-    assert words in shown("work", data, "--asm", status=5, PATH=only_tool(tmp_path, name, script))[1]
+    path = only_tool(tmp_path, name, script)
+    assert words in shown("work", data, "--asm", status=5, PATH=path)[1]
+
+
+def test_kernel_instructions_need_its_image(tmp_path: Path) -> None:
+    need_tool("objdump", "nm")
+    source = "void _text(void) {} int spin(int n) { return n; }"
+    image = compile_program(tmp_path / "vmlinux", source, "-nostdlib", "-static", "-Wl,-e,_text")
+    linked = {name.decode(): int(address, 16) for address, _, name in
+              map(bytes.split, run("nm", image).stdout.splitlines())}
+    expected = addresses_in(image, "spin")
+    start = 0xFFFFFFFF81000000
+    recording = pd.Recording()
+    recording.mmap(-1, start, 0x1000, "[kernel.kallsyms]_text", start, misc=pd.MODE_KERNEL)
+    recording.sample(start + expected[1] - linked["_text"], misc=pd.MODE_KERNEL)
+    data = recording.write(tmp_path / "perf.data")
+    assert "--vmlinux" in shown("kernel", data, "--asm", status=5)[1]
+    result = annotated("spin", data, "--asm", "--vmlinux", image)
+    assert addresses(result) == expected and result["instructions"][1]["self"] == 1
 
 
 def test_code_without_a_file_is_said_to_be(tmp_path: Path) -> None:

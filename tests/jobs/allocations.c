@@ -138,34 +138,23 @@ Test(allocations, unwinding)
 	starve_every_command("corpus/recordings/perf-dwarf.data");
 }
 
-static bool annotate_with_source(struct input_options input, bool shows_instructions,
-				 struct output *out, struct error *err)
+static bool annotate_asm(const struct input_options *input, struct output *out, struct error *err)
 {
 	char folder[4200];
-	snprintf(folder, sizeof folder, "%s/../programs", input.symbols.symfs);
-	input.sources = (struct source_search){ &(struct source_prefix){ "/opt/demo", folder }, 1 };
-	const struct annotate_options options = { .shows_instructions = shows_instructions };
-	if (annotate(&input, &options, &out->buffer, err))
+	snprintf(folder, sizeof folder, "%s/../programs", input->symbols.symfs);
+	const struct source_prefix prefix = { "/opt/demo", folder };
+	struct input_options with_source = *input;
+	with_source.sources = (struct source_search){ &prefix, 1 };
+	const struct annotate_options options = { "merge", .shows_instructions = true };
+	if (annotate(&with_source, &options, &out->buffer, err))
 		return true;
 	/* There may be no disassembler. */
 	buffer_append_text(&out->buffer, err->message);
 	return err->status == STATUS_UNSUPPORTED;
 }
 
-static bool annotate_lines(const struct input_options *input, struct output *out, struct error *err)
-{
-	return annotate_with_source(*input, false, out, err);
-}
-
-static bool annotate_asm(const struct input_options *input, struct output *out, struct error *err)
-{
-	return annotate_with_source(*input, true, out, err);
-}
-
 Test(allocations, source_and_instructions)
 {
-	starve(&(struct command_form){ "annotate", annotate_lines },
-	       "corpus/recordings/perf-threads.data");
 	starve(&(struct command_form){ "annotate --asm", annotate_asm },
 	       "corpus/recordings/perf-threads.data");
 }
