@@ -13,8 +13,10 @@ static void put_row(const struct report *report, const struct ranked *row, struc
 	enum rank_by by = report->options->by;
 	json_open_object(out, NULL);
 	put_weights(out, row->name, row->self, row->total);
-	if (report->summary.events.items[0].holds_waits)
+	if (report->summary.events.items[0].holds_waits) {
 		json_put_uint(out, "waiting", row->waiting);
+		json_put_uint(out, "preempted", row->preempted);
+	}
 	if (row->module && !row->is_in_several_modules)
 		json_put_text(out, "module", row->module);
 	if (row->function)

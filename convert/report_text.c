@@ -11,6 +11,7 @@ enum {
 	MOST_IN_OVERVIEW = 5,
 	LEAST_NAME_COLUMNS = 48, /* that a tree's branches leave */
 	MOST_BRANCHES = 200,
+	WIDTH_FOR_STATES_AND_MODULE = 110,
 };
 
 struct page {
@@ -115,7 +116,10 @@ static void add_id(struct page *page, int32_t id)
 
 static const char *module_text(const struct ranked *row)
 {
-	return row->is_in_several_modules ? "several" : row->module ? row->module : "";
+	return row->is_thread		    ? "(thread)"
+	       : row->is_in_several_modules ? "several"
+	       : row->module		    ? row->module
+					    : "";
 }
 
 static void append_rest(struct page *page, size_t shown)
@@ -136,65 +140,98 @@ static void append_rest(struct page *page, size_t shown)
 	end_line(page, TINT_FAINT);
 }
 
-static void append_table(struct page *page, size_t shown)
+/* Which columns a table has, beside the weight and the name. */
+struct columns {
+	enum rank_by by;
+	bool has_total, has_total_weight;
+	bool has_states, has_preempted;
+	bool has_module;
+};
+
+static struct columns choose_columns(const struct page *page, size_t shown)
 {
-	const struct report_options *options = page->report->options;
+	const struct report *report = page->report;
+	struct columns columns = { report->options->by };
+	columns.has_total = columns.by != RANK_BY_THREAD && columns.by != RANK_BY_PROCESS;
+	columns.has_total_weight = columns.has_total && report->options->sorts_by_total;
+	columns.has_states =
+		page->event->holds_waits && !strcmp(page->event->name, WALL_EVENT_NAME);
+	for (size_t i = 0; i < shown; i++)
+		columns.has_preempted |= columns.has_states && report->rows.items[i].preempted;
+	bool is_crowded = columns.has_states && page->style.width &&
+			  page->style.width < WIDTH_FOR_STATES_AND_MODULE;
+	columns.has_module = columns.by == RANK_BY_FUNCTION && !is_crowded;
+	return columns;
+}
+
+static void add_columns(struct page *page, struct columns columns)
+{
 	struct text_table *table = &page->table;
-	enum rank_by by = options->by;
-	bool has_total = by != RANK_BY_THREAD && by != RANK_BY_PROCESS;
-	bool is_wall = page->event->holds_waits && !strcmp(page->event->name, WALL_EVENT_NAME);
 	text_table_add_column(table, "self", COLUMN_NUMBER);
 	text_table_add_column(table, "", COLUMN_NUMBER);
-	if (has_total)
+	if (columns.has_total)
 		text_table_add_column(table, "total", COLUMN_NUMBER);
-	if (has_total && options->sorts_by_total)
+	if (columns.has_total_weight)
 		text_table_add_column(table, "", COLUMN_NUMBER);
-	if (is_wall) {
+	if (columns.has_states) {
 		text_table_add_column(table, "running", COLUMN_NUMBER);
-		text_table_add_column(table, "waiting", COLUMN_NUMBER);
+		text_table_add_column(table,
+				      page->event->has_unmarked_waits ? "waiting" : "blocked",
+				      COLUMN_NUMBER);
 	}
-	if (by == RANK_BY_FUNCTION || by == RANK_BY_LINE) {
-		/* A line's place must stay whole, to be of use. */
-		text_table_add_column(table, by == RANK_BY_LINE ? "line" : "module",
-				      by == RANK_BY_LINE ? COLUMN_WHOLE : COLUMN_TEXT);
+	if (columns.has_preempted)
+		text_table_add_column(table, "preempted", COLUMN_NUMBER);
+	if (columns.has_module)
+		text_table_add_column(table, "module", COLUMN_TEXT);
+	if (!columns.has_total)
+		text_table_add_column(table, "pid", COLUMN_NUMBER);
+	if (columns.by == RANK_BY_THREAD)
+		text_table_add_column(table, "tid", COLUMN_NUMBER);
+	if (columns.by != RANK_BY_FUNCTION)
+		text_table_add_column(table, rank_subject(columns.by), COLUMN_WHOLE);
+	if (columns.by == RANK_BY_FUNCTION || columns.by == RANK_BY_LINE)
 		text_table_add_column(table, "function", COLUMN_NAME);
-	} else {
-		if (!has_total)
-			text_table_add_column(table, "pid", COLUMN_NUMBER);
-		if (by == RANK_BY_THREAD)
-			text_table_add_column(table, "tid", COLUMN_NUMBER);
-		text_table_add_column(table, rank_subject(by), COLUMN_WHOLE);
-	}
+}
 
-	for (size_t i = 0; i < shown; i++) {
-		const struct ranked *row = &page->report->rows.items[i];
-		add_share(page, row->self, true);
-		add_weight(page, row->self);
-		if (has_total)
-			add_share(page, row->total, options->sorts_by_total);
-		if (has_total && options->sorts_by_total)
-			add_weight(page, row->total);
-		if (is_wall) {
-			add_weight(page, row->self - row->waiting - row->unknown);
-			add_weight(page, row->waiting);
-		}
-		if (by == RANK_BY_FUNCTION)
-			text_table_add(table, TINT_FAINT, module_text(row));
-		else if (by == RANK_BY_LINE)
-			text_table_add(table, row->file ? TINT_NONE : TINT_FAINT,
-				       row->file	? row->name
-				       : row->is_marker ? ""
-							: "no line");
-		else if (!has_total)
-			add_id(page, row->pid);
-		if (by == RANK_BY_THREAD)
-			add_id(page, row->tid);
-		text_table_add(table, TINT_NONE,
-			       row->function ? row->function
-			       : row->comm   ? row->comm
-					     : row->name);
+static void add_cells(struct page *page, struct columns columns, const struct ranked *row)
+{
+	struct text_table *table = &page->table;
+	add_share(page, row->self, true);
+	add_weight(page, row->self);
+	if (columns.has_total)
+		add_share(page, row->total, columns.has_total_weight);
+	if (columns.has_total_weight)
+		add_weight(page, row->total);
+	if (columns.has_states) {
+		add_weight(page, row->self - row->waiting - row->unknown);
+		add_weight(page, row->waiting - row->preempted);
 	}
-	text_table_write(table, page->style, page->out);
+	if (columns.has_preempted)
+		add_weight(page, row->preempted);
+	if (columns.has_module)
+		text_table_add(table, TINT_FAINT, module_text(row));
+	if (!columns.has_total)
+		add_id(page, row->pid);
+	if (columns.by == RANK_BY_THREAD)
+		add_id(page, row->tid);
+	if (columns.by == RANK_BY_LINE)
+		text_table_add(table, row->file ? TINT_NONE : TINT_FAINT,
+			       row->file	? row->name
+			       : row->is_marker ? module_text(row)
+						: "no line");
+	text_table_add(table, TINT_NONE,
+		       row->function ? row->function
+		       : row->comm   ? row->comm
+				     : row->name);
+}
+
+static void append_table(struct page *page, size_t shown)
+{
+	struct columns columns = choose_columns(page, shown);
+	add_columns(page, columns);
+	for (size_t i = 0; i < shown; i++)
+		add_cells(page, columns, &page->report->rows.items[i]);
+	text_table_write(&page->table, page->style, page->out);
 	append_rest(page, shown);
 }
 

@@ -72,6 +72,7 @@ static bool key_location(struct ranker *ranker, enum rank_by by, uint32_t index)
 	const struct summary *summary = ranker->summary;
 	const struct summary_location *location = &summary->locations.items[index];
 	struct ranked row = { .is_marker = location->kind >= LOCATION_TRUNCATED };
+	row.is_thread = location->kind == LOCATION_THREAD;
 	row.is_unnamed = !row.is_marker && !location->frame_count;
 	if (location->module != NO_INDEX && summary->modules.items[location->module].name[0])
 		row.module = summary->modules.items[location->module].name;
@@ -96,6 +97,7 @@ static bool key_location(struct ranker *ranker, enum rank_by by, uint32_t index)
 		ranker->keys[i] = key;
 
 		struct ranked *known = &ranker->ranking->items[key];
+		known->is_thread &= row.is_thread; /* a function may have its thread's name */
 		if (by != RANK_BY_MODULE && row.module && row.module != known->module) {
 			int order = known->module ? strcmp(row.module, known->module) : 0;
 			known->is_in_several_modules |= order != 0;
@@ -152,8 +154,9 @@ static void add_own(struct ranked *ranked, const struct summary *summary,
 	if (!summary->events.items[0].holds_waits)
 		return;
 	ranked->waiting += row_is_wait(summary, row) ? row->weight : 0;
-	if (summary->locations.items[row->leaf].kind == LOCATION_UNKNOWN_STATE)
-		ranked->unknown += row->weight;
+	enum location_kind leaf = summary->locations.items[row->leaf].kind;
+	ranked->preempted += leaf == LOCATION_PREEMPTED ? row->weight : 0;
+	ranked->unknown += leaf == LOCATION_UNKNOWN_STATE ? row->weight : 0;
 }
 
 static void add_once(struct ranker *ranker, uint32_t key, uint32_t stack, uint64_t weight)
@@ -255,6 +258,7 @@ static bool add_thread(struct ranker *ranker, enum rank_by by, const struct summ
 	ranked->self += part->self;
 	ranked->self_samples += part->self_samples;
 	ranked->waiting += part->waiting;
+	ranked->preempted += part->preempted;
 	ranked->unknown += part->unknown;
 	/* Until the end, `total` is the weight under the name that leads. */
 	if (!ranked->comm || part->self > ranked->total ||

@@ -28,8 +28,9 @@ struct ranked {
 	uint64_t self;	  /* the weight of the samples that were in it */
 	uint64_t total;	  /* and of those in what it called, each once */
 	uint64_t self_samples;
-	uint64_t waiting; /* of `self`: the waits that it asked for */
-	uint64_t unknown; /* of `self`: neither that nor running */
+	uint64_t waiting;   /* of `self`: the waits that it asked for */
+	uint64_t preempted; /* of `waiting` */
+	uint64_t unknown;   /* of `self`: neither waiting nor running */
 
 	/* Of functions and lines. This text is the summary's, and may hold any bytes. */
 	const char *module; /* NULL where there is none */
@@ -37,6 +38,7 @@ struct ranked {
 	bool is_unnamed;
 	bool is_marker; /* such as "[truncated]", or the name of a thread whose frames are all
 			   hidden */
+	bool is_thread; /* the latter */
 
 	/* Of lines. Where the line is not known, a row stands for its function, and has no file. */
 	const char *function; /* as `name` */

@@ -145,6 +145,18 @@ static const char *after_scope(const char *name, bool has_colons)
 	return NULL;
 }
 
+/* Where the source file starts in the name of a Python or JavaScript function, or NULL. */
+static const char *source_in(const char *name)
+{
+	static const char *const starts[] = { ":" ELLIPSIS "/", " " ELLIPSIS "/", ":/", " /", ":<",
+					      " node:",		" file:" };
+	for (const char *at = name; *at; at += token_length(at))
+		for (size_t i = 0; at > name && i < COUNT_OF(starts); i++)
+			if (text_starts_with(at, starts[i]))
+				return at + 1;
+	return NULL;
+}
+
 void name_append_fitted(struct buffer *out, const char *name, size_t room)
 {
 	SCOPED(buffer) struct buffer form = { 0 };
@@ -161,6 +173,9 @@ void name_append_fitted(struct buffer *out, const char *name, size_t room)
 	for (const char *next;
 	     columns + (rest > text) > room && (next = after_scope(rest, has_colons)); rest = next)
 		columns -= text_sized_columns(rest, (size_t)(next - rest));
-	buffer_printf(out, "%s%s", rest > text ? ELLIPSIS : "", rest);
+	const char *source = columns + (rest > text) > room ? source_in(rest) : NULL;
+	buffer_append_text(out, rest > text ? ELLIPSIS : "");
+	buffer_append(out, rest, source ? (size_t)(source - rest) : strlen(rest));
+	buffer_append_text(out, source ? ELLIPSIS : "");
 	out->failed |= form.failed;
 }

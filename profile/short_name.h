@@ -13,6 +13,7 @@ void name_append_bare(struct buffer *out, const char *name);
 
 /*
  * The longest form that has at most `room` columns: it loses template arguments first, then
- * parameters and folders, then outer scopes. The shortest form may be wider than that.
+ * parameters and folders, then outer scopes, then its source file. The shortest form may be wider
+ * than that.
  */
 void name_append_fitted(struct buffer *out, const char *name, size_t room);

@@ -107,6 +107,7 @@ def test_threads_and_processes(tmp_path: Path) -> None:
     assert report(*arguments, "--by", "thread") == {
         "ui-5/5": (6, 6), "io-7/8": (4, 4), "io-7/9": (2, 2), "db-7/7": (1, 1)}
     assert report(*arguments, "--by", "process") == {"io-7": (7, 7), "ui-5": (6, 6)}
+    assert "46.2% 6 46.2% (thread) ui" in words(text(*arguments, "--hide", "main"))
     assert "Threads: io 46.2%, ui 46.2%, db 7.7%" in text(*arguments)
 
 
@@ -138,11 +139,12 @@ def test_lines_agree_with_folded_stacks() -> None:
 
 def test_a_wait_counts_for_the_code_that_asked(tmp_path: Path) -> None:
     stacks = ScheduledStacks(tmp_path)
-    stacks.thread("app", 70, 70, ("run", "main;lock", 10), ("block", "main;lock;sys_futex", 1230))
+    stacks.thread("app", 70, 70, ("run", "main;lock", 10), ("block", "main;lock;sys_futex", 1200),
+                  ("preempt", "main;lock", 30))
     arguments = [stacks.write(), *stacks.options, "-e", "wall"]
     assert report(*arguments, "--limit", 1) == {"lock": (1240 * MS, 1240 * MS)}
     assert report(*arguments, "--callers", "lock") == {"main": (1240 * MS, 1240 * MS)}
-    assert "100.0% 1.24 s 100.0% 10.0 ms 1.23 s perf-70.map lock" in words(text(*arguments))
+    assert "100.0% 1.24 s 100.0% 10.0 ms 1.20 s 30.0 ms perf-70.map lock" in words(text(*arguments))
 
 
 def test_the_first_screen(tmp_path: Path) -> None:

@@ -61,7 +61,9 @@ Test(short_name, the_own_name_stays)
 		{ "example.org/web/server.(*Pool).Get", 19, "…server.(*Pool).Get" },
 		{ "int org.app.Cache.get(java.lang.String)", 14, "…Cache.get(…)" },
 		{ "unlink_chunk.constprop.0", 1, "unlink_chunk.constprop.0" },
-		{ "JS:*render /srv/app/view.js:10:3", 1, "JS:*render …/view.js:10:3" },
+		{ "JS:*render /srv/app/view.js:10:3", 25, "JS:*render …/view.js:10:3" },
+		{ "JS:*render /srv/app/view.js:10:3", 24, "JS:*render …" },
+		{ "py::Loader.get_data:<frozen importlib>", 24, "…Loader.get_data:…" },
 		{ "[libstdc++.so.6+0xd4490]", 1, "[libstdc++.so.6+0xd4490]" },
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
