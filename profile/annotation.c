@@ -1,6 +1,6 @@
 #include "profile/annotation.h"
 
-#include "base/scoped.h"
+#include <stdlib.h>
 
 void drop_annotation(struct annotation *annotation)
 {
@@ -195,7 +195,6 @@ static void put_in_order(struct annotation *annotation)
 bool annotation_make(struct annotation *annotation, const struct summary *summary,
 		     const struct ranked *function, struct error *err)
 {
-	SCOPED(divider) struct divider divider = { annotation };
 	annotation->summary = summary;
 	annotation->function = function;
 	annotation->labels.style.joins_kinds = true;
@@ -204,13 +203,15 @@ bool annotation_make(struct annotation *annotation, const struct summary *summar
 		return false;
 	annotation->label =
 		intern_find(&annotation->labels.keys, function->name, strlen(function->name));
+	struct divider divider = { annotation };
 	bool ok = (annotation->first = calloc(summary->locations.count + 1, sizeof(uint32_t))) &&
 		  (divider.part_keys = calloc(annotation->frames.count + 1, sizeof(uint32_t))) &&
 		  (divider.line_keys = calloc(annotation->frames.count + 1, sizeof(uint32_t)));
 	for (uint32_t i = 0; ok && i < summary->locations.count; i++)
 		ok = divide_location(&divider, i);
-	if (!ok || !weigh(&divider))
-		return FAIL_MEMORY(err);
-	put_in_order(annotation);
-	return true;
+	ok = ok && weigh(&divider);
+	drop_divider(&divider);
+	if (ok)
+		put_in_order(annotation);
+	return ok || FAIL_MEMORY(err);
 }

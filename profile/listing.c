@@ -1,9 +1,10 @@
 #include "profile/listing.h"
 
-#include "base/scoped.h"
 #include "base/text.h"
 #include "profile/short_name.h"
 #include "symbols/disassembler.h"
+
+#include <stdlib.h>
 
 enum {
 	MOST_BLOCKS = 4096, /* this and the next are for each module */
@@ -131,8 +132,11 @@ static bool symbolize(struct lister *lister, struct error *err)
 		lister->addresses[i] = code->address;
 		lister->addresses[count + i] = code->target ? code->target : code->address;
 	}
-	return code_file_symbolize(lister->file, lister->addresses, 2 * count, &lister->frames,
-				   lister->ends, err);
+	struct source_frames frames = { 0 };
+	bool ok = code_file_symbolize(lister->file, lister->addresses, 2 * count, &frames,
+				      lister->ends, err);
+	lister->frames = frames;
+	return ok;
 }
 
 static const char *outermost_name(const struct lister *lister, size_t index)
@@ -263,10 +267,11 @@ static bool list_modules(struct lister all, const struct code_files *files,
 	for (size_t first = 0, end = 0; first < all.spot_count; first = end) {
 		while (end < all.spot_count && all.spots[end].module == all.spots[first].module)
 			end++;
-		SCOPED(lister)
 		struct lister lister = { all.listing, all.annotation, all.keys, all.spots + first,
 					 end - first };
-		if (list_module(&lister, files, notifier, err))
+		bool ok = list_module(&lister, files, notifier, err);
+		drop_lister(&lister);
+		if (ok)
 			continue;
 		if (err->status != STATUS_UNSUPPORTED)
 			return false;

@@ -12,7 +12,7 @@ enum {
 static const char *way_to_lines(const struct annotated_part *part,
 				const struct summary_module *module)
 {
-	if (part->kind == LOCATION_JIT)
+	if (part->kind == LOCATION_JIT || text_ends_with(part->function, "@plt"))
 		return NULL;
 	if (!HAVE_LIBDW)
 		return "this pconv was built without libdw, which reads lines";
