@@ -25,12 +25,14 @@ enum fit {
 struct chooser {
 	const char *typed;
 	struct buffer bare_typed; /* empty if what was typed has template arguments */
+	struct buffer short_typed;
 	struct buffer form;
 };
 
 static void drop_chooser(struct chooser *chooser)
 {
 	buffer_free(&chooser->bare_typed);
+	buffer_free(&chooser->short_typed);
 	buffer_free(&chooser->form);
 }
 
@@ -63,7 +65,8 @@ static enum fit fit_of(struct chooser *chooser, const char *name)
 	if (!strcmp(name, chooser->typed))
 		return FIT_WHOLE;
 	const char *shortened = form_of(chooser, name_append_short, name);
-	if (!strcmp(shortened, chooser->typed))
+	/* The second is for names that --short-names has shortened already. */
+	if (!strcmp(shortened, chooser->typed) || !strcmp(name, buffer_text(&chooser->short_typed)))
 		return FIT_SHORT;
 	bool has_part = strstr(shortened, chooser->typed);
 	if (chooser->bare_typed.size) {
@@ -84,8 +87,8 @@ static enum fit fit_of(struct chooser *chooser, const char *name)
 static void prepare(struct chooser *chooser)
 {
 	const char *typed = chooser->typed;
-	if (strcmp(form_of(chooser, name_append_short, typed), typed) != 0 &&
-	    !strstr(typed, "<...>"))
+	name_append_short(&chooser->short_typed, typed);
+	if (strcmp(buffer_text(&chooser->short_typed), typed) != 0 && !strstr(typed, "<...>"))
 		return;
 	for (const char *at = form_of(chooser, name_append_bare, typed); *at;)
 		if (text_starts_with(at, ELLIPSIS))
@@ -172,7 +175,7 @@ const struct ranked *function_choose(const struct ranking *functions, const char
 		refuse_none(functions, typed, err);
 	else if (choices.count > 1)
 		refuse_several(&chooser, &choices, err);
-	if (chooser.form.failed || chooser.bare_typed.failed) {
+	if (chooser.form.failed || chooser.bare_typed.failed || chooser.short_typed.failed) {
 		error_set_no_memory(err);
 		return NULL;
 	}

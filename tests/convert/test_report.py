@@ -193,7 +193,8 @@ def test_an_ambiguous_name_lists_the_choices(tmp_path: Path) -> None:
     arguments = write(tmp_path, {f"main;{name}": 1 + i for i, name in enumerate(CHOICES)})
     done = pconv("report", "--callers", "sort", *arguments, status=2)
     assert b"sort<long>\n    sort<int>\n" in done.stderr and b"--short-names" in done.stderr
-    assert report("--callers", "sort", *arguments, "--short-names") == {"main": (13, 13)}
+    for typed in "sort", "sort<int>":
+        assert report("--callers", typed, *arguments, "--short-names") == {"main": (13, 13)}
     assert b"did you mean 'parse'" in pconv("report", "--callees", "prase", *arguments,
                                             status=2).stderr
 
