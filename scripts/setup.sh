@@ -27,6 +27,7 @@ lint_packages=(
 deb_packages=(build-essential debhelper)
 full_test_packages=(
     abigail-tools afl++ bolt-16 ccache chromium=chromium chromium-driver=chromedriver git
+    firefox-esr=firefox-esr
     default-jdk-headless=javac erlang-base=erl golang-go=go ocaml-nox=ocamlopt
     libc6-dbg libclang-rt-dev postgresql=pg_lsclusters rustc=rustc zsh=zsh
     cpio qemu-system-arm qemu-system-misc qemu-system-x86

@@ -1,5 +1,6 @@
-"""Drives headless Chromium through ChromeDriver, which speaks the WebDriver protocol."""
+"""Drives a headless browser with the commands of WebDriver. firefox.py has the other one."""
 
+import abc
 import base64
 import contextlib
 import http.client
@@ -36,31 +37,27 @@ def wait_for(probe: Callable[[], T]) -> T:
     return found
 
 
-class Browser:
-    def __init__(self, port: int, folder: str) -> None:
-        self.port, self.session = port, ""
-        flags = [*FLAGS, f"--user-data-dir={folder}"] + ["--no-sandbox"] * (os.geteuid() == 0)
-        capabilities = {
-            "goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
-            "goog:loggingPrefs": {"browser": "ALL"},
-        }
-        started = self.call("session", capabilities={"alwaysMatch": capabilities})
-        self.session = f"/session/{started['sessionId']}"
-
+class Browser(abc.ABC):
+    @abc.abstractmethod
     def call(self, path: str, method: str = "POST", **body: object) -> Any:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 300)) as link:
-            link.request(method, f"{self.session}/{path}".rstrip("/"),
-                         json.dumps(body) if method == "POST" else None)
-            response = link.getresponse()
-            value = json.load(response)["value"]
-        assert response.status == 200, value["message"]
-        return value
+        """Send a command, named by its path within a WebDriver session."""
 
-    def open(self, page: Path, scheme: str = "light") -> None:
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.call("goog/cdp/execute", cmd="Emulation.setEmulatedMedia",
-                  params={"features": features})
-        self.call("url", url=page.as_uri())
+    @abc.abstractmethod
+    def errors(self) -> list[str]:
+        """Uncaught exceptions and refused loads since the last call."""
+
+    @abc.abstractmethod
+    def prefer(self, scheme: str) -> None:
+        """Have the system ask for "light" or "dark"."""
+
+    def open(self, page: Path, scheme: str = "light", fragment: str = "") -> None:
+        self.prefer(scheme)
+        if fragment:  # or else the same page would not load again
+            self.call("url", url="about:blank")
+        self.call("url", url=page.as_uri() + fragment)
+
+    def resize(self, width: int, height: int = 960) -> None:
+        self.call("window/rect", width=width, height=height)
 
     def evaluate(self, script: str, *arguments: object) -> Any:
         """Run the body of a function in the page."""
@@ -109,13 +106,38 @@ class Browser:
                         {"type": "pointerUp", "button": 0}]
         self.call("actions", actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
 
+    def screenshot(self) -> bytes:
+        return base64.b64decode(self.call("screenshot", "GET"))
+
+
+class Chromium(Browser):
+    def __init__(self, port: int, folder: str) -> None:
+        self.port, self.session = port, ""
+        flags = [*FLAGS, f"--user-data-dir={folder}"] + ["--no-sandbox"] * (os.geteuid() == 0)
+        capabilities = {
+            "goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags},
+            "goog:loggingPrefs": {"browser": "ALL"},
+        }
+        started = self.call("session", capabilities={"alwaysMatch": capabilities})
+        self.session = f"/session/{started['sessionId']}"
+
+    def call(self, path: str, method: str = "POST", **body: object) -> Any:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 300)) as link:
+            link.request(method, f"{self.session}/{path}".rstrip("/"),
+                         json.dumps(body) if method == "POST" else None)
+            response = link.getresponse()
+            value = json.load(response)["value"]
+        assert response.status == 200, value["message"]
+        return value
+
     def errors(self) -> list[str]:
-        """Uncaught exceptions and refused loads since the last call."""
         log = self.call("se/log", type="browser")
         return [entry["message"] for entry in log if entry["level"] == "SEVERE"]
 
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.call("screenshot", "GET"))
+    def prefer(self, scheme: str) -> None:
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.call("goog/cdp/execute", cmd="Emulation.setEmulatedMedia",
+                  params={"features": features})
 
 
 @contextlib.contextmanager
@@ -128,7 +150,7 @@ def start_browser() -> Iterator[Browser]:
                                       stderr=subprocess.STDOUT, start_new_session=True)
         try:
             ports = wait_for(lambda: re.findall(r"successfully on port (\d+)\.", log.read_text()))
-            browser = Browser(int(ports[0]), f"{folder}/profile")
+            browser = Chromium(int(ports[0]), f"{folder}/profile")
             try:
                 yield browser
             finally:
