@@ -2,23 +2,27 @@
  * The page's data is one JSON object, which html/profile.js decodes. Its long lists are
  * varints in base64, which a browser reads many times faster than JSON arrays:
  *
+ *   sites  name, kind (plus 8 if it only waits), module, file, line
  *   nodes  for each but the root, in preorder: how many steps up from the node before it its
- *          parent is, and its label
- *   rows   event, thread, node, slice, samples, and the high and low parts of the weight
- *
- * Only a page with waits has "onlyWaits", a list of labels of the same form, and "waits" in events.
+ *          parent is, and its site
+ *   rows   in the order of their nodes: how far the node is from that of the row before, event,
+ *          thread, slice, samples, and the high and low parts of the weight
  */
 #include "convert/html.h"
 
 #include "base/json.h"
+#include "base/key_sort.h"
 #include "base/scoped.h"
 #include "base/text.h"
 #include "convert/html/page.h"
+#include "convert/html_filters.h"
+#include "convert/html_names.h"
 #include "convert/protobuf.h"
 #include "convert/thread_tree.h"
 #include "format/event.h"
 
 enum {
+	ONLY_WAITS = 8,
 	WEIGHT_LOW_BITS = 21, /* a double holds 53 bits, so it can add up either part exactly */
 	MOST_DATA = 500 * 1000 * 1000, /* browsers' strings end a little above this */
 };
@@ -54,13 +58,33 @@ static void put_packed(struct buffer *json, const char *key, size_t count,
 	json->failed |= varints->failed;
 }
 
-static void put_tree(struct buffer *json, const struct thread_tree *tree)
+static void put_sites(struct buffer *json, const struct sites *sites)
 {
-	json_open_array(json, "names");
-	for (uint32_t i = 0; i < tree->names.entries.count; i++)
-		json_put_text(json, NULL, intern_text(&tree->names, i));
+	html_put_names(json, &sites->names);
+	json_open_array(json, "modules");
+	for (uint32_t i = 0; i < sites->modules.entries.count; i++)
+		json_put_text(json, NULL, intern_text(&sites->modules, i));
+	json_close_array(json);
+	/* A page is passed around, and the folders of its sources are nobody's business. */
+	json_open_array(json, "sourceFiles");
+	for (uint32_t i = 0; i < sites->files.entries.count; i++)
+		json_put_text(json, NULL, text_base_name(intern_text(&sites->files, i)));
 	json_close_array(json);
 
+	SCOPED(buffer) struct buffer varints = { 0 };
+	for (uint32_t i = 0; i < sites->all.entries.count; i++) {
+		const struct site *site = sites_at(sites, i);
+		varint_append(&varints, site->name);
+		varint_append(&varints, site->kind + (site->only_waits ? ONLY_WAITS : 0));
+		varint_append(&varints, site->module);
+		varint_append(&varints, site->file);
+		varint_append(&varints, site->line);
+	}
+	put_packed(json, "sites", sites->all.entries.count, &varints);
+}
+
+static void put_nodes(struct buffer *json, const struct thread_tree *tree)
+{
 	SCOPED(buffer) struct buffer varints = { 0 };
 	const struct call_node *nodes = tree->nodes.items;
 	for (uint32_t i = 1; i < tree->nodes.count; i++) {
@@ -73,29 +97,39 @@ static void put_tree(struct buffer *json, const struct thread_tree *tree)
 	put_packed(json, "nodes", tree->nodes.count, &varints);
 }
 
-static void put_only_waits(struct buffer *json, const struct thread_tree *tree)
-{
-	SCOPED(buffer) struct buffer varints = { 0 };
-	for (size_t i = 0; i < tree->only_waits.count; i++)
-		varint_append(&varints, tree->only_waits.items[i]);
-	if (tree->only_waits.count)
-		put_packed(json, "onlyWaits", tree->only_waits.count, &varints);
-}
-
+/* Rows that differed only in their addresses become one. */
 static void put_rows(struct buffer *json, const struct summary *summary, const uint32_t *row_nodes)
 {
-	SCOPED(buffer) struct buffer varints = { 0 };
-	for (size_t i = 0; i < summary->rows.count; i++) {
-		const struct summary_row *row = &summary->rows.items[i];
-		varint_append(&varints, row->event);
-		varint_append(&varints, row->thread);
-		varint_append(&varints, row_nodes[i]);
-		varint_append(&varints, row->slice);
-		varint_append(&varints, row->samples);
-		varint_append(&varints, row->weight >> WEIGHT_LOW_BITS);
-		varint_append(&varints, row->weight & (BIT(WEIGHT_LOW_BITS) - 1));
+	const struct summary_row *rows = summary->rows.items;
+	size_t count = summary->rows.count, written = 0;
+	struct numbered_key *order = array_new_table(count + 1, sizeof *order);
+	for (uint32_t i = 0; order && i < count; i++)
+		order[i] = (struct numbered_key){
+			pair_key(row_nodes[i], rows[i].thread << 8 | rows[i].slice), i
+		};
+	SCOPED(buffer) struct buffer varints = { .failed = !order || !key_sort(order, count) };
+	uint32_t node = 0;
+	for (size_t i = 0; !varints.failed && i < count; written++) {
+		struct numbered_key first = order[i];
+		struct summary_row sum = rows[first.number];
+		for (i++; i < count && order[i].key == first.key; i++) {
+			const struct summary_row *row = &rows[order[i].number];
+			if (row->event != sum.event || row->thread != sum.thread)
+				break;
+			sum.samples += row->samples;
+			sum.weight += row->weight;
+		}
+		varint_append(&varints, row_nodes[first.number] - node);
+		varint_append(&varints, sum.event);
+		varint_append(&varints, sum.thread);
+		varint_append(&varints, sum.slice);
+		varint_append(&varints, sum.samples);
+		varint_append(&varints, sum.weight >> WEIGHT_LOW_BITS);
+		varint_append(&varints, sum.weight & (BIT(WEIGHT_LOW_BITS) - 1));
+		node = row_nodes[first.number];
 	}
-	put_packed(json, "rows", summary->rows.count, &varints);
+	free(order);
+	put_packed(json, "rows", written, &varints);
 }
 
 static void put_events_and_threads(struct buffer *json, const struct summary *summary)
@@ -182,8 +216,11 @@ static bool build_data(struct buffer *json, const struct html_page *page, struct
 	if (ok) {
 		json_open_object(json, NULL);
 		put_heading(json, page);
-		put_tree(json, &tree);
-		put_only_waits(json, &tree);
+		html_put_filters(json, page->filter, page->shape);
+		put_sites(json, &tree.sites);
+		if (page->sources)
+			html_put_sources(json, page->sources, &tree.sites.files);
+		put_nodes(json, &tree);
 		json_open_array(json, "recordings");
 		put_recordings(json, &page->main, tree.row_nodes[0]);
 		if (page->base.summary)

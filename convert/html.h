@@ -3,7 +3,10 @@
 
 #include "base/notice_log.h"
 #include "base/output.h"
+#include "convert/html_source.h"
 #include "convert/label.h"
+#include "profile/filter.h"
+#include "profile/shaper.h"
 #include "profile/summary.h"
 
 struct html_recordings {
@@ -16,6 +19,9 @@ struct html_page {
 	const char *title;		   /* NULL for the files' names */
 	struct html_recordings main, base; /* the base's summary is NULL unless comparing */
 	bool normalize;
+	const struct sample_filter *filter; /* what the summaries went through, as is the next */
+	const struct shape_options *shape;
+	const struct html_sources *sources; /* NULL for a page without source text */
 	const struct label *labels;
 	size_t label_count;
 	const struct notice *notices;

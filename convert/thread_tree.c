@@ -1,117 +1,84 @@
 #include "convert/thread_tree.h"
 
-#include "base/text.h"
-
 #include <stdlib.h>
 
-/* Each function that gives a number gives NO_INDEX when memory runs out. */
+/* Each function that gives a node gives NO_INDEX when memory runs out. */
 struct builder {
 	struct thread_tree *tree;
-	struct call_tree calls;
-	ARRAY(uint32_t) labels; /* for each label of `calls` */
-	struct map placed;	/* nodes, by their comm's node and their node in `calls` */
-	ARRAY(uint32_t) missing;
-	struct buffer text;
+	struct children children;
+	struct location_labels sites; /* of the summary at hand, as is the next */
+	struct map callers;	      /* nodes, by their thread's node and their list of callers */
 };
 
-static uint32_t add_label(struct thread_tree *tree, const char *text, unsigned kind)
+static uint32_t find_child(struct builder *builder, uint32_t parent, uint32_t site)
 {
-	uint32_t name = intern_add_text(&tree->names, text);
-	return name >= NO_INDEX >> THREAD_TREE_KIND_BITS ? NO_INDEX
-							 : name << THREAD_TREE_KIND_BITS | kind;
+	uint32_t child = children_find(&builder->children, parent, site);
+	if (child != NO_INDEX)
+		return child;
+	child = (uint32_t)builder->tree->nodes.count;
+	bool added = child < INT32_MAX &&
+		     ARRAY_PUSH(&builder->tree->nodes, (struct call_node){ parent, site }) &&
+		     children_add(&builder->children, parent, site, child);
+	return added ? child : NO_INDEX;
 }
 
-static uint32_t add_node(struct builder *builder, uint64_t key, struct call_node node)
+static uint32_t descend(struct builder *builder, uint32_t node, struct location_list locations)
 {
-	uint32_t index = (uint32_t)builder->tree->nodes.count;
-	bool ok = index != NO_INDEX && ARRAY_PUSH(&builder->tree->nodes, node) &&
-		  map_put(&builder->placed, key, index);
-	return ok ? index : NO_INDEX;
-}
-
-static uint32_t place_comm(struct builder *builder, const char *comm)
-{
-	builder->text.size = 0;
-	text_append_printable(&builder->text, comm, strlen(comm));
-	uint32_t label = add_label(builder->tree, buffer_text(&builder->text), THREAD_TREE_COMM);
-	if (label == NO_INDEX || builder->text.failed)
-		return NO_INDEX;
-	uint32_t node = map_get(&builder->placed, pair_key(0, label));
-	return node != NO_INDEX
-		       ? node
-		       : add_node(builder, pair_key(0, label), (struct call_node){ 0, label });
-}
-
-static uint32_t place_stack(struct builder *builder, uint32_t comm, uint32_t call)
-{
-	const struct call_node *calls = builder->calls.nodes.items;
-	uint32_t node = comm;
-	for (; call != NO_INDEX; call = calls[call].parent) {
-		uint32_t placed = map_get(&builder->placed, pair_key(comm, call));
-		if (placed != NO_INDEX) {
-			node = placed;
-			break;
-		}
-		if (!ARRAY_PUSH(&builder->missing, call))
-			return NO_INDEX;
-	}
-	while (builder->missing.count && node != NO_INDEX) {
-		call = builder->missing.items[--builder->missing.count];
-		struct call_node child = { node, builder->labels.items[calls[call].label] };
-		node = add_node(builder, pair_key(comm, call), child);
+	for (size_t i = 0; i < locations.count; i++) {
+		const uint32_t *start = &builder->sites.starts[locations.items[i]];
+		for (uint32_t j = start[0]; node != NO_INDEX && j < start[1]; j++)
+			node = find_child(builder, node, builder->sites.items[j]);
 	}
 	return node;
 }
 
-/* Names are numbered as the calls first use them, so a caller's comes before its callee's. */
-static bool add_new_labels(struct builder *builder, size_t first_new_call)
+static uint32_t place_thread(struct builder *builder, const char *comm)
 {
-	const struct call_tree *calls = &builder->calls;
-	while (builder->labels.count < calls->labels.count)
-		if (!ARRAY_PUSH(&builder->labels, NO_INDEX))
-			return false;
-	for (size_t i = first_new_call; i < calls->nodes.count; i++) {
-		const struct frame_label *call = &calls->labels.items[calls->nodes.items[i].label];
-		uint32_t *label = &builder->labels.items[calls->nodes.items[i].label];
-		if (*label == NO_INDEX &&
-		    (*label = add_label(builder->tree, call->text, call->kind)) == NO_INDEX)
-			return false;
-	}
-	return true;
+	uint32_t site = sites_add_thread(&builder->tree->sites, comm);
+	return site == NO_INDEX ? NO_INDEX : find_child(builder, 0, site);
 }
 
-static bool place_rows(struct builder *builder, const struct summary *summary,
-		       const uint32_t *row_calls, uint32_t *row_nodes)
+static uint32_t place_stack(struct builder *builder, const struct summary *summary,
+			    const struct summary_row *row, uint32_t thread)
+{
+	if (thread == NO_INDEX || summary->locations.items[row->leaf].kind == LOCATION_THREAD)
+		return thread;
+	uint64_t key = pair_key(thread, row->callers);
+	uint32_t node = map_get(&builder->callers, key);
+	if (node == NO_INDEX) {
+		node = descend(builder, thread, summary->callers.items[row->callers]);
+		if (node == NO_INDEX || !map_put(&builder->callers, key, node))
+			return NO_INDEX;
+	}
+	return descend(builder, node, (struct location_list){ &row->leaf, 1 });
+}
+
+static bool place_rows(struct builder *builder, const struct summary *summary, uint32_t *row_nodes)
 {
 	/* 0 until a row needs it. */
-	uint32_t *comms = calloc(summary->threads.count + 1, sizeof *comms);
-	bool ok = comms;
+	uint32_t *threads = calloc(summary->threads.count + 1, sizeof *threads);
+	bool ok = threads;
 	for (size_t i = 0; ok && i < summary->rows.count; i++) {
 		const struct summary_row *row = &summary->rows.items[i];
-		uint32_t *comm = &comms[row->thread];
-		if (!*comm)
-			*comm = place_comm(builder, summary->threads.items[row->thread].comm);
-		bool has_frames = summary->locations.items[row->leaf].kind != LOCATION_THREAD;
-		row_nodes[i] = *comm != NO_INDEX && has_frames
-				       ? place_stack(builder, *comm, row_calls[i])
-				       : *comm;
-		ok = row_nodes[i] != NO_INDEX;
+		uint32_t *thread = &threads[row->thread];
+		if (!*thread)
+			*thread = place_thread(builder, summary->threads.items[row->thread].comm);
+		ok = (row_nodes[i] = place_stack(builder, summary, row, *thread)) != NO_INDEX;
 	}
-	free(comms);
+	free(threads);
 	return ok;
 }
 
 static bool add_summary(struct builder *builder, const struct summary *summary,
 			uint32_t **row_nodes, struct error *err)
 {
-	size_t known_calls = builder->calls.nodes.count;
-	uint32_t *row_calls = call_tree_add(&builder->calls, summary, err);
-	if (!row_calls)
-		return false;
 	*row_nodes = calloc(summary->rows.count + 1, sizeof **row_nodes);
-	bool ok = *row_nodes && add_new_labels(builder, known_calls) &&
-		  place_rows(builder, summary, row_calls, *row_nodes);
-	free(row_calls);
+	bool ok = *row_nodes &&
+		  sites_add_locations(&builder->tree->sites, summary, &builder->sites, err) &&
+		  place_rows(builder, summary, *row_nodes);
+	location_labels_free(&builder->sites);
+	map_free(&builder->callers);
+	*builder = (struct builder){ builder->tree, builder->children };
 	return ok || FAIL_MEMORY(err);
 }
 
@@ -166,39 +133,22 @@ static bool any_has_waits(const struct summary *const *summaries, size_t count)
 	return false;
 }
 
-static bool list_only_waits(struct builder *builder)
-{
-	for (size_t i = 0; i < builder->labels.count; i++) {
-		uint32_t label = builder->labels.items[i];
-		if (label != NO_INDEX && builder->calls.labels.items[i].only_waits &&
-		    !ARRAY_PUSH(&builder->tree->only_waits, label))
-			return false;
-	}
-	return true;
-}
-
 bool thread_tree_build(struct thread_tree *tree, const struct summary *const *summaries,
 		       size_t count, struct error *err)
 {
 	struct builder builder = { .tree = tree };
-	builder.calls.labels.style.finds_waiters = any_has_waits(summaries, count);
+	tree->sites.finds_waiters = any_has_waits(summaries, count);
 	bool ok = ARRAY_PUSH(&tree->nodes, (struct call_node){ NO_INDEX, 0 }) || FAIL_MEMORY(err);
 	for (size_t i = 0; ok && i < count; i++)
 		ok = add_summary(&builder, summaries[i], &tree->row_nodes[i], err);
-	ok = ok && (list_only_waits(&builder) || FAIL_MEMORY(err));
-	call_tree_free(&builder.calls);
-	free(builder.labels.items);
-	map_free(&builder.placed);
-	free(builder.missing.items);
-	buffer_free(&builder.text);
+	children_free(&builder.children);
 	return ok && (renumber(tree, summaries, count) || FAIL_MEMORY(err));
 }
 
 void thread_tree_free(struct thread_tree *tree)
 {
-	intern_free(&tree->names);
+	sites_free(&tree->sites);
 	free(tree->nodes.items);
-	free(tree->only_waits.items);
 	for (size_t i = 0; i < COUNT_OF(tree->row_nodes); i++)
 		free(tree->row_nodes[i]);
 	*tree = (struct thread_tree){ 0 };

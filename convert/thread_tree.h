@@ -5,21 +5,18 @@
  */
 #pragma once
 
+#include "convert/html_sites.h"
 #include "profile/call_tree.h"
 
-/* A label is the number of a name, shifted, plus a frame_kind or THREAD_TREE_COMM. */
 enum {
-	THREAD_TREE_COMM = FRAME_THREAD,
-	THREAD_TREE_KIND_BITS = 3,
 	THREAD_TREE_MOST_SUMMARIES = 2,
 };
 
 struct thread_tree {
-	struct intern names; /* valid UTF-8 without control characters */
-	ARRAY(struct call_node) nodes;
-	ARRAY(uint32_t) only_waits; /* labels that wait for their callers; none without waits */
-	uint32_t
-		*row_nodes[THREAD_TREE_MOST_SUMMARIES]; /* for each summary, the leaf of each row */
+	struct sites sites;
+	ARRAY(struct call_node) nodes; /* a label is the number of a site */
+	/* For each summary, the leaf of each row. */
+	uint32_t *row_nodes[THREAD_TREE_MOST_SUMMARIES];
 };
 
 /* `tree` starts zeroed; free it also after a failure. */

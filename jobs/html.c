@@ -1,6 +1,8 @@
 #include "jobs/html.h"
 
+#include "base/scoped.h"
 #include "convert/html.h"
+#include "jobs/html_sources.h"
 #include "jobs/summarize.h"
 
 /* The page then compares the first of each; see html/profile.js. */
@@ -18,22 +20,44 @@ static void warn_unless_events_shared(const struct notifier *notifier, const str
 		       after->events.items[0].name, base->events.items[0].name);
 }
 
-static bool summarize_logged(struct input_options input, const char *base_path,
-			     struct notice_log *log, struct summary *summary, struct summary *base,
-			     struct error *err)
+/* The diagnosis knows how much these spoil, and tells of the largest first. */
+static bool has_size(const struct notice *notice)
 {
-	input.notifier = input.symbols.notifier = &log->notifier;
-	input.symbols.split_unnamed = true;
-	input.is_one_of_several |= base_path != NULL;
+	return notice_is(notice, "lost") || notice_is(notice, "cut") ||
+	       notice_is(notice, "unnamed");
+}
+
+typedef ARRAY(struct notice) notice_list;
+
+static bool copy_notices(notice_list *list, const struct notice_log *log, bool with_size)
+{
+	for (size_t i = 0; i < log->notices.count; i++)
+		if (has_size(&log->notices.items[i]) == with_size &&
+		    !ARRAY_PUSH(list, log->notices.items[i]))
+			return false;
+	return true;
+}
+
+/* Those with a size come first, in the order in which they were told. */
+static bool list_notices(notice_list *list, struct notice_log *log, struct error *err)
+{
+	return (copy_notices(list, log, true) && notice_log_finish(log, err) &&
+		copy_notices(list, log, false)) ||
+	       FAIL_MEMORY(err);
+}
+
+static bool summarize_both(const struct input_options *input, const char *base_path,
+			   struct summary *summary, struct summary *base, struct error *err)
+{
 	struct summary_detail detail = {
 		.pids = true, .tids = true, .time = true, .in_order = true
 	};
-	if (!summarize(&input, detail, summary, err) ||
-	    (base_path && !summarize_base(&input, base_path, detail, summary, base, err)) ||
-	    !summarize_shape(&input, (struct summary *[]){ summary, base }, 2, err))
+	if (!summarize(input, detail, summary, err) ||
+	    (base_path && !summarize_base(input, base_path, detail, summary, base, err)) ||
+	    !summarize_shape(input, (struct summary *[]){ summary, base }, 2, err))
 		return false;
-	warn_unless_events_shared(input.notifier, summary, base);
-	return notice_log_finish(log, err);
+	warn_unless_events_shared(input->notifier, summary, base);
+	return true;
 }
 
 bool convert_to_html(const struct input_options *input, const struct html_options *options,
@@ -42,22 +66,36 @@ bool convert_to_html(const struct input_options *input, const struct html_option
 	/* Whoever opens the page may not have seen the warnings. */
 	struct notice_log log;
 	notice_log_init(&log, input->notifier);
+	struct input_options logged = *input;
+	logged.notifier = logged.symbols.notifier = &log.notifier;
+	logged.symbols.split_unnamed = true;
+	logged.symbols.lines = input->symbols.inlines;
+	logged.is_one_of_several |= options->base != NULL;
+
 	struct summary summary = { 0 }, base = { 0 };
-	bool ok = summarize_logged(*input, options->base, &log, &summary, &base, err);
+	SCOPED(html_sources) struct html_sources sources = { 0 };
+	notice_list notices = { 0 };
+	bool ok = summarize_both(&logged, options->base, &summary, &base, err) &&
+		  (!options->source || html_sources_read(&sources, &logged, &summary, err)) &&
+		  list_notices(&notices, &log, err);
 	struct html_page page = {
 		.title = options->title,
 		.main = { &summary, input->paths, input->path_count },
 		.base = { options->base ? &base : NULL, &options->base, 1 },
 		.normalize = options->normalize,
+		.filter = &input->filter,
+		.shape = &input->shape,
+		.sources = options->source ? &sources : NULL,
 		.labels = input->labels,
 		.label_count = input->label_count,
-		.notices = log.notices.items,
-		.notice_count = log.notices.count,
+		.notices = notices.items,
+		.notice_count = notices.count,
 	};
 	ok = ok && html_write(&page, out, err);
 
 	summary_free(&summary);
 	summary_free(&base);
+	free(notices.items);
 	notice_log_free(&log);
 	return ok;
 }

@@ -9,6 +9,7 @@ struct html_options {
 	const char *title;
 	const char *base; /* a recording to compare with */
 	bool normalize;
+	bool source; /* put the text of sampled lines into the page */
 };
 
 /* The notices of the conversion go to the notifier, and into the page too. */

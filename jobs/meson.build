@@ -6,6 +6,7 @@ core_sources += files(
   'count.c',
   'firefox.c',
   'html.c',
+  'html_sources.c',
   'info.c',
   'input.c',
   'list.c',

@@ -2,8 +2,9 @@
 
 import { element, swatch } from "./dom.js";
 import { formatCount, formatDifference, formatShare, formatWeight } from "./format.js";
+import { formsOf, nameElement } from "./names.js";
 import { KIND_NAMES } from "./palette.js";
-import { KINDS, KIND_KERNEL, KIND_THREAD, kindOf } from "./profile.js";
+import { KINDS, KIND_KERNEL, KIND_THREAD } from "./profile.js";
 import { STATES } from "./waits.js";
 
 /**
@@ -12,7 +13,8 @@ import { STATES } from "./waits.js";
  * @typedef {{own: number, total: number}} Amounts
  *
  * @typedef {object} Entry
- * @property {number} label
+ * @property {number} id of its name or its module
+ * @property {number} kind
  * @property {string} name
  * @property {Amounts} after
  * @property {Amounts} before
@@ -23,7 +25,7 @@ import { STATES } from "./waits.js";
  * @property {string} title
  * @property {string} style a class in page.css
  * @property {string} [meaning]
- * @property {(entry: Entry) => number} [rank] the greatest comes first; by name without it
+ * @property {(entry: Entry) => number} [measure] the greatest comes first; by name without it
  * @property {(entry: Entry) => (Node | string)[]} cell
  */
 
@@ -33,10 +35,32 @@ import { STATES } from "./waits.js";
  * @param {number} weight
  * @param {boolean} isTime
  */
-function showWeight(style, weight, isTime) {
+export function showWeight(style, weight, isTime) {
 	const made = element("span", style, formatWeight(weight, isTime));
 	if (isTime) made.title = `${formatCount(weight)} ns`;
 	return made;
+}
+
+/**
+ * @param {number} weight
+ * @param {number} whole
+ */
+export function shareBar(weight, whole) {
+	const share = element("span", "share", formatShare(weight, whole));
+	share.style.setProperty("--share", `${whole && (100 * weight) / whole}%`);
+	return share;
+}
+
+/**
+ * @param {number} before
+ * @param {number} after
+ * @param {boolean} isTime
+ */
+export function showChange(before, after, isTime) {
+	const style = ["shrank", "muted", "grew"][Math.sign(after - before) + 1];
+	const change = element("span", style, formatDifference(before, after, isTime));
+	if (isTime) change.title = `${formatDifference(before, after, false)} ns`;
+	return change;
 }
 
 /**
@@ -49,12 +73,8 @@ function shareColumn(title, key, { weight: whole, isTime }) {
 	return {
 		title,
 		style: isTime ? "time" : "",
-		rank: ({ after }) => after[key],
-		cell({ after }) {
-			const share = element("span", "share", formatShare(after[key], whole));
-			share.style.setProperty("--share", `${(100 * after[key]) / whole}%`);
-			return [showWeight("muted", after[key], isTime), share];
-		},
+		measure: ({ after }) => after[key],
+		cell: ({ after }) => [showWeight("muted", after[key], isTime), shareBar(after[key], whole)],
 	};
 }
 
@@ -68,17 +88,8 @@ function changeColumn(title, key, isTime) {
 	return {
 		title,
 		style: "change",
-		rank: ({ before, after }) => Math.abs(after[key] - before[key]),
-		cell({ before, after }) {
-			const style = ["shrank", "muted", "grew"][Math.sign(after[key] - before[key]) + 1];
-			const change = element(
-				"span",
-				style,
-				formatDifference(before[key], after[key], isTime),
-			);
-			if (isTime) change.title = `${formatDifference(before[key], after[key], false)} ns`;
-			return [change];
-		},
+		measure: ({ before, after }) => Math.abs(after[key] - before[key]),
+		cell: ({ before, after }) => [showChange(before[key], after[key], isTime)],
 	};
 }
 
@@ -91,7 +102,7 @@ function sideColumn(side, isTime) {
 	return {
 		title: `Self ${side}`,
 		style: "change",
-		rank: (entry) => entry[side].own,
+		measure: (entry) => entry[side].own,
 		cell: (entry) => [showWeight("", entry[side].own, isTime)],
 	};
 }
@@ -107,7 +118,7 @@ function partColumn(state, index) {
 		title: name,
 		style: "part",
 		meaning: `A part of Self. ${meaning}`,
-		rank: ({ parts }) => parts[index].own,
+		measure: ({ parts }) => parts[index].own,
 		cell: ({ parts }) => [showWeight(parts[index].own ? "" : "muted", parts[index].own, true)],
 	};
 }
@@ -141,25 +152,33 @@ function splitTotalColumn(selection) {
 }
 
 /**
- * @param {boolean} hasWaits then colours stand for states, and a kind is told in words
+ * @param {Selection} selection
+ * @param {boolean} ofModules
  * @returns {Column}
  */
-function nameColumn(hasWaits) {
+function nameColumn({ profile, states }, ofModules) {
 	return {
-		title: "Function",
+		title: ofModules ? "Module" : "Function",
 		style: "",
-		cell({ label, name, badge }) {
-			const kind = kindOf(label);
-			const text = element("span", "name", name);
-			text.title = name;
+		cell({ id, kind, name, badge }) {
+			const text = nameElement(ofModules ? [name] : formsOf(profile, id));
 			const change = badge && element("span", "badge", badge);
-			if (hasWaits) {
+			// With waits, colours stand for states, so a kind is told in words.
+			if (states.listed.length) {
 				const word = kind === KIND_KERNEL || kind === KIND_THREAD ? KINDS[kind] : "";
-				return [change, word && element("span", "badge muted", word), text];
+				return [
+					element(
+						"div",
+						"named",
+						change,
+						word && element("span", "badge muted", word),
+						text,
+					),
+				];
 			}
 			const mark = swatch(KINDS[kind]);
 			mark.title = KIND_NAMES[kind];
-			return [mark, change, text];
+			return [element("div", "named", mark, change, text)];
 		},
 	};
 }
@@ -167,11 +186,12 @@ function nameColumn(hasWaits) {
 /**
  * The first is the one to sort by at the start.
  * @param {View} view
+ * @param {boolean} ofModules
  * @returns {Column[]}
  */
-export function makeColumns({ after, before, scaled }) {
+export function makeColumns({ after, before, scaled }, ofModules) {
 	const { isTime, states } = after;
-	const name = nameColumn(states.listed.length > 0);
+	const name = nameColumn(after, ofModules);
 	if (before)
 		return [
 			changeColumn("Self change", "own", isTime),

@@ -8,6 +8,7 @@ import {
 	formatShare,
 	formatWeight,
 } from "./format.js";
+import { chooseForm } from "./names.js";
 import { KIND_NAMES } from "./palette.js";
 import { KIND_TRUNCATED } from "./profile.js";
 import { STATES } from "./waits.js";
@@ -58,8 +59,13 @@ function nameKind({ kind, name }) {
 
 /** @param {Frame} frame */
 export function showStatus(frame) {
-	byId("status", HTMLElement).replaceChildren(
-		element("span", "name", frame.name),
+	const status = byId("status", HTMLElement);
+	// As page.css bounds it, in letters of a little over 7 pixels.
+	const room = Math.max(0.45 * (status.clientWidth - 20), status.clientWidth - 580) / 7.3;
+	const name = element("span", "name", chooseForm(frame.forms, room));
+	name.title = frame.name;
+	status.replaceChildren(
+		name,
 		...describeFrame(frame).map(([term, value]) =>
 			element("span", "", element("span", "muted", `${term} `), value),
 		),

@@ -33,6 +33,27 @@ export function swatch(colour) {
 }
 
 /**
+ * A list of the first items, with a button for the rest.
+ * @template Item
+ * @param {Item[]} items
+ * @param {number} atFirst
+ * @param {(item: Item) => HTMLLIElement} makeRow
+ */
+export function longList(items, atFirst, makeRow) {
+	const shown = items.length > atFirst + 1 ? atFirst : items.length;
+	const list = element("ul", "", ...items.slice(0, shown).map(makeRow));
+	if (shown === items.length) return list;
+	const more = element("button", "more", `${items.length - shown} more…`);
+	more.addEventListener("click", () => {
+		list.lastChild?.remove();
+		for (const item of items.slice(shown)) list.append(makeRow(item));
+		(list.children[shown].querySelector("button") ?? list.closest("div"))?.focus();
+	});
+	list.append(element("li", "", more));
+	return list;
+}
+
+/**
  * Clears a canvas and gives it the screen's resolution. The context draws in CSS pixels.
  * @param {HTMLCanvasElement} canvas
  */

@@ -2,8 +2,7 @@
 
 import { hideTooltip, showStatus, showTooltip } from "./details.js";
 import { byId, clamp, dispatchKey, freshContext } from "./dom.js";
-import { findMatch } from "./frames.js";
-import { shortenName } from "./names.js";
+import { chooseForm } from "./names.js";
 
 /**
  * @typedef {import("./frames.js").Frame} Frame
@@ -15,28 +14,39 @@ import { shortenName } from "./names.js";
 const ROW_HEIGHT = 18;
 /** In pixels. A narrower frame is only hinted at, and its children are not looked at. */
 const NARROWEST = 1;
+/** In pixels. The graph zooms in to reveal a narrower frame. */
+const NARROWEST_TO_REVEAL = 24;
 
 export class FlameGraph {
 	#scroller = byId("graph", HTMLElement);
 	#canvas = byId("flame", HTMLCanvasElement);
 	#resetButton = byId("reset-zoom", HTMLButtonElement);
+	#inspectButton = byId("inspect", HTMLButtonElement);
 	/** @type {Box[][]} by depth, from left to right */
 	#rows = [];
 	/** @type {Search | null} */
 	#search = null;
 	/** @type {Frame | null} */
 	#hovered = null;
-	#zoomed;
-	#cursor;
+	/** @type {Frame[]} from the root to the frame that fills the width; none before setRoot() */
+	#zoomPath = [];
+	/** @type {Frame | null} */
+	#pointedAt = null;
 	#palette;
 
 	/**
-	 * @param {Frame} root
 	 * @param {Palette} palette
-	 * @param {(name: string) => void} find
+	 * @param {import("./inspector.js").FunctionActions} actions
+	 * @param {() => void} zoomed by the user
 	 */
-	constructor(root, palette, find) {
-		this.#zoomed = this.#cursor = root;
+	constructor(palette, actions, zoomed) {
+		/** @param {Frame} frame */
+		const zoom = (frame) => {
+			this.#zoom(frame);
+			zoomed();
+		};
+		/** @param {(name: string) => void} action */
+		const onCursor = (action) => () => this.cursor.parent && action(this.cursor.name);
 		this.#palette = palette;
 		new ResizeObserver(() => this.#layOut()).observe(this.#scroller);
 		for (const type of ["scroll", "focus", "blur"])
@@ -45,24 +55,69 @@ export class FlameGraph {
 		this.#canvas.addEventListener("mouseleave", () => this.#hover(null, false));
 		this.#canvas.addEventListener("click", (event) => {
 			const frame = this.#frameAt(event);
-			if (frame) this.#zoom(frame);
+			if (frame) zoom(frame);
 		});
 		this.#resetButton.addEventListener("click", () => {
-			this.#zoom(this.#cursor.path[0]);
-			this.#scroller.focus();
+			zoom(this.root);
+			this.focus();
 		});
+		this.#inspectButton.addEventListener("click", onCursor(actions.toggle));
 		this.#scroller.addEventListener("keydown", (event) =>
 			dispatchKey(event, {
-				ArrowUp: () => this.#moveTo(this.#cursor.parent),
+				ArrowUp: () => this.#moveTo(this.cursor.parent),
 				ArrowDown: () => this.#moveTo(this.#frameBelow()),
 				ArrowLeft: () => this.#moveTo(this.#frameBeside(-1)),
 				ArrowRight: () => this.#moveTo(this.#frameBeside(1)),
-				Enter: () => this.#zoom(this.#cursor),
-				Backspace: () => this.#zoom(this.#zoomed.parent ?? this.#zoomed),
-				Escape: () => this.#zoom(this.#cursor.path[0]),
-				f: () => this.#cursor.parent && find(this.#cursor.name),
+				Enter: () => zoom(this.cursor),
+				Backspace: () => zoom(this.#zoomed.parent ?? this.#zoomed),
+				Escape: () => zoom(this.root),
+				f: onCursor(actions.toggle),
+				o: onCursor(actions.focus),
+				h: onCursor(actions.hide),
 			}),
 		);
+	}
+
+	get root() {
+		return this.#zoomPath[0];
+	}
+
+	get #zoomed() {
+		return this.#zoomPath[this.#zoomPath.length - 1];
+	}
+
+	/** The frame that the keyboard is on. */
+	get cursor() {
+		return this.#pointedAt ?? this.#zoomed;
+	}
+
+	/** @returns {import("./address.js").Setting} */
+	get zoomSetting() {
+		return {
+			key: "zoom",
+			get: () =>
+				this.#zoomPath
+					.slice(1)
+					.map(({ code }) => code)
+					.join("."),
+			set: (text) => {
+				let frame = this.root;
+				const found =
+					!text ||
+					text.split(".").every((code) => {
+						const next = frame.children.find((child) => child.code === code);
+						return next && (frame = next);
+					});
+				if (frame !== this.#zoomed) this.#zoom(frame);
+				this.#scroller.scrollTop = (frame.depth - 2) * ROW_HEIGHT;
+				this.#draw();
+				return found;
+			},
+		};
+	}
+
+	focus() {
+		this.#scroller.focus();
 	}
 
 	/**
@@ -70,9 +125,7 @@ export class FlameGraph {
 	 * @param {Frame} root
 	 */
 	setRoot(root) {
-		const { inverted, merged } = this.#zoomed.shape;
-		const alike = inverted === root.shape.inverted && merged === root.shape.merged;
-		this.#zoom(alike ? root.follow(this.#zoomed) : root);
+		this.#zoom(this.#zoomed ? root.follow(this.#zoomed) : root);
 	}
 
 	/** @param {Search | null} search */
@@ -87,22 +140,36 @@ export class FlameGraph {
 		this.#draw();
 	}
 
-	/** @param {boolean} backwards */
-	goToMatch(backwards) {
-		const match = this.#search && findMatch(this.#cursor, this.#search, backwards);
-		if (!match) return;
-		const box = this.#boxOf(match);
-		if (!box || box.width < 8) {
-			// As far out as leaves the match wide enough to read.
-			const roomy = match.path.find((frame) => frame.width <= match.width * 12);
-			this.#zoom(roomy ?? match);
+	/**
+	 * Zooms as far as is needed to see a frame, and puts the cursor on it.
+	 * @param {Frame} frame
+	 */
+	reveal(frame) {
+		this.#layOut();
+		if ((this.#boxOf(frame)?.width ?? 0) < NARROWEST_TO_REVEAL) {
+			// As far out as leaves it wide enough to read.
+			const roomy = frame.path.find(({ width }) => width <= frame.width * 12);
+			this.#zoom(roomy ?? frame);
 		}
-		this.#moveTo(match);
+		this.pointAt(frame);
+	}
+
+	/**
+	 * Scrolls a frame that is out of sight to the middle, and puts the cursor on it.
+	 * @param {Frame} frame
+	 */
+	pointAt(frame) {
+		const { scrollTop, clientHeight } = this.#scroller;
+		const top = frame.depth * ROW_HEIGHT;
+		if (top < scrollTop || top + ROW_HEIGHT > scrollTop + clientHeight)
+			this.#scroller.scrollTop = top - clientHeight / 2;
+		this.#moveTo(frame);
 	}
 
 	/** @param {Frame} frame */
 	#zoom(frame) {
-		this.#zoomed = this.#cursor = frame;
+		this.#zoomPath = frame.path;
+		this.#pointedAt = frame;
 		this.#resetButton.disabled = !frame.parent;
 		this.#hovered = null;
 		hideTooltip();
@@ -113,7 +180,8 @@ export class FlameGraph {
 	/** @param {Frame | null | undefined} frame */
 	#moveTo(frame) {
 		if (!frame) return;
-		this.#cursor = frame;
+		this.#pointedAt = frame;
+		this.#inspectButton.disabled = !frame.parent;
 		const { scrollTop, clientHeight } = this.#scroller;
 		const top = frame.depth * ROW_HEIGHT;
 		const least = top + 3 * ROW_HEIGHT - clientHeight;
@@ -123,19 +191,19 @@ export class FlameGraph {
 	}
 
 	#frameBelow() {
-		const below = this.#zoomed.path.at(this.#cursor.depth + 1);
+		const below = this.#zoomPath.at(this.cursor.depth + 1);
 		if (below) return below;
-		const { children } = this.#cursor;
+		const { children } = this.cursor;
 		return children.reduce((a, b) => (b.width > a.width ? b : a), children[0]);
 	}
 
 	/** @param {number} step */
 	#frameBeside(step) {
-		const row = this.#rows[this.#cursor.depth] ?? [];
-		const index = row.findIndex((box) => box.frame === this.#cursor);
+		const row = this.#rows[this.cursor.depth] ?? [];
+		const index = row.findIndex((box) => box.frame === this.cursor);
 		if (index >= 0) return row[index + step]?.frame;
-		const siblings = this.#cursor.parent?.children ?? [];
-		return siblings[siblings.indexOf(this.#cursor) + step];
+		const siblings = this.cursor.parent?.children ?? [];
+		return siblings[siblings.indexOf(this.cursor) + step];
 	}
 
 	/** @param {Frame} frame */
@@ -166,7 +234,7 @@ export class FlameGraph {
 	#layOut() {
 		const full = this.#scroller.clientWidth;
 		const scale = full / this.#zoomed.width;
-		this.#rows = this.#zoomed.path.map((frame) => [{ frame, x: 0, width: full }]);
+		this.#rows = this.#zoomPath.map((frame) => [{ frame, x: 0, width: full }]);
 		for (;;) {
 			/** @type {Box[]} */
 			const row = [];
@@ -198,8 +266,8 @@ export class FlameGraph {
 		}
 		context.globalAlpha = 1;
 		this.#outline(context, this.#hovered, this.#palette.text, 1);
-		if (this.#cursor !== this.#zoomed || this.#scroller.matches(":focus-visible"))
-			this.#outline(context, this.#cursor, this.#palette.accent, 2);
+		if (this.cursor !== this.#zoomed || this.#scroller.matches(":focus-visible"))
+			this.#outline(context, this.cursor, this.#palette.accent, 2);
 	}
 
 	/**
@@ -247,7 +315,8 @@ export class FlameGraph {
 
 		const room = Math.floor((width - 8) / letterWidth);
 		if (room < 3) return;
-		const text = shortenName(frame.name, room);
+		const form = chooseForm(frame.forms, room);
+		const text = form.length > room ? `${form.slice(0, room - 1)}…` : form;
 		context.globalAlpha = faded ? 0.75 : 1;
 		context.fillStyle = this.#palette.text;
 		context.fillText(text, left + 4, y + ROW_HEIGHT / 2, width - 6);

@@ -1,10 +1,11 @@
 // frames: the boxes of the graph, as a tree that is expanded only where somebody looks.
 //
-// A frame stands for a set of nodes with one label. Top down, its children come from their
+// A frame stands for a set of nodes with one name. Top down, its children come from their
 // children. Inverted, they come from their parents, and each node weighs as much as the leaf that
 // it was reached from. There a wait starts at the code that asked for it, as in the table.
 
-import { KIND_THREAD, functionOf, kindOf, nameOf } from "./profile.js";
+import { formsOf } from "./names.js";
+import { KIND_THREAD, kindOf, nameOf } from "./profile.js";
 
 /**
  * @typedef {import("./selection.js").Tally} Tally
@@ -55,6 +56,11 @@ export class Frame {
 		return this.parent ? this.shape.profile.names[nameOf(this.label)] : "all";
 	}
 
+	/** The name, and its shorter forms. */
+	get forms() {
+		return this.parent ? formsOf(this.shape.profile, nameOf(this.label)) : [this.name];
+	}
+
 	get kind() {
 		return kindOf(this.label);
 	}
@@ -87,7 +93,10 @@ export class Frame {
 
 	/** @param {Search} search */
 	matches(search) {
-		return this.parent !== null && search.matched[nameOf(this.label)] === 1;
+		const { site } = this.shape.profile.tree;
+		// Only their modules can tell the nodes of one frame apart.
+		const nodes = search.module ? this.nodes : [this.nodes[0]];
+		return this.parent !== null && nodes.some((node) => search.matched[site[node]]);
 	}
 
 	/**
@@ -116,15 +125,17 @@ export class Frame {
 	}
 
 	#group() {
-		const { profile, view, inverted } = this.shape;
+		const { profile, inverted } = this.shape;
 		/** @type {Map<number, Frame>} */
 		const groups = new Map();
 		this.#visitNext((node, leaf) => {
-			// Two builds inline differently, and must still line up.
+			// Inlined or not, a function is one frame, as it is one row of the table.
 			const label = profile.tree.label[node];
-			const key = view.before && kindOf(label) !== KIND_THREAD ? ~functionOf(label) : label;
+			const isThread = this.parent && kindOf(label) === KIND_THREAD;
+			const key = isThread ? -1 - nameOf(label) : nameOf(label);
 			let group = groups.get(key);
 			if (!group) groups.set(key, (group = new Frame(this.shape, this, label)));
+			group.label = Math.min(group.label, label);
 			group.nodes.push(node);
 			if (inverted) group.leaves.push(leaf);
 		});
@@ -175,16 +186,39 @@ export class Frame {
 	 * @param {Frame} other
 	 */
 	follow(other) {
+		const [from, to] = [other.shape, this.shape];
+		if (from.inverted !== to.inverted) return this;
+		const names = other.path.slice(1).map(({ name }) => name);
+		const skips = from.profile !== to.profile;
+		if (to.inverted || from.merged === to.merged) return this.#descend(names, skips);
+		if (to.merged) return this.#descend(names.slice(1), skips);
+		const inThreads = this.children.map((thread) => thread.#descend(names, skips));
+		const [best] = inThreads.sort((a, b) => b.depth - a.depth || b.width - a.width);
+		return best?.depth > 1 ? best : this;
+	}
+
+	/**
+	 * @param {string[]} names
+	 * @param {boolean} skips those that are missing, because shaping may have taken them out
+	 */
+	#descend(names, skips) {
 		/** @type {Frame} */
 		let frame = this;
-		for (const { label, name } of other.path.slice(1)) {
-			const next =
-				frame.children.find((child) => child.label === label) ??
-				frame.children.find((child) => child.name === name);
-			if (!next) break;
-			frame = next;
+		for (const name of names) {
+			const next = frame.children.find((child) => child.name === name);
+			if (!next && !skips) break;
+			frame = next ?? frame;
 		}
 		return frame;
+	}
+
+	/** Five letters that stand for the name in an address: its FNV-1a hash. */
+	get code() {
+		const { name } = this;
+		let hash = 0x811c9dc5;
+		for (let at = 0; at < name.length; at++)
+			hash = Math.imul(hash ^ name.charCodeAt(at), 0x1000193);
+		return ((hash >>> 0) % 36 ** 5).toString(36).padStart(5, "0");
 	}
 }
 
@@ -194,46 +228,4 @@ export class Frame {
  */
 export function compareText(a, b) {
 	return a < b ? -1 : Number(a > b);
-}
-
-/**
- * The match that follows a frame in preorder, or precedes it, going round at the ends.
- * @param {Frame} from
- * @param {Search} search
- * @param {boolean} backwards
- */
-export function findMatch(from, search, backwards) {
-	const onPath = new Set(from.path);
-	/** @param {Frame} frame */
-	const branches = (frame) =>
-		frame.children.filter((child) => onPath.has(child) || child.mayLeadTo(search));
-	/** @param {Frame} frame */
-	const lastUnder = (frame) => {
-		for (let last; (last = branches(frame).at(-1));) frame = last;
-		return frame;
-	};
-	/** @param {Frame} frame */
-	const previous = (frame) => {
-		if (!frame.parent) return lastUnder(frame);
-		const siblings = branches(frame.parent);
-		return frame === siblings[0]
-			? frame.parent
-			: lastUnder(siblings[siblings.indexOf(frame) - 1]);
-	};
-	/** @param {Frame} frame */
-	const next = (frame) => {
-		let found = branches(frame).at(0);
-		for (; !found && frame.parent; frame = frame.parent) {
-			const siblings = branches(frame.parent);
-			found = siblings.at(siblings.indexOf(frame) + 1);
-		}
-		return found ?? frame;
-	};
-
-	let frame = from;
-	do {
-		frame = backwards ? previous(frame) : next(frame);
-		if (frame.matches(search)) return frame;
-	} while (frame !== from);
-	return null;
 }

@@ -9,6 +9,7 @@ import {
 	formatShare,
 	formatTime,
 } from "./format.js";
+import { timesOf } from "./range.js";
 import { STATES } from "./waits.js";
 
 /**
@@ -24,7 +25,28 @@ function nameFiles({ files }) {
 }
 
 /** @param {Profile} profile */
-export function showHeading({ title, version, labels, notices, recordings }) {
+function showFilters({ filters, reshapings }) {
+	/** @type {(words: string, flags: string[]) => (Node | string)[]} */
+	const describe = (words, flags) =>
+		flags.length
+			? [
+					element("b", "", words),
+					...flags.flatMap((flag) => [" ", element("code", "", flag)]),
+					" ",
+				]
+			: [];
+	const line = byId("filters", HTMLElement);
+	line.append(
+		...describe("Filtered: only the samples kept by", filters),
+		...describe("Stacks shaped by", reshapings),
+	);
+	line.hidden = !line.firstChild;
+}
+
+/** @param {Profile} profile */
+export function showHeading(profile) {
+	const { title, version, labels, notices, recordings } = profile;
+	showFilters(profile);
 	document.title = title || recordings.map(nameFiles).reverse().join(" → ");
 	byId("title", HTMLElement).textContent = document.title;
 	byId("version", HTMLElement).textContent = `pconv ${version}`;
@@ -85,27 +107,42 @@ function describeStates({ states, stateWeights }) {
 }
 
 /** @param {Selection} selection */
+function describeDuration({ recording, choice }) {
+	const whole = `${formatDuration(recording.durationNs)} recorded`;
+	const [from, to] = timesOf(recording, choice.range);
+	const text =
+		to - from < recording.durationNs ? `${formatDuration(to - from)} of ${whole}` : whole;
+	return element("span", "duration", text);
+}
+
+/**
+ * A lost sample has no thread or stack, and no known time, so no choice narrows the loss.
+ * @param {Selection} selection
+ */
+function describeLoss({ recording, profile, sampleCount }) {
+	const lost = BigInt(recording.lost);
+	// After a filter the page can't tell how many there were; the warning gives the share.
+	const filtered = profile.filters.length > 0;
+	const share = filtered
+		? ""
+		: ` (${formatShare(Number(lost), recording.sampleCount + Number(lost))})`;
+	const scope = filtered || sampleCount < recording.sampleCount ? " in the whole recording" : "";
+	return element("span", "warning lost", `${formatCounted(lost, "sample")} lost${scope}${share}`);
+}
+
+/** @param {Selection} selection */
 function describeTotals(selection) {
 	const { recording, sampleCount, eventName } = selection;
-	const { rows, durationNs, startSeconds } = recording;
+	const { durationNs, startSeconds } = recording;
 	const samples = element("b", "samples", formatCount(sampleCount));
 	const parts = [element("span", "", samples, sampleCount === 1 ? " sample" : " samples")];
 	if (eventName) parts.push(describeWeight(selection));
-	if (durationNs) parts.push(element("span", "", `${formatDuration(durationNs)} recorded`));
+	if (durationNs) parts.push(describeDuration(selection));
 	if (startSeconds) {
 		const date = new Date(startSeconds * 1000).toISOString();
 		parts.push(element("span", "", `${date.slice(0, 10)} ${date.slice(11, 19)} UTC`));
 	}
-	const lost = BigInt(recording.lost);
-	if (lost) {
-		const share = formatShare(
-			Number(lost),
-			rows.samples.reduce((a, b) => a + b, Number(lost)),
-		);
-		parts.push(
-			element("span", "warning lost", `${formatCounted(lost, "sample")} lost (${share})`),
-		);
-	}
+	if (BigInt(recording.lost)) parts.push(describeLoss(selection));
 	return element("div", "total", ...parts);
 }
 
@@ -118,7 +155,10 @@ export function showTotals({ after, before, scaled }) {
 		lines[0].prepend(element("b", "side", "After"));
 		if (scaled)
 			base.append(`scaled by ${Number((after.weight / before.weight).toPrecision(4))}`);
-		lines[0].append(element("b", "change", formatChange(before.weight, after.weight)));
+		const change = scaled
+			? "same total, to compare shares"
+			: formatChange(before.weight, after.weight);
+		lines[0].append(element("b", "change", change));
 		lines.unshift(base);
 	}
 	[after, before].forEach((side, index) => {
@@ -135,11 +175,13 @@ export function showTotals({ after, before, scaled }) {
 export function explainEmpty(view) {
 	const { selections, widths } = view;
 	if (view.width((tally) => tally.total[0])) return "";
-	if (selections.every(({ recording }) => !recording.rows.count))
+	if (selections.every(({ recording }) => !recording.sampleCount))
 		return (
 			"There are no samples to show. Either the program ended before the first sample, " +
 			"its events never occurred, or the filters given to pconv kept nothing."
 		);
+	if (selections.every(({ recording }) => !recording.rows.count))
+		return "No samples have a frame that Focus matches.";
 	if (selections.every(({ sampleCount }) => !sampleCount))
 		return `No samples match this event, thread${view.after.choice.state === null ? "" : ", kind of time"} and range of time.`;
 	if (selections.some(({ weight }) => weight))

@@ -3,7 +3,7 @@
 import { drawBars, peakOf } from "./bars.js";
 import { byId, clamp, dispatchKey, element, freshContext, swatch } from "./dom.js";
 import { formatCount, formatCounted, formatShare, formatTime } from "./format.js";
-import { choosesThread } from "./selection.js";
+import { choosesThread, encodeThreadChoice } from "./selection.js";
 import { LaneList } from "./threads.js";
 import { RUNNING, STATES } from "./waits.js";
 
@@ -45,6 +45,8 @@ export class ThreadLanes {
 	#foldButton = byId("fold-lanes", HTMLButtonElement);
 	/** @type {{selection: Selection, list: LaneList} | null} */
 	#shown = null;
+	/** @type {LaneList | null} */
+	#list = null;
 	/** @type {Lane[]} those that are not folded away */
 	#lanes = [];
 	/** @type {Set<Lane>} */
@@ -58,7 +60,7 @@ export class ThreadLanes {
 	/**
 	 * @param {import("./range.js").TimeRange} range
 	 * @param {Palette} palette
-	 * @param {(threads: ThreadChoice, name: string) => void} choose
+	 * @param {(threads: ThreadChoice) => void} choose
 	 */
 	constructor(range, palette, choose) {
 		this.#range = range;
@@ -84,7 +86,7 @@ export class ThreadLanes {
 	 */
 	setSelection(selection, chosenName) {
 		const before = this.#shown;
-		const list = before?.list.event === selection.event ? before.list : new LaneList(selection);
+		const list = this.#listFor(selection);
 		this.#shown = { selection, list };
 		if (list !== before?.list) this.#showList(list, selection);
 
@@ -96,8 +98,24 @@ export class ThreadLanes {
 		const [now, earlier] = [selection, before?.selection].map((each) =>
 			JSON.stringify([each?.event, each?.choice.threads]),
 		);
-		if (now !== earlier) this.#reveal(list, selection.choice.threads);
+		if (now !== earlier || list !== before?.list) this.#reveal(list, selection.choice.threads);
 		this.#draw();
+	}
+
+	/**
+	 * That of the lane that a selection has chosen, if it has.
+	 * @param {Selection} selection
+	 */
+	titleOf(selection) {
+		const chosen = encodeThreadChoice(selection.choice.threads);
+		return this.#listFor(selection).lanes.find(
+			({ choice }) => encodeThreadChoice(choice) === chosen,
+		)?.title;
+	}
+
+	/** @param {Selection} selection */
+	#listFor(selection) {
+		return (this.#list = this.#list?.isFor(selection) ? this.#list : new LaneList(selection));
 	}
 
 	/** @param {Palette} palette */
@@ -210,13 +228,12 @@ export class ThreadLanes {
 		const lane = this.#lanes[this.#cursor];
 		if (lane.kind === "rest")
 			this.#moveTo(this.#lanes.findIndex((each) => each.choice.pid === lane.choice.pid));
-		const { choice, title } = this.#lanes[this.#cursor];
-		this.#choose(choice, title);
+		this.#choose(this.#lanes[this.#cursor].choice);
 	}
 
 	#showAll() {
 		this.#range.clear();
-		this.#choose({}, "");
+		this.#choose({});
 	}
 
 	/** @param {number} index */

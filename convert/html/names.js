@@ -1,39 +1,69 @@
-// names: shortens a name to fit a frame. In C++ and Rust, its end says the most.
+// names: fits a name into the room that it has, with the forms that convert/html_names.h describes.
 
-const TOKENS = /operator(?:<=>|<<|>>|[<>]|->)|->|::|[<>(){}]|\w+|[^]/g;
+import { element } from "./dom.js";
+
+/** @typedef {import("./profile.js").Profile} Profile */
+
+/** @type {WeakMap<Element, string[]>} */
+const FORMS_OF_ELEMENTS = new WeakMap();
 
 /**
- * The parts between "::", without what is in angle brackets.
- * @param {string} name
+ * A name without its template arguments.
+ * @param {Profile} profile
+ * @param {number} name
  */
-function scopesOf(name) {
-	const scopes = [""];
-	let [angles, others] = [0, 0];
-	for (const [token] of name.matchAll(TOKENS)) {
-		const hidden = angles > 0;
-		angles += Number(token === "<") - Number(token === ">");
-		others += Number("({".includes(token)) - Number(")}".includes(token));
-		if (angles < 0) break;
-		if (hidden) continue;
-		if (token === "::" && !others) scopes.push("");
-		else scopes[scopes.length - 1] += token === "<" ? "<…>" : token;
-	}
-	// A name that is all in brackets, such as Python's <module>, has nothing else to show.
-	return angles || scopes.at(-1)?.startsWith("<") ? [name] : scopes;
+export function shortNameOf({ names, shorter }, name) {
+	return String(shorter[name][0] || names[name]);
 }
 
 /**
- * Leaves out template arguments, then outer scopes, and only then the end.
- * @param {string} name
+ * From the whole name to the shortest form, which still has the function's own name.
+ * @param {Profile} profile
+ * @param {number} name
+ */
+export function formsOf(profile, name) {
+	const forms = [profile.names[name], shortNameOf(profile, name)];
+	for (const form of profile.shorter[name].slice(1))
+		forms.push(
+			typeof form === "string"
+				? form
+				: `…${[...forms[forms.length - 1]].slice(-form).join("")}`,
+		);
+	return forms;
+}
+
+/**
+ * The longest form that fits, or else the shortest.
+ * @param {string[]} forms
  * @param {number} room in letters
  */
-export function shortenName(name, room) {
-	if (name.length <= room) return name;
-	const scopes = scopesOf(name);
-	let text = scopes.join("::");
-	while (text.length > room && scopes.length > 1) {
-		scopes.shift();
-		text = `…${scopes.join("::")}`;
-	}
-	return text.length > room ? `${text.slice(0, room - 1)}…` : text;
+export function chooseForm(forms, room) {
+	return forms.find((form) => form.length <= room) ?? forms[forms.length - 1];
+}
+
+/**
+ * A name for fitNames(), which the pointer shows whole. Put it in a flex box.
+ * @param {string[]} forms
+ */
+export function nameElement(forms) {
+	const made = element("span", "name fitted", forms[forms.length - 1]);
+	made.title = forms[0];
+	FORMS_OF_ELEMENTS.set(made, forms);
+	return made;
+}
+
+/** @param {Element} container */
+export function fitNames(container) {
+	const names = [...container.querySelectorAll(".fitted")];
+	const context = document.createElement("canvas").getContext("2d");
+	if (!context || !names.length) return;
+	const { fontSize, fontFamily } = getComputedStyle(names[0]);
+	context.font = `${fontSize} ${fontFamily}`;
+	const letterWidth = context.measureText("m").width;
+	// All are measured before any is changed, which takes one layout.
+	const rooms = names.map((name) => (name.clientWidth - 1) / letterWidth);
+	names.forEach((name, index) => {
+		const text = chooseForm(FORMS_OF_ELEMENTS.get(name) ?? [""], rooms[index]);
+		if (text !== name.textContent) name.textContent = text;
+	});
 }

@@ -1,6 +1,6 @@
 // profile: decodes the data that convert/html.c embeds, which describes the encoding.
 
-/** As in enum frame_kind, which leaves room for a thread's name. */
+/** As in enum frame_kind. From "truncated" on they are markers, which are no code. */
 export const KINDS = [
 	"user",
 	"kernel",
@@ -43,7 +43,10 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {number} startSeconds since the epoch, or 0
  * @property {string} lost
  *
- * @typedef {RecordingFacts & {rows: Rows, sliceCount: number}} Recording
+ * Times count from the first sample. Slice 0 starts at `originNs`, and --time has left only what
+ * lies from `fromNs` to `toNs`.
+ * @typedef {{sliceCount: number, originNs: number, fromNs: number, toNs: number}} Axis
+ * @typedef {RecordingFacts & Axis & {rows: Rows, sampleCount: number}} Recording
  *
  * @typedef {object} PageFacts
  * @property {string} title
@@ -51,36 +54,34 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {{key: string, value: string}[]} labels
  * @property {{warning: boolean, text: string}[]} notices
  * @property {boolean} normalize
+ * @property {string[]} filters see convert/html_filters.h, also for the next two
+ * @property {string[]} reshapings
+ * @property {{from?: number | null, to?: number | null}} window
  * @property {string[]} names
+ * @property {(string | number)[][]} shorter see convert/html_names.h
+ * @property {string[]} modules
+ * @property {string[]} sourceFiles
+ * @property {({problem?: string, lines: Record<number, string>} | null)[]} [sources] by source file
  *
  * @typedef {{count: number, packed: string}} Packed
- * @typedef {PageFacts & {nodes: Packed, onlyWaits?: Packed, recordings: (RecordingFacts & {rows: Packed})[]}} PageData
+ * @typedef {PageFacts & {sites: Packed, nodes: Packed, recordings: (RecordingFacts & {rows: Packed})[]}} PageData
+ *
+ * A label is a name and a kind. A line of 0 is unknown.
+ * @typedef {Record<"label" | "module" | "file" | "line" | "onlyWaits", Uint32Array>} Sites
  *
  * Nodes are in preorder: node 0 is the root, its children are thread names, and the descendants
- * of a node follow it up to its `end`.
- * @typedef {{count: number, parent: Uint32Array, end: Uint32Array, label: Uint32Array}} Tree
+ * of a node follow it up to its `end`. Siblings may have the same name. `onlyWaits` is by name, and
+ * marks code that waits on behalf of its caller.
+ * @typedef {Record<"parent" | "end" | "site" | "label", Uint32Array> & {count: number, onlyWaits: Uint8Array}} Tree
  *
- * The second recording, if there is one, is the base. `onlyWaits` has the labels of code that
- * waits on behalf of its caller.
- * @typedef {PageFacts & {tree: Tree, onlyWaits: Set<number>, recordings: Recording[]}} Profile
+ * The second recording, if there is one, is the base.
+ * @typedef {PageFacts & {sites: Sites, tree: Tree, recordings: Recording[]}} Profile
  */
 
 /** @param {number} label */
 export const nameOf = (label) => label >>> 3;
 /** @param {number} label */
 export const kindOf = (label) => label & 7;
-
-export const FUNCTIONS_PER_NAME = 3;
-
-/**
- * Inlined or not, a function is one function; a namesake in the kernel is another, as is a thread.
- * @param {number} label
- */
-export function functionOf(label) {
-	const kind = kindOf(label);
-	const namesake = kind === KIND_KERNEL ? 1 : kind === KIND_THREAD ? 2 : 0;
-	return nameOf(label) * FUNCTIONS_PER_NAME + namesake;
-}
 
 /**
  * @param {Recording} recording
@@ -96,6 +97,35 @@ export function findEvent({ events }, name) {
  * @param {number} row
  */
 export const weightOf = (rows, row) => rows.high[row] * WEIGHT_SPLIT + rows.low[row];
+
+/**
+ * @param {number} count
+ * @returns {Rows}
+ */
+export function makeRows(count) {
+	const [event, thread, node, slice, low] = [0, 1, 2, 3, 4].map(() => new Uint32Array(count));
+	const [samples, high] = [0, 1].map(() => new Float64Array(count));
+	return { count, event, thread, node, slice, samples, high, low };
+}
+
+/**
+ * @param {Uint32Array} parent
+ * @param {Uint32Array} end
+ * @param {Uint32Array} site
+ * @param {Sites} sites
+ * @param {number} nameCount
+ * @returns {Tree}
+ */
+export function makeTree(parent, end, site, sites, nameCount) {
+	const count = parent.length;
+	const [label, onlyWaits] = [new Uint32Array(count), new Uint8Array(nameCount)];
+	label[0] = KIND_THREAD;
+	for (let node = 1; node < count; node++) {
+		label[node] = sites.label[site[node]];
+		if (sites.onlyWaits[site[node]]) onlyWaits[nameOf(label[node])] = 1;
+	}
+	return { count, parent, end, site, label, onlyWaits };
+}
 
 class VarintReader {
 	/** @param {string} base64 */
@@ -115,14 +145,34 @@ class VarintReader {
 }
 
 /**
- * @param {Packed} nodes
- * @returns {Tree}
+ * @param {Packed} sites
+ * @returns {Sites}
  */
-function decodeTree({ count, packed }) {
+function decodeSites({ count, packed }) {
 	const reader = new VarintReader(packed);
-	const [parent, end, label] = [0, 1, 2].map(() => new Uint32Array(count));
+	const [label, module, file, line, onlyWaits] = [0, 1, 2, 3, 4].map(
+		() => new Uint32Array(count),
+	);
+	for (let site = 0; site < count; site++) {
+		const [name, kind] = [reader.next(), reader.next()];
+		label[site] = (name << 3) | kindOf(kind);
+		onlyWaits[site] = kind >> 3;
+		module[site] = reader.next();
+		file[site] = reader.next();
+		line[site] = reader.next();
+	}
+	return { label, module, file, line, onlyWaits };
+}
+
+/**
+ * @param {Packed} nodes
+ * @param {Sites} sites
+ * @param {number} nameCount
+ */
+function decodeTree({ count, packed }, sites, nameCount) {
+	const reader = new VarintReader(packed);
+	const [parent, end, site] = [0, 1, 2].map(() => new Uint32Array(count));
 	end.fill(count);
-	label[0] = KIND_THREAD;
 	for (let node = 1; node < count; node++) {
 		let above = node - 1;
 		for (let steps = reader.next(); steps > 0; steps--) {
@@ -130,39 +180,48 @@ function decodeTree({ count, packed }) {
 			above = parent[above];
 		}
 		parent[node] = above;
-		label[node] = reader.next();
+		site[node] = reader.next();
 	}
-	return { count, parent, end, label };
+	return makeTree(parent, end, site, sites, nameCount);
 }
 
 /**
  * @param {RecordingFacts & {rows: Packed}} recording
+ * @param {PageFacts["window"]} window
  * @returns {Recording}
  */
-function decodeRecording(recording) {
-	const { count, packed } = recording.rows;
-	const reader = new VarintReader(packed);
-	const [event, thread, node, slice, low] = [0, 1, 2, 3, 4].map(() => new Uint32Array(count));
-	const [samples, high] = [0, 1].map(() => new Float64Array(count));
-	let sliceCount = 1;
-	for (let row = 0; row < count; row++) {
-		event[row] = reader.next();
-		thread[row] = reader.next();
-		node[row] = reader.next();
-		slice[row] = reader.next();
-		samples[row] = reader.next();
-		high[row] = reader.next();
-		low[row] = reader.next();
-		sliceCount = Math.max(sliceCount, slice[row] + 1);
+function decodeRecording(recording, { from, to }) {
+	const { sliceNs, durationNs } = recording;
+	const reader = new VarintReader(recording.rows.packed);
+	const rows = makeRows(recording.rows.count);
+	let [first, last, sampleCount] = [Infinity, 0, 0];
+	for (let row = 0, node = 0; row < rows.count; row++) {
+		rows.node[row] = node += reader.next();
+		rows.event[row] = reader.next();
+		rows.thread[row] = reader.next();
+		const slice = (rows.slice[row] = reader.next());
+		sampleCount += rows.samples[row] = reader.next();
+		rows.high[row] = reader.next();
+		rows.low[row] = reader.next();
+		first = Math.min(first, slice);
+		last = Math.max(last, slice);
 	}
-	const rows = { count, event, thread, node, slice, samples, high, low };
-	return { ...recording, rows, sliceCount };
-}
-
-/** @param {Packed} labels */
-function decodeLabels({ count, packed }) {
-	const reader = new VarintReader(packed);
-	return new Set(Array.from({ length: count }, () => reader.next()));
+	// What --time left out was not idle, so the axis starts after it.
+	if (from === undefined || !rows.count) first = 0;
+	else if (from !== null) first = Math.min(first, Math.floor(from / sliceNs));
+	if (first) rows.slice = rows.slice.map((slice) => slice - first);
+	const originNs = first * sliceNs;
+	const toNs = Math.min(durationNs, to === null ? (last + 1) * sliceNs : (to ?? Infinity));
+	const fromNs = Math.min(from ?? originNs, toNs);
+	return {
+		...recording,
+		rows,
+		sampleCount,
+		sliceCount: last - first + 1,
+		originNs,
+		fromNs,
+		toNs,
+	};
 }
 
 /**
@@ -182,12 +241,13 @@ function pairEvents([after, before]) {
  */
 export function decodeProfile(json) {
 	/** @type {PageData} */
-	const { nodes, onlyWaits, recordings, ...facts } = JSON.parse(json);
+	const { sites: packedSites, nodes, recordings, ...facts } = JSON.parse(json);
+	const sites = decodeSites(packedSites);
 	pairEvents(recordings);
 	return {
 		...facts,
-		tree: decodeTree(nodes),
-		onlyWaits: decodeLabels(onlyWaits ?? { count: 0, packed: "" }),
-		recordings: recordings.map(decodeRecording),
+		sites,
+		tree: decodeTree(nodes, sites, facts.names.length),
+		recordings: recordings.map((each) => decodeRecording(each, facts.window)),
 	};
 }

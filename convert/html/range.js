@@ -6,6 +6,17 @@ import { formatDuration } from "./format.js";
 /** In pixels. A pointer that moves no further has clicked. */
 const CLICK_SLACK = 3;
 
+/**
+ * When a run of slices starts and ends, in nanoseconds since the first sample.
+ * @param {import("./profile.js").Recording} recording
+ * @param {import("./selection.js").SliceRange | null} range
+ */
+export function timesOf({ sliceNs, originNs, fromNs, toNs }, range) {
+	if (!range) return [fromNs, toNs];
+	const [start, end] = [range.first, range.last + 1].map((slice) => originNs + slice * sliceNs);
+	return [Math.max(start, fromNs), Math.min(end, Math.max(toNs, end - sliceNs))];
+}
+
 /** Sends "drag" for each change during a drag, when only the drawing follows. */
 export class TimeRange extends EventTarget {
 	/** @type {{anchor: number, head: number} | null} the slices at which the selection ends */
@@ -32,10 +43,33 @@ export class TimeRange extends EventTarget {
 	/** Gives "" for the whole recording. */
 	describe() {
 		if (!this.slices) return "";
-		const { sliceNs, durationNs } = this.#recording;
-		const { first, last } = this.slices;
-		const end = Math.min((last + 1) * sliceNs, Math.max(durationNs, last * sliceNs));
-		return `${formatDuration(first * sliceNs)} to ${formatDuration(end)}`;
+		return timesOf(this.#recording, this.slices).map(formatDuration).join(" to ");
+	}
+
+	/**
+	 * In seconds, and not in slices, which depend on the recording's length.
+	 * @param {string} key
+	 * @returns {import("./address.js").Setting}
+	 */
+	setting(key) {
+		const { sliceNs, originNs, sliceCount } = this.#recording;
+		return {
+			key,
+			get: () => {
+				if (!this.slices) return "";
+				const edges = [this.slices.first, this.slices.last + 1];
+				return edges.map((slice) => (originNs + slice * sliceNs) / 1e9).join(",");
+			},
+			set: (text) => {
+				const [from, to] = (/^([\d.]+),([\d.]+)$/.exec(text) ?? [])
+					.slice(1)
+					.map((seconds) => (Math.round(Number(seconds) * 1e9) - originNs) / sliceNs);
+				const anchor = Math.max(0, Math.floor(from));
+				const head = Math.min(sliceCount, Math.ceil(to)) - 1;
+				this.#ends = from < to && anchor <= head ? { anchor, head } : null;
+				return this.#ends !== null || !text;
+			},
+		};
 	}
 
 	/**

@@ -1,20 +1,16 @@
 // search: which frames match what the user typed, and how much of the profile holds one.
 
+import { shortNameOf } from "./names.js";
 import { nameOf } from "./profile.js";
 
-/** @param {string} query */
-function wholeNameIn(query) {
-	return /^"(.+)"$/.exec(query)?.[1];
-}
+/** @typedef {import("./profile.js").Profile} Profile */
 
 /**
- * @param {string} query text to find, a "whole name" or a /regular expression/
+ * @param {string} query text to find, or a /regular expression/
  * @returns {(name: string) => boolean}
  * @throws {SyntaxError}
  */
 function compileQuery(query) {
-	const whole = wholeNameIn(query);
-	if (whole) return (name) => name === whole;
 	const parts = /^\/(.+)\/(i?)$/.exec(query);
 	if (parts) {
 		const pattern = new RegExp(parts[1], parts[2]);
@@ -25,26 +21,61 @@ function compileQuery(query) {
 }
 
 export class Search {
+	/** @type {(name: string) => boolean} */
+	#test;
+	#profile;
+
 	/**
-	 * @param {import("./profile.js").Profile} profile
-	 * @param {string} query
+	 * @param {Profile} profile
+	 * @param {string} query as for compileQuery(), or an "exact name", or module:NAME
+	 * @param {boolean} inWholeNames or else without their template arguments
 	 * @throws {SyntaxError}
 	 */
-	constructor({ tree, names }, query) {
-		const { count, parent, label } = tree;
-		const matched = Uint8Array.from(names.map(compileQuery(query)), Number);
+	constructor(profile, query, inWholeNames) {
+		const { tree, sites, names, modules } = profile;
+		this.#profile = profile;
+		this.exactName = /^"(.+)"$/.exec(query)?.[1];
+		this.module = /^module:([^:].*)$/.exec(query)?.[1];
+		this.#test = this.exactName ? (name) => name === this.exactName : compileQuery(query);
+		// Whoever spells out an argument asks for them.
+		const readsWhole = inWholeNames || Boolean(this.exactName) || /^[^/]*<[^…]/.test(query);
+		const byName = names.map(
+			(name, index) =>
+				(readsWhole && this.#test(name)) || this.#test(shortNameOf(profile, index)),
+		);
+		/** By site. */
+		this.matched = Uint8Array.from(sites.label, (label, site) =>
+			Number(
+				this.module ? modules[sites.module[site]] === this.module : byName[nameOf(label)],
+			),
+		);
+
+		const { count, parent, site } = tree;
 		const [above, below] = [0, 1].map(() => new Uint8Array(count));
 		for (let node = 1; node < count; node++) {
-			below[node] = matched[nameOf(label[node])];
+			below[node] = this.matched[site[node]];
 			above[node] = below[node] | above[parent[node]];
 		}
 		for (let node = count - 1; node > 0; node--) below[parent[node]] |= below[node];
-		this.wholeName = wholeNameIn(query);
-		/** By name. */
-		this.matched = matched;
 		/** By node: whether it or a caller matches, and whether it or a callee does. */
 		this.above = above;
 		this.below = below;
+	}
+
+	/**
+	 * The functions or modules that a table keeps, or null if it keeps all and marks one.
+	 * @param {boolean} ofModules
+	 */
+	narrow(ofModules) {
+		if (this.exactName || (ofModules && this.module)) return null;
+		const { sites, modules } = this.#profile;
+		/** @type {Set<number>} */
+		const kept = new Set();
+		this.matched.forEach((matches, site) => {
+			if (matches) kept.add(ofModules ? sites.module[site] : nameOf(sites.label[site]));
+		});
+		if (ofModules) modules.forEach((name, index) => this.#test(name) && kept.add(index));
+		return kept;
 	}
 
 	/**

@@ -1,6 +1,6 @@
 // selection: adds up the samples of one event, some threads and a range of time.
 
-import { FUNCTIONS_PER_NAME, WEIGHT_SPLIT, findEvent, functionOf, weightOf } from "./profile.js";
+import { WEIGHT_SPLIT, findEvent, weightOf } from "./profile.js";
 import { EventStates, STATES } from "./waits.js";
 
 /**
@@ -29,6 +29,14 @@ export function choosesThread({ comm, pid, tid }, thread) {
 		(pid ?? thread.pid) === thread.pid &&
 		(tid ?? thread.tid) === thread.tid
 	);
+}
+
+/**
+ * As in "70/72/worker", "70/" or "//worker".
+ * @param {ThreadChoice} choice
+ */
+export function encodeThreadChoice({ comm, pid, tid }) {
+	return `${pid ?? ""}/${tid ?? ""}${comm === undefined ? "" : `/${comm}`}`;
 }
 
 /** An amount for each node of the tree: its own, and with all that it calls. */
@@ -84,6 +92,7 @@ export class Selection {
 			low += rows.low[row];
 			sampleCount += rows.samples[row];
 		}
+		this.profile = profile;
 		this.tree = tree;
 		this.recording = recording;
 		this.choice = choice;
@@ -126,33 +135,6 @@ export class Selection {
 		});
 		return (this.#selfWeights = new Tally(this.tree, own));
 	}
-}
-
-/**
- * The weight of each function, by functionOf(). A stack counts once towards the total of a
- * function, however often it holds it.
- * @param {Profile} profile
- * @param {Tally} tally
- * @param {EventStates} states
- */
-export function tallyFunctions({ tree, names }, tally, states) {
-	const count = names.length * FUNCTIONS_PER_NAME;
-	const [own, total, heaviest] = [0, 1, 2].map(() => new Float64Array(count));
-	const [countedUntil, label] = [0, 1].map(() => new Uint32Array(count));
-	for (let node = 1; node < tree.count; node++) {
-		if (!tally.total[node]) continue;
-		if (tally.own[node])
-			own[functionOf(tree.label[states.answerableFor(node)])] += tally.own[node];
-		const id = functionOf(tree.label[node]);
-		if (node < countedUntil[id]) continue;
-		countedUntil[id] = tree.end[node];
-		total[id] += tally.total[node];
-		if (tally.total[node] > heaviest[id]) {
-			heaviest[id] = tally.total[node];
-			label[id] = tree.label[node];
-		}
-	}
-	return { own, total, label };
 }
 
 /** What is on show: a selection, and perhaps one of the base to compare it with. */

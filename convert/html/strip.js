@@ -79,17 +79,18 @@ export class ActivityStrip {
 			height,
 			gap: 1,
 		});
-		this.#drawAxis(context, height, width / recording.sliceCount / recording.sliceNs);
+		this.#drawAxis(context, height, recording);
 	}
 
 	/**
 	 * @param {CanvasRenderingContext2D} context
 	 * @param {number} y
-	 * @param {number} pixelsPerNs
+	 * @param {import("./profile.js").Recording} recording
 	 */
-	#drawAxis(context, y, pixelsPerNs) {
+	#drawAxis(context, y, { sliceCount, sliceNs, originNs }) {
 		const width = this.#canvas.clientWidth;
 		if (!width) return;
+		const pixelsPerNs = width / sliceCount / sliceNs;
 		const least = Math.max(1, 90 / pixelsPerNs);
 		const power = 10 ** Math.floor(Math.log10(least));
 		const gap = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
@@ -97,8 +98,9 @@ export class ActivityStrip {
 		context.fillStyle = this.#palette.line;
 		context.fillRect(0, y, width, 1);
 		context.fillStyle = this.#palette.muted;
-		for (let ns = 0; ns * pixelsPerNs < width - 44; ns += gap) {
-			const x = Math.round(ns * pixelsPerNs);
+		const first = Math.ceil(originNs / gap) * gap;
+		for (let ns = first; (ns - originNs) * pixelsPerNs < width - 44; ns += gap) {
+			const x = Math.round((ns - originNs) * pixelsPerNs);
 			context.fillRect(x, y, 1, 4);
 			context.fillText(formatDuration(ns), x + 3, y + 12);
 		}

@@ -1,7 +1,6 @@
 // threads: sorts the rows of one event into lanes, by process and thread, the busiest first.
 
 import { formatCounted } from "./format.js";
-import { describeIds } from "./menus.js";
 import { weightOf } from "./profile.js";
 import { RUNNING, STATES } from "./waits.js";
 
@@ -30,6 +29,11 @@ import { RUNNING, STATES } from "./waits.js";
 
 /** A process with more than twice as many starts folded, so that it does not hide the others. */
 const THREADS_BEFORE_FOLD = 4;
+
+/** @param {{pid: number, tid: number}} thread */
+export function describeIds({ pid, tid }) {
+	return pid === tid ? `pid ${pid}` : `pid ${pid}, tid ${tid}`;
+}
 
 /** @param {ThreadRows} thread */
 function namesOf({ names }) {
@@ -156,6 +160,7 @@ export class LaneList {
 	/** @type {WeakMap<Lane, import("./selection.js").Activity>} only of lanes that came in sight */
 	#activities = new WeakMap();
 	#recording;
+	#event;
 	#states;
 
 	/** @param {Selection} selection */
@@ -164,7 +169,7 @@ export class LaneList {
 		const processes = groupByProcess(threads);
 		this.#recording = selection.recording;
 		this.#states = selection.states;
-		this.event = selection.event;
+		this.#event = selection.event;
 		this.threadCount = threads.length;
 		this.processCount = processes.length;
 		/** The lane of an only process would repeat the activity strip. */
@@ -176,6 +181,11 @@ export class LaneList {
 		this.peak = this.#states.listed.length ? this.#recording.sliceNs : this.#findPeak(threads);
 		/** The weight of all threads in each slice. */
 		this.totals = this.#addUp(threads);
+	}
+
+	/** @param {Selection} selection */
+	isFor({ recording, event }) {
+		return recording === this.#recording && event === this.#event;
 	}
 
 	/** @param {Lane} lane */

@@ -1,13 +1,6 @@
 // waits: what a thread was doing in the time of each stack, and which code asked for a wait.
 
-import {
-	KIND_BLOCKED,
-	KIND_PREEMPTED,
-	KIND_THREAD,
-	KIND_TRUNCATED,
-	kindOf,
-	nameOf,
-} from "./profile.js";
+import { KIND_BLOCKED, KIND_PREEMPTED, KIND_TRUNCATED, kindOf, nameOf } from "./profile.js";
 
 /** `colour` names a variable in page.css. The last two are for recordings that tell less. */
 export const STATES = [
@@ -66,15 +59,15 @@ export class EventStates {
 
 	/**
 	 * The node whose self weight a stack is: its leaf if it ran, or else the code that asked to
-	 * wait. In a stack that has no such code, that is the thread's name.
+	 * wait. In a stack that has no such code, that is the outermost frame.
 	 * @param {number} leaf
 	 */
 	answerableFor(leaf) {
-		if (this.of(leaf) === RUNNING) return leaf;
-		const { tree, onlyWaits } = this.#profile;
+		const state = this.of(leaf);
+		if (state === RUNNING || state === UNKNOWN) return leaf;
+		const { parent, label, onlyWaits } = this.#profile.tree;
 		let node = leaf;
-		while (kindOf(tree.label[node]) !== KIND_THREAD && onlyWaits.has(tree.label[node]))
-			node = tree.parent[node];
+		while (parent[parent[node]] && onlyWaits[nameOf(label[node])]) node = parent[node];
 		return node;
 	}
 }

@@ -114,7 +114,8 @@ def test_keys_visit_every_match(browser: Browser, page: Path) -> None:
     browser.open(page)
     browser.press("t" + ENTER)
     assert browser.text("#matched") == "55.00% matched"
-    for view, weights in ("", [100, 250, 200, 100]), ("i", [450, 100, 450]):
+    assert cursor(browser) == ("read", 250)
+    for view, weights in ("", [200, 100, 250]), ("i", [450, 100, 450]):
         browser.press(view)
         for weight in weights:
             browser.press("n")
@@ -145,12 +146,13 @@ def test_keys_move_and_zoom(browser: Browser, page: Path) -> None:
 def test_tab_reaches_every_part(browser: Browser, page: Path) -> None:
     browser.open(page)
     reached = set()
-    for _ in range(17):
+    for _ in range(30):
         browser.press(TAB)
         reached.add(browser.evaluate("const e = document.activeElement;"
                                      "return e.id || e.className || e.tagName"))
     assert reached >= {"event", "thread", "inverted", "merged", "search", "strip", "lanes", "graph",
-                       "TR"}
+                       "TR", "whole-names", "collapse", "focus", "hide", "by-module"}
+    browser.click("#theme")
     browser.press("g?")
     assert "Zoom to the frame" in browser.text("#help")
 
@@ -243,8 +245,8 @@ def test_a_long_name_keeps_the_function_in_sight(browser: Browser, stacks: Named
     drawn = {
         f"ns::Map<{long}, std::less<int> >::find": "ns::Map<…>::find",
         f"{long}::Stream<char>::operator<< <int>": "…Stream<…>::operator<< <…>",
-        f"<{long} as Future>::poll": "<…>::poll",
-        f"{long}::run::{{lambda(std::string)#1}}": "…run::{lambda(std::string)#1}",
+        f"<{long} as Future>::poll": "…poll",
+        f"{long}::run::{{lambda(std::string)#1}}": "…run::{lambda(…)#1}",
         "short<int>::name": "short<int>::name",
     }
     stacks.add([*drawn, f"<{long}>"], 1)
@@ -255,6 +257,7 @@ def test_a_long_name_keeps_the_function_in_sight(browser: Browser, stacks: Named
     texts = browser.evaluate("return drawn")
     assert set(drawn.values()) <= set(texts)
     assert any(re.fullmatch("<x+…", text) for text in texts)
+    assert set(browser.texts("tbody .name")) == {*drawn.values(), f"<{long}>"}
 
 
 @slow

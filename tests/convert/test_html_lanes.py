@@ -188,6 +188,7 @@ def test_many_threads_leave_room_for_the_graph(browser: Browser, stacks: Schedul
     assert graph > window / 4 and page_height == window
     browser.press("l" + END + ENTER)
     assert (chosen(browser), total(browser)) == (["t0"], 101 * MS)
+    browser.choose("thread", "more…")
     browser.choose("thread", "t300 ")
     assert chosen(browser) == ["t300"]
     browser.evaluate("document.getElementById('lanes').scrollTop = 0")
@@ -203,5 +204,6 @@ def test_large_process_does_not_hide_the_others(browser: Browser, stacks: Schedu
     assert (browser.text("#lane-6 .comm"), chosen(browser)) == ("t594", [])
     browser.press(ENTER)
     assert browser.text("#lane-6 .comm") == "t599"
+    browser.choose("thread", "more…")
     browser.choose("thread", "t300 ")
     assert (chosen(browser), total(browser)) == (["t300"], 401 * MS)

@@ -51,7 +51,7 @@ def test_only_a_page_with_waits_has_their_data(stacks: ScheduledStacks) -> None:
     inputs = [stacks.write(), *stacks.options]
     for options, has_waits in ([], False), (["--event", "wall"], True):
         data = pconv("to-html", *inputs, *options).stdout.split(b'id="data">')[1].split(b"<")[0]
-        assert (b'"onlyWaits"' in data, b'"waits"' in data) == (has_waits, has_waits)
+        assert (b'"waits"' in data) == has_waits
 
 
 @slow
@@ -78,14 +78,14 @@ def test_table_ranks_waits_by_who_asked(browser: Browser, page: Path) -> None:
 
 
 @slow
-def test_wait_that_no_function_asked_for_is_its_threads(browser: Browser,
-                                                        stacks: ScheduledStacks) -> None:
+def test_wait_in_system_code_is_that_of_its_outermost_frame(browser: Browser,
+                                                            stacks: ScheduledStacks) -> None:
     stacks.thread("flusher", 9, 9, ("block", "sys_worker;sys_schedule", 300),
                   ("run", "flusher", 20))
     browser.open(write_page(stacks, "--event", "wall"))
-    assert table_in_ms(browser)[:2] == [("flusher", 300, 0, 300, 0, 320),
+    assert table_in_ms(browser)[:2] == [("sys_worker", 300, 0, 300, 0, 300),
                                         ("flusher", 20, 20, 0, 0, 20)]
-    assert browser.texts("tbody tr:nth-child(-n+2) .badge") == ["thread"]
+    assert browser.texts("tbody tr:nth-child(-n+2) .badge") == ["kernel"]
 
 
 @slow
@@ -170,7 +170,9 @@ def test_unmarked_waits_do_not_pass_for_running(browser: Browser, stacks: Schedu
     stacks.thread("app", 70, 70, ("run", "main", 100), ("block", stack, 500))
     browser.open(write_page(stacks, "--event", event))
     assert (browser.texts(".state"), browser.texts("#state")) == ([state], [])
-    assert table_in_ms(browser)[0] == ("take_lock" if stack else "[no stack]", 500, 500)
+    # Under wall, nothing tells that the stack is one of a wait.
+    owner = "take_lock" if event == "offcpu-time" else "sys_schedule"
+    assert table_in_ms(browser)[0] == (owner if stack else "[no stack]", 500, 500)
 
 
 @slow

@@ -4,10 +4,61 @@ import re
 from pathlib import Path
 
 from browser import Browser
-from harness import pconv
+from harness import compile_program, need_feature, need_recording, pconv
 from named_stacks import NamedStacks
+from recorder import record
 
 Colour = tuple[int, ...]
+
+# Under measured(), touch() has 30 page faults where it is inlined, and 70 in its own copy.
+TOUCH_PROGRAM = """\
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+// Too far from any sample: hunter2
+static volatile char *page;
+static long size;
+
+static inline __attribute__((always_inline)) void touch(long pages)
+{
+    for (; pages; pages--, page += size)
+        *page = 1; // </script><b>
+}
+
+static void (*volatile touch_apart)(long) = touch;
+
+__attribute__((noinline)) void measured(void)
+{
+    touch(30);
+    touch_apart(70);
+    page = 0;
+}
+
+int main(void)
+{
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    size = getpagesize();
+    page = mmap(0, 100 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    measured();
+}
+"""
+
+
+def record_faults(folder: Path, source: Path, *flags: str, compiler: str = "gcc") -> Path:
+    need_recording()
+    need_feature("libdw", "libiberty")
+    program = compile_program(folder / "faults", source, "-O1", "-g", *flags, compiler=compiler)
+    output = folder / "faults.data"
+    assert not record(output, "-e", "page-faults:u", "-c", 1, "-m", "16M", "--", program).lost
+    return output
+
+
+def record_touches(folder: Path) -> list[object]:
+    """The arguments that give the faults of TOUCH_PROGRAM, which is built in `folder`/src."""
+    source = folder / "src" / "touch.c"
+    source.parent.mkdir()
+    source.write_text(TOUCH_PROGRAM)
+    return [record_faults(folder, source), "--focus", "^touch$"]
 
 
 def write_page(stacks: NamedStacks, *options: object) -> Path:
@@ -33,9 +84,17 @@ def table(browser: Browser) -> list[tuple[object, ...]]:
     return [(row[-1], *map(number, row[:-1])) for row in rows]
 
 
+def pick(browser: Browser, name: str) -> None:
+    """Click a row of the table."""
+    row = [each[0] for each in table(browser)].index(name)
+    browser.click(f"tbody tr:nth-child({row + 1}) td")
+
+
 def cursor(browser: Browser) -> tuple[str, int]:
     """The name and the first amount of the frame that the keyboard is on."""
-    name, amount, *_ = browser.texts("#status > span")
+    name, amount = browser.evaluate(
+        "const [name, amount] = document.getElementById('status').children;"
+        "return [name.title, amount.textContent]")
     return name, number(re.findall(r"[\d,]+", amount)[0])
 
 
