@@ -70,6 +70,8 @@ static const struct advice {
 				"record as root or with CAP_PERFMON, which has all of them for "
 				"each "
 				"wait that begins while it records" },
+	[CUT_BETWEEN_FRAMES] = { "a runtime's code was passing control on in a way of its own, "
+				 "where nothing proves who called it" },
 	[CUT_LOST] = { "the unwind rules led to no mapped code, so they are wrong or a record of a "
 		       "mapping is missing" },
 	[CUT_ARCHITECTURE] = { "only x86, arm64 and s390x code can be unwound",

@@ -1,5 +1,6 @@
 #include "profile/chain.h"
 
+#include "base/text.h"
 #include "profile/chain_rules.h"
 #include "profile/cut_cause.h"
 
@@ -197,6 +198,32 @@ static bool ends_in_start_up(struct chain_builder *builder, const struct unwind_
 	return true;
 }
 
+/* V8 generates these when it is built. They lie in a file, but no flag gives them rules. */
+static bool ends_in_builtin(struct chain_builder *builder, const struct unwind_output *output,
+			    bool *verdict, struct error *err)
+{
+	const char *name;
+	const uint64_t *last = &output->entries[output->count - 1];
+	bool is_exact = last[-1] == CHAIN_USER;
+	if (!name_caller(builder, *last + is_exact, &name, err))
+		return false;
+	*verdict = text_starts_with(name, "Builtins_");
+	return true;
+}
+
+/* The names of its last frames may show that a walk did not end for want of rules. */
+static bool review_lack_of_rule(struct chain_builder *builder, const struct unwind_output *output,
+				enum cut *cut, struct error *err)
+{
+	bool is_at_start = false, is_in_builtin;
+	if ((output->count - builder->count > 2 &&
+	     !ends_in_start_up(builder, output, &is_at_start, err)) ||
+	    !ends_in_builtin(builder, output, &is_in_builtin, err))
+		return false;
+	*cut = is_at_start ? CUT_NONE : is_in_builtin ? CUT_BETWEEN_FRAMES : CUT_NO_RULE;
+	return true;
+}
+
 static bool join_walked(struct chain_builder *builder, const struct unwind_input *input,
 			const struct record *record, struct words walked,
 			struct unwind_output *output, enum cut *cut, struct error *err)
@@ -277,11 +304,8 @@ static bool put_unwound(struct chain_builder *builder, const struct unwind_input
 	if (output.end == UNWIND_END_OF_COPY &&
 	    !join_walked(builder, input, record, walked, &output, &cut, err))
 		return false;
-	bool is_at_start = false;
-	if (cut == CUT_NO_RULE && output.count - builder->count > 2 &&
-	    !ends_in_start_up(builder, &output, &is_at_start, err))
+	if (cut == CUT_NO_RULE && !review_lack_of_rule(builder, &output, &cut, err))
 		return false;
-	cut = is_at_start ? CUT_NONE : cut;
 	if (UNLIKELY(output.callback.return_slot) &&
 	    !fill_in_c_callers(builder, input, walked, &output, err))
 		return false;

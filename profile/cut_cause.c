@@ -9,7 +9,7 @@ enum {
 static enum cut cause_without_rule(const struct code_site *site)
 {
 	if (site->kind == CODE_GENERATED)
-		return CUT_GENERATED_CODE;
+		return site->lacks_frame_pointer ? CUT_BETWEEN_FRAMES : CUT_GENERATED_CODE;
 	return site->is_unreadable ? CUT_MISSING_FILE : CUT_NO_RULE;
 }
 

@@ -17,6 +17,10 @@ from harness import PCONV, ROOT, compile_program, json_lines, need_recording, ne
 NOBODY = "65534"
 Process = subprocess.Popen[bytes]
 
+# The default rings hold an eighth of a second, and a sanitized recorder can stall for longer. These
+# hold two seconds, where the CPUs are few enough for that.
+ROOMY = ["-m", f"{64 if (os.cpu_count() or 1) <= 8 else 16}M"]
+
 
 class Totals(NamedTuple):
     samples: int
@@ -106,6 +110,11 @@ class Controlled:
     def send(self, command: str) -> None:
         os.write(self.commands, command.encode() + b"\n")
         assert os.read(self.acks, 5) == b"ack\n\0"
+
+    def catch_up(self) -> None:
+        """Until it has taken all that is in its rings. Each command gives it a turn."""
+        for _ in range(3):
+            self.send("ping")
 
     def stop(self) -> bytes:
         self.send("stop")

@@ -1,7 +1,6 @@
 """The recorder and the converters name the cause of a cut stack, and their remedy works."""
 
 import functools
-import platform
 import re
 import shutil
 from pathlib import Path
@@ -10,15 +9,15 @@ from typing import NamedTuple
 import pytest
 
 import perfdata as pd
+from generated_code import SWITCH, WAIT, generating, record_generated
 from harness import (
     FRAME_POINTERS, ROOT, compile_program, json_lines, need_recording, need_tool, parse_folded,
     pconv, run,
 )
 from recorder import open_folder
+from unwinding import X86, Program, function, on_x86_64
 
 CUT = int.from_bytes(b"truncate", "big")
-
-on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 code")
 
 
 @functools.cache
@@ -130,6 +129,37 @@ def test_generated_code_needs_a_frame_pointer(tmp_path: Path) -> None:
     assert profile(tmp_path, "auto", program(), "generated", 1).is_whole()
 
 
+@on_x86_64
+def test_a_computed_jump_in_generated_code_gets_no_false_remedy(tmp_path: Path) -> None:
+    """The code keeps a frame pointer. A stale return address lies where a tail call has one."""
+    app = generating(tmp_path, "push %rbp; mov %rsp, %rbp; sub $24, %rsp; "
+                     f"{WAIT}; {SWITCH} leave; ret")
+    _, messages = record_generated(tmp_path / "perf.data", app)
+    for said in messages, pconv("to-folded", tmp_path / "perf.data").stderr:
+        assert re.fullmatch(r" +\d+ stopped.* in perf-\d+.map: .*nothing proves who called it\n",
+                            advice_in(said))
+
+
+@pytest.mark.parametrize("is_caller", [False, True])
+@pytest.mark.parametrize("name, cause, has_remedy", [
+    ("Builtins_CallHandler", "nothing proves who called it", False),
+    ("dispatch", "no unwind rules", True),
+])
+def test_rules_are_not_advised_for_v8s_builtins(tmp_path: Path, name: str, cause: str,
+                                                has_remedy: bool, is_caller: bool) -> None:
+    app = Program(tmp_path, X86, function("_start"), function("leaf"),
+                  f".type {name}, %function; {name}: call leaf; back: push %rdi; jmp *%rax\n"
+                  f".size {name}, . - {name}; .skip 64\n")
+    if is_caller:
+        app.sample(app["leaf"], [app.starts["back"], 7, 7, 7], fp=3)
+    else:
+        app.sample(app.starts[name], [7, 7, 7], fp=3)
+    stacks, messages = app.convert()
+    assert stacks == [f"[truncated];{name}" + ";leaf" * is_caller]
+    advice = advice_in(messages.encode())
+    assert cause in advice and ("to fix" in advice) == has_remedy
+
+
 def test_a_missing_file_can_be_supplied(tmp_path: Path) -> None:
     app = Path(shutil.copy(program(), tmp_path))
     assert profile(tmp_path, "dwarf", app, "deep", 1).is_whole()
@@ -177,7 +207,8 @@ def test_perf_shows_the_cause_as_no_frame(tmp_path: Path) -> None:
     (9, "kernel's limit"), (10, "could not be read"), (11, "a signal"), (12, "callers are on"),
     (13, "no mapped code"), (14, "can be unwound"), (15, "branch records"),
     (16, "no copy can hold"), (17, "Go.s runtime"), (18, "too few registers"),
-    (19, "did not store the cause"), (300, "did not store the cause"),
+    (19, "nothing proves who called"), (20, "did not store the cause"),
+    (300, "did not store the cause"),
 ])
 def test_the_documented_numbers_of_causes(tmp_path: Path, markers: int, cause: str) -> None:
     data = pd.Recording()
