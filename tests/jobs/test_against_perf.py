@@ -19,14 +19,14 @@ import pytest
 
 import perf_script
 from harness import (
-    FRAME_POINTERS, PCONV, ROOT, compile_program, folded, need_feature, need_tool, pconv,
-    perf_record, run,
+    FRAME_POINTERS, PCONV, PERF_ROOMY, ROOT, compile_program, folded, need_feature, need_tool,
+    pconv, perf_record, run,
 )
 from reports import report
 
 WORKLOADS = ROOT / "bench" / "workloads"
 ACCESS = [] if os.geteuid() == 0 else ["--user-callchains"]
-SAMPLING = ["-e", "cpu-clock", "-F", 3997, "-g", *ACCESS]
+SAMPLING = ["-e", "cpu-clock", "-F", 3997, "-g", *ACCESS, *PERF_ROOMY]
 PAGE = 4096
 LONGEST_PLT_ENTRY = 16
 
@@ -181,7 +181,9 @@ def test_every_sample_and_frame(recording: Path) -> None:
             labels.append(label)
         stacks[perf_script.fold_stack(theirs.comm, labels + mark)] += theirs.period
 
-    assert len(stacks) > 20 and dropped < samples / 50 and stale < samples / 200
+    assert len(stacks) > 20
+    assert dropped < samples / 50
+    assert stale < samples / 200
     assert not differences, "\n".join(map(str, differences.most_common(20)))
     got = folded("--no-inline", recording)
     assert sum(got.values()) == sum(stacks.values())

@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT / "corpus"
 PCONV = Path(os.environ.get("PCONV", ROOT / "build" / "pconv")).resolve()
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
+# perf's own rings hold 60 samples with a stack. Only root may always have larger ones.
+PERF_ROOMY = [] if os.geteuid() else ["-m", "8M"]
 
 Result = subprocess.CompletedProcess[bytes]
 

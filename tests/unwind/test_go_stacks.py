@@ -15,7 +15,7 @@ import perfdata as pd
 from go_programs import STRIP, TOOLCHAINS, build_go
 from go_table import TOP_FRAME, WRITES_SP, Function, GoFile
 from harness import json_lines, need_recording, need_tool, parse_folded, pconv, run
-from recorder import open_folder
+from recorder import ROOMY, open_folder
 
 slow = pytest.mark.slow
 on_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 code")
@@ -54,7 +54,7 @@ def convert(path: Path, *options: object) -> Profile:
 
 def record(folder: Path, *command: object, call_graph: str = "auto") -> Path:
     pconv("record", "-o", folder / "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
-          call_graph, "--", *command)
+          call_graph, *ROOMY, "--", *command)
     return folder / "perf.data"
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from generated_code import SWITCH, WAIT, generating, record_generated
 from harness import (
     FRAME_POINTERS, compile_program, folded, json_lines, need_recording, need_tool, pconv, run,
 )
-from recorder import weight_under
+from recorder import ROOMY, weight_under
 from unwinding import (
     ARM64, PROGRAMS, SP, X86, Program, Target, function, on_x86_64, record_steps,
 )
@@ -56,7 +57,7 @@ def test_no_instruction_gets_a_false_caller(tmp_path: Path, compiler: str, flags
 
 def spinning_stacks(folder: Path, *command: object) -> list[str]:
     need_recording()
-    pconv("record", "-o", folder / "perf.data", "-e", "cpu-clock:u", "--", *command)
+    pconv("record", "-o", folder / "perf.data", "-e", "cpu-clock:u", *ROOMY, "--", *command)
     stacks = [stack for stack in folded(folder / "perf.data") if stack.endswith(";spin")]
     assert stacks
     return stacks
@@ -247,31 +248,30 @@ def test_the_call_must_be_to_a_function_that_gets_here(tmp_path: Path, code: str
 
 @on_x86_64
 def test_generated_code_without_a_frame_keeps_its_caller(tmp_path: Path) -> None:
-    need_recording()
-    source = r"""#include <string.h>
+    source = r"""#include <stdio.h>
+        #include <string.h>
         #include <sys/mman.h>
         #include <time.h>
         __attribute__((noipa)) int enter(void (*code)(long)) { code(300000); return 0; }
         int main(void) {
             void *code = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             memcpy(code, "\x48\xff\xcf\x75\xfb\xc3", 6); /* 1: dec %rdi; jnz 1b; ret */
-            while (clock() < CLOCKS_PER_SEC / 2) enter(code);
+            getchar();
+            while (clock() < CLOCKS_PER_SEC / 10) enter(code);
+            return puts("") < 0 || fflush(stdout) || getchar();
         }"""
     app = compile_program(tmp_path / "app", source, "-O1", *FRAME_POINTERS)
-    pconv("record", "-o", tmp_path / "perf.data", "-e", "cpu-clock:u", "--", app)
+    record_generated(tmp_path / "perf.data", app)
     stacks = {stack: weight for stack, weight in folded(tmp_path / "perf.data").items()
               if "[perf-" in stack}
-    # The last samples are unwound after the process has ended.
-    assert weight_under(stacks, "main;enter") > sum(stacks.values()) / 2
+    assert weight_under(stacks, "main;enter") == sum(stacks.values()) > 0
 
 
-WAIT = "1: dec %rdi; jnz 1b"
 HOTSPOT = ["sub $24, %rsp", "mov %rbp, 16(%rsp)", "mov %rsp, %rbp", "add $16, %rbp",
            "add $16, %rsp", "pop %rbp", "ret"]
 DOTNET = ["push %rbp; push %r15; push %rbx; sub $160, %rsp", "lea 176(%rsp), %rbp",
           "add $160, %rsp; pop %rbx; pop %r15; pop %rbp; ret"]
 V8_RETURN = ["xor %ecx, %ecx", "pop %r10", "lea (%rsp,%rcx,8), %rsp", "push %r10; ret"]
-SWITCH = "lea 9f(%rip), %rax; xor %ecx, %ecx; add %rcx, %rax; jmp *%rax; 9:"
 
 
 def waiting_at(step: int, code: list[str]) -> str:
@@ -294,28 +294,8 @@ def waiting_at(step: int, code: list[str]) -> str:
 def test_generated_code_gets_its_true_caller_or_a_mark(tmp_path: Path, code: str,
                                                        is_whole: bool) -> None:
     """The code waits amid a prologue or the like, on a stack that is full of stale addresses."""
-    need_recording()
-    assembly = f"""start: push %rbp; mov %rsp, %rbp;
-        mov $64, %ecx; 2: call 3f; 3: loop 2b; mov %rbp, %rsp;
-        {"lea 4f(%rip), %rax; call *%rax" if "%rdx" in code else "call 4f"};
-        back: pop %rbp; ret; 4: {code}; end:""".replace("\n", " ")
-    source = f'asm(".text; {assembly}");' + r"""
-        #include <stdio.h>
-        #include <string.h>
-        #include <sys/mman.h>
-        #include <time.h>
-        extern char start[], back[], end[];
-        int main(void) {
-            char *code = (char *)mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) + 64;
-            memcpy(code, start, end - start);
-            printf("%p", code + (back - start));
-            for (long word; clock() < CLOCKS_PER_SEC / 3;)
-                ((void (*)(long, long *))code)(300000, &word);
-            nanosleep(&(struct timespec){ 0, 300000000 }, 0); /* while its code is read */
-        }"""
-    app = compile_program(tmp_path / "app", source, "-O1", *FRAME_POINTERS)
-    done = pconv("record", "-o", tmp_path / "perf.data", "-e", "cpu-clock:u", "--", app)
-    back = int(done.stdout, 16)
+    app = generating(tmp_path, code, is_called_by_pointer="%rdx" in code)
+    back = int(record_generated(tmp_path / "perf.data", app)[0], 16)
     chains = [sample["callchain"]
               for sample in json_lines("to-json", "--lines", tmp_path / "perf.data")]
     callers = [(int(chain[1]["ip"], 16), *(frame.get("symbol") for frame in chain[2:3]))

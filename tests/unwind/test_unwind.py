@@ -9,7 +9,8 @@ import pytest
 
 import perfdata as pd
 from harness import (
-    FRAME_POINTERS, compile_program, folded, json_lines, need_tool, pconv, perf_record, run,
+    FRAME_POINTERS, PERF_ROOMY, compile_program, folded, json_lines, need_tool, pconv, perf_record,
+    run,
 )
 from unwinding import (
     ARM64, ARM64_LINK, DWARF, I386, PROGRAMS, SP, X86, Program, function, on_x86_64, record_steps,
@@ -332,7 +333,7 @@ def test_distribution_programs_unwind_to_the_start(tmp_path: Path, command: list
     need_tool(command[0])
     (tmp_path / "input").write_text("".join(f"{n * n % 1000003}\n" for n in range(120000)))
     path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
-                       "dwarf", *command, cwd=tmp_path)
+                       "dwarf", *PERF_ROOMY, *command, cwd=tmp_path)
     stacks = folded("--no-inline", "--weight", "samples", path)
     cut = sum(count for stack, count in stacks.items() if "[truncated]" in stack)
     assert cut <= 0.01 * sum(stacks.values()) and sum(stacks.values()) > 100

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import (PCONV, ROOT, compile_program, folded, is_sanitized, json_lines, need_recording,
                      need_tool, parse_folded, pconv, perf_record, run)
-from recorder import record, records, running, wait_until, weight_under
+from recorder import ROOMY, record, records, running, wait_until, weight_under
 
 SOURCE = ROOT / "tests" / "programs" / "numbered.c"
 CLOCK = ["-e", "cpu-clock:u"]
@@ -28,7 +28,7 @@ def whole(stacks: dict[str, int], number: int) -> int:
 
 
 def record_script(folder: Path, script: str, *options: object) -> Path:
-    record(folder / "a.data", *CLOCK, *options, "sh", "-ec", script, cwd=folder)
+    record(folder / "a.data", *CLOCK, *ROOMY, *options, "sh", "-ec", script, cwd=folder)
     return folder / "a.data"
 
 
@@ -123,7 +123,7 @@ def test_a_loop_of_200_programs(tmp_path: Path, ids: str) -> None:
     """Each runs through a link of its own, so the thread's name tells which program it was."""
     need_tool("gcc")
     data = tmp_path / "a.data"
-    totals = record(data, *CLOCK, "sh", "-ec", LOOP, "sh", ID_FLAGS[ids],
+    totals = record(data, *CLOCK, *ROOMY, "sh", "-ec", LOOP, "sh", ID_FLAGS[ids],
                     0 if ids == "twins" else 16, SOURCE, cwd=tmp_path, timeout=900)
     named: Counter[int] = Counter()
     for stack, weight in folded("--weight", "samples", data).items():
@@ -195,7 +195,7 @@ def record_running_on(folder: Path, ids: str, change: str, *options: str) -> Pat
     shutil.copy(folder / "lib1.so", folder / "libapp.so")
     compile_program(folder / "app", RUNS_ON, "-Wl,--no-as-needed,-z,now,-rpath,$ORIGIN",
                     f"-L{folder}", "-lapp")
-    record(folder / "a.data", *CLOCK, *options, "./app", change, cwd=folder)
+    record(folder / "a.data", *CLOCK, *ROOMY, *options, "./app", change, cwd=folder)
     return folder / "a.data"
 
 

@@ -17,7 +17,9 @@ from harness import (
     ROOT, compile_program, folded, need_recording, need_tool, parse_folded,
     pconv, run,
 )
-from recorder import open_folder, record, records, target, totals, unprivileged_pconv, weight_under
+from recorder import (
+    ROOMY, open_folder, record, records, target, totals, unprivileged_pconv, weight_under,
+)
 
 
 def own_frames(stacks: dict[str, int]) -> Counter[str]:
@@ -32,7 +34,7 @@ def own_frames(stacks: dict[str, int]) -> Counter[str]:
 @pytest.mark.parametrize("mode", ["fp", "auto"])
 def test_known_shares(tmp_path: Path, mode: str) -> None:
     program = target(frame_pointers=mode == "fp")
-    options = ["-e", "cpu-clock:u", "-c", 200000, "--call-graph", mode]
+    options = ["-e", "cpu-clock:u", "-c", 200000, "--call-graph", mode, *ROOMY]
     record(tmp_path / "a.data", *options, program, "spin", 600)
     stacks = folded(tmp_path / "a.data")
     for frames, share in ("alpha;leaf", 60), ("beta;leaf", 30), ("gamma_", 10):
@@ -234,6 +236,6 @@ def test_a_program_that_is_touched_and_moved_is_still_unwound(tmp_path: Path,
                                                               build_id: str) -> None:
     program = compile_program(tmp_path / "app", TOUCHES_ITSELF, "-O2", "-fomit-frame-pointer",
                               "-fno-toplevel-reorder", f"-Wl,--build-id={build_id}")
-    record(tmp_path / "a.data", "-e", "cpu-clock:u", program, cwd=tmp_path)
+    record(tmp_path / "a.data", "-e", "cpu-clock:u", *ROOMY, program, cwd=tmp_path)
     stacks = folded("--symfs", "/", tmp_path / "a.data")
     assert weight_under(stacks, "main;after") > 0.4 * sum(stacks.values())

@@ -14,7 +14,7 @@ from harness import (
     FRAME_POINTERS, PCONV, compile_program, folded, has_feature, json_lines, need_feature,
     need_recording, need_tool, parse_folded, pconv, run,
 )
-from recorder import record, records, running, target, wait_until
+from recorder import ROOMY, record, records, running, target, wait_until
 
 PROGRAM = """#include <time.h>
 static volatile long sink;
@@ -123,7 +123,7 @@ def test_a_file_that_tells_more_is_used(tmp_path: Path) -> None:
 def test_the_kernels_names_need_no_kallsyms(tmp_path: Path) -> None:
     need_tool("strace")
     path = tmp_path / "perf.data"
-    record(path, "--", target(), "faults", 40000)
+    record(path, *ROOMY, "--", target(), "faults", 40000)
     with open("/proc/kallsyms") as symbols:
         if not int(symbols.readline().split()[0], 16) + int(symbols.readlines()[-1].split()[0], 16):
             pytest.skip("the kernel hides its addresses")

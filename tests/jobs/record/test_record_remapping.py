@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import PCONV, ROOT, compile_program, folded, need_recording, need_tool, pconv, run
-from recorder import running, weight_under
+from recorder import ROOMY, running, weight_under
 from runtimes import PLAIN, removing_names, wait_for_work
 
 
@@ -17,7 +17,7 @@ def build(folder: Path, *flags: str) -> Path:
 
 def record_moving(program: Path, how: str, *options: str, name: str = "") -> dict[str, int]:
     output = program.with_name("perf.data")
-    with running(PCONV, "record", "-o", output, *options, "--", program, how,
+    with running(PCONV, "record", "-o", output, *ROOMY, *options, "--", program, how,
                  cwd=program.parent) as recorder:
         assert recorder.stdout
         pid, address = recorder.stdout.readline().decode().split()
@@ -78,7 +78,7 @@ def test_node_with_large_pages(tmp_path: Path) -> None:
     need_tool("node")
     need_recording()
     output = tmp_path / "perf.data"
-    pconv("record", "-o", output, "--", "node", "--use-largepages=silent", "-e",
+    pconv("record", "-o", output, *ROOMY, "--", "node", "--use-largepages=silent", "-e",
           "for (let i = 0; i < 3e5; i++) JSON.parse('[1.5, {\"a\": \"b\"}]')", env=PLAIN)
     stacks = folded(output)
     leaves = sum(weight for stack, weight in stacks.items() if stack.endswith(".map]"))

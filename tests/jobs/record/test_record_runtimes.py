@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import PCONV, folded, json_lines, need_recording, need_tool, pconv, run
-from recorder import running, weight_under
+from harness import PCONV, Result, folded, json_lines, need_recording, need_tool, pconv, run
+from recorder import ROOMY, running, weight_under
 from runtimes import (PLAIN, SOURCES, VARIABLES, find_python, program, remove_names,
                       removing_names, wait_for_work)
 
@@ -24,10 +24,13 @@ def recording_is_allowed() -> None:
     need_recording()
 
 
+def record_to(output: object, *arguments: object) -> Result:
+    return pconv("record", "-o", output, *ROOMY, *arguments, env=PLAIN)
+
+
 def record_command(output: Path, runtime: str, *options: object, rounds: int = ROUNDS) -> str:
     """Gives what the recorder said, and leaves it the only one to know the names."""
-    done = pconv("record", "-o", output, *options, "--", *program(runtime).command, rounds,
-                 env=PLAIN)
+    done = record_to(output, *options, "--", *program(runtime).command, rounds)
     remove_names(int(done.stdout))
     return done.stderr.decode()
 
@@ -52,8 +55,9 @@ def check_names(recording: Path, runtime: str, with_callers: bool = True) -> Non
 
 
 def advice(errors: str) -> str:
-    """It is the last thing before the totals."""
-    match = re.search(r"no names.*\n +(.*)\npconv: \d+ samples.*\n$", errors)
+    """Only a warning of losses may come between it and the totals."""
+    match = re.search(r"no names.*\n +(.*)\n(?:pconv: warning: .* lost .*\n(?: .*\n)*)*"
+                      r"pconv: \d+ samples.*\n$", errors)
     assert match, errors
     return match[1]
 
@@ -86,7 +90,7 @@ def test_the_advice_for_a_command_gives_whole_named_stacks(tmp_path: Path, runti
 def test_a_jvm_that_the_recorder_ends_has_its_names_stored(tmp_path: Path, ending: str) -> None:
     output = tmp_path / "a.data"
     limit = ["--duration", "3"] if ending == "duration" else []
-    with running(PCONV, "record", "-o", output, "--runtimes", *limit, "--",
+    with running(PCONV, "record", "-o", output, "--runtimes", *ROOMY, *limit, "--",
                  *program("Java").command, ENDLESS, env=PLAIN) as recorder:
         assert recorder.stdout
         pid = int(recorder.stdout.readline())
@@ -108,7 +112,7 @@ def working(runtime: str, environment: dict[str, str]) -> Iterator[int]:
 
 
 def attach(output: Path, pid: int) -> str:
-    return pconv("record", "-o", output, "-p", pid, "--duration", "1").stderr.decode()
+    return record_to(output, "-p", pid, "--duration", "1").stderr.decode()
 
 
 def record_running(output: Path, runtime: str, environment: dict[str, str]) -> str:
@@ -131,8 +135,7 @@ def test_the_advice_for_a_running_jvm_names_the_same_recording(tmp_path: Path) -
 
 @pytest.mark.slow
 def test_a_stream_gets_the_names_that_a_jvm_writes_at_its_exit(tmp_path: Path) -> None:
-    done = pconv("record", "-o", "-", "-z", "--runtimes", "--", *program("Java").command, ROUNDS,
-                 env=PLAIN)
+    done = record_to("-", "-z", "--runtimes", "--", *program("Java").command, ROUNDS)
     remove_names(int(re.findall(rb"^\d+$", done.stderr, re.MULTILINE)[0]))
     stacks = folded("-", input=done.stdout)
     assert weight_under(stacks, "long Busy.inner(int)") > sum(stacks.values()) / 4
@@ -159,7 +162,7 @@ def test_the_advice_for_a_jvm_that_has_ended(tmp_path: Path) -> None:
         with running(*program("Java").command, 4 * ROUNDS, env=environment) as process:
             assert process.stdout
             with removing_names(pid := int(process.stdout.readline())):
-                return pconv("record", "-o", tmp_path / "a.data", "-p", pid).stderr.decode()
+                return record_to(tmp_path / "a.data", "-p", pid).stderr.decode()
 
     name, value = setting(record_to_its_end(PLAIN))
     assert "no names" not in record_to_its_end(PLAIN | {name: value})
@@ -180,8 +183,8 @@ def test_python_needs_more_than_frame_pointers(tmp_path: Path) -> None:
 def test_a_wrapper_that_drops_the_environment(tmp_path: Path, runtime: str) -> None:
     def record_wrapped(*kept: str) -> str:
         dropped = [f"--unset={name}" for name in VARIABLES]
-        done = pconv("record", "-o", tmp_path / "a.data", "--runtimes", "--", "env", *dropped,
-                     *kept, *program(runtime).command, ROUNDS, env=PLAIN)
+        done = record_to(tmp_path / "a.data", "--runtimes", "--", "env", *dropped, *kept,
+                         *program(runtime).command, ROUNDS)
         remove_names(int(done.stdout))
         return done.stderr.decode()
 
@@ -195,8 +198,8 @@ def test_a_python_that_ignores_its_environment(tmp_path: Path) -> None:
     python, script = program("Python").command
 
     def record_isolated(*options: str) -> str:
-        done = pconv("record", "-o", tmp_path / "a.data", "--runtimes", "--", python, "-I",
-                     *options, script, ROUNDS, env=PLAIN)
+        done = record_to(tmp_path / "a.data", "--runtimes", "--", python, "-I", *options, script,
+                         ROUNDS)
         remove_names(int(done.stdout))
         return done.stderr.decode()
 
@@ -206,8 +209,8 @@ def test_a_python_that_ignores_its_environment(tmp_path: Path) -> None:
 
 
 def test_pythons_own_jitdump(tmp_path: Path) -> None:
-    done = pconv("record", "-o", tmp_path / "a.data", "--", find_python("3.13"), "-X", "perf_jit",
-                 SOURCES / "busy.py", ROUNDS, env=PLAIN)
+    done = record_to(tmp_path / "a.data", "--", find_python("3.13"), "-X", "perf_jit",
+                     SOURCES / "busy.py", ROUNDS)
     remove_names(int(done.stdout))
     check_names(tmp_path / "a.data", "Python")
 
@@ -229,15 +232,15 @@ def test_ocaml(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("flags", [[], ["--runtimes"]])
 def test_an_old_python_is_told_to_be_newer(tmp_path: Path, flags: list[str]) -> None:
-    done = pconv("record", "-o", tmp_path / "a.data", *flags, "--",
-                 find_python("3.11", "3.10", "3.9"), SOURCES / "busy.py", 500, env=PLAIN)
+    done = record_to(tmp_path / "a.data", *flags, "--", find_python("3.11", "3.10", "3.9"),
+                     SOURCES / "busy.py", 500)
     assert advice(done.stderr.decode()) == "use Python 3.12 or later, and record with --runtimes"
 
 
 def test_forked_workers_count_and_other_programs_do_not(tmp_path: Path) -> None:
     def record_script(script: str) -> str:
-        return pconv("record", "-o", tmp_path / "a.data", "--", find_python("3.12"), "-Sc",
-                     "import os\n" + script, env=PLAIN).stderr.decode()
+        return record_to(tmp_path / "a.data", "--", find_python("3.12"), "-Sc",
+                         "import os\n" + script).stderr.decode()
 
     assert advice(record_script("os.wait() if os.fork() else sum(range(10**7))"))
     burner = ["sh", "-c", "i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done"]
@@ -251,8 +254,7 @@ def test_precompiled_dotnet_code_is_named(tmp_path: Path) -> None:
     command = program(".NET").command
     if b"NETCore.App 10." in run("dotnet", "--list-runtimes").stdout:
         pytest.skip("the jitdumps of .NET 10 lack all methods")
-    done = pconv("record", "-o", output, "--runtimes", "-F", 5000, "--", *command, ROUNDS,
-                 env=PLAIN)
+    done = record_to(output, "--runtimes", "-F", 5000, "--", *command, ROUNDS)
     remove_names(int(done.stdout))
     stacks = "\n".join(folded(output))
     assert "[PreJIT]" in stacks and ".dll]" not in stacks

@@ -33,12 +33,20 @@ def lives(recording: Path) -> dict[int, int]:
     return lengths
 
 
-def check_totals(recording: Path) -> None:
-    """A clock's sample stands for a whole period, so a thread's total can be a few over."""
+def thread_totals(recording: Path) -> Counter[int]:
     totals: Counter[int] = Counter()
     for stack, weight in folded("--tid", recording).items():
         totals[int(stack.split(";")[0].rpartition("/")[2])] += weight
-    assert totals == pytest.approx(lives(recording), abs=6e6, rel=0.005)
+    return totals
+
+
+def about(lengths: object) -> object:
+    """A clock's sample stands for a whole period, so a thread's total can be a few over."""
+    return pytest.approx(lengths, abs=6e6, rel=0.005)
+
+
+def check_totals(recording: Path) -> None:
+    assert thread_totals(recording) == about(lives(recording))
 
 
 @pytest.mark.parametrize("name", USERS)
@@ -145,9 +153,17 @@ def test_paused_time_does_not_count(tmp_path: Path) -> None:
 @pytest.mark.parametrize("name", USERS)
 def test_a_storm_costs_stacks_but_not_time(name: str) -> None:
     who = user(name)
-    errors = run(*who.record(built(SWITCHES), "ping-pong", 60000)).stderr
-    assert re.search(rb"warning: .* of blocked time .* has no stack", errors)
-    check_totals(who.output)
+    command = who.record(built(SWITCHES), "ping-pong", 60000)
+    start = time.monotonic()
+    done = run(*command)
+    most = (time.monotonic() - start) * SECOND
+    assert re.search(rb"warning: .* of blocked time .* has no stack", done.stderr)
+    totals, lengths = thread_totals(who.output), lives(who.output)
+    assert len(totals) == 2 and {tid: totals[tid] for tid in lengths} == about(lengths)
+    # A slow recorder can lose a thread's exit. It then counts until it finds the thread gone.
+    for tid in totals.keys() - lengths.keys():
+        assert b"were lost" in done.stderr
+        assert 0.95 * float(done.stdout) * SECOND < totals[tid] < most
 
 
 def test_the_advice_for_a_storm_gives_each_wait_its_stack() -> None:
@@ -180,8 +196,7 @@ def test_time_with_lost_records_is_neither_lost_nor_a_wait(tmp_path: Path) -> No
                                                        status.read_text()))) > 150000)
             process.send_signal(signal.SIGSTOP)
             recorder.process.send_signal(signal.SIGCONT)
-            for _ in range(3):  # each takes a turn, so it has caught up after these
-                recorder.send("ping")
+            recorder.catch_up()
             time.sleep(0.4)
             recorder.send("disable")
             length = (time.monotonic() - start) * SECOND
@@ -327,7 +342,11 @@ def test_the_manuals_database_waits_for_row_locks(name: str) -> None:
     with running(*owner.prefix, tools / "postgres", "-D", home / "data", "-k", home, "-h", "",
                  cwd=home) as server:
         wait_until(lambda: not run(tools / "pgbench", "-i", *client, status=None).returncode)
-        with running(tools / "pgbench", "-n", "-c", 8, "-T", 60, "-P", 1, *client) as load:
+        # A few holders are slow, as a recorder that falls behind has no stacks for short waits.
+        slow = home / "slow.sql"
+        slow.write_text("BEGIN;\nUPDATE pgbench_branches SET bbalance = 0;\n\\sleep 50 ms\nEND;\n")
+        with running(tools / "pgbench", "-n", "-c", 8, "-T", 60, "-P", 1, "-b", "tpcb-like@9",
+                     "-f", slow, *client) as load:
             assert load.stderr and load.stderr.readline().startswith(b"progress")
             run(*who.record("-p", server.pid, "--children", "--duration", 2))
             load.kill()

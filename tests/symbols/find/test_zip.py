@@ -12,7 +12,7 @@ import pytest
 from elf_probe import BASE, PID, ask, functions_of, readelf
 from harness import ROOT, compile_program, folded, has_feature, pconv, perf_record
 from perfdata import Recording
-from recorder import record, weight_under
+from recorder import ROOMY, record, weight_under
 
 SOURCE = """
 static inline __attribute__((always_inline)) void NAME_inlined(long n) {
@@ -114,7 +114,7 @@ def loader(folder: Path) -> list[object]:
 
 @pytest.mark.parametrize("options", [[], ["--no-names"], ["--call-graph", "dwarf"]])
 def test_stacks_through_them_are_whole(tmp_path: Path, options: list[str]) -> None:
-    record(tmp_path / "a.data", "-e", "cpu-clock:u", *options, *loader(tmp_path))
+    record(tmp_path / "a.data", "-e", "cpu-clock:u", *ROOMY, *options, *loader(tmp_path))
     if not options:
         (tmp_path / "base.apk").unlink()
     stacks = folded(tmp_path / "a.data")

@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 import perfdata as pd
-from harness import (PCONV, folded, json_lines, need_tool, parse_folded, pconv,
+from harness import (PCONV, PERF_ROOMY, folded, json_lines, need_tool, parse_folded, pconv,
                      perf_record, run)
 from jitdump import Dump
 
@@ -285,7 +285,7 @@ def recorded(folder: Path, mode: str, *command: object) -> Iterator[Path]:
     """The command prints its pid, so that its map can be removed."""
     with (folder / "pid").open("wb") as output:
         path = perf_record(folder / "perf.data", "-e", "cpu-clock:u", "-F", 499, "-k", "mono",
-                           "--call-graph", mode, *command, cwd=folder, stdout=output)
+                           "--call-graph", mode, *PERF_ROOMY, *command, cwd=folder, stdout=output)
     with removing(Path(f"/tmp/perf-{int((folder / 'pid').read_text())}.map")):
         yield path
 
