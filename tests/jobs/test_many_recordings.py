@@ -140,6 +140,7 @@ def submit(fleet: NamedStacks, master: str, *arguments: object, **options: Any) 
 
 
 @pytest.mark.slow
+@pytest.mark.no_tsan
 def test_two_executors_give_what_pconv_does(fleet: NamedStacks) -> None:
     fleet.add("main;alpha;leaf", 5, event="instructions")
     fleet.write("other-event.data")
@@ -160,6 +161,7 @@ def test_two_executors_give_what_pconv_does(fleet: NamedStacks) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.no_tsan
 def test_strict_job_writes_nothing(fleet: NamedStacks) -> None:
     said = submit(fleet, "local[1]", "--strict", "-e", "cycles", "web1.data", "absent", status=1)
     assert "1 of 2 recordings failed" in said and not (fleet.folder / "merged.folded").exists()

@@ -11,7 +11,7 @@ SOURCES = ROOT / "tests" / "programs" / "go"
 STRIP = "-ldflags=-s -w"
 
 # The newest has to compile its own runtime first.
-NEWEST = pytest.param("newest", marks=pytest.mark.slow)
+NEWEST = pytest.param("newest", marks=[pytest.mark.slow, pytest.mark.no_tsan])
 TOOLCHAINS = ["system", NEWEST]
 
 

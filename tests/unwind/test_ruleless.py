@@ -23,7 +23,7 @@ NO_RULES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 @on_x86_64
 @pytest.mark.parametrize("compiler, flags", [
     ("musl-gcc", "-O2 -static"),
-    *(pytest.param(*case, marks=pytest.mark.slow) for case in [
+    *(pytest.param(*case, marks=[pytest.mark.slow, pytest.mark.no_tsan]) for case in [
         ("musl-gcc", "-O2"),
         ("musl-gcc", f"-O1 -static -fno-omit-frame-pointer {NO_RULES}"),
         ("musl-gcc", "-Os -static -s"),

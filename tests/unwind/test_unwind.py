@@ -34,7 +34,7 @@ def functions_without_rules(program: Path) -> list[range]:
 @on_x86_64
 @pytest.mark.parametrize("compiler, flags", [
     ("clang", "-O2 -fuse-ld=lld -Wl,-z,lazy"),
-    *(pytest.param("gcc", flags, marks=pytest.mark.slow) for flags in [
+    *(pytest.param("gcc", flags, marks=[pytest.mark.slow, pytest.mark.no_tsan]) for flags in [
         "-O2 -Wl,-z,lazy",
         "-O0 -no-pie -fcf-protection -Wl,-z,lazy,-z,ibtplt",
         "-O2 -g -fno-asynchronous-unwind-tables -Wl,--no-ld-generated-unwind-info",

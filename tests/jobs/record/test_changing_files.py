@@ -118,7 +118,8 @@ done
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ids", ["none", "sha1", "twins"])
+@pytest.mark.parametrize("ids", [
+    *(pytest.param(ids, marks=pytest.mark.no_tsan) for ids in ("none", "sha1")), "twins"])
 def test_a_loop_of_200_programs(tmp_path: Path, ids: str) -> None:
     """Each runs through a link of its own, so the thread's name tells which program it was."""
     need_tool("gcc")

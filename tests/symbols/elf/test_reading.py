@@ -144,7 +144,8 @@ def limit_descriptors() -> None:
 
 
 @pytest.mark.parametrize("count, packed", [
-    (200, False), (200, True), pytest.param(70000, False, marks=pytest.mark.slow),
+    (200, False), (200, True),
+    pytest.param(70000, False, marks=[pytest.mark.slow, pytest.mark.no_tsan]),
 ])
 def test_more_binaries_than_descriptors_or_mappings(tmp_path: Path, count: int,
                                                     packed: bool) -> None:
