@@ -1,7 +1,7 @@
 /*
  * Times its own waits and work: waits ROUNDS [attached]. Prints "NAME NANOSECONDS" for each part,
- * and for its life. With "attached" it says "ready" and reads a line first, and ends on the next
- * line.
+ * and for its life, which the time of its start follows. With "attached" it says "ready" and reads
+ * a line first, and ends on the next line.
  */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -106,7 +106,7 @@ int main(int count, char **words)
 	}
 	for (int i = 0; i < part_count; i++)
 		printf("%s %lld\n", parts[i].name, parts[i].time);
-	printf("life %lld\n", before - start);
+	printf("life %lld %lld\n", before - start, start);
 	if (count > 2)
 		wait_for_line();
 	return 0;

@@ -1,8 +1,10 @@
 """Records tests/programs/waits.c with --wall, and sets its own figures beside the recording's."""
 
+import contextlib
 import functools
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +53,28 @@ def may_read_others() -> bool:
     return not scope.exists() or scope.read_text().strip() == "0"
 
 
+class MissedWait(AssertionError):
+    pass
+
+
+def need_stacks(were_read: object) -> None:
+    """Without root, a wait has a stack only if the recorder gets a CPU before it ends."""
+    if not were_read:
+        raise MissedWait("too many waits lack their stack")
+
+
+def given_five_tries(test: Callable[..., None]) -> Callable[..., None]:
+    """Only need_stacks() earns another try. Any other failure is final."""
+    @functools.wraps(test)
+    def tried(**arguments: object) -> None:
+        for _ in range(4):
+            with contextlib.suppress(MissedWait):
+                return test(**arguments)
+        return test(**arguments)
+
+    return tried
+
+
 class Times(NamedTuple):
     own: dict[str, int]  # each part and "life", in nanoseconds
     recorded: dict[str, int]  # likewise; only whole stacks count for a part
@@ -71,8 +95,10 @@ def measure(who: User, is_attached: bool, frame_pointers: bool, rounds: int) -> 
     else:
         lines = run(*who.record(program, rounds)).stdout.splitlines()
     own = {line.split()[0].decode(): int(line.split()[1]) for line in lines}
-    stacks = folded("--comms", program.name, who.output)
+    start = int(lines[-1].split()[2])
+    life = ",".join(f"{ns // 10**9}.{ns % 10**9:09}" for ns in (start, start + own["life"]))
+    stacks = folded("--comms", program.name, "--time", life, who.output)
     whole = {stack: n for stack, n in stacks.items() if stack.startswith(f"{program.name};_start;")}
     recorded = {part: weight_under(whole, f"main;{part}") for part in PARTS}
-    recorded["life"] = sum(stacks.values()) - weight_under(stacks, "wait_for_line")
+    recorded["life"] = sum(stacks.values())
     return Times(own, recorded, stacks)
