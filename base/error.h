@@ -17,6 +17,7 @@ enum status {
 	STATUS_MALFORMED = 3,
 	STATUS_TRUNCATED = 4,
 	STATUS_UNSUPPORTED = 5,
+	STATUS_REGRESSED = 6, /* the verdict of a gate; no error has it, so the library lacks it */
 };
 
 #define NO_OFFSET UINT64_MAX

@@ -9,6 +9,7 @@
 	X(list)         \
 	X(report)       \
 	X(annotate)     \
+	X(diff)         \
 	X(to_folded)    \
 	X(to_json)      \
 	X(to_pprof)     \

@@ -4,6 +4,7 @@ command_sources = files(
   'check.c',
   'command.c',
   'commands.c',
+  'diff.c',
   'from_perf.c',
   'help.c',
   'info.c',

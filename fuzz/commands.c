@@ -4,6 +4,7 @@
 #include "jobs/annotate.h"
 #include "jobs/check.h"
 #include "jobs/convert.h"
+#include "jobs/diff.h"
 #include "jobs/firefox.h"
 #include "jobs/html.h"
 #include "jobs/info.h"
@@ -165,6 +166,51 @@ JOB(annotate_as_json)
 	return annotate_hottest(*input, true, out, err);
 }
 
+/* Many recordings can't be compared, and that is no failure of the input. */
+static bool diff_with_itself(const struct input_options *input, enum diff_form form,
+			     struct output *out, struct error *err)
+{
+	const struct diff_options options = {
+		input->paths, 1, { true }, .form = form, .style.width = 80
+	};
+	bool has_regressed;
+	if (diff_write(input, &options, &out->buffer, &has_regressed, err)) {
+		if (has_regressed)
+			abort();
+		return true;
+	}
+	if (err->status != STATUS_UNSUPPORTED)
+		return false;
+	buffer_append_text(&out->buffer, err->message);
+	return true;
+}
+
+/* This gets past the limit on unnamed code. */
+static bool diff_of_named(struct input_options input, enum diff_form form, struct output *out,
+			  struct error *err)
+{
+	input.shape = (struct shape_options){ 0 };
+	bool ok = shape_add_pattern(&input.shape, PATTERN_HIDE, "^\\[", err) &&
+		  diff_with_itself(&input, form, out, err);
+	shape_options_free(&input.shape);
+	return ok;
+}
+
+JOB(diff_as_text)
+{
+	return diff_of_named(*input, DIFF_TEXT, out, err);
+}
+
+JOB(diff_as_markdown)
+{
+	return diff_of_named(*input, DIFF_MARKDOWN, out, err);
+}
+
+JOB(diff_as_json)
+{
+	return diff_with_itself(input, DIFF_JSON, out, err);
+}
+
 /* Like the command, it fails with the first fault unless it is to salvage. */
 JOB(check)
 {
@@ -203,6 +249,8 @@ FORMS(report, { "report", report }, { "report -e wall", report_of_wall },
       { "report --by line --json", report_by_line },
       { "report --tree --min-share", report_shaped_tree });
 FORMS(annotate, { "annotate", annotate_as_text }, { "annotate --json", annotate_as_json });
+FORMS(diff, { "diff --hide", diff_as_text, true },
+      { "diff --hide --markdown", diff_as_markdown, true }, { "diff --json", diff_as_json, true });
 FORMS(to_folded, { "to-folded", to_folded }, { "to-folded --base", to_folded_with_base, true });
 FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
       { "to-json --records", convert_to_records });

@@ -4,6 +4,7 @@ core_sources += files(
   'conversion.c',
   'convert.c',
   'count.c',
+  'diff.c',
   'firefox.c',
   'html.c',
   'html_sources.c',

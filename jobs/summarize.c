@@ -35,15 +35,14 @@ static bool keep_code(const struct input_options *input, const struct profile *p
 	return !input->code_files || code_files_add(input->code_files, profile, err);
 }
 
-/* `compared` is the summary that this one will stand beside, or NULL. */
-static bool summarize_one(const struct input_options *input, struct summary_detail detail,
-			  const struct summary *compared, struct summary *summary,
-			  struct error *err)
+/* `compared` is the summary that this one will stand beside. It and `images` may be NULL. */
+static bool read_one(const struct input_options *input, struct summary_detail detail,
+		     struct image_cache *images, const struct summary *compared, struct run *run,
+		     struct error *err)
 {
 	SCOPED(opened_input) struct opened_input opened = { 0 };
 	SCOPED(profile) struct profile profile = { 0 };
-	if (!input_open(&opened, input, input_reader_options(input, 0), lasting_images(input),
-			err) ||
+	if (!input_open(&opened, input, input_reader_options(input, 0), images, err) ||
 	    !conversion_run(&opened, detail, NULL, &profile, err) ||
 	    !input_has_chosen_event(&opened, &profile.census, err) ||
 	    (compared && !summary_align_events(&profile.summary, compared, err)))
@@ -52,9 +51,35 @@ static bool summarize_one(const struct input_options *input, struct summary_deta
 	event = !detail.one_event ? ALL_EVENTS : event == NO_INDEX ? 0 : event;
 	if (!conversion_diagnose(&opened, &profile, event, err) || !keep_code(input, &profile, err))
 		return false;
-	*summary = profile.summary;
+	run->summary = profile.summary;
 	profile.summary = (struct summary){ 0 };
+	run->samples = profile.census.samples;
+	run->lost = loss_total(&profile.census.loss);
+	run->throttles = profile.census.loss.throttles;
+	run->first_time = profile.census.first_time;
+	run->last_time = profile.census.last_time;
+	run->has_command_line = opened.recording->command_line.count;
 	return true;
+}
+
+static bool summarize_one(const struct input_options *input, struct summary_detail detail,
+			  const struct summary *compared, struct summary *summary,
+			  struct error *err)
+{
+	struct run run = { 0 };
+	bool ok = read_one(input, detail, lasting_images(input), compared, &run, err);
+	*summary = run.summary;
+	return ok;
+}
+
+static struct input_options one_of_several(const struct input_options *input,
+					   const char *const *path)
+{
+	struct input_options one = *input;
+	one.paths = path;
+	one.path_count = 1;
+	one.is_one_of_several = true;
+	return one;
 }
 
 /*
@@ -260,10 +285,7 @@ bool summarize_base(const struct input_options *input, const char *base,
 		    struct summary_detail detail, const struct summary *compared,
 		    struct summary *summary, struct error *err)
 {
-	struct input_options base_input = *input;
-	base_input.paths = &base;
-	base_input.path_count = 1;
-	base_input.is_one_of_several = true;
+	struct input_options base_input = one_of_several(input, &base);
 	if (!summarize_one(&base_input, detail, compared, summary, err))
 		return false;
 	if (!detail.one_event || !summary->events.count)
@@ -278,6 +300,22 @@ bool summarize_base(const struct input_options *input, const char *base,
 	if (same == NO_INDEX)
 		return keep_first_event(&base_input, summary, err);
 	summary_keep_event(summary, same);
+	return true;
+}
+
+bool summarize_run(const struct input_options *input, const char *path, struct image_cache *images,
+		   const struct run *model, struct run *run, struct error *err)
+{
+	struct input_options run_input = one_of_several(input, &path);
+	const struct summary *compared = model ? &model->summary : NULL;
+	if (!read_one(&run_input, (struct summary_detail){ .one_event = true }, images, compared,
+		      run, err))
+		return false;
+	if (!model)
+		return keep_first_event(input, &run->summary, err);
+	uint32_t same = converted_event(&run->summary, compared);
+	if (run->summary.events.count)
+		summary_keep_event(&run->summary, same == NO_INDEX ? 0 : same);
 	return true;
 }
 

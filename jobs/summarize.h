@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/input.h"
-#include "profile/summary.h"
+#include "profile/runs.h"
 
 /* `summary` starts zeroed; free it also after a failure. */
 MUST_CHECK bool summarize(const struct input_options *input, struct summary_detail detail,
@@ -15,6 +15,14 @@ MUST_CHECK bool summarize(const struct input_options *input, struct summary_deta
 MUST_CHECK bool summarize_base(const struct input_options *input, const char *base,
 			       struct summary_detail detail, const struct summary *compared,
 			       struct summary *summary, struct error *err);
+
+/*
+ * Fills in `run` from the recording `path`, which is one of several. Its event is that of `model`
+ * where it has that, and else its first. `model` is NULL for the first run.
+ */
+MUST_CHECK bool summarize_run(const struct input_options *input, const char *path,
+			      struct image_cache *images, const struct run *model, struct run *run,
+			      struct error *err);
 
 /* Shapes the stacks as `input` asks. Summaries that are compared go through one call. */
 MUST_CHECK bool summarize_shape(const struct input_options *input, struct summary *const *summaries,

@@ -91,7 +91,8 @@ static const char statuses[] =
 	".TP\n.B 2\nwrong usage\n"
 	".TP\n.B 3\nthe input is malformed, or is not a recording\n"
 	".TP\n.B 4\nthe input is cut short or unfinished\n"
-	".TP\n.B 5\nthe input is valid, but unsupported or past a stated limit\n";
+	".TP\n.B 5\nthe input is valid, but unsupported or past a stated limit\n"
+	".TP\n.B 6\ndiff \\-\\-fail\\-above has found a regression\n";
 
 void render_command_page(struct buffer *out, const struct cli_command *command)
 {
