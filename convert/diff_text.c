@@ -57,7 +57,7 @@ static void say_legend(const struct diff *diff, diff_quote *quote, struct buffer
 	bool has_doubts = false;
 	for (size_t i = 0; i < diff_row_count(diff); i++)
 		has_doubts |= diff->comparison->rows.items[i].doubt != DOUBT_NONE;
-	buffer_printf(out, "* significant: beyond the noise, at 95%% for all rows together%s%s",
+	buffer_printf(out, "* significant, at 95%% confidence%s%s",
 		      diff_fails(diff) ? "; ! also above the limit" : "",
 		      has_doubts ? "; ? may only have moved" : "");
 }

@@ -198,8 +198,9 @@ void diff_say_verdict(const struct diff *diff, diff_quote *quote, struct buffer 
 		"%s grew significantly and by more than %s, which is %.10g%% of the base's total.",
 		has_failed ? "" : "Passed: nothing",
 		mean_text(diff, "", share * diff->comparison->total.before).text, 100 * share);
-	if (!has_failed && list_rows(diff, is_above, " But ", quote, out))
-		buffer_append_text(out, " grew by more, within the noise; more runs would tell.");
+	if (!has_failed &&
+	    list_rows(diff, is_above, " Above that, but within the noise: ", quote, out))
+		buffer_append_text(out, ". More or longer runs would tell.");
 }
 
 /* Caveats. */

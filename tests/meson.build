@@ -29,8 +29,8 @@ foreach layer, sources : {
   ],
   'unwind': ['unwind/expression.c', 'unwind/x86_instruction.c'],
   'profile': [
-    'profile/history.c', 'profile/mapping_tree.c', 'profile/resolver.c', 'profile/short_name.c',
-    'profile/summary.c', 'support/side_band.c',
+    'profile/change.c', 'profile/history.c', 'profile/mapping_tree.c', 'profile/resolver.c',
+    'profile/short_name.c', 'profile/stable_name.c', 'profile/summary.c', 'support/side_band.c',
   ],
   'convert': ['convert/line_order.c', 'convert/records_json.c'],
   'capture': [

@@ -15,7 +15,7 @@ import perfdata as pd
 from harness import PCONV, is_sanitized, pconv
 
 CONVERTERS = ["to-folded", "to-json", "to-pprof", "to-html", "to-firefox", "info", "report"]
-COMMANDS = [*CONVERTERS, "annotate", "record", "stat", "list", "check", "repair", "pack"]
+COMMANDS = [*CONVERTERS, "annotate", "diff", "record", "stat", "list", "check", "repair", "pack"]
 
 
 def some_samples() -> pd.Recording:
