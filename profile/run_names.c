@@ -1,5 +1,6 @@
 #include "profile/run_names.h"
 
+#include "base/pointer_cache.h"
 #include "base/scoped.h"
 #include "base/text.h"
 #include "profile/stable_name.h"
@@ -32,6 +33,7 @@ struct matcher {
 	unsigned lone_modules; /* the sides with unnamed code in a module that the other lacks */
 	struct sided_names scripted;  /* functions whose names hold their place */
 	struct sided_names placeless; /* the same without it: the sides that alone have a place */
+	struct pointer_cache stable_names; /* by the old name, which each run has its own copy of */
 	struct buffer text;
 };
 
@@ -43,6 +45,7 @@ static void drop_matcher(struct matcher *matcher)
 	free(matcher->scripted.items);
 	intern_free(&matcher->placeless.keys);
 	free(matcher->placeless.items);
+	free(matcher->stable_names.slots);
 	buffer_free(&matcher->text);
 }
 
@@ -113,20 +116,34 @@ static bool rename_frame(struct matcher *matcher, struct run *run, struct source
 	return !matcher->text.failed && frame->function;
 }
 
+static bool stabilize_frame(struct matcher *matcher, struct run *run, struct source_frame *frame,
+			    bool is_go)
+{
+	struct pointer_slot *known = pointer_cache_slot(&matcher->stable_names, frame->function);
+	if (known->key == frame->function) {
+		frame->function = known->pointer;
+		return true;
+	}
+	known->key = frame->function;
+	matcher->text.size = 0;
+	name_append_stable(&matcher->text, frame->function, is_go);
+	if (!rename_frame(matcher, run, frame))
+		return false;
+	known->pointer = frame->function;
+	return !name_append_placeless(&matcher->text, frame->function) ||
+	       add_sides(&matcher->scripted, frame->function, 1U << run->side);
+}
+
 static bool stabilize_frames(struct matcher *matcher, struct run *run,
 			     struct summary_location *location)
 {
 	const struct namesakes *known = namesakes_of(matcher, run, location);
-	for (uint32_t i = 0; known && i < location->frame_count; i++) {
-		struct source_frame *frame = &run->summary.frames.items[location->first_frame + i];
-		matcher->text.size = 0;
-		name_append_stable(&matcher->text, frame->function, known->is_go);
-		if (!rename_frame(matcher, run, frame) ||
-		    (name_append_placeless(&matcher->text, frame->function) &&
-		     !add_sides(&matcher->scripted, frame->function, 1U << run->side)))
-			return false;
-	}
-	return known;
+	bool ok = known;
+	for (uint32_t i = 0; ok && i < location->frame_count; i++)
+		ok = stabilize_frame(matcher, run,
+				     &run->summary.frames.items[location->first_frame + i],
+				     known->is_go);
+	return ok;
 }
 
 static bool find_lone_names(struct matcher *matcher)
@@ -199,8 +216,9 @@ static bool join_unnamed(struct matcher *matcher, struct run *run,
 
 bool runs_match_names(struct runs *runs, const char **mixed_module, struct error *err)
 {
-	SCOPED(matcher) struct matcher matcher = { runs };
-	if (!visit_locations(&matcher, survey_module) ||
+	SCOPED(matcher)
+	struct matcher matcher = { runs, .stable_names = pointer_cache_for(SIZE_MAX) };
+	if (!matcher.stable_names.slots || !visit_locations(&matcher, survey_module) ||
 	    !visit_locations(&matcher, stabilize_frames) || !find_lone_names(&matcher) ||
 	    !visit_locations(&matcher, join_moved_frames) ||
 	    !visit_locations(&matcher, join_unnamed))
