@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define BUCKETS 256
+#define BUCKETS 32
 #define REQUESTS 400000
 
 struct visitor {
@@ -18,7 +18,7 @@ static unsigned read_request(void)
 	static unsigned state = 1;
 	for (int i = 0; i < 64; i++)
 		state = state * 1664525 + 1013904223;
-	return (state >> 8) % 100000;
+	return (state >> 8) % 20000;
 }
 
 static struct visitor *find_visitor(unsigned id)

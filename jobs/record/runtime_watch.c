@@ -264,6 +264,8 @@ static void explain_failed_setup(enum runtime runtime, struct buffer *remedy)
 	if (runtime == RUNTIME_JAVA)
 		buffer_append_text(remedy,
 				   ", and that it exits before the recording ends, not by SIGKILL");
+	if (runtime == RUNTIME_NODE)
+		buffer_append_text(remedy, ", and that it runs without --jitless");
 }
 
 static void choose_remedy(const struct runtime_watch *watch, const struct runtime_process *process,

@@ -64,6 +64,22 @@ def test_the_terminals_views(recordings: tuple[Path, Path], shape: str) -> None:
     assert folded(*arguments) == expected_stacks(shape)
     assert report(*arguments) == functions
 
+    for name, (own, total) in functions.items():
+        listing = json.loads(pconv("annotate", name, "--json", *arguments).stdout)
+        assert (listing["function"], listing["self"], listing["total"]) == (name, own, total)
+        assert sum(line["self"] for line in listing["lines"] if not line["inlined"]) == own
+
+    rows = json.loads(pconv("diff", "--json", "--base", recordings[1], *arguments).stdout)["rows"]
+    assert {row["name"]: row["after"] for row in rows if row["after"]} == {
+        name: own for name, (own, _) in functions.items() if own}
+
+
+def test_a_growth_across_a_rebuild(recordings: tuple[Path, Path]) -> None:
+    done = pconv("diff", "--json", "--base", *reversed(recordings), *OURS, "--hide", "touch",
+                 "--fail-above", 24, status=6)
+    assert [(row["name"], row["before"], row["after"]) for row in json.loads(done.stdout)["rows"]
+            if row["significant"]] == [("work", 29, 129)]
+
 
 def test_a_hidden_function_leaves_those_inlined_into_it(recordings: tuple[Path, Path]) -> None:
     assert folded(recordings[1], *OURS, "--hide", "descend|fill", "--inline") == {

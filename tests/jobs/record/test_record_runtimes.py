@@ -194,6 +194,13 @@ def test_a_wrapper_that_drops_the_environment(tmp_path: Path, runtime: str) -> N
     check_names(tmp_path / "a.data", runtime)
 
 
+def test_a_node_that_compiles_nothing(tmp_path: Path) -> None:
+    node, *script = program("Node.js").command
+    done = record_to(tmp_path / "a.data", "--runtimes", "--", node, "--jitless", *script, 30)
+    remove_names(int(done.stdout))
+    assert "without --jitless" in advice(done.stderr.decode())
+
+
 def test_a_python_that_ignores_its_environment(tmp_path: Path) -> None:
     python, script = program("Python").command
 
