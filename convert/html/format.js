@@ -29,7 +29,7 @@ export function formatShare(part, whole) {
 }
 
 /**
- * A point in a recording, or its length.
+ * A point in a recording.
  * @param {number} ns
  */
 export function formatDuration(ns) {

@@ -1,14 +1,7 @@
 // header: the title, labels, totals and notices.
 
 import { byId, element, swatch } from "./dom.js";
-import {
-	formatChange,
-	formatCount,
-	formatCounted,
-	formatDuration,
-	formatShare,
-	formatTime,
-} from "./format.js";
+import { formatChange, formatCount, formatCounted, formatShare, formatTime } from "./format.js";
 import { timesOf } from "./range.js";
 import { STATES } from "./waits.js";
 
@@ -106,12 +99,22 @@ function describeStates({ states, stateWeights }) {
 	return element("span", "states", ...parts);
 }
 
+/**
+ * The slices from the first to the last in which the chosen threads have weight.
+ * @param {Selection} selection
+ */
+function findLifetime({ activity, choice }) {
+	const busy = [...activity[0].keys()].filter((slice) => activity.some((each) => each[slice]));
+	const isChosen = Object.keys(choice.threads).length > 0;
+	return isChosen && busy.length ? { first: busy[0], last: busy[busy.length - 1] } : null;
+}
+
 /** @param {Selection} selection */
-function describeDuration({ recording, choice }) {
-	const whole = `${formatDuration(recording.durationNs)} recorded`;
-	const [from, to] = timesOf(recording, choice.range);
-	const text =
-		to - from < recording.durationNs ? `${formatDuration(to - from)} of ${whole}` : whole;
+function describeDuration(selection) {
+	const { recording, choice } = selection;
+	const whole = `${formatTime(recording.durationNs)} recorded`;
+	const [from, to] = timesOf(recording, choice.range ?? findLifetime(selection));
+	const text = to - from < recording.durationNs ? `${formatTime(to - from)} of ${whole}` : whole;
 	return element("span", "duration", text);
 }
 

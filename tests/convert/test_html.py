@@ -209,6 +209,17 @@ def test_range_of_time(browser: Browser, page: Path) -> None:
 
 
 @slow
+def test_axis_spans_what_a_range_on_the_clock_left(browser: Browser, page: Path,
+                                                   stacks: NamedStacks) -> None:
+    pconv("to-html", stacks.folder / "perf.data", *stacks.options, "--time", "1.5,3.5", "-o", page)
+    browser.open(page)
+    browser.press("a" + RIGHT)
+    assert (total(browser), browser.text("#filters code")) == (250, "--time 1.5,3.5")
+    browser.press(END)
+    assert total(browser) == 350
+
+
+@slow
 def test_kinds_and_themes_differ_in_colour(browser: Browser, page: Path) -> None:
     places = {"Thread": (0.5, 1), "JIT": (0.5, 2), "Kernel": (0.09, 5), "Cut stack": (0.79, 2),
               "User": (0.79, 3)}

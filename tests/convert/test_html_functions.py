@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 from browser import DOWN, ENTER, Browser
-from harness import CORPUS, ROOT, folded, pconv
+from harness import CORPUS, ROOT, folded, need_feature, pconv
 from html_page import (cursor, number, pick, record_faults, record_touches, table, total,
                        write_page)
 from named_stacks import NamedStacks
@@ -58,6 +58,11 @@ def calls(browser: Browser, side: str) -> dict[str, int]:
 
 def hot_lines(browser: Browser) -> list[tuple[Any, ...]]:
     return listed(browser, "#hot-lines", ".place")
+
+
+def report_lines(function: str, *arguments: object) -> set[tuple[Any, ...]]:
+    rows = json.loads(pconv("report", *arguments, "--by", "line", "--json").stdout)["rows"]
+    return {(row["name"], row["self"], row["total"]) for row in rows if row["function"] == function}
 
 
 def totals(rows: Weights) -> dict[str, int]:
@@ -152,7 +157,7 @@ def test_shaped_waits_agree_with_the_terminal(browser: Browser, tmp_path: Path) 
 
 
 @slow
-def test_modules_and_lines_agree_with_report(browser: Browser, tmp_path: Path) -> None:
+def test_modules_agree_with_report(browser: Browser, tmp_path: Path) -> None:
     inputs = [CORPUS / "recordings/perf-cxx.data", "--symfs", CORPUS / "symfs"]
     pconv("to-html", *inputs, "-o", tmp_path / "page.html")
     browser.open(tmp_path / "page.html", fragment="#by-module=1")
@@ -164,6 +169,20 @@ def test_modules_and_lines_agree_with_report(browser: Browser, tmp_path: Path) -
     browser.press("b")
     rows = json.loads(pconv("report", *inputs, "--json").stdout)["rows"]
     assert set(weights(browser)) == {row["name"] for row in rows if row.get("module") == heaviest}
+
+
+@slow
+def test_lines_follow_the_thread_and_the_range(browser: Browser, tmp_path: Path) -> None:
+    need_feature("libdw")
+    inputs = [CORPUS / "recordings/perf-processes.data", "--symfs", CORPUS / "symfs"]
+    pconv("to-html", *inputs, "-o", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html", fragment="#function=merge")
+    everywhere = hot_lines(browser)
+    show(browser, {"function": "merge", "thread": "//sorter", "time": "0,0.2"})
+    rows = report_lines("merge", *inputs, "--comms", "sorter", "--time", ",+0.199999999")
+    assert set(hot_lines(browser)) == rows and set() != rows != set(everywhere)
+    show(browser, {"function": "merge", "thread": "//queen solver"})
+    assert (hot_lines(browser), browser.text("#address-faults")) == ([], "")
 
 
 @slow
@@ -187,9 +206,7 @@ def test_known_faults(browser: Browser, tmp_path: Path) -> None:
     view = {"focus": ours["focus"], "hide": "^touch$", "collapse": "1"}
     show(browser, view | {"function": "descend"})
     assert hot_lines(browser) == [(at["touch(300);"], 300, 300), (at["tidy();"], 0, 21)]
-    rows = json.loads(pconv("report", recording, *flags_for(view), "--by=line", "--json").stdout)
-    assert hot_lines(browser) == [(row["name"], row["self"], row["total"])
-                                  for row in rows["rows"] if row["function"] == "descend"]
+    assert set(hot_lines(browser)) == report_lines("descend", recording, *flags_for(view))
 
 
 @pytest.fixture

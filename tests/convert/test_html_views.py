@@ -268,7 +268,7 @@ def test_filtered_page_says_so(browser: Browser, stacks: NamedStacks) -> None:
     assert browser.texts("#filters code") == [
         "--time +1.5,+3.25", "--pids 70,81-90", "--ignore '<b>'", "--collapse-recursion",
         "--min-share 0.05"]
-    assert browser.text(".duration") == "1.75 s of 4 s recorded"
+    assert browser.text(".duration") == "1.75 s of 4.00 s recorded"
     assert browser.text(".lost") == "2 samples lost in the whole recording"
     browser.point(".strip canvas", 0.001, 10, release_at=0.5)
     assert (total(browser), browser.text(".range")[:8]) == (350, "1.5 s to")
@@ -279,10 +279,12 @@ def test_header_follows_the_selection(browser: Browser, stacks: NamedStacks) -> 
     stacks.data.lost(2)
     page = write_page(stacks)
     browser.open(page)
-    assert browser.texts(".duration, #filters") == ["4 s recorded"]
+    assert browser.texts(".duration, #filters") == ["4.00 s recorded"]
+    browser.choose("thread", "a&b")
+    assert browser.text(".duration") == "1.02 s of 4.00 s recorded"
     browser.open(page, fragment="#time=0.96,2.24")
     assert browser.texts(".weight, .duration, .lost") == [
-        "600", "1.28 s of 4 s recorded", "2 samples lost in the whole recording (25.00%)"]
+        "600", "1.28 s of 4.00 s recorded", "2 samples lost in the whole recording (25.00%)"]
 
 
 def test_normalized_header_shows_no_growth(browser: Browser, stacks: NamedStacks) -> None:
