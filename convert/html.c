@@ -161,7 +161,7 @@ static void put_events_and_threads(struct buffer *json, const struct summary *su
 }
 
 static void put_recordings(struct buffer *json, const struct html_recordings *recordings,
-			   const uint32_t *row_nodes)
+			   const struct sample_filter *filter, const uint32_t *row_nodes)
 {
 	const struct summary *summary = recordings->summary;
 	json_open_object(json, NULL);
@@ -178,6 +178,15 @@ static void put_recordings(struct buffer *json, const struct html_recordings *re
 	json_put_uint(json, "durationNs", summary->duration_ns);
 	json_put_uint(json, "startSeconds", summary->start_wall_ns / 1000000000);
 	json_put_address(json, "lost", summary->lost_samples); /* a string, for BigInt() */
+	json_open_array(json, "losses");
+	for (size_t i = 0; i < summary->losses.count; i++) {
+		json_open_array(json, NULL);
+		json_put_uint(json, NULL, summary->losses.items[i].time);
+		json_put_uint(json, NULL, summary->losses.items[i].count);
+		json_close_array(json);
+	}
+	json_close_array(json);
+	html_put_window(json, filter, summary->first_time);
 	put_events_and_threads(json, summary);
 	put_rows(json, summary, row_nodes);
 	json_close_object(json);
@@ -222,9 +231,9 @@ static bool build_data(struct buffer *json, const struct html_page *page, struct
 			html_put_sources(json, page->sources, &tree.sites.files);
 		put_nodes(json, &tree);
 		json_open_array(json, "recordings");
-		put_recordings(json, &page->main, tree.row_nodes[0]);
+		put_recordings(json, &page->main, page->filter, tree.row_nodes[0]);
 		if (page->base.summary)
-			put_recordings(json, &page->base, tree.row_nodes[1]);
+			put_recordings(json, &page->base, page->filter, tree.row_nodes[1]);
 		json_close_array(json);
 		json_close_object(json);
 	}

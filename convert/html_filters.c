@@ -93,10 +93,12 @@ static void put_reshapings(struct buffer *json, const struct shape_options *shap
 	put_flag(json, &flag);
 }
 
-static void put_bound(struct buffer *json, const char *key, struct time_bound bound)
+static void put_bound(struct buffer *json, const char *key, struct time_bound bound,
+		      uint64_t first_time)
 {
-	if (bound.given && bound.relative)
-		json_put_uint(json, key, bound.ns);
+	if (bound.given && (bound.relative || first_time))
+		json_put_uint(json, key,
+			      MAX(time_bound_ns(bound, first_time), first_time) - first_time);
 	else if (bound.given)
 		json_put_null(json, key);
 }
@@ -111,8 +113,12 @@ void html_put_filters(struct buffer *json, const struct sample_filter *filter,
 	json_open_array(json, "reshapings");
 	put_reshapings(json, shape);
 	json_close_array(json);
+}
+
+void html_put_window(struct buffer *json, const struct sample_filter *filter, uint64_t first_time)
+{
 	json_open_object(json, "window");
-	put_bound(json, "from", filter->from);
-	put_bound(json, "to", filter->to);
+	put_bound(json, "from", filter->from, first_time);
+	put_bound(json, "to", filter->to, first_time);
 	json_close_object(json);
 }

@@ -138,7 +138,7 @@ static void append_functions(const struct info_facts *facts, struct page page)
 	const struct summary_event *event = &facts->profile->summary.events.items[0];
 	buffer_append_text(page.out, "\nHottest functions by ");
 	append_value(page, event->name);
-	bool is_wall = info_shows_wall(facts);
+	bool is_wall = info_shows_wall(facts) && !event->has_unmarked_waits;
 	buffer_printf(page.out, "  %10s  %7s  %sname\n", "self", "total",
 		      is_wall ? "running  waiting  " : "");
 	for (size_t i = 0; i < facts->hotspots->functions.count; i++) {

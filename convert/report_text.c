@@ -154,8 +154,8 @@ static struct columns choose_columns(const struct page *page, size_t shown)
 	struct columns columns = { report->options->by };
 	columns.has_total = columns.by != RANK_BY_THREAD && columns.by != RANK_BY_PROCESS;
 	columns.has_total_weight = columns.has_total && report->options->sorts_by_total;
-	columns.has_states =
-		page->event->holds_waits && !strcmp(page->event->name, WALL_EVENT_NAME);
+	columns.has_states = page->event->holds_waits && !page->event->has_unmarked_waits &&
+			     !strcmp(page->event->name, WALL_EVENT_NAME);
 	for (size_t i = 0; i < shown; i++)
 		columns.has_preempted |= columns.has_states && report->rows.items[i].preempted;
 	bool is_crowded = columns.has_states && page->style.width &&
@@ -175,9 +175,7 @@ static void add_columns(struct page *page, struct columns columns)
 		text_table_add_column(table, "", COLUMN_NUMBER);
 	if (columns.has_states) {
 		text_table_add_column(table, "running", COLUMN_NUMBER);
-		text_table_add_column(table,
-				      page->event->has_unmarked_waits ? "waiting" : "blocked",
-				      COLUMN_NUMBER);
+		text_table_add_column(table, "blocked", COLUMN_NUMBER);
 	}
 	if (columns.has_preempted)
 		text_table_add_column(table, "preempted", COLUMN_NUMBER);

@@ -10,6 +10,7 @@ void census_free(struct census *census)
 {
 	free(census->types.items);
 	free(census->counters.items);
+	free(census->loss_times.items);
 	map_free(&census->type_index);
 	map_free(&census->counter_index);
 }
@@ -43,10 +44,21 @@ static bool note_counter(struct census *census, const struct event *event,
 		map_put(&census->counter_index, key, (uint32_t)census->counters.count - 1));
 }
 
+static bool count_loss(struct census *census, const struct record *record)
+{
+	struct loss before = census->loss;
+	loss_add(&census->loss, record);
+	uint64_t count = census->loss.in_lost_records - before.in_lost_records +
+			 (census->loss.by_hardware - before.by_hardware);
+	return !count || !record->raw.time || !is_possible_time(record->raw.time) ||
+	       loss_times_add(&census->loss_times, (struct timed_loss){ record->raw.time, count });
+}
+
 bool census_add(struct census *census, const struct recording *recording,
 		const struct record *record, struct error *err)
 {
-	loss_add(&census->loss, record);
+	if (!count_loss(census, record))
+		return FAIL_MEMORY(err);
 	if (!census->first_other_time)
 		census->first_other_time = record->raw.time;
 	census->last_other_time = MAX(census->last_other_time, record->raw.time);

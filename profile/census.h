@@ -3,6 +3,7 @@
 
 #include "format/loss.h"
 #include "format/recording.h"
+#include "profile/loss_times.h"
 
 struct type_count {
 	uint32_t type;
@@ -22,6 +23,7 @@ struct census {
 	uint64_t trace_bytes;		/* of AUX traces */
 	ARRAY(struct counter_total) counters;
 	struct loss loss;
+	struct loss_times loss_times;
 	uint64_t late_side_band; /* records that were applied after their time */
 	uint64_t late_build_ids; /* records in a file that came after a sample */
 	uint64_t timeless_waits; /* perf's sums, if a range of time leaves them out */

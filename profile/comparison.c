@@ -50,7 +50,8 @@ static double running_period(const struct summary *summary)
 	double weight = 0, samples = 0;
 	for (size_t i = 0; i < summary->rows.count; i++) {
 		const struct summary_row *row = &summary->rows.items[i];
-		if (!row_is_wait(summary, row)) {
+		enum row_state state = row_state(summary, row);
+		if (state == ROW_RUNNING || state == ROW_UNKNOWN) {
 			weight += (double)row->weight;
 			samples += (double)row->samples;
 		}

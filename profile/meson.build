@@ -25,6 +25,7 @@ core_sources += files(
   'lane_join.c',
   'listing.c',
   'locator.c',
+  'loss_times.c',
   'mapping_tree.c',
   'naming.c',
   'pipeline.c',

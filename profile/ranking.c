@@ -128,7 +128,7 @@ uint32_t ranking_owner_of(const struct summary *summary, const struct frame_labe
 			  const struct location_labels *labels, const struct summary_row *row)
 {
 	uint32_t owner = labels->starts[row->leaf + 1] - 1;
-	if (!row_is_wait(summary, row))
+	if (row_state(summary, row) == ROW_RUNNING)
 		return owner;
 	struct location_list callers = summary->callers.items[row->callers];
 	for (uint32_t location = row->leaf;; location = callers.items[--callers.count]) {
@@ -153,10 +153,10 @@ static void add_own(struct ranked *ranked, const struct summary *summary,
 	ranked->self_samples += row->samples;
 	if (!summary->events.items[0].holds_waits)
 		return;
-	ranked->waiting += row_is_wait(summary, row) ? row->weight : 0;
-	enum location_kind leaf = summary->locations.items[row->leaf].kind;
-	ranked->preempted += leaf == LOCATION_PREEMPTED ? row->weight : 0;
-	ranked->unknown += leaf == LOCATION_UNKNOWN_STATE ? row->weight : 0;
+	enum row_state state = row_state(summary, row);
+	ranked->waiting += state == ROW_BLOCKED || state == ROW_PREEMPTED ? row->weight : 0;
+	ranked->preempted += state == ROW_PREEMPTED ? row->weight : 0;
+	ranked->unknown += state == ROW_UNKNOWN ? row->weight : 0;
 }
 
 static void add_once(struct ranker *ranker, uint32_t key, uint32_t stack, uint64_t weight)

@@ -13,6 +13,7 @@ void summary_free(struct summary *summary)
 	free(summary->locations.items);
 	free(summary->callers.items);
 	free(summary->rows.items);
+	free(summary->losses.items);
 	arena_free(&summary->memory);
 	intern_free(&summary->text);
 	*summary = (struct summary){ 0 };

@@ -7,6 +7,7 @@
 
 #include "base/intern.h"
 #include "profile/location.h"
+#include "profile/loss_times.h"
 #include "profile/waits.h"
 #include "symbols/module.h"
 
@@ -61,10 +62,12 @@ struct summary {
 
 	/* Times count from each recording's first sample. */
 	uint64_t slice_ns, duration_ns;
+	uint64_t first_time;	/* on the recording's clock; 0 if there are several recordings */
 	uint64_t start_wall_ns; /* since the epoch; 0 when unknown */
 
 	uint64_t lost_samples;
-	struct arena memory; /* of `callers`, and of the text that is not in `text` */
+	ARRAY(struct timed_loss) losses; /* those of them that have a time, if time is kept apart */
+	struct arena memory;		 /* of `callers`, and of the text that is not in `text` */
 	struct intern text;
 };
 

@@ -135,6 +135,8 @@ bool summary_merge(struct summary_builder *builder, const struct summary *other,
 	bool ok = merge_tables(&merge) && merge_rows(&merge);
 
 	struct summary *summary = builder->summary;
+	for (size_t i = 0; ok && i < other->losses.count; i++)
+		ok = ARRAY_PUSH(&summary->losses, other->losses.items[i]) || FAIL_MEMORY(err);
 	summary->duration_ns = MAX(summary->duration_ns, other->duration_ns);
 	summary->lost_samples = add_saturating(summary->lost_samples, other->lost_samples);
 	if (other->start_wall_ns &&

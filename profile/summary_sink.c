@@ -175,9 +175,23 @@ static void describe_times(struct profile *profile, const struct clock_data *clo
 	const struct census *census = &profile->census;
 	struct summary *summary = &profile->summary;
 	summary->duration_ns = census->last_time - census->first_time;
+	summary->first_time = census->first_time;
 	summary->lost_samples = loss_total(&census->loss);
 	if (clock->present && census->first_time)
 		summary->start_wall_ns = clock->wall_ns + (census->first_time - clock->clock_ns);
+}
+
+static bool place_losses(struct profile *profile)
+{
+	const struct census *census = &profile->census;
+	for (size_t i = 0; i < census->loss_times.count; i++) {
+		struct timed_loss loss = census->loss_times.items[i];
+		loss.time = MIN(MAX(loss.time, census->first_time), census->last_time) -
+			    census->first_time;
+		if (!ARRAY_PUSH(&profile->summary.losses, loss))
+			return false;
+	}
+	return true;
 }
 
 static bool finish(void *context, struct stack_table *tables, unsigned jobs, struct error *err)
@@ -192,7 +206,8 @@ static bool finish(void *context, struct stack_table *tables, unsigned jobs, str
 					    : NULL;
 	bool ok = table && (!sink->detail.addresses || place_files(sink, table, err)) &&
 		  name_locations(table, jobs, err) &&
-		  keep_locations(sink->profile, &builder, table, err);
+		  keep_locations(sink->profile, &builder, table, err) &&
+		  (!sink->detail.time || place_losses(sink->profile) || FAIL_MEMORY(err));
 	describe_times(sink->profile, &sink->recording->clock);
 	summary_builder_free(&builder);
 	return ok;

@@ -1,5 +1,7 @@
 #include "profile/thread_shares.h"
 
+#include "profile/waiters.h"
+
 #include <stdlib.h>
 
 /* Finds the part with the most weight in each thread. */
@@ -61,12 +63,12 @@ static bool add_row(struct sharing *sharing, const struct summary *summary,
 	struct thread_share *share = &sharing->shares->items[index];
 	share->comm = leads ? thread->comm : share->comm;
 	share->samples += row->samples;
-	enum location_kind leaf = summary->locations.items[row->leaf].kind;
-	*(leaf == LOCATION_BLOCKED	   ? &share->blocked
-	  : leaf == LOCATION_PREEMPTED	   ? &share->preempted
-	  : leaf == LOCATION_UNKNOWN_STATE ? &share->unknown
-					   : &share->running) += row->weight;
-	if (leaf != LOCATION_BLOCKED)
+	enum row_state state = row_state(summary, row);
+	*(state == ROW_BLOCKED	   ? &share->blocked
+	  : state == ROW_PREEMPTED ? &share->preempted
+	  : state == ROW_UNKNOWN   ? &share->unknown
+				   : &share->running) += row->weight;
+	if (state != ROW_BLOCKED)
 		return true;
 	if (!contest_add(&sharing->waiters, index, (uintptr_t)owner, row->weight, &leads))
 		return false;

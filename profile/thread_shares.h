@@ -6,8 +6,7 @@
 struct thread_share {
 	int32_t pid, tid;
 	const char *comm; /* the one that it had for longest */
-	uint64_t running, blocked, preempted,
-		unknown; /* the first is all weight without a marker */
+	uint64_t running, blocked, preempted, unknown;
 	uint64_t samples;
 	const char *waits_in; /* the function that asked for most of its blocked time, or NULL */
 };

@@ -42,14 +42,23 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 	return false;
 }
 
-bool row_is_wait(const struct summary *summary, const struct summary_row *row)
+enum row_state row_state(const struct summary *summary, const struct summary_row *row)
 {
 	const struct summary_event *event = &summary->events.items[row->event];
 	if (!event->holds_waits)
-		return false;
-	enum location_kind leaf = summary->locations.items[row->leaf].kind;
-	return leaf == LOCATION_BLOCKED || leaf == LOCATION_PREEMPTED ||
-	       !strcmp(event->name, WAITS_EVENT_NAME);
+		return ROW_RUNNING;
+	switch (summary->locations.items[row->leaf].kind) {
+	case LOCATION_BLOCKED:
+		return ROW_BLOCKED;
+	case LOCATION_PREEMPTED:
+		return ROW_PREEMPTED;
+	case LOCATION_UNKNOWN_STATE:
+		return ROW_UNKNOWN;
+	default:
+		return !strcmp(event->name, WAITS_EVENT_NAME) ? ROW_BLOCKED
+		       : event->has_unmarked_waits	      ? ROW_UNKNOWN
+							      : ROW_RUNNING;
+	}
 }
 
 bool frame_only_waits(const struct summary *summary, const struct summary_location *location,

@@ -6,7 +6,14 @@
 
 #include "profile/summary.h"
 
-bool row_is_wait(const struct summary *summary, const struct summary_row *row);
+enum row_state {
+	ROW_RUNNING,
+	ROW_BLOCKED, /* or waiting in a way that the recording does not tell */
+	ROW_PREEMPTED,
+	ROW_UNKNOWN, /* running or waiting. It is ranked as a wait, since it may be one */
+};
+
+enum row_state row_state(const struct summary *summary, const struct summary_row *row);
 
 /* Whether a frame of `location` with this name only carries out its caller's waits. */
 bool frame_only_waits(const struct summary *summary, const struct summary_location *location,

@@ -119,18 +119,39 @@ function describeDuration(selection) {
 }
 
 /**
- * A lost sample has no thread or stack, and no known time, so no choice narrows the loss.
+ * Some losses have no time, and any of those may lie in the range.
+ * @param {Recording} recording
+ * @param {number[]} range
+ */
+function describeLossIn({ losses, lost, durationNs }, [from, to]) {
+	let [timed, inside] = [0, 0];
+	for (const [time, count] of losses) {
+		timed += count;
+		if (time >= from && (time < to || to >= durationNs)) inside += count;
+	}
+	const most = inside + Math.max(0, Number(lost) - timed);
+	const counted = formatCounted(most, "sample");
+	return `${most > inside ? `${formatCount(inside)} to ` : ""}${counted} lost in this range`;
+}
+
+/**
+ * A lost sample has no thread or stack, so only a range of time narrows the loss.
  * @param {Selection} selection
  */
-function describeLoss({ recording, profile, sampleCount }) {
+function describeLoss({ recording, profile, sampleCount, choice }) {
 	const lost = BigInt(recording.lost);
 	// After a filter the page can't tell how many there were; the warning gives the share.
 	const filtered = profile.filters.length > 0;
 	const share = filtered
 		? ""
 		: ` (${formatShare(Number(lost), recording.sampleCount + Number(lost))})`;
+	const [from, to] = timesOf(recording, choice.range);
 	const scope = filtered || sampleCount < recording.sampleCount ? " in the whole recording" : "";
-	return element("span", "warning lost", `${formatCounted(lost, "sample")} lost${scope}${share}`);
+	const text =
+		recording.losses.length && to - from < recording.durationNs
+			? `${describeLossIn(recording, [from, to])}, of ${formatCount(lost)} in all`
+			: `${formatCounted(lost, "sample")} lost${scope}${share}`;
+	return element("span", "warning lost", text);
 }
 
 /** @param {Selection} selection */

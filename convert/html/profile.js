@@ -42,6 +42,8 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {number} durationNs
  * @property {number} startSeconds since the epoch, or 0
  * @property {string} lost
+ * @property {[number, number][]} losses a time and a count, for those that have a time
+ * @property {{from?: number | null, to?: number | null}} window see convert/html_filters.h
  *
  * Times count from the first sample. Slice 0 starts at `originNs`, and --time has left only what
  * lies from `fromNs` to `toNs`.
@@ -54,9 +56,8 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {{key: string, value: string}[]} labels
  * @property {{warning: boolean, text: string}[]} notices
  * @property {boolean} normalize
- * @property {string[]} filters see convert/html_filters.h, also for the next two
+ * @property {string[]} filters see convert/html_filters.h, also for the next
  * @property {string[]} reshapings
- * @property {{from?: number | null, to?: number | null}} window
  * @property {string[]} names
  * @property {(string | number)[][]} shorter see convert/html_names.h
  * @property {string[]} modules
@@ -187,10 +188,10 @@ function decodeTree({ count, packed }, sites, nameCount) {
 
 /**
  * @param {RecordingFacts & {rows: Packed}} recording
- * @param {PageFacts["window"]} window
  * @returns {Recording}
  */
-function decodeRecording(recording, { from, to }) {
+function decodeRecording(recording) {
+	const { from, to } = recording.window;
 	const { sliceNs, durationNs } = recording;
 	const reader = new VarintReader(recording.rows.packed);
 	const rows = makeRows(recording.rows.count);
@@ -248,6 +249,6 @@ export function decodeProfile(json) {
 		...facts,
 		sites,
 		tree: decodeTree(nodes, sites, facts.names.length),
-		recordings: recordings.map((each) => decodeRecording(each, facts.window)),
+		recordings: recordings.map(decodeRecording),
 	};
 }

@@ -63,8 +63,7 @@ export class EventStates {
 	 * @param {number} leaf
 	 */
 	answerableFor(leaf) {
-		const state = this.of(leaf);
-		if (state === RUNNING || state === UNKNOWN) return leaf;
+		if (this.of(leaf) === RUNNING) return leaf;
 		const { parent, label, onlyWaits } = this.#profile.tree;
 		let node = leaf;
 		while (parent[parent[node]] && onlyWaits[nameOf(label[node])]) node = parent[node];

@@ -260,31 +260,37 @@ def test_merging_threads_keeps_the_zoom(browser: Browser, page: Path) -> None:
         assert (zoomed(browser), cursor(browser)) == ("walk", ("walk", weight))
 
 
-def test_filtered_page_says_so(browser: Browser, stacks: NamedStacks) -> None:
+@pytest.mark.parametrize("times", ["+1.5,+3.25", "2.5,4.25"])
+def test_filtered_page_says_so(browser: Browser, stacks: NamedStacks, times: str) -> None:
     add_samples(stacks)
-    stacks.data.lost(2)
-    browser.open(write_page(stacks, "--time", "+1.5,+3.25", "--pids", "70,81-90", "--ignore", "<b>",
+    stacks.data.lost(2, time=2 * SECOND)
+    stacks.data.lost(5, time=3 * SECOND)
+    browser.open(write_page(stacks, "--time", times, "--pids", "70,81-90", "--ignore", "<b>",
                             "--collapse-recursion", "--min-share", "0.05"))
     assert browser.texts("#filters code") == [
-        "--time +1.5,+3.25", "--pids 70,81-90", "--ignore '<b>'", "--collapse-recursion",
+        f"--time {times}", "--pids 70,81-90", "--ignore '<b>'", "--collapse-recursion",
         "--min-share 0.05"]
     assert browser.text(".duration") == "1.75 s of 4.00 s recorded"
-    assert browser.text(".lost") == "2 samples lost in the whole recording"
+    assert browser.text(".lost") == "5 samples lost in this range, of 7 in all"
     browser.point(".strip canvas", 0.001, 10, release_at=0.5)
     assert (total(browser), browser.text(".range")[:8]) == (350, "1.5 s to")
 
 
 def test_header_follows_the_selection(browser: Browser, stacks: NamedStacks) -> None:
     add_samples(stacks)
-    stacks.data.lost(2)
+    for i in range(3000):  # more than are kept apart
+        stacks.data.lost(1, time=SECOND + i * SECOND // 4000)
+    stacks.data.lost(2, time=3 * SECOND)
+    stacks.data.lost_samples(3006, time=0)  # the recorder's total, which has 4 more
     page = write_page(stacks)
     browser.open(page)
     assert browser.texts(".duration, #filters") == ["4.00 s recorded"]
     browser.choose("thread", "a&b")
-    assert browser.text(".duration") == "1.02 s of 4.00 s recorded"
+    assert browser.texts(".duration, .lost") == [
+        "1.02 s of 4.00 s recorded", "3,006 samples lost in the whole recording (99.80%)"]
     browser.open(page, fragment="#time=0.96,2.24")
     assert browser.texts(".weight, .duration, .lost") == [
-        "600", "1.28 s of 4.00 s recorded", "2 samples lost in the whole recording (25.00%)"]
+        "600", "1.28 s of 4.00 s recorded", "2 to 6 samples lost in this range, of 3,006 in all"]
 
 
 def test_normalized_header_shows_no_growth(browser: Browser, stacks: NamedStacks) -> None:

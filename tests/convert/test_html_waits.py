@@ -170,9 +170,7 @@ def test_unmarked_waits_do_not_pass_for_running(browser: Browser, stacks: Schedu
     stacks.thread("app", 70, 70, ("run", "main", 100), ("block", stack, 500))
     browser.open(write_page(stacks, "--event", event))
     assert (browser.texts(".state"), browser.texts("#state")) == ([state], [])
-    # Under wall, nothing tells that the stack is one of a wait.
-    owner = "take_lock" if event == "offcpu-time" else "sys_schedule"
-    assert table_in_ms(browser)[0] == (owner if stack else "[no stack]", 500, 500)
+    assert table_in_ms(browser)[0] == ("take_lock" if stack else "[no stack]", 500, 500)
 
 
 @slow

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import perfdata
 from harness import CORPUS, PCONV, ROOT, folded, need_feature, pconv
 from named_stacks import NamedStacks
 from reports import report, weigh_functions
@@ -145,6 +146,17 @@ def test_a_wait_counts_for_the_code_that_asked(tmp_path: Path) -> None:
     assert report(*arguments, "--limit", 1) == {"lock": (1240 * MS, 1240 * MS)}
     assert report(*arguments, "--callers", "lock") == {"main": (1240 * MS, 1240 * MS)}
     assert "100.0% 1.24 s 100.0% 10.0 ms 1.20 s 30.0 ms perf-70.map lock" in words(text(*arguments))
+
+
+def test_unmarked_waits_do_not_pass_for_running(tmp_path: Path) -> None:
+    stacks = ScheduledStacks(tmp_path)
+    stacks.data.string_feature(perfdata.OSRELEASE, "4.9.0")
+    stacks.thread("app", 70, 70, ("run", "main", 100), ("block", "main;lock;sys_futex", 500))
+    arguments = [stacks.write(), *stacks.options, "-e", "wall"]
+    assert report(*arguments, "--limit", 1) == {"lock": (500 * MS, 500 * MS)}
+    assert "running" not in "".join(text(*arguments))
+    (thread,) = json.loads(pconv("info", "--json", *arguments).stdout)["threads"]
+    assert (thread["running_ns"], thread["unknown_ns"]) == (0, 600 * MS)
 
 
 def test_the_first_screen(tmp_path: Path) -> None:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from browser import Browser
 from harness import ROOT, compile_program, folded, need_feature, need_recording, pconv
+from html_page import table
 from recorder import record
 from reports import report, weigh_functions
 
@@ -72,6 +74,16 @@ def test_the_terminals_views(recordings: tuple[Path, Path], shape: str) -> None:
     rows = json.loads(pconv("diff", "--json", "--base", recordings[1], *arguments).stdout)["rows"]
     assert {row["name"]: row["after"] for row in rows if row["after"]} == {
         name: own for name, (own, _) in functions.items() if own}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_page(browser: Browser, recordings: tuple[Path, Path], tmp_path: Path,
+                  shape: str) -> None:
+    pconv("to-html", recordings[1], *OURS, *shape.split(), "-o", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+    assert {name: (own, total) for name, own, total in table(browser)} == weigh_functions(
+        expected_stacks(shape))
 
 
 def test_a_growth_across_a_rebuild(recordings: tuple[Path, Path]) -> None:
