@@ -4,11 +4,9 @@ Each reader gives a hash for each part of the content. Numbers that point into t
 by what they point at, and rows that then read the same are added up.
 """
 
-import base64
 import gzip
 import hashlib
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -97,48 +95,6 @@ def pprof_parts(output: bytes) -> Parts:
     }
 
 
-def unpack(packed: str, width: int) -> Iterator[tuple[int, ...]]:
-    return zip(*[varints(base64.b64decode(packed))] * width)
-
-
 def info_parts(output: bytes) -> Parts:
     """The types of record may be listed in any order."""
-    if output.startswith(b"{"):
-        return {"keys": digest(json.dumps(json.loads(output), sort_keys=True))}
-    sections = [section.splitlines() for section in output.split(b"\n\n")]
-    return {"lines": digest([sorted(s) if s[:1] == [b"Records"] else s for s in sections])}
-
-
-def page_parts(output: bytes) -> Parts:
-    """convert/html.c describes the data."""
-    found = re.search(rb'<script type="application/json" id="data">(.*?)</script>', output, re.S)
-    if not found:
-        raise ValueError("the page has no data")
-    data = json.loads(found[1])
-    names = data.pop("names")
-    nodes, path = [b""], [b""]
-    for steps_up, label in unpack(data.pop("nodes")["packed"], 2):
-        del path[len(path) - steps_up :]
-        path.append(digest((path[-1], names[label >> 3], label & 7)))
-        nodes.append(path[-1])
-
-    if "onlyWaits" in data:
-        labels = unpack(data["onlyWaits"]["packed"], 1)
-        data["onlyWaits"] = sorted((names[label >> 3], label & 7) for label, in labels)
-
-    stacks: Counter[object] = Counter()
-    slices: Counter[object] = Counter()
-    for side, recording in enumerate(data["recordings"]):
-        threads = list(map(digest, recording.pop("threads")))
-        rows = unpack(recording.pop("rows")["packed"], 7)
-        for event, thread, node, time, samples, high, low in rows:
-            for unit, amount in enumerate([samples, (high << 21) + low]):
-                stacks[side, event, threads[thread], nodes[node], unit] += amount
-                slices[side, event, threads[thread], nodes[node], unit, time] += amount
-    return {
-        "notices": digest(data.pop("notices")),
-        "header": digest(data),
-        "stacks": digest_unordered(stacks.items()),
-        "time slices": digest_unordered(slices.items()),
-        "the page's code": digest((output[: found.start()], output[found.end() :])),
-    }
+    return {"keys": digest(json.dumps(json.loads(output), sort_keys=True))}

@@ -6,9 +6,9 @@ from typing import Any
 
 import pytest
 from browser import DOWN, ENTER, ESCAPE, SHIFT, Browser, wait_for
-from firefox import start_firefox
 from harness import pconv
 from html_page import cursor, pick, record_touches, table, total, write_page
+from marionette import start_firefox
 from named_stacks import NamedStacks
 from scheduled_stacks import MS, ScheduledStacks
 
