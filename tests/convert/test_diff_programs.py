@@ -10,17 +10,17 @@ import pytest
 
 from harness import PCONV, ROOT, compile_program, folded, need_feature, need_recording, pconv, run
 
-# Under measured(), TOUCH causes exactly one fault a page. The first call of work() touches none,
-# and takes the faults of the code and the stack.
+# TOUCH causes exactly one fault a page, after warm_up() has taken those of the code and the stack.
 FAULTS = r"""
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 #define APART __attribute__((noinline))
 #define FRAME __asm__ volatile("" : : "r"(__builtin_frame_address(0)))
-#define TOUCH(pages) FRAME; for (long i = 0; i < (pages) * scale; i++, next += size) *next = 1
+#define TOUCH(pages) FRAME; for (long i = 0; i < (pages); i++, next += size) *next = 1
 static volatile char *volatile next;
-static volatile long size, scale;
+static volatile long size;
+extern const volatile char __executable_start[], etext[];
 #ifdef SHIFTED
 APART void shift(void) { TOUCH(1); TOUCH(2); }
 #endif
@@ -28,8 +28,12 @@ static APART void load(long pages, long unused) { TOUCH(pages); }
 static inline __attribute__((HELPER)) void helper(void) { TOUCH(100); }
 APART void parse(void) { TOUCH(PARSE); helper(); }
 APART void work(void) { load(700, 0); parse(); }
-APART void measured(void) { scale = 1; work(); }
-APART void warm_up(void) { volatile char deep[8192]; deep[0] = deep[4096] = 0; work(); }
+APART void measured(void) { work(); }
+APART void warm_up(void) {
+    volatile char deep[8192];
+    for (int i = 0; i < 8192; i += 256) deep[i] = 0;
+    for (const volatile char *at = __executable_start; at < etext; at++) deep[0] = *at;
+}
 int main(void) {
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     size = sysconf(_SC_PAGESIZE);
