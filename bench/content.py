@@ -1,4 +1,4 @@
-"""What a pprof profile or a page holds, whatever the order of its tables.
+"""What a pprof profile or the JSON of info holds, whatever the order of its tables.
 
 Each reader gives a hash for each part of the content. Numbers that point into tables are replaced
 by what they point at, and rows that then read the same are added up.
