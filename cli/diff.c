@@ -105,7 +105,9 @@ static int run(struct cli_args *args)
 			cli_say("out of memory");
 			return STATUS_SYSTEM;
 		}
-		if (id == OPTION_FAIL_ABOVE) {
+		if (id == OPTION_BASE) {
+			options->is_base_before_file = *args->rest && **args->rest != '-';
+		} else if (id == OPTION_FAIL_ABOVE) {
 			cli_take_once(args, &percent);
 			options->gate = (struct diff_gate){ true, cli_percent(args, MOST_PERCENT) };
 		} else if (id == OPTION_LIMIT) {

@@ -55,6 +55,7 @@ static const struct {
 	{ VIEWS, "", "pid", "use --pids LIST" },
 	{ VIEWS, "", "tid", "use --tids LIST" },
 	{ VIEWS, "", "cpu", "use --cpus LIST" },
+	{ "diff", "c", "compute", "leave it out: the table has both the difference and the ratio" },
 	{ VIEWS, "c", "", "use --comms LIST" },
 	{ VIEWS, "k", "", "use --vmlinux FILE" },
 	{ "annotate", "s", "symbol", "name the function first: pconv annotate FUNCTION" },

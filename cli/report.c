@@ -138,7 +138,8 @@ const struct cli_command command_report = {
 	.operands = "[FILE...]",
 	.description =
 		"Shows the functions with the most weight. A row's self weight is that of the "
-		"samples that were in it, and its total adds all that it called. A wait counts for "
+		"samples that were in it, and its total adds all that it called. In a table, a "
+		"wait counts for "
 		"the code that asked for it. Several recordings are merged.\n"
 		"FUNCTION is a whole name, one without template arguments or scopes, or any part "
 		"that only one name has.\n"

@@ -34,7 +34,7 @@ uint32_t sites_add_thread(struct sites *sites, const char *comm)
 {
 	const char *name = comm[0] ? comm : "[unnamed]";
 	struct site site = { .name = add_printable(sites, &sites->names, name),
-			     .module = add_printable(sites, &sites->modules, name),
+			     .module = add_printable(sites, &sites->modules, HIDDEN_FRAMES_NAME),
 			     .kind = FRAME_THREAD };
 	return add_site(sites, site);
 }

@@ -87,13 +87,15 @@ static void append_processes(const struct info_facts *facts, struct page page)
 {
 	size_t count = facts->hotspots->processes.count;
 	size_t shown = page.in_full ? count : MIN(count, MOST_ROWS);
+	uint64_t samples = 0;
+	for (size_t i = 0; i < count; i++)
+		samples += facts->hotspots->processes.items[i].samples;
 	if (count)
 		buffer_printf(page.out, "\nProcesses (%zu)\n  %10s  %7s  busiest thread\n", count,
 			      "samples", "pid");
 	for (size_t i = 0; i < shown; i++) {
 		const struct hot_process *process = &facts->hotspots->processes.items[i];
-		buffer_printf(page.out, "  %10s  %7d  ",
-			      share_of(process->samples, facts->quality->samples).text,
+		buffer_printf(page.out, "  %10s  %7d  ", share_of(process->samples, samples).text,
 			      process->pid);
 		append_value(page, process->comm);
 	}

@@ -46,7 +46,11 @@ static void append_heading(struct page *page)
 	const struct report *report = page->report;
 	const struct summary_event *event = page->event;
 	struct buffer *line = &page->line;
-	if (report->input_count > 1)
+	size_t left_out = report->summary.recordings_left_out;
+	if (left_out)
+		buffer_printf(line, "%zu of %zu recordings: ", report->input_count - left_out,
+			      report->input_count);
+	else if (report->input_count > 1)
 		buffer_printf(line, "%zu recordings: ", report->input_count);
 	else
 		buffer_printf(line, "%s: ",

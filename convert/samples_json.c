@@ -37,7 +37,7 @@ struct samples_json {
 	struct output *out;
 	bool has_headers, has_samples;
 	struct buffer labels;
-	unsigned matched_roles;
+	struct pattern_uses uses;
 
 	/* Of the recording at hand. */
 	const struct recording *recording;
@@ -131,7 +131,7 @@ void samples_json_finish(struct samples_json *json)
 {
 	if (!json->options.lines)
 		buffer_append_text(&json->out->buffer, "\n]}\n");
-	shape_warn_of_misses(json->options.shape, json->matched_roles, json->options.notifier);
+	shape_warn_of_patterns(json->options.shape, json->uses, json->options.notifier);
 }
 
 static bool keep_frame(struct json_worker *worker, uint32_t name, bool is_last)
@@ -388,7 +388,8 @@ bool samples_json_end(struct samples_json *json, struct error *err)
 {
 	begin_document(json);
 	for (size_t i = 0; i < COUNT_OF(json->workers); i++) {
-		json->matched_roles |= json->workers[i] ? json->workers[i]->shaper.matched : 0;
+		if (json->workers[i])
+			pattern_uses_add(&json->uses, json->workers[i]->shaper.uses);
 		free_worker(json->workers[i]);
 		json->workers[i] = NULL;
 	}

@@ -170,9 +170,8 @@ JOB(annotate_as_json)
 static bool diff_with_itself(const struct input_options *input, enum diff_form form,
 			     struct output *out, struct error *err)
 {
-	const struct diff_options options = {
-		input->paths, 1, { true }, .form = form, .style.width = 80
-	};
+	const struct diff_options options = { input->paths, 1, .gate = { true }, .form = form,
+					      .style.width = 80 };
 	bool has_regressed;
 	if (diff_write(input, &options, &out->buffer, &has_regressed, err)) {
 		if (has_regressed)

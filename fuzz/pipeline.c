@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 enum {
-	MOST_FORMS = 32,
+	MOST_FORMS = 48,
 	THREADS = 3,
 };
 

@@ -34,6 +34,7 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 	struct input_options main_input = *input;
 	main_input.symbols.lines = options.style.lines;
 	main_input.is_one_of_several = base;
+	main_input.shape.has_tree_by_thread = true;
 	main_input.shape.weighs_samples = options.count_samples;
 	options.jobs = input_jobs(input);
 	options.labels = input->labels;

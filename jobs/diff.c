@@ -65,6 +65,16 @@ static bool read_run(struct reading *reading, const char *path, struct error *er
 	struct run *run = &runs->items[runs->count - 1];
 	const struct run *model = runs->count > 1 ? runs->items : NULL;
 	if (summarize_run(&reading->input, path, reading->images, model, run, err)) {
+		if (run->is_salvaged && reading->diff->gate.is_set) {
+			error_set(err, STATUS_UNSUPPORTED, NO_OFFSET,
+				  "can't compare: %s is damaged, so an unknown part of its run is "
+				  "missing",
+				  run->name);
+			error_hint(
+				err,
+				"record it again; without --fail-above, diff shows what is left");
+			return false;
+		}
 		if (!run_check(run, runs->items, err))
 			return false;
 		if (!is_repeated(reading, run))
@@ -120,7 +130,10 @@ static bool shape_runs(const struct input_options *input, struct runs *runs, str
 		return FAIL_MEMORY(err);
 	for (size_t i = 0; i < runs->count; i++)
 		summaries[i] = &runs->items[i].summary;
-	bool ok = summarize_shape(input, summaries, runs->count, err);
+	/* The sides are often programs with different names. */
+	struct input_options shaping = *input;
+	shaping.shape.omits_thread_names = true;
+	bool ok = summarize_shape(&shaping, summaries, runs->count, err);
 	free(summaries);
 	return ok;
 }
@@ -138,7 +151,7 @@ static const char *find_misplaced(const struct input_options *input,
 				  const struct diff_options *options)
 {
 	const char *first = input->paths[0], *last = input->paths[input->path_count - 1];
-	return options->base_count == 1 &&
+	return options->base_count == 1 && options->is_base_before_file &&
 			       common_length(first, options->bases[0]) > common_length(first, last)
 		       ? first
 		       : NULL;
@@ -156,6 +169,14 @@ bool diff_write(const struct input_options *input, const struct diff_options *op
 			     .labels = input->labels,
 			     .label_count = input->label_count,
 			     .misplaced_file = find_misplaced(input, options) };
+	if (diff.misplaced_file && options->gate.is_set) {
+		error_set(err, STATUS_USAGE, NO_OFFSET,
+			  "%s is on the new side, but is named like the base %s",
+			  diff.misplaced_file, options->bases[0]);
+		error_hint(err, "put a pattern for the base in quotes, as in --base 'old*.data'; "
+				"if the sides are right, give --base after the other files");
+		return false;
+	}
 	/* Names are matched first, so that a pattern or a least share treats both sides alike. */
 	if (!read_runs(input, options, &runs, &diff, err) ||
 	    !runs_match_names(&runs, &diff.mixed_module, err) || !shape_runs(input, &runs, err) ||

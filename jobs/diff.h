@@ -13,6 +13,7 @@ enum diff_form {
 struct diff_options {
 	const char *const *bases; /* one at least; the input's paths are the new side */
 	size_t base_count;
+	bool is_base_before_file; /* on the command line, as when a shell expands a pattern */
 	struct diff_gate gate;
 	size_t limit; /* of rows; 0 is all */
 	enum diff_form form;

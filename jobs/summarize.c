@@ -58,6 +58,7 @@ static bool read_one(const struct input_options *input, struct summary_detail de
 	run->throttles = profile.census.loss.throttles;
 	run->first_time = profile.census.first_time;
 	run->last_time = profile.census.last_time;
+	run->is_salvaged = reader_has_salvaged(opened.reader);
 	run->has_command_line = opened.recording->command_line.count;
 	return true;
 }
@@ -179,6 +180,7 @@ static bool merge_member(struct fleet *fleet, struct member *member, struct erro
 	if (!input_has_chosen_event(&member->opened, &member->profile.census,
 				    &fleet->lacking_event_error)) {
 		fleet->lacking_event++;
+		fleet->merged.summary->recordings_left_out++;
 		if (input_asks_for_wall(fleet->input)) {
 			notify(fleet->input->notifier, NOTICE_WARNING, "%s is left out: %s",
 			       member->opened.name, fleet->lacking_event_error.message);
@@ -195,6 +197,7 @@ static bool merge_member(struct fleet *fleet, struct member *member, struct erro
 							   : ALL_EVENTS,
 				 err))
 		return false;
+	fleet->merged.summary->recordings_left_out += is_left_out;
 	if (is_left_out)
 		note_other_event(&member->opened, summary->events.items, merged->events.items,
 				 fleet->input->notifier);

@@ -11,14 +11,6 @@ void call_tree_free(struct call_tree *tree)
 	children_free(&tree->children);
 }
 
-uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t node)
-{
-	const struct call_node *nodes = tree->nodes.items;
-	while (nodes[node].parent != NO_INDEX && tree->labels.items[nodes[node].label].only_waits)
-		node = nodes[node].parent;
-	return node;
-}
-
 static uint32_t find_child(struct call_tree *tree, uint32_t parent, uint32_t label)
 {
 	uint32_t child = children_find(&tree->children, parent, label);

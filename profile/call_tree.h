@@ -23,12 +23,6 @@ struct call_tree {
 void call_tree_free(struct call_tree *tree);
 
 /*
- * The frame that asked for the wait whose stack ends at `node`: see waiters.h. The labels' style
- * must have `finds_waiters`.
- */
-uint32_t call_tree_waiter(const struct call_tree *tree, uint32_t node);
-
-/*
  * Adds the stack of every row of `summary`. Returns the node of each row, for the caller to free;
  * NULL on failure.
  */

@@ -58,9 +58,10 @@ static bool find_processes(const struct summary *summary, struct hotspots *hotsp
 		}
 	}
 	for (size_t i = 0; ok && i < count; i++)
-		ok = add_thread(hotspots, &by_pid, &summary->threads.items[i], samples[i]);
+		ok = !samples[i] ||
+		     add_thread(hotspots, &by_pid, &summary->threads.items[i], samples[i]);
 	map_free(&first_namesakes);
-	if (ok)
+	if (ok && hotspots->processes.count)
 		qsort(hotspots->processes.items, hotspots->processes.count,
 		      sizeof(struct hot_process), hottest_process_first);
 	map_free(&by_pid);

@@ -19,6 +19,9 @@ enum location_kind {
 	LOCATION_KINDS,
 };
 
+/* What a LOCATION_THREAD counts as where threads are not told apart, and as a module. */
+#define HIDDEN_FRAMES_NAME "[hidden]"
+
 /* Such as "[truncated]". NULL for a kind that is no marker. */
 static inline const char *location_marker_name(enum location_kind kind)
 {

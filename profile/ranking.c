@@ -47,6 +47,7 @@ static uint32_t key_of_module(struct ranker *ranker, const struct summary_locati
 			      const char *label, struct ranked row)
 {
 	append_printable(ranker, row.module			     ? row.module
+				 : row.is_thread		     ? HIDDEN_FRAMES_NAME
 				 : row.is_marker		     ? label
 				 : location->kind == LOCATION_KERNEL ? "[kernel]"
 								     : "[unknown]");

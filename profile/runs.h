@@ -12,6 +12,7 @@ struct run {
 	/* Of the whole recording, whatever the filters. */
 	uint64_t samples, lost, throttles;
 	uint64_t first_time, last_time;
+	bool is_salvaged;
 	bool has_command_line; /* as those of real recorders have */
 };
 

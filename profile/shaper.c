@@ -44,18 +44,29 @@ bool shape_add_pattern(struct shape_options *options, enum pattern_role role, co
 	return false;
 }
 
-void shape_warn_of_misses(const struct shape_options *options, unsigned matched,
-			  const struct notifier *notifier)
+static const char *advice_on_miss(const char *pattern)
 {
-	for (size_t i = 0; i < options->patterns.count; i++) {
+	if (strstr(pattern, ELLIPSIS))
+		return "\na pattern is sought in whole names, so write .* for each " ELLIPSIS;
+	return strpbrk(pattern, "([+*") ? "\nit is a regular expression: ( [ + and * stand for "
+					  "themselves only after a \\"
+					: "";
+}
+
+void shape_warn_of_patterns(const struct shape_options *options, struct pattern_uses uses,
+			    const struct notifier *notifier)
+{
+	for (size_t i = 0; i < MIN(options->patterns.count, 64); i++) {
 		struct frame_pattern pattern = options->patterns.items[i];
-		if (!(matched & 1U << pattern.role))
+		if (uses.are_names & BIT(i))
+			notify(notifier, NOTICE_WARNING,
+			       "%s '%s' matches every name with any one of those letters\n"
+			       "for the frame of that name, put a \\ before its [ and any +",
+			       pattern_flag(pattern.role), pattern.text);
+		else if (!(uses.matched & BIT(i)))
 			notify(notifier, NOTICE_WARNING, "%s '%s' matches no frame%s",
 			       pattern_flag(pattern.role), pattern.text,
-			       strpbrk(pattern.text, "([+*")
-				       ? "\nit is a regular expression: ( [ + and * stand for "
-					 "themselves only after a \\"
-				       : "");
+			       advice_on_miss(pattern.text));
 	}
 }
 
@@ -92,12 +103,15 @@ uint32_t shaper_add_name(struct shaper *shaper, const char *name, bool is_marker
 
 	unsigned roles = 0;
 	for (size_t i = 0; i < options->patterns.count; i++) {
-		int result = regexec(options->patterns.items[i].compiled, name, 0, NULL, 0);
+		struct frame_pattern pattern = options->patterns.items[i];
+		int result = regexec(pattern.compiled, name, 0, NULL, 0);
 		if (result && result != REG_NOMATCH)
 			return NO_INDEX;
-		roles |= result ? 0 : 1U << options->patterns.items[i].role;
+		uint64_t bit = i < 64 ? BIT(i) : 0;
+		roles |= result ? 0 : 1U << pattern.role;
+		shaper->uses.matched |= result ? 0 : bit;
+		shaper->uses.are_names |= name[0] == '[' && !strcmp(name, pattern.text) ? bit : 0;
 	}
-	shaper->matched |= roles;
 	if (options->shortens_names) {
 		shaper->text.size = 0;
 		name_append_short(&shaper->text, name);
@@ -148,8 +162,9 @@ static uint32_t common_child(const struct common_frames *common, uint32_t parent
 void shaper_drop_rare(struct shaper *shaper, const char *comm)
 {
 	const struct common_frames *common = shaper->common;
+	const char *root = shape_root_of(shaper->options, comm);
 	uint32_t node =
-		common_child(common, NO_INDEX, intern_find(&common->names, comm, strlen(comm)));
+		common_child(common, NO_INDEX, intern_find(&common->names, root, strlen(root)));
 	size_t kept = 0;
 	for (size_t i = 0; i < shaper->stack.count; i++) {
 		const struct shaped_name *name = &shaper->names.items[shaper->stack.items[i].name];

@@ -37,8 +37,12 @@ struct shape_options {
 	ARRAY(struct frame_pattern) patterns;
 	bool collapses_recursion;
 	bool shortens_names;
-	uint64_t least_share; /* of a frame in the call tree under its thread's name */
-	bool weighs_samples;  /* that share is of their number, not of their periods */
+	uint64_t least_share; /* of a frame in the call tree */
+
+	/* What a view needs, and no flag sets. */
+	bool has_tree_by_thread; /* that tree is one for each name of a thread, not one for all */
+	bool weighs_samples;	 /* that share is of their number, not of their periods */
+	bool omits_thread_names; /* a stack that loses all its frames is HIDDEN_FRAMES_NAME */
 };
 
 void shape_options_free(struct shape_options *options);
@@ -53,11 +57,30 @@ static inline bool shape_is_set(const struct shape_options *options)
 	       options->least_share;
 }
 
-/* Warns of patterns that nothing matched. `matched` has a bit for each role. */
-void shape_warn_of_misses(const struct shape_options *options, unsigned matched,
-			  const struct notifier *notifier);
+/* A bit for each of the first 64 patterns. */
+struct pattern_uses {
+	uint64_t matched;   /* some frame */
+	uint64_t are_names; /* such as "[blocked]", which as a pattern stands for any of its letters
+			     */
+};
 
-/* The call tree under the names of threads, and which of its frames have the least share. */
+static inline void pattern_uses_add(struct pattern_uses *uses, struct pattern_uses more)
+{
+	*uses = (struct pattern_uses){ uses->matched | more.matched,
+				       uses->are_names | more.are_names };
+}
+
+/* Warns of the patterns that can't have done what was meant. */
+void shape_warn_of_patterns(const struct shape_options *options, struct pattern_uses uses,
+			    const struct notifier *notifier);
+
+/* What a frame's share is reckoned under. */
+static inline const char *shape_root_of(const struct shape_options *options, const char *comm)
+{
+	return options->has_tree_by_thread ? comm : "";
+}
+
+/* The call tree, and which of its frames have the least share. */
 struct common_frames {
 	struct intern names; /* as shown */
 	struct children children;
@@ -85,7 +108,7 @@ struct shaper {
 	const struct common_frames *common; /* complete before the first name, or NULL */
 	struct intern whole, shown;
 	ARRAY(struct shaped_name) names;
-	unsigned matched;		  /* a bit for each role that some name matched */
+	struct pattern_uses uses;
 	ARRAY(struct shaped_frame) stack; /* outermost first; the caller fills it */
 	struct buffer text;
 };

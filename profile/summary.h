@@ -65,6 +65,7 @@ struct summary {
 	uint64_t first_time;	/* on the recording's clock; 0 if there are several recordings */
 	uint64_t start_wall_ns; /* since the epoch; 0 when unknown */
 
+	size_t recordings_left_out; /* of those to be merged, since they lack the event */
 	uint64_t lost_samples;
 	ARRAY(struct timed_loss) losses; /* those of them that have a time, if time is kept apart */
 	struct arena memory;		 /* of `callers`, and of the text that is not in `text` */

@@ -86,7 +86,8 @@ static bool weigh_stack(struct weighing *weighing, struct shaper *shaper, const 
 			uint64_t weight)
 {
 	struct intern *names = &weighing->common->names;
-	uint32_t node = NO_INDEX, root = intern_add_text(names, comm);
+	uint32_t node = NO_INDEX,
+		 root = intern_add_text(names, shape_root_of(shaper->options, comm));
 	bool ok = root != NO_INDEX && descend(weighing, &node, root);
 	for (size_t i = 0; ok && i < shaper->stack.count; i++) {
 		uint32_t name = shaper->stack.items[i].name;
@@ -243,6 +244,8 @@ static uint32_t add_location(struct rewriting *rewriting, const struct shaped_fr
 /* No list of frames is as short as this key. */
 static uint32_t add_thread_location(struct rewriting *rewriting, const char *comm)
 {
+	if (rewriting->source.shaper.options->omits_thread_names)
+		comm = HIDDEN_FRAMES_NAME;
 	uint32_t *number = find_part(rewriting, (const void *)&comm, sizeof comm);
 	struct summary_location location = { LOCATION_THREAD, .module = NO_INDEX,
 					     .frame_count = 1 };
@@ -313,7 +316,7 @@ static void swap_stacks(struct summary *summary, struct summary *shaped)
 }
 
 static bool rewrite(struct summary *summary, struct shaper shaper,
-		    const struct row_watcher *watcher, unsigned *matched, struct error *err)
+		    const struct row_watcher *watcher, struct pattern_uses *uses, struct error *err)
 {
 	SCOPED(rewriting)
 	struct rewriting rewriting = { { summary, shaper }, .text = &summary->text };
@@ -326,7 +329,7 @@ static bool rewrite(struct summary *summary, struct shaper shaper,
 	if (!ok || !summary_builder_finish(&rewriting.builder, err))
 		return false;
 	swap_stacks(summary, &rewriting.shaped);
-	*matched |= rewriting.source.shaper.matched;
+	pattern_uses_add(uses, rewriting.source.shaper.uses);
 	return true;
 }
 
@@ -338,12 +341,12 @@ bool summaries_shape(struct summary *const *summaries, size_t count,
 		return true;
 	struct common_frames common = { 0 };
 	struct shaper shaper = { options, options->least_share ? &common : NULL };
-	unsigned matched = 0;
+	struct pattern_uses uses = { 0 };
 	bool ok = !shaper.common || summaries_find_common(summaries, count, options, &common, err);
 	for (size_t i = 0; ok && i < count; i++)
-		ok = rewrite(summaries[i], shaper, watcher, &matched, err);
+		ok = rewrite(summaries[i], shaper, watcher, &uses, err);
 	common_frames_free(&common);
 	if (ok)
-		shape_warn_of_misses(options, matched, notifier);
+		shape_warn_of_patterns(options, uses, notifier);
 	return ok;
 }

@@ -295,3 +295,8 @@ bool reader_open_file(const struct reader *reader, size_t index, struct reader_f
 			 source->parts.items[index - 1].number);
 	return true;
 }
+
+bool reader_has_salvaged(const struct reader *reader)
+{
+	return reader->damage.count;
+}

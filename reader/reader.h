@@ -54,6 +54,9 @@ struct block *reader_block(const struct reader *reader);
 /* For a check: steps over some of the next samples, if they are flawless, and counts them. */
 uint64_t reader_skim(struct reader *reader);
 
+/* Whether salvaging has got past a fault so far. */
+bool reader_has_salvaged(const struct reader *reader);
+
 /* Only when salvaging: the record that reader_next() has just given, decoded. */
 const struct record *reader_decoded(const struct reader *reader);
 

@@ -249,6 +249,27 @@ def test_files_that_were_given_wrongly(sides: Sides) -> None:
         assert not sides.run(*words, status=2).stdout
 
 
+def test_a_gate_refuses_what_could_pass_by_mistake(sides: Sides) -> None:
+    sides.write([{"a": 100}] * 2, [{"a": 200}] * 2)
+    files, gate = ["old1.data", "new0.data", "new1.data"], ["--fail-above", 3]
+    assert b"in quotes" in sides.run("--base", "old0.data", *files, *gate, status=2).stderr
+    assert sides.run(*files, "--base", "old0.data", *gate, status=None).returncode in (0, 6)
+
+    sides.diff(*gate, "--salvage", status=6)
+    for name in files[1:]:
+        os.truncate(sides.folder / name, (sides.folder / name).stat().st_size // 2)
+    assert "new0.data is damaged" in sides.refusal(*gate, "--salvage", "-q")
+
+
+def test_shaping_does_not_depend_on_the_programs_names(sides: Sides) -> None:
+    for name, small in ("old", 52), ("new", 48):
+        sides.add({"main;big": 1000 - small, "main;small": small}, comm=name)
+        sides.stacks.write(f"{name}0.data")
+    assert sorted(sides.rows("--show", "small")) == [("[hidden]", 948, 952, True),
+                                                     ("small", 52, 48, True)]
+    assert ("small", 52, 48, True) in sides.rows("--min-share", 5)
+
+
 def test_the_table(sides: Sides) -> None:
     long_name = "app::Table<" + "std::vector<int>, " * 9 + "int>::find"
     sides.write([{long_name: 1000, "parse": 500, "tidy": 10}], [{long_name: 1500, "parse": 490}])

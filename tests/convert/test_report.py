@@ -109,6 +109,9 @@ def test_threads_and_processes(tmp_path: Path) -> None:
         "ui-5/5": (6, 6), "io-7/8": (4, 4), "io-7/9": (2, 2), "db-7/7": (1, 1)}
     assert report(*arguments, "--by", "process") == {"io-7": (7, 7), "ui-5": (6, 6)}
     assert "46.2% 6 46.2% (thread) ui" in words(text(*arguments, "--hide", "main"))
+    assert report(*arguments, "--hide", "main", "--by", "module") == {"[hidden]": (13, 13)}
+    stacks.add("main", 1, event="instructions")
+    assert text(*arguments, stacks.write("other.data"))[0].startswith("1 of 2 recordings: 13 ")
     assert "Threads: io 46.2%, ui 46.2%, db 7.7%" in text(*arguments)
 
 

@@ -36,7 +36,7 @@ FLAGS = [
 ]
 
 
-def shaped(stacks: Counter[str], flags: list[str]) -> Counter[str]:
+def shaped(stacks: Counter[str], flags: list[str], by_thread: bool = False) -> Counter[str]:
     """The manual's rules, applied to folded lines."""
     def values(flag: str) -> list[str]:
         return [value for name, value in zip(flags, flags[1:]) if name == flag]
@@ -61,11 +61,11 @@ def shaped(stacks: Counter[str], flags: list[str]) -> Counter[str]:
     least = sum(Fraction(share.rstrip("%")) for share in values("--min-share")) * kept.total() / 100
     totals: Counter[tuple[str, ...]] = Counter()
     for path, weight in kept.items():
-        totals.update({path[:i + 1]: weight for i in range(len(path))})
+        totals.update({path[not by_thread:i + 1]: weight for i in range(1, len(path))})
     result: Counter[str] = Counter()
     for path, weight in kept.items():
         result[";".join(frame for i, frame in enumerate(path) if not i or frame == "[truncated]" or
-                        totals[path[:i + 1]] >= least)] += weight
+                        totals[path[not by_thread:i + 1]] >= least)] += weight
     return result
 
 
@@ -97,7 +97,7 @@ def test_every_output_follows_the_rules(sampled: tuple[Counter[str], list[object
                                         line: str) -> None:
     expected, arguments = shaped(sampled[0], line.split()), [*sampled[1], *line.split()]
     assert expected and expected != sampled[0]
-    assert folded(*arguments) == expected
+    assert folded(*arguments) == shaped(sampled[0], line.split(), by_thread=True)
     assert json_stacks(*arguments) == expected
     document = json.loads(pconv("to-json", *arguments).stdout)
     assert sum(sample["period"] for sample in document["samples"]) == expected.total()
@@ -106,6 +106,9 @@ def test_every_output_follows_the_rules(sampled: tuple[Counter[str], list[object
     assert report(*arguments) == functions
     hottest = json.loads(pconv("info", "--json", *arguments).stdout)["hottest_functions"]
     assert hottest and all(functions[row["name"]] == (row["self"], row["total"]) for row in hottest)
+
+    text = pconv("info", *arguments).stdout.decode()
+    assert re.search(r"Processes \(1\)\n.*\n +100.0% ", text)
 
     on_tracks: Counter[str] = Counter()
     for track in firefox.tracks(*arguments).values():
@@ -120,7 +123,14 @@ def test_ids_in_the_first_frame_change_nothing(sampled: tuple[Counter[str], list
     joined: Counter[str] = Counter()
     for stack, weight in folded(*sampled[1], "--tid", "--min-share", 2).items():
         joined[re.sub(r"-70/7\d", "", stack)] += weight
-    assert joined == shaped(sampled[0], ["--min-share", "2"])
+    assert joined == shaped(sampled[0], ["--min-share", "2"], by_thread=True)
+
+
+def test_a_function_that_many_small_threads_share_stays(tmp_path: Path) -> None:
+    stacks = NamedStacks(tmp_path)
+    for i in range(100):
+        stacks.add("main;hot", 1, f"worker-{i}", tid=100 + i)
+    assert report(stacks.write(), *stacks.options, "--min-share", 2)["hot"] == (100, 100)
 
 
 def test_exactly_the_least_share_stays(tmp_path: Path) -> None:
@@ -159,7 +169,11 @@ def test_a_pattern_that_matches_nothing_gets_a_warning(
         sampled: tuple[Counter[str], list[object]], command: str) -> None:
     errors = pconv(command, *sampled[1], "--focus", "walk", "--hide", "emit()x").stderr.decode()
     assert "--hide 'emit()x' matches no frame" in errors and "--focus" not in errors
-    assert b"matches no frame" in pconv(command, *sampled[1], "--focus", "nothing").stderr
+    errors = pconv(command, *sampled[1], "--focus", "walk", "--focus", "sort<…>").stderr.decode()
+    assert "'sort<…>' matches no frame" in errors and "write .* for each …" in errors
+    assert b"with any one of those" in pconv(command, *sampled[1], "--hide", "[app]").stderr
+    for pattern in "sort<.*>", "\\[app]":
+        assert b" matches " not in pconv(command, *sampled[1], "--hide", pattern).stderr
 
 
 def test_a_large_output_names_the_flags_that_make_it_small(tmp_path: Path) -> None:
