@@ -15,8 +15,8 @@
 struct frame_text {
 	const uint8_t *text;
 	uint32_t size;
-	uint32_t name; /* the shaper's */
-	bool is_last;  /* of its location */
+	uint32_t name : 31; /* the shaper's */
+	bool is_last : 1;   /* of its location */
 };
 
 /* What one worker has rendered of the locations in its stack table. */
@@ -143,7 +143,7 @@ static bool keep_frame(struct json_worker *worker, uint32_t name, bool is_last)
 	return kept != NO_INDEX &&
 	       ARRAY_PUSH(&worker->frames,
 			  (struct frame_text){ worker->texts.entries.items[kept].data,
-					       (uint32_t)text->size, name, is_last });
+					       (uint32_t)text->size, name & INT32_MAX, is_last });
 }
 
 static void put_unnamed_function(struct buffer *out, const struct location *location)
@@ -183,7 +183,7 @@ static bool render_location(struct json_worker *worker, const struct stack_table
 					      : NULL;
 		const struct shape_options *shape = worker->shaper.options;
 		uint32_t name = shape ? name_for_shaper(worker, location, frame) : 0;
-		if (name == NO_INDEX)
+		if (name > INT32_MAX)
 			return false;
 		text->size = 0;
 		buffer_append_text(text, "\"");
@@ -222,24 +222,36 @@ static inline void put_frame(struct buffer *out, uint64_t address, const struct 
 	out->size += (size_t)(end - room) + frame->size;
 }
 
-static void put_chain(const struct json_worker *worker, const struct stack_table *table,
-		      const struct resolved_sample *sample, struct buffer *out)
+static void put_whole_stack(const struct json_worker *worker, const struct stack_table *table,
+			    const struct resolved_sample *sample, struct buffer *out)
 {
-	const struct shaper *shaper = &worker->shaper;
-	buffer_append_text(out, ",\"callchain\":[");
-	for (size_t i = shaper->stack.count; i--;) {
-		struct shaped_frame frame = shaper->stack.items[i];
-		put_frame(out, worker->addresses.items[frame.place],
-			  &worker->frames.items[frame.part]);
-	}
-	struct frame_walk walk = frame_walk_start(table, sample);
-	while (!shaper->options && frame_walk_next(&walk)) {
-		const struct frame_text *frame =
-			&worker->frames.items[worker->first_frame.items[walk.location]];
+	const struct frame_text *frames = worker->frames.items;
+	const uint32_t *first_frame = worker->first_frame.items;
+	for (struct frame_walk walk = frame_walk_start(table, sample); frame_walk_next(&walk);) {
+		const struct frame_text *frame = &frames[first_frame[walk.location]];
 		do
 			put_frame(out, walk.address, frame);
 		while (!frame++->is_last);
 	}
+}
+
+static void put_shaped_stack(const struct json_worker *worker, struct buffer *out)
+{
+	for (size_t i = worker->shaper.stack.count; i--;) {
+		struct shaped_frame frame = worker->shaper.stack.items[i];
+		put_frame(out, worker->addresses.items[frame.place],
+			  &worker->frames.items[frame.part]);
+	}
+}
+
+static void put_chain(const struct json_worker *worker, const struct stack_table *table,
+		      const struct resolved_sample *sample, struct buffer *out)
+{
+	buffer_append_text(out, ",\"callchain\":[");
+	if (worker->shaper.options)
+		put_shaped_stack(worker, out);
+	else
+		put_whole_stack(worker, table, sample, out);
 	if (!out->failed && out->data[out->size - 1] == ',')
 		out->size--;
 	buffer_append_text(out, "]");
