@@ -18,6 +18,7 @@ struct notice {
 	bool has_offset;
 	uint64_t offset;    /* in `file` */
 	enum status status; /* of a fault that the work went on after; else STATUS_OK */
+	double share;	    /* of the output that it spoils, from 0 to 1; 0 where that is unknown */
 };
 
 enum {

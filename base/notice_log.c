@@ -12,7 +12,8 @@ static void keep_notice(void *context, const struct notice *notice)
 	if (intern_find(&log->texts, text, strlen(text)) == NO_INDEX) {
 		struct notice kept = { .text = intern_keep(&log->texts, text),
 				       .name = notice->name,
-				       .level = notice->level };
+				       .level = notice->level,
+				       .share = notice->share };
 		log->failed |= !kept.text || !ARRAY_PUSH(&log->notices, kept);
 	}
 	pthread_mutex_unlock(&log->lock);
@@ -34,7 +35,9 @@ void notice_log_init(struct notice_log *log, const struct notifier *next)
 static int compare_notices(const void *left, const void *right)
 {
 	const struct notice *a = left, *b = right;
-	return a->level != b->level ? (int)b->level - (int)a->level : strcmp(a->text, b->text);
+	if (a->level != b->level)
+		return (int)b->level - (int)a->level;
+	return a->share != b->share ? (a->share > b->share ? -1 : 1) : strcmp(a->text, b->text);
 }
 
 bool notice_log_finish(struct notice_log *log, struct error *err)

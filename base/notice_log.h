@@ -20,7 +20,7 @@ struct notice_log {
 /* `log` must not move afterwards. `next` may be NULL. */
 void notice_log_init(struct notice_log *log, const struct notifier *next);
 
-/* Sorts the notices, warnings first, because their order of arrival depends on the threads. */
+/* Sorts the notices, the largest warning first. Their order of arrival depends on the threads. */
 MUST_CHECK bool notice_log_finish(struct notice_log *log, struct error *err);
 
 void notice_log_free(struct notice_log *log);

@@ -21,13 +21,15 @@ struct diagnosis {
 	const struct notifier *notifier;
 	enum diagnosis_depth depth;
 	struct buffer text;
+	double share; /* of the problem at hand */
 };
 
 /* Sends what has been written to `text`. */
 static void conclude(struct diagnosis *diagnosis, const char *name, enum notice_level level,
 		     const char *remedy)
 {
-	struct notice notice = { buffer_text(&diagnosis->text), remedy, name, level };
+	struct notice notice = { buffer_text(&diagnosis->text), remedy, name, level,
+				 .share = diagnosis->share };
 	if (!diagnosis->text.failed)
 		notify_of(diagnosis->notifier, &notice);
 	diagnosis->text.size = 0;
@@ -194,7 +196,8 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct recordin
 	conclude(diagnosis, "no_samples", NOTICE_WARNING, remedy);
 }
 
-static void check_cuts(struct diagnosis *diagnosis, uint64_t cut, uint64_t samples,
+/* One wait can outweigh many samples, so `has_waits` adds the share of the weight. */
+static void check_cuts(struct diagnosis *diagnosis, uint64_t cut, uint64_t samples, bool has_waits,
 		       const struct cut_report *report)
 {
 	if (!cut)
@@ -203,6 +206,9 @@ static void check_cuts(struct diagnosis *diagnosis, uint64_t cut, uint64_t sampl
 	cut_advice_append(&advice, report);
 	append_samples(&diagnosis->text, cut, samples);
 	buffer_append_text(&diagnosis->text, " have a cut stack, marked [truncated]");
+	if (has_waits)
+		buffer_printf(&diagnosis->text, "; they hold %.1f%% of the time",
+			      100 * diagnosis->share);
 	conclude(diagnosis, "cut", NOTICE_WARNING, report->count ? buffer_text(&advice) : NULL);
 	diagnosis->text.failed |= advice.failed;
 }
@@ -389,6 +395,7 @@ static void check_largest_first(struct diagnosis *diagnosis, const struct census
 		int largest = 0;
 		for (int kind = 1; kind < KINDS; kind++)
 			largest = shares[kind] > shares[largest] ? kind : largest;
+		diagnosis->share = shares[largest];
 		shares[largest] = -1;
 		if (largest == LOST)
 			check_loss(diagnosis, &census->loss, census->samples,
@@ -396,8 +403,11 @@ static void check_largest_first(struct diagnosis *diagnosis, const struct census
 		else if (largest == UNNAMED)
 			check_names(diagnosis, &modules, quality->weight);
 		else if (diagnosis->depth == DIAGNOSE_ALL || cuts_matter(quality))
-			check_cuts(diagnosis, quality->cut, quality->samples, &quality->cut_report);
+			check_cuts(diagnosis, quality->cut, quality->samples,
+				   quality->time_with_waits == quality->weight,
+				   &quality->cut_report);
 	}
+	diagnosis->share = 0;
 }
 
 bool diagnose(const struct recording *recording, const struct census *census,
@@ -437,6 +447,6 @@ void diagnose_live_cuts(uint64_t cut, uint64_t samples, const struct cut_report 
 			const struct notifier *notifier)
 {
 	struct diagnosis diagnosis = { notifier };
-	check_cuts(&diagnosis, cut, samples, report);
+	check_cuts(&diagnosis, cut, samples, false, report);
 	buffer_free(&diagnosis.text);
 }

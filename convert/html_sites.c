@@ -1,6 +1,7 @@
 #include "convert/html_sites.h"
 
 #include "base/text.h"
+#include "profile/ranking.h"
 #include "profile/waiters.h"
 
 #include <stdlib.h>
@@ -39,16 +40,6 @@ uint32_t sites_add_thread(struct sites *sites, const char *comm)
 	return add_site(sites, site);
 }
 
-static const char *module_name(const struct summary *summary,
-			       const struct summary_location *location, const char *label)
-{
-	if (location->module != NO_INDEX && summary->modules.items[location->module].name[0])
-		return summary->modules.items[location->module].name;
-	if (location->kind >= LOCATION_TRUNCATED)
-		return label;
-	return location->kind == LOCATION_KERNEL ? "[kernel]" : "[unknown]";
-}
-
 /* Replaces the location's labels with sites. `names` has the name of each label. */
 static bool add_location(struct sites *sites, const struct summary *summary, uint32_t index,
 			 const struct frame_labels *labels, const uint32_t *names,
@@ -57,9 +48,9 @@ static bool add_location(struct sites *sites, const struct summary *summary, uin
 	const struct summary_location *location = &summary->locations.items[index];
 	uint32_t *items = of_locations->items;
 	uint32_t start = of_locations->starts[index], end = of_locations->starts[index + 1];
-	uint32_t module =
-		add_printable(sites, &sites->modules,
-			      module_name(summary, location, labels->items[items[start]].text));
+	uint32_t module = add_printable(
+		sites, &sites->modules,
+		ranking_module_of(summary, location, labels->items[items[start]].text));
 	for (uint32_t i = start; i < end; i++) {
 		const struct frame_label *label = &labels->items[items[i]];
 		struct site site = { .name = names[items[i]],

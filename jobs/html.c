@@ -5,6 +5,8 @@
 #include "jobs/html_sources.h"
 #include "jobs/summarize.h"
 
+#include <stdio.h>
+
 /* The page then compares the first of each; see html/profile.js. */
 static void warn_unless_events_shared(const struct notifier *notifier, const struct summary *after,
 				      const struct summary *base)
@@ -13,37 +15,14 @@ static void warn_unless_events_shared(const struct notifier *notifier, const str
 		for (size_t j = 0; j < base->events.count; j++)
 			if (!strcmp(after->events.items[i].name, base->events.items[j].name))
 				return;
-	if (after->events.count && base->events.count)
-		notify(notifier, NOTICE_WARNING,
-		       "the recordings share no event, so %s is compared with the base's %s\n"
-		       "they may not be in the same unit",
-		       after->events.items[0].name, base->events.items[0].name);
-}
-
-/* The diagnosis knows how much these spoil, and tells of the largest first. */
-static bool has_size(const struct notice *notice)
-{
-	return notice_is(notice, "lost") || notice_is(notice, "cut") ||
-	       notice_is(notice, "unnamed");
-}
-
-typedef ARRAY(struct notice) notice_list;
-
-static bool copy_notices(notice_list *list, const struct notice_log *log, bool with_size)
-{
-	for (size_t i = 0; i < log->notices.count; i++)
-		if (has_size(&log->notices.items[i]) == with_size &&
-		    !ARRAY_PUSH(list, log->notices.items[i]))
-			return false;
-	return true;
-}
-
-/* Those with a size come first, in the order in which they were told. */
-static bool list_notices(notice_list *list, struct notice_log *log, struct error *err)
-{
-	return (copy_notices(list, log, true) && notice_log_finish(log, err) &&
-		copy_notices(list, log, false)) ||
-	       FAIL_MEMORY(err);
+	if (!after->events.count || !base->events.count)
+		return;
+	char text[NOTICE_TEXT_SIZE];
+	snprintf(text, sizeof text,
+		 "the recordings share no event, so %s is compared with the base's %s",
+		 after->events.items[0].name, base->events.items[0].name);
+	notify_of(notifier, &(struct notice){ text, "they may not be in the same unit",
+					      .level = NOTICE_WARNING, .share = 1 });
 }
 
 static bool summarize_both(const struct input_options *input, const char *base_path,
@@ -74,10 +53,9 @@ bool convert_to_html(const struct input_options *input, const struct html_option
 
 	struct summary summary = { 0 }, base = { 0 };
 	SCOPED(html_sources) struct html_sources sources = { 0 };
-	notice_list notices = { 0 };
 	bool ok = summarize_both(&logged, options->base, &summary, &base, err) &&
 		  (!options->source || html_sources_read(&sources, &logged, &summary, err)) &&
-		  list_notices(&notices, &log, err);
+		  notice_log_finish(&log, err);
 	struct html_page page = {
 		.title = options->title,
 		.main = { &summary, input->paths, input->path_count },
@@ -88,14 +66,13 @@ bool convert_to_html(const struct input_options *input, const struct html_option
 		.sources = options->source ? &sources : NULL,
 		.labels = input->labels,
 		.label_count = input->label_count,
-		.notices = notices.items,
-		.notice_count = notices.count,
+		.notices = log.notices.items,
+		.notice_count = log.notices.count,
 	};
 	ok = ok && html_write(&page, out, err);
 
 	summary_free(&summary);
 	summary_free(&base);
-	free(notices.items);
 	notice_log_free(&log);
 	return ok;
 }

@@ -1,6 +1,7 @@
 #include "profile/quality.h"
 
 #include "base/scoped.h"
+#include "profile/waiters.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ enum flaw {
 struct location_flaws {
 	unsigned flaws;
 	uint32_t trouble; /* an index in the quality's modules, or NO_INDEX */
+	bool only_waits;
 };
 
 /* The troubled modules of a list of callers, each once. */
@@ -26,7 +28,8 @@ struct callers_flaws {
 
 struct assessment {
 	struct quality *quality;
-	const struct summary_event *events;
+	const struct summary *summary;
+	bool has_waits;
 	bool counts_samples; /* in place of weights */
 	struct intern troubles;
 	struct module *last_module; /* asking for its problem takes a lock */
@@ -57,7 +60,10 @@ static uint32_t add_trouble(struct assessment *assessment, const char *path, str
 static bool assess_location(struct assessment *assessment, const struct summary_location *location,
 			    struct module *module)
 {
-	struct location_flaws found = { 0, NO_INDEX };
+	struct location_flaws found = {
+		0, NO_INDEX,
+		assessment->has_waits && location_only_waits(assessment->summary, location)
+	};
 	if (location->kind == LOCATION_TRUNCATED)
 		found.flaws = FLAW_CUT;
 	else if (location->kind == LOCATION_NO_STACK)
@@ -103,6 +109,18 @@ static bool assess_callers(struct assessment *assessment, struct location_list c
 	return ARRAY_PUSH(&assessment->callers, found);
 }
 
+/* That of the code whose self weight the row is. */
+static uint32_t own_trouble(const struct assessment *assessment, const struct summary_row *row)
+{
+	struct location_flaws own = assessment->locations.items[row->leaf];
+	if (own.only_waits && row_state(assessment->summary, row) != ROW_RUNNING) {
+		struct location_list callers = assessment->summary->callers.items[row->callers];
+		while (own.only_waits && callers.count)
+			own = assessment->locations.items[callers.items[--callers.count]];
+	}
+	return own.trouble;
+}
+
 static void count_row(struct assessment *assessment, const struct summary_row *row)
 {
 	struct quality *quality = assessment->quality;
@@ -112,7 +130,7 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 	uint64_t weight = assessment->counts_samples ? row->samples : row->weight;
 	quality->cut += flaws & FLAW_CUT ? row->samples : 0;
 	quality->cut_weight += flaws & FLAW_CUT ? weight : 0;
-	if (assessment->events[row->event].holds_waits) {
+	if (assessment->summary->events.items[row->event].holds_waits) {
 		quality->time_with_waits += row->weight;
 		quality->stackless_time += flaws & FLAW_NO_STACK ? row->weight : 0;
 		quality->unknown_time += flaws & FLAW_UNKNOWN_STATE ? row->weight : 0;
@@ -124,10 +142,11 @@ static void count_row(struct assessment *assessment, const struct summary_row *r
 		quality->modules.items[trouble].samples +=
 			trouble == leaf.trouble ? 0 : row->samples;
 	}
-	if (leaf.trouble != NO_INDEX) {
+	if (leaf.trouble != NO_INDEX)
 		quality->modules.items[leaf.trouble].samples += row->samples;
-		quality->modules.items[leaf.trouble].self_weight += weight;
-	}
+	uint32_t own = own_trouble(assessment, row);
+	if (own != NO_INDEX)
+		quality->modules.items[own].self_weight += weight;
 }
 
 static bool count_tallies(const struct event_tallies *tallies, uint32_t event,
@@ -163,7 +182,9 @@ bool quality_assess(const struct profile *profile, uint32_t event, struct qualit
 		    struct error *err)
 {
 	const struct summary *summary = &profile->summary;
-	struct assessment assessment = { quality, summary->events.items };
+	struct assessment assessment = { quality, summary };
+	for (size_t i = 0; i < summary->events.count; i++)
+		assessment.has_waits |= summary->events.items[i].holds_waits;
 	if (!count_tallies(&profile->tallies, event, quality, err))
 		return false;
 	assessment.counts_samples =

@@ -8,7 +8,7 @@ struct troubled_module {
 	const char *path;
 	struct notice problem;
 	uint64_t samples;     /* with a frame in it that has no name, or a doubtful one */
-	uint64_t self_weight; /* in which such a frame is the innermost */
+	uint64_t self_weight; /* in which such a frame is the innermost, or asked for the wait */
 };
 
 /* It borrows text from the modules. */

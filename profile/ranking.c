@@ -43,14 +43,20 @@ static uint32_t add_key(struct ranker *ranker, struct ranked row)
 	return ARRAY_PUSH(ranking, row) ? key : NO_INDEX;
 }
 
+const char *ranking_module_of(const struct summary *summary,
+			      const struct summary_location *location, const char *label)
+{
+	if (location->module != NO_INDEX && summary->modules.items[location->module].name[0])
+		return summary->modules.items[location->module].name;
+	if (location->kind >= LOCATION_TRUNCATED)
+		return location->kind == LOCATION_THREAD ? HIDDEN_FRAMES_NAME : label;
+	return location->kind == LOCATION_KERNEL ? "[kernel]" : "[unknown]";
+}
+
 static uint32_t key_of_module(struct ranker *ranker, const struct summary_location *location,
 			      const char *label, struct ranked row)
 {
-	append_printable(ranker, row.module			     ? row.module
-				 : row.is_thread		     ? HIDDEN_FRAMES_NAME
-				 : row.is_marker		     ? label
-				 : location->kind == LOCATION_KERNEL ? "[kernel]"
-								     : "[unknown]");
+	append_printable(ranker, ranking_module_of(ranker->summary, location, label));
 	return add_key(ranker, (struct ranked){ .is_marker = row.is_marker });
 }
 

@@ -83,6 +83,10 @@ MUST_CHECK bool ranking_make_with_owners(struct ranking *ranking, const struct s
 uint32_t ranking_owner_of(const struct summary *summary, const struct frame_labels *names,
 			  const struct location_labels *labels, const struct summary_row *row);
 
+/* The row by module that a location counts for. `label` is that of one of its frames. */
+const char *ranking_module_of(const struct summary *summary,
+			      const struct summary_location *location, const char *label);
+
 enum call_direction {
 	CALLERS,
 	CALLEES,

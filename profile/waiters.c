@@ -76,3 +76,12 @@ bool frame_only_waits(const struct summary *summary, const struct summary_locati
 		starts_with_any(summary->modules.items[location->module].name, system_modules,
 				COUNT_OF(system_modules)));
 }
+
+bool location_only_waits(const struct summary *summary, const struct summary_location *location)
+{
+	for (uint32_t i = 0; i < location->frame_count; i++)
+		if (!frame_only_waits(summary, location,
+				      summary->frames.items[location->first_frame + i].function))
+			return false;
+	return location->frame_count || frame_only_waits(summary, location, "");
+}

@@ -18,3 +18,6 @@ enum row_state row_state(const struct summary *summary, const struct summary_row
 /* Whether a frame of `location` with this name only carries out its caller's waits. */
 bool frame_only_waits(const struct summary *summary, const struct summary_location *location,
 		      const char *name);
+
+/* The same for all of its frames. */
+bool location_only_waits(const struct summary *summary, const struct summary_location *location);

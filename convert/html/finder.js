@@ -4,7 +4,6 @@ import { switchSetting } from "./address.js";
 import { byId, dispatchKey } from "./dom.js";
 import { formatCount, formatShare, formatWeight } from "./format.js";
 import { heaviestMatches } from "./matches.js";
-import { KIND_THREAD } from "./profile.js";
 import { Search } from "./search.js";
 
 /**
@@ -30,15 +29,15 @@ export class Finder {
 
 	/**
 	 * @param {import("./flame.js").FlameGraph} graph
-	 * @param {() => void} searched
+	 * @param {(wasTyped: boolean) => void} searched
 	 * @param {() => void} stepped
 	 */
 	constructor(graph, searched, stepped) {
 		this.#graph = graph;
 		this.#searched = searched;
 		this.#stepped = stepped;
-		this.#box.addEventListener("input", searched);
-		this.#wholeNames.addEventListener("change", searched);
+		this.#box.addEventListener("input", () => searched(true));
+		this.#wholeNames.addEventListener("change", () => searched(false));
 		this.#buttons.forEach((button, index) =>
 			button.addEventListener("click", () => this.step(index === 0)),
 		);
@@ -48,7 +47,7 @@ export class Finder {
 				ArrowDown: () => graph.focus(),
 				Escape: () => {
 					this.#box.value = "";
-					this.#searched();
+					this.#searched(true);
 					graph.focus();
 				},
 			}),
@@ -128,13 +127,8 @@ export class Finder {
 		const isOwn = query === this.query && this.#countMatches() > 0;
 		const matches =
 			(isOwn && this.#matches) ||
-			heaviestMatches(root, new Search(root.shape.profile, query, true), 2);
-		// A program's thread often has the name of one of its functions.
-		const index = Math.max(
-			0,
-			matches.findIndex(({ kind }) => kind !== KIND_THREAD),
-		);
-		if (matches.length) this.#graph.reveal(isOwn ? this.#goTo(index) : matches[index]);
+			heaviestMatches(root, new Search(root.shape.profile, query, true), 1);
+		if (matches.length) this.#graph.reveal(isOwn ? this.#goTo(0) : matches[0]);
 	}
 
 	#countMatches() {

@@ -113,7 +113,11 @@ function findLifetime({ activity, choice }) {
 function describeDuration(selection) {
 	const { recording, choice } = selection;
 	const whole = `${formatTime(recording.durationNs)} recorded`;
-	const [from, to] = timesOf(recording, choice.range ?? findLifetime(selection));
+	const [chosen, alive] = [choice.range, findLifetime(selection)].map((range) =>
+		timesOf(recording, range),
+	);
+	const from = Math.max(chosen[0], alive[0]);
+	const to = Math.max(from, Math.min(chosen[1], alive[1]));
 	const text = to - from < recording.durationNs ? `${formatTime(to - from)} of ${whole}` : whole;
 	return element("span", "duration", text);
 }

@@ -100,7 +100,7 @@ function describeCalls(view, name, side, pick) {
 			element(
 				"p",
 				"muted",
-				`None in ${formatWeight(outermost, isTime)} (${formatShare(outermost, whole)})`,
+				`${formatWeight(outermost, isTime)} (${formatShare(outermost, whole)}) has no caller in its stack`,
 			),
 		);
 	section.id = side;
@@ -154,6 +154,11 @@ export class Inspector {
 		this.#name = name;
 		if (hadFocus) this.#body.focus();
 		fitNames(this.#panel);
+	}
+
+	/** A narrow window has the panel below the table. */
+	bringIntoView() {
+		this.#panel.scrollIntoView({ block: "nearest" });
 	}
 
 	focus() {

@@ -92,7 +92,7 @@ class Page {
 		this.#graph = new FlameGraph(palette, actions, () => this.#address.save());
 		this.#finder = new Finder(
 			this.#graph,
-			() => this.#change(() => this.#search(), "search"),
+			(wasTyped) => this.#change(() => this.#search(), wasTyped ? "search" : ""),
 			() => this.#address.save("match"),
 		);
 		this.#table = new FunctionTable(
@@ -238,7 +238,7 @@ class Page {
 		for (const id of ["graph", "status"]) byId(id, HTMLElement).hidden = !empty.hidden;
 		showTotals(view);
 		showLegend(view);
-		this.#threadMenu.show(profile, eventName, this.#lanes?.titleOf(view.after));
+		this.#threadMenu.show(selections, this.#lanes?.titleOf(view.after));
 		this.#lanes?.setSelection(view.after, this.#threadMenu.chosenName);
 		selections.forEach((side, index) => this.#strips[index].setSelection(side));
 		this.#inspector.show(view, this.#picked.function);
@@ -283,10 +283,12 @@ class Page {
 	#pick(kind, name, reveals = true) {
 		const finder = this.#finder;
 		const boxIsFree = name
-			? !finder.search?.narrow(this.#byModule.checked)
+			? finder.query === queryFor("module", this.#picked.module) ||
+				!finder.search?.narrow(this.#byModule.checked)
 			: finder.query === queryFor(kind, this.#picked[kind]);
 		this.#picked[kind] = name;
 		this.#inspector.show(this.#graph.root.shape.view, this.#picked.function);
+		if (name && kind === "function") this.#inspector.bringIntoView();
 		if (boxIsFree) finder.query = name && queryFor(kind, name);
 		this.#search();
 		if (name && reveals) finder.revealHeaviest(queryFor(kind, name));

@@ -1,7 +1,7 @@
 // search: which frames match what the user typed, and how much of the profile holds one.
 
 import { shortNameOf } from "./names.js";
-import { nameOf } from "./profile.js";
+import { KIND_THREAD, kindOf, nameOf } from "./profile.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 
@@ -49,6 +49,10 @@ export class Search {
 				this.module ? modules[sites.module[site]] === this.module : byName[nameOf(label)],
 			),
 		);
+		// A program's thread often has the name of one of its functions.
+		const isThread = (/** @type {number} */ at) => kindOf(sites.label[at]) === KIND_THREAD;
+		if (this.exactName && this.matched.some((matches, at) => matches && !isThread(at)))
+			this.matched = this.matched.map((matches, at) => Number(matches && !isThread(at)));
 
 		const { count, parent, site } = tree;
 		const [above, below] = [0, 1].map(() => new Uint8Array(count));

@@ -8,6 +8,19 @@ import { shapeProfile } from "./shaping.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 
+let isPressed = false;
+for (const type of ["pointerdown", "pointerup", "pointercancel", "keydown"])
+	addEventListener(type, () => (isPressed = type === "pointerdown"), true);
+
+/**
+ * A box applies when a press elsewhere takes its focus. What was pressed must stay for the click.
+ * @param {() => void} apply
+ */
+function afterClick(apply) {
+	if (isPressed) addEventListener("pointerup", () => setTimeout(apply), { once: true });
+	else apply();
+}
+
 export class ShapingControls {
 	#focus = byId("focus", HTMLInputElement);
 	#hide = byId("hide", HTMLInputElement);
@@ -28,7 +41,7 @@ export class ShapingControls {
 		this.#collapse.addEventListener("change", this.#changed);
 		// Half a pattern would throw the zoom away, so a box waits for Enter.
 		for (const box of [this.#focus, this.#hide]) {
-			box.addEventListener("change", this.#changed);
+			box.addEventListener("change", () => afterClick(this.#changed));
 			box.addEventListener("input", () => box.value || this.#changed());
 		}
 	}

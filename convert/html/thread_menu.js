@@ -10,7 +10,7 @@ import { EventStates, RUNNING } from "./waits.js";
 
 /**
  * @typedef {import("./profile.js").Profile} Profile
- * @typedef {import("./profile.js").Recording} Recording
+ * @typedef {import("./selection.js").Selection} Selection
  * @typedef {import("./selection.js").ThreadChoice} ThreadChoice
  *
  * @typedef {object} MenuEntry
@@ -28,13 +28,11 @@ const LEAST_THREAD_SHARE = 0.01;
 const SHOW_ALL = "more";
 
 /**
- * Each thread's share of an event, or -1 for one without rows. An idle thread has as much wall time
+ * Each thread's share of an event in the range, or -1 for one without rows. An idle thread has as much wall time
  * as a busy one, so there only running counts.
- * @param {Profile} profile
- * @param {Recording} recording
- * @param {string} eventName
+ * @param {Selection} selection
  */
-function measureThreads(profile, recording, eventName) {
+function measureThreads({ profile, recording, choice: { eventName, range } }) {
 	const { threads, rows, events } = recording;
 	const event = findEvent(recording, eventName);
 	const onlyRunning = events[event]?.waits === "marked";
@@ -42,8 +40,12 @@ function measureThreads(profile, recording, eventName) {
 	const weights = new Float64Array(threads.length).fill(-1);
 	let whole = 0;
 	for (let row = 0; row < rows.count; row++) {
+		const isInRange =
+			!range || (rows.slice[row] >= range.first && rows.slice[row] <= range.last);
 		const counts =
-			rows.event[row] === event && (!onlyRunning || states.of(rows.node[row]) === RUNNING);
+			rows.event[row] === event &&
+			isInRange &&
+			(!onlyRunning || states.of(rows.node[row]) === RUNNING);
 		const weight = counts ? weightOf(rows, row) : 0;
 		weights[rows.thread[row]] = Math.max(weights[rows.thread[row]], 0) + weight;
 		whole += weight;
@@ -62,15 +64,14 @@ function busiestFirst(a, b) {
 
 /**
  * In a comparison, names come without their threads, whose ids differ between the runs.
- * @param {Profile} profile
- * @param {string} eventName
+ * @param {Selection[]} selections
  */
-function listThreadNames(profile, eventName) {
-	const { recordings } = profile;
+function listThreadNames(selections) {
+	const { recordings } = selections[0].profile;
 	/** @type {Map<string, MenuEntry>} */
 	const byName = new Map();
 	recordings.forEach((recording, side) =>
-		measureThreads(profile, recording, eventName).forEach((share, index) => {
+		measureThreads(selections[side]).forEach((share, index) => {
 			if (share < 0) return;
 			const thread = recording.threads[index];
 			const { comm } = thread;
@@ -129,7 +130,7 @@ export class ThreadMenu {
 	choice = {};
 	/** Gives "" for all threads. */
 	chosenName = "";
-	/** @type {{profile: Profile, eventName: string, entries: MenuEntry[]} | null} */
+	/** @type {{profile: Profile, eventName: string, ranges: string, entries: MenuEntry[]} | null} */
 	#listed = null;
 	#showsAll = false;
 	/** For a choice that is not among the options. */
@@ -174,13 +175,20 @@ export class ThreadMenu {
 	}
 
 	/**
-	 * @param {Profile} profile
-	 * @param {string} eventName
+	 * @param {Selection[]} selections
 	 * @param {string | undefined} laneTitle names what only a lane can choose, such as a process
 	 */
-	show(profile, eventName, laneTitle) {
-		if (this.#listed?.profile !== profile || this.#listed.eventName !== eventName) {
-			this.#listed = { profile, eventName, entries: listThreadNames(profile, eventName) };
+	show(selections, laneTitle) {
+		const { profile } = selections[0];
+		const { eventName } = selections[0].choice;
+		const ranges = JSON.stringify(selections.map(({ choice }) => choice.range));
+		const listed = this.#listed;
+		if (
+			listed?.profile !== profile ||
+			listed.eventName !== eventName ||
+			listed.ranges !== ranges
+		) {
+			this.#listed = { profile, eventName, ranges, entries: listThreadNames(selections) };
 			this.#fill();
 		}
 		const value = encodeThreadChoice(this.choice);

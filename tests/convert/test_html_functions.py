@@ -78,7 +78,7 @@ def test_calls_count_a_stack_once_and_lead_on(browser: Browser, stacks: NamedSta
     pick(browser, "walk")
     assert list(calls(browser, "callers").items()) == [("main", 600), ("visit", 350), ("walk", 250)]
     assert calls(browser, "callees") == {"visit": 350, "read": 290, "walk": 250}
-    assert browser.text("#callers p") == "None in 40 (6.25%)"
+    assert browser.text("#callers p") == "40 (6.25%) has no caller in its stack"
     assert "None are known" in browser.text("#hot-lines")
     left, right = browser.evaluate("return [callers, callees].map(each => "
                                    "each.getBoundingClientRect().toJSON())")

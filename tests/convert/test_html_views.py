@@ -14,6 +14,7 @@ from scheduled_stacks import MS, ScheduledStacks
 
 SECOND = 10**9
 VECTOR = "std::vector<int, std::allocator<int> >::push"
+THREAD_MENU = "return [...document.getElementById('thread')].map(each => each.text.trim())"
 pytestmark = pytest.mark.slow
 
 
@@ -293,6 +294,52 @@ def test_header_follows_the_selection(browser: Browser, stacks: NamedStacks) -> 
         "600", "1.28 s of 4.00 s recorded", "2 to 6 samples lost in this range, of 3,006 in all"]
 
 
+def test_menu_and_duration_follow_the_range(browser: Browser, page: Path) -> None:
+    browser.open(page, fragment="#time=0,3.2")
+    assert [text.split(" · ")[1] for text in browser.evaluate(THREAD_MENU)[1:]] == [
+        "85.37%", "14.63%"]
+    browser.choose("thread", "a&b")
+    assert browser.text(".duration") == "224 ms of 4.00 s recorded"
+
+
+def test_a_function_with_its_threads_name(browser: Browser, stacks: NamedStacks) -> None:
+    stacks.add("main;app", 1)
+    stacks.add("main", 3)
+    browser.open(write_page(stacks))
+    pick(browser, "app")
+    assert browser.text("#matched") == "25.00% matched"
+
+
+def test_a_picked_function_takes_the_place_of_a_picked_module(browser: Browser, page: Path) -> None:
+    browser.open(page)
+    browser.press("b")
+    pick(browser, "perf-70.map")
+    browser.press("b")
+    pick(browser, "alloc")
+    assert browser.text("#matched") == "22.00% matched"
+
+
+def test_a_click_that_applies_a_pattern_counts_too(browser: Browser, page: Path) -> None:
+    browser.open(page)
+    browser.click("#hide")
+    browser.press("big")
+    pick(browser, "alloc")
+    wait_for(lambda: "alloc_big" not in [row[0] for row in table(browser)])
+    assert browser.text("#inspected-name") == "alloc"
+
+
+def test_warnings_of_two_recordings_come_by_size(browser: Browser, stacks: NamedStacks) -> None:
+    for name, event, cut in ("base.data", "instructions", 60), ("perf.data", "cycles", 20):
+        stacks.add("[truncated];main", cut, event=event)
+        stacks.add("main", 100 - cut, event=event)
+        if name == "base.data":
+            base = stacks.write(name)
+    browser.open(write_page(stacks, "--base", base))
+    browser.click("#notices summary")
+    first, second, third = browser.texts("#notices li")
+    assert "share no event" in first and "base.data" in second and "perf.data" in third
+
+
 def test_normalized_header_shows_no_growth(browser: Browser, stacks: NamedStacks) -> None:
     stacks.add("main", 100)
     base = stacks.write("base.data")
@@ -309,13 +356,12 @@ def test_menu_of_many_threads_is_short_and_has_shares(browser: Browser, tmp_path
         stacks.thread("cc1", 1000 + index, 1000 + index, ("run", "main", 105 if index == 7 else 5))
         stacks.thread(f"sh{index:02}", 2000 + index, 2000 + index, ("run", "main", 4))
     browser.open(write_page(stacks))
-    options = "return [...document.getElementById('thread')].map(each => each.text.trim())"
-    menu = browser.evaluate(options)
+    menu = browser.evaluate(THREAD_MENU)
     assert menu[:4] == ["All", "cc1 (100 threads) · 60.00%", "cc1 (pid 1007) · 10.50%",
                         "sh00 (pid 2000) · 0.40%"]
     assert (len(menu), menu[-1]) == (27, "List 176 more…")
     browser.choose("thread", "more…")
-    assert (len(browser.evaluate(options)), total(browser)) == (202, 1000 * MS)
+    assert (len(browser.evaluate(THREAD_MENU)), total(browser)) == (202, 1000 * MS)
     browser.choose("thread", "sh99")
     assert total(browser) == 4 * MS
 

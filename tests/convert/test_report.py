@@ -151,6 +151,16 @@ def test_a_wait_counts_for_the_code_that_asked(tmp_path: Path) -> None:
     assert "100.0% 1.24 s 100.0% 10.0 ms 1.20 s 30.0 ms perf-70.map lock" in words(text(*arguments))
 
 
+def test_warnings_weigh_a_wait_as_the_table_does(tmp_path: Path) -> None:
+    stacks = ScheduledStacks(tmp_path)
+    stacks.thread("app", 70, 70, ("run", "main", 500), ("block", "main;[app];sys_futex", 300),
+                  ("block", "[truncated];lock;sys_futex", 200))
+    arguments = [stacks.write(), *stacks.options, "-e", "wall"]
+    assert report(*arguments)["[app]"] == (300 * MS, 300 * MS)
+    errors = pconv("report", *arguments).stderr.decode()
+    assert "30.0% /opt/app" in errors and "20.0% of the time" in errors
+
+
 def test_unmarked_waits_do_not_pass_for_running(tmp_path: Path) -> None:
     stacks = ScheduledStacks(tmp_path)
     stacks.data.string_feature(perfdata.OSRELEASE, "4.9.0")
