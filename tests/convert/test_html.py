@@ -211,10 +211,12 @@ def test_range_of_time(browser: Browser, page: Path) -> None:
 @slow
 def test_axis_spans_what_a_range_on_the_clock_left(browser: Browser, page: Path,
                                                    stacks: NamedStacks) -> None:
-    pconv("to-html", stacks.folder / "perf.data", *stacks.options, "--time", "1.5,3.5", "-o", page)
+    """Merged recordings have no common clock, so the axis starts at the first sample left."""
+    twice = [stacks.folder / "perf.data"] * 2
+    pconv("to-html", *twice, *stacks.options, "--time", "1.5,3.5", "-o", page)
     browser.open(page)
     browser.press("a" + RIGHT)
-    assert (total(browser), browser.text("#filters code")) == (250, "--time 1.5,3.5")
+    assert (total(browser), browser.text("#filters code")) == (500, "--time 1.5,3.5")
     browser.press(END)
     assert total(browser) == 350
 
