@@ -228,7 +228,7 @@ static bool build_data(struct buffer *json, const struct html_page *page, struct
 		html_put_filters(json, page->filter, page->shape);
 		put_sites(json, &tree.sites);
 		if (page->sources)
-			html_put_sources(json, page->sources, &tree.sites.files);
+			html_put_sources(json, page->sources, &tree.sites);
 		put_nodes(json, &tree);
 		json_open_array(json, "recordings");
 		put_recordings(json, &page->main, page->filter, tree.row_nodes[0]);

@@ -21,7 +21,7 @@ struct html_page {
 	bool normalize;
 	const struct sample_filter *filter; /* what the summaries went through, as is the next */
 	const struct shape_options *shape;
-	const struct html_sources *sources; /* NULL for a page without source text */
+	const struct source_set *sources; /* NULL for a page without source text */
 	const struct label *labels;
 	size_t label_count;
 	const struct notice *notices;

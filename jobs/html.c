@@ -2,7 +2,6 @@
 
 #include "base/scoped.h"
 #include "convert/html.h"
-#include "jobs/html_sources.h"
 #include "jobs/summarize.h"
 
 #include <stdio.h>
@@ -23,6 +22,44 @@ static void warn_unless_events_shared(const struct notifier *notifier, const str
 		 after->events.items[0].name, base->events.items[0].name);
 	notify_of(notifier, &(struct notice){ text, "they may not be in the same unit",
 					      .level = NOTICE_WARNING, .share = 1 });
+}
+
+static void tell_of_sources(const struct source_set *sources, const struct notifier *notifier)
+{
+	size_t unread = 0, changed = 0;
+	for (size_t i = 0; i < sources->count; i++) {
+		const struct source_file *file = &sources->items[i].file;
+		unread += !source_file_was_read(file);
+		changed += source_file_was_read(file) && file->state != SOURCE_READ;
+	}
+	if (!sources->count)
+		notify(notifier, NOTICE_WARNING,
+		       "no sample has a source line, so the page has no source\n"
+		       "build with -g");
+	if (sources->count < sources->names.entries.count)
+		notify(notifier, NOTICE_WARNING,
+		       "the source is over 256 MB, so %zu files are left out",
+		       sources->names.entries.count - sources->count);
+	if (unread)
+		notify(notifier, unread == sources->count ? NOTICE_WARNING : NOTICE_NOTE,
+		       "%zu of %zu source files are missing or can't be read\n"
+		       "--source-prefix OLD=NEW finds a tree that has moved",
+		       unread, sources->count);
+	if (changed)
+		notify(notifier, NOTICE_WARNING,
+		       "%zu of %zu source files may have changed since the build, so their text "
+		       "may not fit their lines",
+		       changed, sources->count);
+}
+
+static bool read_sources(struct source_set *sources, const struct input_options *input,
+			 const struct summary *summary, struct error *err)
+{
+	if (!source_set_read_all(sources, summary, &input->sources,
+				 input_recorded_ns(input, summary->start_wall_ns), err))
+		return false;
+	tell_of_sources(sources, input->notifier);
+	return true;
 }
 
 static bool summarize_both(const struct input_options *input, const char *base_path,
@@ -52,9 +89,9 @@ bool convert_to_html(const struct input_options *input, const struct html_option
 	logged.is_one_of_several |= options->base != NULL;
 
 	struct summary summary = { 0 }, base = { 0 };
-	SCOPED(html_sources) struct html_sources sources = { 0 };
+	SCOPED(source_set) struct source_set sources = { 0 };
 	bool ok = summarize_both(&logged, options->base, &summary, &base, err) &&
-		  (!options->source || html_sources_read(&sources, &logged, &summary, err)) &&
+		  (!options->source || read_sources(&sources, &logged, &summary, err)) &&
 		  notice_log_finish(&log, err);
 	struct html_page page = {
 		.title = options->title,

@@ -7,7 +7,6 @@ core_sources += files(
   'diff.c',
   'firefox.c',
   'html.c',
-  'html_sources.c',
   'info.c',
   'input.c',
   'list.c',

@@ -1,5 +1,7 @@
 #include "profile/source_set.h"
 
+#include <stdlib.h>
+
 enum {
 	MOST_BYTES = 256 << 20,
 };
@@ -30,8 +32,10 @@ struct gatherer {
 	const struct summary *summary;
 	const struct source_search *search;
 	uint64_t recorded_ns;
-	uint32_t module; /* that `built` is of */
-	struct build_time built;
+	struct module_time {
+		bool is_known;
+		struct build_time built;
+	} * times; /* for each module; NULL if memory ran out */
 };
 
 static bool want(struct gatherer *gatherer, const char *name, uint32_t line, uint32_t module,
@@ -41,11 +45,13 @@ static bool want(struct gatherer *gatherer, const char *name, uint32_t line, uin
 	if (!name || !line || module == NO_INDEX)
 		return true;
 	const struct summary_module *binary = &gatherer->summary->modules.items[module];
-	if (module != gatherer->module &&
-	    !source_build_time(gatherer->search, binary->path, &binary->build_id,
-			       gatherer->recorded_ns, &gatherer->built, err))
+	if (!gatherer->times)
+		return FAIL_MEMORY(err);
+	struct module_time *time = &gatherer->times[module];
+	if (!time->is_known && !source_build_time(gatherer->search, binary->path, &binary->build_id,
+						  gatherer->recorded_ns, &time->built, err))
 		return false;
-	gatherer->module = module;
+	time->is_known = true;
 
 	uint32_t number = intern_add_text(&sources->names, name);
 	if (number == NO_INDEX ||
@@ -53,16 +59,56 @@ static bool want(struct gatherer *gatherer, const char *name, uint32_t line, uin
 		return FAIL_MEMORY(err);
 	struct annotated_source *source = &sources->items[number];
 	source->last_line = MAX(source->last_line, line);
-	if (!source->built.ns || (gatherer->built.ns && gatherer->built.ns < source->built.ns))
-		source->built = gatherer->built;
+	if (!source->built.ns || (time->built.ns && time->built.ns < source->built.ns))
+		source->built = time->built;
 	return true;
+}
+
+static struct gatherer start(struct source_set *sources, const struct summary *summary,
+			     const struct source_search *search, uint64_t recorded_ns)
+{
+	return (struct gatherer){ sources, summary, search, recorded_ns,
+				  calloc(summary->modules.count + 1, sizeof(struct module_time)) };
+}
+
+/* Reads the files that are wanted, if all is `ok` so far. */
+static bool finish(struct gatherer *gatherer, bool ok, struct error *err)
+{
+	struct source_set *sources = gatherer->sources;
+	size_t count = 0;
+	for (size_t bytes = 0; ok && count < sources->count && bytes < MOST_BYTES; count++) {
+		struct annotated_source *source = &sources->items[count];
+		ok = source_file_read(&source->file, gatherer->search, source->name, source->built,
+				      source->last_line, err);
+		bytes += source->file.text.size + source->file.starts.count * sizeof(uint32_t);
+	}
+	sources->count = count;
+	free(gatherer->times);
+	return ok;
+}
+
+bool source_set_read_all(struct source_set *sources, const struct summary *summary,
+			 const struct source_search *search, uint64_t recorded_ns,
+			 struct error *err)
+{
+	struct gatherer gatherer = start(sources, summary, search, recorded_ns);
+	bool ok = true;
+	for (size_t i = 0; ok && i < summary->locations.count; i++) {
+		const struct summary_location *location = &summary->locations.items[i];
+		for (uint32_t j = 0; ok && j < location->frame_count; j++) {
+			const struct source_frame *frame =
+				&summary->frames.items[location->first_frame + j];
+			ok = want(&gatherer, frame->file, frame->line, location->module, err);
+		}
+	}
+	return finish(&gatherer, ok, err);
 }
 
 bool source_set_read(struct source_set *sources, const struct annotation *annotation,
 		     const struct listing *listing, const struct source_search *search,
 		     uint64_t recorded_ns, struct error *err)
 {
-	struct gatherer gatherer = { sources, annotation->summary, search, recorded_ns, NO_INDEX };
+	struct gatherer gatherer = start(sources, annotation->summary, search, recorded_ns);
 	bool ok = true;
 	for (size_t i = 0; ok && i < annotation->parts.count; i++) {
 		const struct annotated_part *part = &annotation->parts.items[i];
@@ -80,13 +126,5 @@ bool source_set_read(struct source_set *sources, const struct annotation *annota
 				  err);
 		}
 	}
-	size_t count = 0;
-	for (size_t bytes = 0; ok && count < sources->count && bytes < MOST_BYTES; count++) {
-		struct annotated_source *source = &sources->items[count];
-		ok = source_file_read(&source->file, search, source->name, source->built,
-				      source->last_line, err);
-		bytes += source->file.text.size + source->file.starts.count * sizeof(uint32_t);
-	}
-	sources->count = count;
-	return ok;
+	return finish(&gatherer, ok, err);
 }

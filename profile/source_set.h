@@ -1,4 +1,5 @@
-/* source_set: the source files of an annotation, each read once and checked against its build. */
+/* source_set: the source files of an annotation or a summary, each read once and checked against
+ * its build. */
 #pragma once
 
 #include "profile/listing.h"
@@ -28,6 +29,11 @@ void drop_source_set(struct source_set *sources);
 MUST_CHECK bool source_set_read(struct source_set *sources, const struct annotation *annotation,
 				const struct listing *listing, const struct source_search *search,
 				uint64_t recorded_ns, struct error *err);
+
+/* The same for every frame of a summary. */
+MUST_CHECK bool source_set_read_all(struct source_set *sources, const struct summary *summary,
+				    const struct source_search *search, uint64_t recorded_ns,
+				    struct error *err);
 
 /* NULL for a NULL name, and for a file that was not sought. */
 struct annotated_source *source_set_find(const struct source_set *sources, const char *name);

@@ -178,21 +178,6 @@ static bool seek(struct seeker *seeker, const struct source_search *search, cons
 
 /* Lines. */
 
-/* A line that is not UTF-8 is taken for Latin-1. */
-static void decode(struct buffer *out, const char *text, size_t length)
-{
-	out->size = 0;
-	text_append_valid(out, text, length);
-	if (out->size == length)
-		return;
-	out->size = 0;
-	for (const uint8_t *at = (const uint8_t *)text; length--; at++)
-		if (*at < 0x80)
-			buffer_append(out, at, 1);
-		else
-			buffer_append(out, (uint8_t[]){ 0xc0 | *at >> 6, 0x80 | (*at & 0x3f) }, 2);
-}
-
 static bool is_blank(char letter)
 {
 	return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v';
@@ -219,18 +204,16 @@ static void append_line(struct buffer *out, const char *text, size_t length)
 /* Compilers end a line at LF, CRLF and CR. */
 static bool split(struct source_file *file, const char *text, size_t size)
 {
-	SCOPED(buffer) struct buffer line = { 0 };
 	size_t start = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
 	for (size_t end; start < size; start = end + 1) {
 		for (end = start; end < size && text[end] != '\n' && text[end] != '\r';)
 			end++;
-		decode(&line, text + start, end - start);
 		if (!ARRAY_PUSH(&file->starts, (uint32_t)file->text.size))
 			return false;
-		append_line(&file->text, (const char *)line.data, line.size);
+		append_line(&file->text, text + start, end - start);
 		end += end + 1 < size && text[end] == '\r' && text[end + 1] == '\n';
 	}
-	return !line.failed && !file->text.failed;
+	return !file->text.failed;
 }
 
 /* Only as much as its size says, so that nothing is taken from a file of /proc. */

@@ -283,7 +283,7 @@ def test_the_manual_shows_what_is_printed() -> None:
     (lambda text: text.replace("\n", "\r\n").encode(), "é"),
     (lambda text: text.replace("\n", "\r").encode(), "é"),
     (lambda text: text.encode("utf-8-sig"), "é"),
-    (lambda text: text.encode("latin-1"), "é"),
+    (lambda text: text.encode("latin-1"), "\ufffd"),
     (lambda text: text[:text.index("*/", text.index("é")) + 2].encode(), "é"),
     (lambda text: text.replace("é", "\x1b[2J\0\u202e").encode(), "\ufffd[2J\ufffd\ufffd"),
 ])

@@ -218,7 +218,7 @@ def test_axis_spans_what_a_range_on_the_clock_left(browser: Browser, page: Path,
     browser.press("a" + RIGHT)
     assert (total(browser), browser.text("#filters code")) == (500, "--time 1.5,3.5")
     browser.press(END)
-    assert total(browser) == 350
+    assert total(browser) == 700
 
 
 @slow
