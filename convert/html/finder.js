@@ -89,6 +89,31 @@ export class Finder {
 		};
 	}
 
+	/**
+	 * The cursor on a picked function, where the search is for something else.
+	 * @param {() => string} pickedName
+	 * @returns {Setting}
+	 */
+	pickedSetting(pickedName) {
+		const graph = this.#graph;
+		return {
+			key: "at",
+			get: () =>
+				this.query &&
+				this.search?.exactName !== pickedName() &&
+				graph.cursor.name === pickedName() &&
+				!this.matchSetting.get()
+					? "function"
+					: "",
+			set: (text) => {
+				if (text !== "function" || !pickedName()) return !text;
+				const search = new Search(graph.root.shape.profile, `"${pickedName()}"`, true);
+				for (const frame of heaviestMatches(graph.root, search, 1)) graph.pointAt(frame);
+				return true;
+			},
+		};
+	}
+
 	focus() {
 		this.#box.focus();
 		this.#box.select();

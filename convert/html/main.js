@@ -102,7 +102,12 @@ class Page {
 		this.#inspector = new Inspector(actions);
 		this.#address = new Address(
 			this.#listChoices(profile),
-			[this.#table.sortSetting, this.#graph.zoomSetting, this.#finder.matchSetting],
+			[
+				this.#table.sortSetting,
+				this.#graph.zoomSetting,
+				this.#finder.matchSetting,
+				this.#finder.pickedSetting(() => this.#picked.function),
+			],
 			() => this.#show(),
 		);
 		this.#listenToControls(changed);

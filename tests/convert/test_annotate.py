@@ -19,8 +19,8 @@ from harness import (CORPUS, FRAME_POINTERS, ROOT, compile_program, folded, need
 
 HEADER = """\
 extern volatile char *next;
-#define TOUCH(n) for (volatile char *at = next, *end = (next += (n) * 65536L, next); \\
-                      at < end; at += 65536) *at = 1
+#define TOUCH(n) _Pragma("GCC unroll 1") for (volatile char *at = next, \\
+                 *end = (next += (n) * 65536L, next); at < end; at += 65536) *at = 1
 static inline __attribute__((always_inline)) void poke(int pages)
 {
 \tTOUCH(pages); /* poke */

@@ -319,6 +319,14 @@ def test_a_picked_function_takes_the_place_of_a_picked_module(browser: Browser, 
     assert browser.text("#matched") == "22.00% matched"
 
 
+def test_the_address_keeps_a_row_picked_in_a_search(browser: Browser, page: Path) -> None:
+    browser.open(page, fragment="#search=alloc")
+    pick(browser, "alloc")
+    assert cursor(browser) == ("alloc", 120)
+    browser.open(page, fragment=browser.evaluate("return location.hash"))
+    assert cursor(browser) == ("alloc", 120)
+
+
 def test_a_click_that_applies_a_pattern_counts_too(browser: Browser, page: Path) -> None:
     browser.open(page)
     browser.click("#hide")

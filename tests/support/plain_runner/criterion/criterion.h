@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +56,7 @@ __attribute__((format(printf, 1, 2))) _Noreturn void plain_skip(const char *form
 		}                                                                \
 	} while (0)
 
+#define cr_log_info(...) (printf(__VA_ARGS__), putchar('\n'))
 #define cr_skip_test(...) plain_skip(" " __VA_ARGS__)
 
 #define cr_assert(a, ...) PLAIN_CHECK(true, a, __VA_ARGS__)
@@ -82,6 +85,8 @@ __attribute__((format(printf, 1, 2))) _Noreturn void plain_skip(const char *form
 #define cr_expect_leq(a, b, ...) PLAIN_CHECK(false, (a) <= (b), __VA_ARGS__)
 #define cr_expect_gt(a, b, ...) PLAIN_CHECK(false, (a) > (b), __VA_ARGS__)
 #define cr_expect_geq(a, b, ...) PLAIN_CHECK(false, (a) >= (b), __VA_ARGS__)
+#define cr_expect_float_eq(a, b, most, ...) \
+	PLAIN_CHECK(false, fabs((a) - (b)) <= (most), __VA_ARGS__)
 #define cr_expect_str_eq(a, b, ...) PLAIN_CHECK(false, !strcmp(a, b), __VA_ARGS__)
 #define cr_expect_str_neq(a, b, ...) PLAIN_CHECK(false, strcmp(a, b) != 0, __VA_ARGS__)
 #define cr_expect_arr_eq(a, b, size, ...) PLAIN_CHECK(false, !memcmp(a, b, size), __VA_ARGS__)
