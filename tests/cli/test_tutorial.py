@@ -5,10 +5,14 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import CORPUS, PCONV, ROOT, need_feature, need_recording, need_tool, run
+import pytest
+
+from harness import CORPUS, PCONV, ROOT, is_sanitized, need_feature, need_recording, need_tool, run
 
 
 def test_the_tutorial_finds_the_line_and_checks_the_fix(tmp_path: Path) -> None:
+    if is_sanitized():
+        pytest.skip("a sanitized recorder can lose samples, and diff then refuses the runs")
     need_recording()
     need_feature("libdw")
     need_tool("cc")

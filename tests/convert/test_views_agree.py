@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from browser import Browser
-from harness import ROOT, compile_program, folded, need_feature, need_recording, pconv
-from html_page import table
-from recorder import record
+from harness import ROOT, folded, pconv
+from html_page import record_faults, table
 from reports import report, weigh_functions
 
 SOURCE = ROOT / "tests/programs/known_faults.cc"
@@ -39,13 +38,8 @@ SHAPES = {
 
 
 def record_with_growth(folder: Path, pages: int) -> Path:
-    need_recording()
-    need_feature("libdw", "libiberty")
-    program = compile_program(folder / "faults", SOURCE, "-O1", "-g", f"-DGROWTH={pages}",
-                              compiler="g++")
-    output = folder / f"{pages}.data"
-    assert not record(output, "-e", "page-faults:u", "-c", 1, "-m", "16M", "--", program).lost
-    return output
+    output = record_faults(folder, SOURCE, f"-DGROWTH={pages}", compiler="g++")
+    return output.rename(folder / f"{pages}.data")
 
 
 @pytest.fixture(scope="module")

@@ -49,7 +49,9 @@ def record_faults(folder: Path, source: Path, *flags: str, compiler: str = "gcc"
     need_feature("libdw", "libiberty")
     program = compile_program(folder / "faults", source, "-O1", "-g", *flags, compiler=compiler)
     output = folder / "faults.data"
-    assert not record(output, "-e", "page-faults:u", "-c", 1, "-m", "16M", "--", program).lost
+    # With small copies of the stack, all samples fit in the ring at once.
+    flags = "-e", "page-faults:u", "-c", "1", "--call-graph", "auto,4096", "-m", "16M"
+    assert not record(output, *flags, "--", program).lost
     return output
 
 

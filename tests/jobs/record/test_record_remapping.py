@@ -75,11 +75,12 @@ def test_generated_code_in_a_private_mapping_of_a_file(tmp_path: Path) -> None:
 
 @pytest.mark.slow
 def test_node_with_large_pages(tmp_path: Path) -> None:
+    """It runs for seconds, so that even a slow recorder sees the move early."""
     need_tool("node")
     need_recording()
     output = tmp_path / "perf.data"
     pconv("record", "-o", output, *ROOMY, "--", "node", "--use-largepages=silent", "-e",
-          "for (let i = 0; i < 3e5; i++) JSON.parse('[1.5, {\"a\": \"b\"}]')", env=PLAIN)
+          "for (let i = 0; i < 4e6; i++) JSON.parse('[1.5, {\"a\": \"b\"}]')", env=PLAIN)
     stacks = folded(output)
     leaves = sum(weight for stack, weight in stacks.items() if stack.endswith(".map]"))
     assert leaves < 0.3 * sum(stacks.values())
