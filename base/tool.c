@@ -1,5 +1,6 @@
 #include "base/tool.h"
 
+#include "base/clock.h"
 #include "base/scoped.h"
 
 #include <errno.h>
@@ -8,18 +9,10 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
-#include <time.h>
 
 enum {
 	READ_BYTES = 1 << 16,
 };
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* Returns 0 or an errno. */
 static int spawn(const struct tool_run *run, int output, pid_t *pid)
@@ -41,7 +34,7 @@ static bool collect(const struct tool_run *run, int fd, int64_t deadline, struct
 		    enum tool_end *end, struct error *err)
 {
 	for (size_t total = 0; total <= run->most_bytes;) {
-		int64_t left = deadline - now_ms();
+		int64_t left = deadline - monotonic_ms();
 		int ready = left > 0 ? poll(&(struct pollfd){ fd, POLLIN }, 1, (int)left) : 0;
 		if (!ready) {
 			*end = TOOL_TOOK_TOO_LONG;
@@ -65,7 +58,7 @@ static bool collect(const struct tool_run *run, int fd, int64_t deadline, struct
 /* It may close its output and stay. Where SIGCHLD is ignored, its status is lost. */
 static enum tool_end await(pid_t pid, int64_t deadline)
 {
-	for (int status; now_ms() < deadline; poll(NULL, 0, 1)) {
+	for (int status; monotonic_ms() < deadline; poll(NULL, 0, 1)) {
 		pid_t ended = waitpid(pid, &status, WNOHANG);
 		if (ended)
 			return ended < 0 || (WIFEXITED(status) && !WEXITSTATUS(status))
@@ -90,7 +83,7 @@ bool tool_run(const struct tool_run *run, struct buffer *output, enum tool_end *
 		return failure == ENOENT || failure == ENOTDIR || failure == EACCES ||
 		       failure == ENOEXEC || FAIL_OS(err, failure, "can't start %s", run->words[0]);
 
-	int64_t deadline = now_ms() + (int64_t)run->most_seconds * 1000;
+	int64_t deadline = monotonic_ms() + (int64_t)run->most_seconds * 1000;
 	*end = TOOL_SUCCEEDED;
 	bool ok = collect(run, reading, deadline, output, end, err);
 	if (ok && *end == TOOL_SUCCEEDED)

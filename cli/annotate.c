@@ -32,11 +32,6 @@ static bool write_text(void *context, struct buffer *text, struct error *err)
 	return annotate(job->input, &job->options, text, err);
 }
 
-static bool write_json(void *context, struct output *out, struct error *err)
-{
-	return write_text(context, &out->buffer, err);
-}
-
 static int run(struct cli_args *args)
 {
 	SCOPED(input) struct cli_input input = { .leading_operands = 1 };
@@ -54,8 +49,7 @@ static int run(struct cli_args *args)
 		cli_usage_error(args, "name a function; 'pconv report' lists the hottest");
 	options->function = args->operands[0];
 	options->layout.style = cli_text_style(input.output);
-	return options->as_json ? cli_run_job(input.output, CLI_TEXT, write_json, &job)
-				: cli_run_paged(input.output, write_text, &job);
+	return cli_run_paged(input.output, write_text, &job);
 }
 
 const struct cli_command command_annotate = {

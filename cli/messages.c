@@ -1,5 +1,6 @@
 #include "cli/messages.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scoped.h"
 #include "base/text.h"
@@ -8,7 +9,6 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
 enum {
 	PROGRESS_AFTER_MS = 400,
@@ -111,9 +111,7 @@ static void print_notice(void *context, const struct notice *notice)
 static bool progress_is_due(void)
 {
 	static uint64_t due_ms;
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+	uint64_t now_ms = (uint64_t)monotonic_ms();
 	if (!due_ms)
 		due_ms = isatty(STDERR_FILENO) ? now_ms + PROGRESS_AFTER_MS : UINT64_MAX;
 	if (now_ms < due_ms)

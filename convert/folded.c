@@ -43,7 +43,7 @@ static uint32_t add_root(struct folding *folding, const struct summary_thread *t
 {
 	const struct folded_options *options = folding->options;
 	struct buffer *text = &folding->text;
-	label_append_folded(text, thread->comm[0] ? thread->comm : "[unnamed]");
+	label_append_folded(text, thread_name_of(thread->comm));
 	for (size_t i = 0; i < text->size; i++)
 		if (text->data[i] == ' ')
 			text->data[i] = '_';

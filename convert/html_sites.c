@@ -33,7 +33,7 @@ static uint32_t add_site(struct sites *sites, struct site site)
 
 uint32_t sites_add_thread(struct sites *sites, const char *comm)
 {
-	const char *name = comm[0] ? comm : "[unnamed]";
+	const char *name = thread_name_of(comm);
 	struct site site = { .name = add_printable(sites, &sites->names, name),
 			     .module = add_printable(sites, &sites->modules, HIDDEN_FRAMES_NAME),
 			     .kind = FRAME_THREAD };
@@ -59,10 +59,7 @@ static bool add_location(struct sites *sites, const struct summary *summary, uin
 				     .only_waits =
 					     sites->finds_waiters &&
 					     frame_only_waits(summary, location, label->text) };
-		const struct source_frame *frame =
-			location->frame_count
-				? &summary->frames.items[location->first_frame + (end - 1 - i)]
-				: NULL;
+		const struct source_frame *frame = summary_frame_at(summary, location, i - start);
 		if (frame && frame->file && frame->line) {
 			site.file = intern_add_text(&sites->files, frame->file);
 			site.line = frame->line;

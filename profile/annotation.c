@@ -105,12 +105,10 @@ static bool divide_location(struct divider *divider, uint32_t index)
 		at++;
 	annotation->first[index] = at;
 	for (uint32_t call_line = 0; at < end; at++) {
-		struct source_frame frame = { 0 };
-		if (location->frame_count)
-			frame = annotation->summary->frames
-					.items[location->first_frame + (end - 1 - at)];
-		if (!frame.file || !frame.line)
-			frame = (struct source_frame){ 0 };
+		const struct source_frame *known = summary_frame_at(
+			annotation->summary, location, at - annotation->frames.starts[index]);
+		struct source_frame frame =
+			known && known->file && known->line ? *known : (struct source_frame){ 0 };
 		uint32_t label = annotation->frames.items[at];
 		bool is_inlined = label != annotation->label;
 		call_line = is_inlined ? call_line : frame.line;

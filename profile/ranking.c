@@ -88,10 +88,7 @@ static bool key_location(struct ranker *ranker, enum rank_by by, uint32_t index)
 	for (uint32_t i = start; i < end; i++) {
 		uint32_t key = ranker->labels.items[i];
 		const char *label = row.name = ranker->ranking->labels.items[key].text;
-		const struct source_frame *frame =
-			location->frame_count
-				? &summary->frames.items[location->first_frame + (end - 1 - i)]
-				: NULL;
+		const struct source_frame *frame = summary_frame_at(summary, location, i - start);
 		if (by == RANK_BY_LINE)
 			key = key_of_line(ranker, frame, label, row);
 		else if (by == RANK_BY_MODULE)
@@ -291,7 +288,7 @@ static bool add_threads(struct ranker *ranker, enum rank_by by)
 	for (size_t i = 0; ok && i < ranker->ranking->count; i++) {
 		struct ranked *ranked = &ranker->ranking->items[i];
 		ranker->text.size = 0;
-		append_printable(ranker, ranked->comm[0] ? ranked->comm : "[unnamed]");
+		append_printable(ranker, thread_name_of(ranked->comm));
 		if (!lacks_ids(ranked))
 			buffer_printf(&ranker->text, "-%d", ranked->pid);
 		if (!lacks_ids(ranked) && by == RANK_BY_THREAD)

@@ -95,6 +95,23 @@ enum {
 
 void summary_free(struct summary *summary);
 
+/* A location's frames in the order of its labels: depth 0 is the outermost. NULL without a name. */
+static inline const struct source_frame *summary_frame_at(const struct summary *summary,
+							  const struct summary_location *location,
+							  uint32_t depth)
+{
+	return location->frame_count
+		       ? &summary->frames
+				  .items[location->first_frame + location->frame_count - 1 - depth]
+		       : NULL;
+}
+
+/* What a thread is shown as. */
+static inline const char *thread_name_of(const char *comm)
+{
+	return comm[0] ? comm : "[unnamed]";
+}
+
 /* The index of an event, or NO_INDEX. */
 uint32_t summary_find_event(const struct summary *summary, const char *name);
 

@@ -200,9 +200,7 @@ static uint32_t copy_location(struct rewriting *rewriting, const struct shaped_f
 	const struct shaper *shaper = &rewriting->source.shaper;
 	struct summary_location location = summary->locations.items[frames->place];
 	for (uint32_t i = location.frame_count ? count : 0; i--;) {
-		struct source_frame frame =
-			summary->frames.items[location.first_frame + location.frame_count - 1 -
-					      frames[i].part];
+		struct source_frame frame = *summary_frame_at(summary, &location, frames[i].part);
 		if (shaper->options->shortens_names)
 			frame.function = intern_keep(rewriting->text,
 						     shaper_shown_name(shaper, frames[i].name));
@@ -250,8 +248,7 @@ static uint32_t add_thread_location(struct rewriting *rewriting, const char *com
 	struct summary_location location = { LOCATION_THREAD, .module = NO_INDEX,
 					     .frame_count = 1 };
 	if (number && *number == NO_INDEX &&
-	    ARRAY_PUSH(&rewriting->shaped.frames,
-		       (struct source_frame){ comm[0] ? comm : "[unnamed]" }))
+	    ARRAY_PUSH(&rewriting->shaped.frames, (struct source_frame){ thread_name_of(comm) }))
 		*number = push_location(&rewriting->shaped, location);
 	return number ? *number : NO_INDEX;
 }

@@ -78,10 +78,9 @@ static void add_frames(struct builder *builder, const struct summary_location *l
 {
 	uint32_t symbol = NO_INDEX;
 	for (uint32_t depth = 0; depth < count; depth++) {
-		struct source_frame source = { 0 };
-		if (location->frame_count)
-			source = builder->summary->frames
-					 .items[location->first_frame + count - 1 - depth];
+		const struct source_frame *known =
+			summary_frame_at(builder->summary, location, depth);
+		struct source_frame source = known ? *known : (struct source_frame){ 0 };
 		/* A frame's line counts in the file of its function. */
 		struct function_row function = { add_label(builder, items[depth]),
 						 add_file(builder, source.file), location->module };
