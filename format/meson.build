@@ -10,6 +10,7 @@ core_sources += files(
   'proc_maps.c',
   'record.c',
   'recording.c',
+  'run_part.c',
   'sample.c',
   'stored_names.c',
   'tool_layouts.c',
