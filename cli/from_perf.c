@@ -99,12 +99,10 @@ static const struct {
 	  "buildid-all all-cgroups aio threads affinity proc-map-timeout "
 	  "num-thread-synthesize no-bpf-event",
 	  "leave it out" },
-	{ "record", "bjIsSnru",
-	  "branch-any branch-filter intr-regs user-regs stat snapshot no-samples realtime uid "
-	  "filter "
-	  "user-callchains kernel-callchains per-thread namespaces kcore phys-data data-page-size "
-	  "code-page-size aux-sample transaction overwrite switch-output switch-max-files max-size "
-	  "timestamp-filename",
+	{ "record", "bjIsSnr",
+	  "branch-any branch-filter intr-regs user-regs stat snapshot no-samples realtime "
+	  "per-thread namespaces kcore phys-data data-page-size code-page-size aux-sample "
+	  "transaction",
 	  "record with perf, whose files pconv reads" },
 	{ "stat", "", "timeout", "use --duration TIME" },
 	{ "stat", "g", "group", "put the events in braces: -e '{cycles,instructions}'" },
@@ -112,8 +110,7 @@ static const struct {
 	{ "stat", "", "all-user", "add :u to each event, as in -e cycles:u" },
 	{ "stat", "", "all-kernel", "add :k to each event, as in -e cycles:k" },
 	{ "stat", "", "per-core per-socket per-die per-node", "-A gives a line for each CPU" },
-	{ "stat", "MT", "metrics metric-only topdown transaction per-thread append filter",
-	  "use perf stat for that" },
+	{ "stat", "MT", "metrics metric-only topdown transaction", "use perf stat for that" },
 };
 
 const char *cli_instead_of_flag(const struct cli_command *command, char letter, const char *name)

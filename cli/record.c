@@ -34,6 +34,8 @@ enum {
 	OPTION_SWITCHES,
 	OPTION_USER,
 	OPTION_KERNEL,
+	OPTION_USER_CHAINS,
+	OPTION_KERNEL_CHAINS,
 	OPTION_RUNTIMES,
 	OPTION_WALL,
 	OPTION_OFF_CPU,
@@ -59,6 +61,9 @@ static const struct cli_option options[] = {
 	  "how to get stacks: auto[,SIZE] (the default), fp, dwarf[,SIZE], lbr or none" },
 	{ OPTION_FRAME_POINTERS, 'g', "frame-pointers", NULL,
 	  "--call-graph fp, unless that flag is given too" },
+	{ OPTION_USER_CHAINS, 0, "user-callchains", NULL,
+	  "leave the kernel's frames out of stacks" },
+	{ OPTION_KERNEL_CHAINS, 0, "kernel-callchains", NULL, "leave user frames out of stacks" },
 	{ OPTION_WALL, 0, "wall", NULL, "also record where and for how long threads wait" },
 	{ OPTION_OFF_CPU, 0, "off-cpu", NULL, "the same as --wall" },
 	{ OPTION_RUNTIMES, 0, "runtimes", NULL,
@@ -184,6 +189,8 @@ static void take_sampling_option(const struct cli_args *args, int id, struct sam
 		sampling->switch_events |= id == OPTION_SWITCHES || sampling->wall;
 		sampling->user_only |= id == OPTION_USER;
 		sampling->kernel_only |= id == OPTION_KERNEL;
+		sampling->user_chains_only |= id == OPTION_USER_CHAINS;
+		sampling->kernel_chains_only |= id == OPTION_KERNEL_CHAINS;
 	}
 }
 

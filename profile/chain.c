@@ -136,8 +136,9 @@ static struct words put_kernel_part(struct chain_builder *builder, const struct 
 	const struct sample *sample = &record->sample;
 	size_t user = find_user_part(sample->callchain);
 	put_range(builder, sample->callchain, 0, user);
-	if (!user && mode_of(record) == MODE_KERNEL &&
-	    record->raw.event->attr.sample_type & SAMPLE_IP) {
+	const struct attr *attr = &record->raw.event->attr;
+	if (!user && mode_of(record) == MODE_KERNEL && attr->sample_type & SAMPLE_IP &&
+	    !(attr->flags & ATTR_EXCLUDE_CALLCHAIN_KERNEL)) {
 		put(builder, CHAIN_KERNEL);
 		put(builder, sample->ip);
 	}

@@ -230,6 +230,10 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		       "%s kept starting while pconv attached, so some may not be sampled\n"
 		       "to be sure of all, start the program under pconv, or use -a",
 		       attacher->target->follows_children ? "threads or processes" : "threads");
+	if (options->sampling.kernel_chains_only && !event_plan_samples_kernel(attacher->plan))
+		notify(options->notifier, NOTICE_WARNING,
+		       "the samples will hold no callers: only user mode is sampled, and "
+		       "--kernel-callchains leaves its frames out");
 	event_plan_warn_of_lost_inheritance(attacher->plan, options->notifier);
 	return true;
 }

@@ -77,18 +77,28 @@ static bool call_graph_of(const struct sampling *sampling, const struct event_sp
 			  struct call_graph *call_graph, struct error *err)
 {
 	*call_graph = sampling->call_graph;
-	return !spec->call_graph || call_graph_parse(call_graph, spec->call_graph, err);
+	if (spec->call_graph && !call_graph_parse(call_graph, spec->call_graph, err))
+		return false;
+	/* The modes differ only in how they get user frames, so no copy of the stack is needed. */
+	if (sampling->kernel_chains_only && call_graph->mode != CALL_GRAPH_NONE)
+		*call_graph = (struct call_graph){ CALL_GRAPH_FP };
+	return true;
 }
 
-static bool set_call_graph(struct perf_event_attr *attr, struct call_graph call_graph,
+static bool set_call_graph(const struct sampling *sampling, struct event_spec *spec,
 			   const struct capture_system *system, struct error *err)
 {
+	struct perf_event_attr *attr = &spec->attr;
+	struct call_graph call_graph;
+	if (!call_graph_of(sampling, spec, &call_graph, err))
+		return false;
 	if (call_graph.mode == CALL_GRAPH_NONE)
 		return true;
 	attr->sample_type |= SAMPLE_CALLCHAIN;
-	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	attr->exclude_callchain_user =
-		call_graph.mode == CALL_GRAPH_DWARF || call_graph.mode == CALL_GRAPH_LBR;
+	attr->exclude_callchain_kernel = attr->exclude_kernel || sampling->user_chains_only;
+	attr->exclude_callchain_user = sampling->kernel_chains_only ||
+				       call_graph.mode == CALL_GRAPH_DWARF ||
+				       call_graph.mode == CALL_GRAPH_LBR;
 
 	/* Store the kernel's default depth, so that a reader can tell which chains were cut. */
 	int64_t depth = system_setting(system, "perf_event_max_stack", 0);
@@ -164,10 +174,7 @@ static bool configure_event(const struct sampling *sampling, struct event_spec *
 	attr->sample_id_all = true;
 	attr->use_clockid = true;
 	attr->clockid = sampling->has_clock ? sampling->clock : CLOCK_MONOTONIC;
-
-	struct call_graph call_graph;
-	return call_graph_of(sampling, spec, &call_graph, err) &&
-	       set_call_graph(attr, call_graph, system, err);
+	return set_call_graph(sampling, spec, system, err);
 }
 
 /* With :S only the leader samples, and each sample holds the counts of the whole group. */
@@ -190,6 +197,10 @@ static void configure_group_reads(struct event_specs *specs)
 bool sampling_configure(const struct sampling *sampling, struct event_specs *specs, bool identified,
 			const struct capture_system *system, struct error *err)
 {
+	if (sampling->user_chains_only && sampling->kernel_chains_only)
+		return FAIL(err, STATUS_USAGE,
+			    "--user-callchains and --kernel-callchains leave no frame; choose one, "
+			    "or neither for whole stacks");
 	uint64_t trailer = identified ? SAMPLE_IDENTIFIER : 0;
 	for (size_t i = 0; i < specs->count; i++) {
 		struct event_spec *spec = &specs->items[i];

@@ -32,6 +32,7 @@ struct sampling {
 	struct call_graph call_graph;
 	uint64_t fields; /* bits of sample_type, beyond the address, thread and time */
 	bool user_only, kernel_only;
+	bool user_chains_only, kernel_chains_only; /* which frames a stack keeps */
 	bool switch_events;
 	bool wall; /* adds a clock, and a sample at each switch if allowed; needs `switch_events` */
 	bool has_clock; /* else CLOCK_MONOTONIC */

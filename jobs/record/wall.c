@@ -346,11 +346,12 @@ static bool add_first_threads(struct wall *wall, struct error *err)
 	       add_thread(wall, pid, pid, err);
 }
 
-static uint32_t polled_stack_size(struct call_graph call_graph)
+static uint32_t polled_stack_size(const struct sampling *sampling)
 {
-	return call_graph.mode == CALL_GRAPH_NONE ? 0
-	       : call_graph.stack_size		  ? call_graph.stack_size
-						  : DEFAULT_AUTO_STACK_SIZE;
+	struct call_graph call_graph = sampling->call_graph;
+	if (call_graph.mode == CALL_GRAPH_NONE || sampling->kernel_chains_only)
+		return 0;
+	return call_graph.stack_size ? call_graph.stack_size : DEFAULT_AUTO_STACK_SIZE;
 }
 
 struct wall *wall_new(const struct recording *recording, struct session *session,
@@ -373,10 +374,9 @@ struct wall *wall_new(const struct recording *recording, struct session *session
 			       .is_paused = true,
 			       .pace.window_start = system_now_ns() };
 	struct poller_sink found = { take_change, take_polled_sample, wall };
-	if (stack_poller_init(&wall->poller, found, wall->waits,
-			      polled_stack_size(options->sampling.call_graph),
-			      thread_peeker_make(options->system, options->may_raise_limits),
-			      err) &&
+	if (stack_poller_init(
+		    &wall->poller, found, wall->waits, polled_stack_size(&options->sampling),
+		    thread_peeker_make(options->system, options->may_raise_limits), err) &&
 	    add_first_threads(wall, err))
 		return wall;
 	wall_free(wall);
@@ -412,7 +412,12 @@ void wall_advise(const struct wall *wall)
 	char start[96];
 	snprintf(start, sizeof start, "%s of blocked time (%s) has no stack",
 		 duration_of(lacking).text, share_of(lacking, wall->blocked_ns).text);
-	if (wall->unreadable_ns > lacking / 2)
+	if (wall->options->sampling.kernel_chains_only)
+		notify(notifier, NOTICE_WARNING,
+		       "%s: those waits were not sampled as they began, and later only user frames "
+		       "can be read, which --kernel-callchains leaves out",
+		       start);
+	else if (wall->unreadable_ns > lacking / 2)
 		notify(notifier, NOTICE_WARNING, "%s: pconv may not read the threads, %s", start,
 		       thread_peek_explain_denial(wall->options->system));
 	else if (was_storm)
