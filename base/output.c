@@ -126,8 +126,9 @@ bool output_open(struct output *out, const char *path, enum output_access access
 				.name = path };
 	if (!exists && (missing_because != ENOENT || !path[0]))
 		return fail(out, missing_because, "create", err);
-	if (exists && !S_ISREG(status.st_mode)) {
-		out->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	if (access == OUTPUT_APPENDED || (exists && !S_ISREG(status.st_mode))) {
+		int appending = access == OUTPUT_APPENDED ? O_APPEND | O_CREAT : 0;
+		out->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | appending, out->mode);
 		return out->fd >= 0 || fail(out, errno, "open for writing", err);
 	}
 	out->target = follow_links(path);

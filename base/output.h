@@ -2,7 +2,7 @@
  * output: buffered output that appears whole or not at all.
  *
  * A regular file is written under no name, or a temporary one, and takes its place on commit.
- * Standard output, devices and FIFOs are written to as they are.
+ * Standard output, devices, FIFOs and a file that is appended to are written to as they are.
  * Append to `buffer` and call output_drain() now and then. The first failure sticks.
  */
 #pragma once
@@ -26,6 +26,7 @@ struct output {
 enum output_access {
 	OUTPUT_AS_USUAL, /* by the umask, or as the file that it replaces */
 	OUTPUT_PRIVATE,	 /* for its owner alone */
+	OUTPUT_APPENDED, /* after what the file holds, which is created if need be */
 };
 
 /* NULL and "-" are standard output. `path` is borrowed. Call output_close() even on failure. */

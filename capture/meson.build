@@ -9,6 +9,7 @@ core_sources += files(
   'descendants.c',
   'events/event_catalog.c',
   'events/event_expand.c',
+  'events/event_filter.c',
   'events/event_open.c',
   'events/event_parse.c',
   'events/event_search.c',
@@ -40,4 +41,5 @@ core_sources += files(
   'sampling/wakeups.c',
   'system.c',
   'target.c',
+  'users.c',
 )

@@ -108,14 +108,14 @@ static bool add_threads_of(struct target *target, const struct capture_system *s
 			   size_t process, const struct map *known, struct error *err)
 {
 	pid_t pid = target->processes.items[process];
-	bool is_descendant = process >= target->named_processes;
+	bool is_optional = process >= target->named_processes;
 	SCOPED(folder) struct folder tasks = { 0 };
 	struct procfs proc = procfs_at(system->proc_root);
 	pid_t entry = procfs_entry_of(proc, pid);
 	if (!entry || !system_list_folder(&tasks, "%s/%d/task", proc.root, entry))
 		return may_have_ended(pid, err);
 	for (size_t i = 0; i < tasks.count; i++) {
-		struct target_thread thread = { .pid = pid, .is_descendant = is_descendant };
+		struct target_thread thread = { .pid = pid, .is_optional = is_optional };
 		if (!parse_task_id(tasks.items[i], &thread.entry))
 			continue;
 		thread.tid = procfs_id_of(proc, thread.entry);
@@ -132,7 +132,10 @@ static bool scan_threads(struct target *target, const struct capture_system *sys
 			 struct error *err)
 {
 	struct map known = { 0 };
-	bool ok = !target->follows_children || descendants_append(&target->processes, system, err);
+	bool ok = (!target->follows_children ||
+		   descendants_append(&target->processes, system, err)) &&
+		  (!target->follows_user ||
+		   user_append_processes(&target->processes, target->user, system, err));
 	for (size_t i = 0; ok && i < target->threads.count; i++)
 		ok = map_put(&known, (uint64_t)target->threads.items[i].tid, 0) || FAIL_MEMORY(err);
 	for (size_t i = 0; ok && i < target->processes.count; i++)
@@ -148,7 +151,7 @@ bool target_rescan_threads(struct target *target, const struct capture_system *s
 	size_t known = target->threads.count;
 	if (!scan_threads(target, system, err))
 		return false;
-	if (!(has_been_growing || target->follows_children) || target->threads.count > known)
+	if (!(has_been_growing || target_gains_processes(target)) || target->threads.count > known)
 		return true;
 	system_sleep_ms(FORK_GRACE_MS);
 	return scan_threads(target, system, err);
@@ -156,20 +159,23 @@ bool target_rescan_threads(struct target *target, const struct capture_system *s
 
 bool target_may_skip(struct target_thread *thread, const struct error *err)
 {
-	bool is_forbidden = thread->is_descendant && refusal_is(err, REFUSED_CAPABILITY);
+	bool is_forbidden = thread->is_optional && refusal_is(err, REFUSED_CAPABILITY);
 	thread->is_forbidden |= is_forbidden;
 	return is_forbidden || err->os_error == ESRCH;
 }
 
-static void describe_children(struct buffer *text, size_t count, pid_t first)
+static void describe_unnamed(const struct target *target, size_t count, pid_t first,
+			     struct buffer *text)
 {
+	const char *kind = target->follows_user ? "" : "child ";
 	if (count == 1)
-		buffer_printf(text, "the child process %d is", first);
+		buffer_printf(text, "the %sprocess %d is", kind, first);
 	else
-		buffer_printf(text, "%zu child processes, such as %d, are", count, first);
+		buffer_printf(text, "%zu %sprocesses, such as %d, are", count, kind, first);
 }
 
-void target_warn_of_forbidden(const struct target *target, const struct notifier *notifier)
+/* False if there are none. */
+static bool describe_forbidden(const struct target *target, struct buffer *text)
 {
 	size_t count = 0;
 	pid_t first = 0, last = 0;
@@ -180,12 +186,30 @@ void target_warn_of_forbidden(const struct target *target, const struct notifier
 		last = thread->pid;
 		first = count++ ? first : last;
 	}
-	if (!count)
-		return;
-	SCOPED(buffer) struct buffer children = { 0 };
-	describe_children(&children, count, first);
-	notify(notifier, NOTICE_WARNING, "%s left out, for lack of permission\nrun as root",
-	       buffer_text(&children));
+	if (count)
+		describe_unnamed(target, count, first, text);
+	return count;
+}
+
+void target_warn_of_forbidden(const struct target *target, const struct notifier *notifier)
+{
+	SCOPED(buffer) struct buffer processes = { 0 };
+	if (describe_forbidden(target, &processes))
+		notify(notifier, NOTICE_WARNING, "%s left out, for lack of permission\nrun as root",
+		       buffer_text(&processes));
+}
+
+bool target_check_forbidden(const struct target *target, struct error *err)
+{
+	SCOPED(buffer) struct buffer processes = { 0 };
+	if (!describe_forbidden(target, &processes))
+		return true;
+	error_set(err, STATUS_SYSTEM, NO_OFFSET,
+		  "%s forbidden to perf_event_open, and there is no other to observe",
+		  buffer_text(&processes));
+	error_hint(err, "run as root");
+	err->name = REFUSED_CAPABILITY;
+	return false;
 }
 
 /* A server's master process does little but wait for its workers. */
@@ -198,7 +222,7 @@ static bool warn_of_children(struct target *target, const struct capture_system 
 	if (!count)
 		return true;
 	SCOPED(buffer) struct buffer children = { 0 };
-	describe_children(&children, count, target->processes.items[named]);
+	describe_unnamed(target, count, target->processes.items[named], &children);
 	target->processes.count = named;
 	notify(notifier, NOTICE_WARNING,
 	       "%s not sampled or counted: -p leaves out children that already run\nadd --children",
@@ -216,6 +240,25 @@ static bool add_processes(struct target *target, const struct target_request *re
 	target->follows_children = request->children == CHILDREN_FOLLOWED;
 	return request->children != CHILDREN_WARNED_OF ||
 	       warn_of_children(target, system, notifier, err);
+}
+
+static bool add_user(struct target *target, const struct target_request *request,
+		     const struct capture_system *system, struct error *err)
+{
+	target->follows_user = request->user || (request->all_cpus && request->by_thread);
+	target->user = ANY_USER;
+	if (!request->user)
+		return true;
+	if (!user_find(request->user, &target->user, err) ||
+	    !user_append_processes(&target->processes, target->user, system, err))
+		return false;
+	if (target->processes.count)
+		return true;
+	error_set(err, STATUS_SYSTEM, NO_OFFSET, "/proc shows no process of the user %s%s",
+		  request->user, target->user == geteuid() ? " but pconv" : "");
+	error_hint(err, "-u attaches to what already runs; start the program first");
+	err->name = REFUSED_NO_TASK;
+	return false;
 }
 
 bool target_is_alive(const struct target *target, const struct capture_system *system)
@@ -303,7 +346,9 @@ static bool choose_kind(struct target *target, const struct target_request *requ
 	bool whole_cpus = request->all_cpus || request->cgroups;
 	if (has_tasks && whole_cpus)
 		return FAIL(err, STATUS_USAGE, "-p and -t can't be combined with -a or -G");
-	if (has_tasks)
+	if (request->user && (has_tasks || whole_cpus))
+		return FAIL(err, STATUS_USAGE, "-u can't be combined with -p, -t, -a or -G");
+	if (has_tasks || request->user || (request->all_cpus && request->by_thread))
 		target->kind = TARGET_TASKS;
 	else if (whole_cpus || (request->cpus && !request->command))
 		target->kind = TARGET_CPUS;
@@ -328,6 +373,7 @@ bool target_resolve(struct target *target, const struct target_request *request,
 		       "following only the command on CPUs %s; add -a for all that runs there",
 		       request->cpus);
 	return add_processes(target, request, system, notifier, err) &&
+	       add_user(target, request, system, err) &&
 	       add_each(target, system, request->tids, add_thread, err) &&
 	       add_each(target, system, request->cgroups, add_cgroup, err) &&
 	       scan_threads(target, system, err);

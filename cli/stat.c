@@ -8,11 +8,18 @@ enum {
 	OPTION_REPEAT = 1,
 	OPTION_INTERVAL,
 	OPTION_PER_CPU,
+	OPTION_PER_THREAD,
 	OPTION_DETAILED,
 	OPTION_NO_SCALE,
 	OPTION_JSON,
 	OPTION_SEPARATOR,
 	OPTION_FILE,
+	OPTION_APPEND,
+};
+
+struct destination {
+	const char *path; /* NULL for standard error */
+	enum output_access access;
 };
 
 static const struct cli_option options[] = {
@@ -21,16 +28,19 @@ static const struct cli_option options[] = {
 	{ OPTION_INTERVAL, 'I', "interval-print", "MS",
 	  "print the counts of every MS milliseconds" },
 	{ OPTION_PER_CPU, 'A', "no-aggr", NULL, "print a line for each CPU" },
+	{ OPTION_PER_THREAD, 0, "per-thread", NULL,
+	  "with -p, -t, -u or -a, print a line for each running thread" },
 	{ OPTION_DETAILED, 'd', "detailed", NULL, "count cache loads and misses too" },
 	{ OPTION_NO_SCALE, 0, "no-scale", NULL, "don't scale multiplexed counts up" },
 	{ OPTION_JSON, 'j', "json", NULL, "print a JSON object for each count, one a line" },
 	{ OPTION_SEPARATOR, 'x', "field-separator", "SEP", "print CSV, with SEP between fields" },
 	{ OPTION_FILE, 'o', "output", "FILE", "write to FILE, or - for standard output" },
+	{ OPTION_APPEND, 0, "append", NULL, "add to the file of -o, and keep what it holds" },
 	{ 0 },
 };
 
 static void take_option(const struct cli_args *args, int id, struct count_job *job,
-			const char **path)
+			struct destination *destination)
 {
 	switch (id) {
 	case OPTION_REPEAT:
@@ -41,6 +51,12 @@ static void take_option(const struct cli_args *args, int id, struct count_job *j
 		break;
 	case OPTION_PER_CPU:
 		job->per_cpu = true;
+		break;
+	case OPTION_PER_THREAD:
+		job->style.per_thread = true;
+		break;
+	case OPTION_APPEND:
+		destination->access = OUTPUT_APPENDED;
 		break;
 	case OPTION_DETAILED:
 		job->detailed = true;
@@ -55,12 +71,28 @@ static void take_option(const struct cli_args *args, int id, struct count_job *j
 		job->style.separator = strcmp(args->value, "\\t") ? args->value : "\t";
 		break;
 	default:
-		*path = args->value;
+		destination->path = args->value;
 	}
+}
+
+static void check_per_thread(const struct cli_args *args, const struct count_job *job)
+{
+	const struct target_request *target = &job->target;
+	if (job->per_cpu || target->cgroups)
+		cli_usage_error(args, "--per-thread can't be combined with -A or -G");
+	if (!target->pids && !target->tids && !target->user && !target->all_cpus)
+		cli_usage_error(args,
+				"--per-thread needs threads that already run: choose them with "
+				"-p, -t, -u or -a");
+	if (job->runs > 1 && target->all_cpus)
+		cli_usage_error(args,
+				"--per-thread with -a can't be repeated, as the threads change");
 }
 
 static void check_usage(const struct cli_args *args, const struct count_job *job)
 {
+	if (job->style.per_thread)
+		check_per_thread(args, job);
 	if (job->runs > 1 && !job->target.command)
 		cli_usage_error(args, "--repeat needs a command to run");
 	if (job->runs > 1 && job->interval_ns)
@@ -87,9 +119,10 @@ static void pass_warnings(void *context, const struct notice *notice)
 		cli_notifier.notice(context, notice);
 }
 
-static int count(struct count_job job, const char *path)
+static int count(struct count_job job, struct destination destination)
 {
 	static const struct notifier only_warnings = { .notice = pass_warnings };
+	const char *path = destination.path;
 	bool shares_stderr = !path && (job.style.json || job.style.separator);
 	struct child_origin origin;
 	child_origin_save(&origin);
@@ -103,7 +136,7 @@ static int count(struct count_job job, const char *path)
 	struct error err;
 	struct output out = { .fd = STDERR_FILENO, .name = "standard error" };
 	bool ready = cli_pipe_interrupts(&job.stop_fd, &err) &&
-		     (!path || output_open(&out, path, OUTPUT_AS_USUAL, &err));
+		     (!path || output_open(&out, path, destination.access, &err));
 	bool ok = ready && count_events(&job, &out, &err) && output_commit(&out, &err);
 	output_close(&out);
 	if (ok)
@@ -116,13 +149,14 @@ static int run(struct cli_args *args)
 {
 	SCOPED(cli_target) struct cli_target target = { 0 };
 	struct count_job job = { .runs = 1 };
-	const char *path = NULL;
+	struct destination destination = { NULL, OUTPUT_AS_USUAL };
 	for (int id; (id = cli_next_target_option(args, &target));)
-		take_option(args, id, &job, &path);
+		take_option(args, id, &job, &destination);
 	job.events = target.events;
 	job.target = target.request;
+	job.target.by_thread = job.style.per_thread;
 	check_usage(args, &job);
-	return count(job, path);
+	return count(job, destination);
 }
 
 const struct cli_command command_stat = {
@@ -131,9 +165,8 @@ const struct cli_command command_stat = {
 	.operands = "[-- COMMAND [ARGUMENT...]]",
 	.description =
 		"Counts events while a command runs, or in running processes, CPUs or cgroups "
-		"until "
-		"Ctrl-C, and prints the counts on standard error. With -p, -t, -a or -G, a command "
-		"only sets the duration.\n"
+		"until Ctrl-C, and prints the counts on standard error. With -p, -t, -u, -a or -G, "
+		"a command only sets the duration.\n"
 		"A count that is not exact says so: multiplexed (scaled up from part of the time), "
 		"unknown (part of it may be missing), not counted, invalid or not supported.\n"
 		"The exit status is the command's; 125 if counting failed, and 126 or 127 if the "

@@ -6,9 +6,11 @@
 
 enum {
 	OPTION_EVENT = CLI_SHARED_IDS + 100,
+	OPTION_FILTER,
 	OPTION_PID,
 	OPTION_CHILDREN,
 	OPTION_TID,
+	OPTION_UID,
 	OPTION_ALL_CPUS,
 	OPTION_CPU,
 	OPTION_CGROUP,
@@ -19,11 +21,14 @@ enum {
 
 const struct cli_option cli_target_options[] = {
 	{ OPTION_EVENT, 'e', "event", "LIST", "events in perf's syntax; see 'pconv list'" },
+	{ OPTION_FILTER, 0, "filter", "EXPRESSION",
+	  "for the tracepoints of the -e before it: only hits that match, such as 'fd == 1'" },
 	{ OPTION_PID, 'p', "pid", "LIST",
 	  "running processes, with all their threads; commas or white space between them" },
 	{ OPTION_CHILDREN, 0, "children", NULL,
 	  "with -p, also their descendants that already run" },
 	{ OPTION_TID, 't', "tid", "LIST", "running threads" },
+	{ OPTION_UID, 'u', "uid", "USER", "the running processes of a user, by name or number" },
 	{ OPTION_ALL_CPUS, 'a', "all-cpus", NULL, "everything that runs on this machine" },
 	{ OPTION_CPU, 'C', "cpu", "LIST",
 	  "only on these CPUs, such as 0,2-3; alone or with -a, everything that runs there" },
@@ -37,14 +42,18 @@ const struct cli_option cli_target_options[] = {
 	{ 0 },
 };
 
+static _Noreturn void run_out_of_memory(void)
+{
+	cli_say("out of memory");
+	exit(EXIT_RUNNER_FAILED);
+}
+
 static const char *join(struct buffer *list, const char *more, bool is_first)
 {
 	buffer_printf(list, "%s%s", is_first ? "" : ",", more);
 	const char *text = buffer_text(list);
-	if (list->failed) {
-		cli_say("out of memory");
-		exit(EXIT_RUNNER_FAILED);
-	}
+	if (list->failed)
+		run_out_of_memory();
 	return text;
 }
 
@@ -101,12 +110,31 @@ static uint64_t parse_time(const struct cli_args *args, const char *default_unit
 			args->option->name, args->value);
 }
 
+static void take_filter(const struct cli_args *args, struct cli_target *target)
+{
+	if (!target->events)
+		cli_usage_error(args, "--filter must follow the -e whose tracepoints it filters");
+	if (!args->value[strspn(args->value, " \t\n")])
+		cli_usage_error(args, "the filter is empty");
+	struct event_filter filter = { target->last_events_at, target->event_list.size,
+				       args->value };
+	if (!ARRAY_PUSH(&target->request.filters, filter))
+		run_out_of_memory();
+}
+
 static bool take_option(struct cli_args *args, int id, struct cli_target *target)
 {
 	struct target_request *request = &target->request;
 	switch (id) {
 	case OPTION_EVENT:
+		target->last_events_at = target->event_list.size;
 		target->events = join(&target->event_list, args->value, !target->events);
+		return true;
+	case OPTION_FILTER:
+		take_filter(args, target);
+		return true;
+	case OPTION_UID:
+		cli_take_once(args, &request->user);
 		return true;
 	case OPTION_PID:
 		request->pids = join_ids(&target->pid_list, args, !request->pids);
@@ -152,14 +180,16 @@ int cli_next_target_option(struct cli_args *args, struct cli_target *target)
 				"--children needs -p; a command's children are followed anyway");
 	if (request->children == CHILDREN_IGNORED && request->pids && !request->no_inherit)
 		request->children = CHILDREN_WARNED_OF;
-	if (!request->command && !request->pids && !request->tids && !request->all_cpus &&
-	    !request->cpus && !request->cgroups)
-		cli_usage_error(args, "name a command to run, or choose with -p, -t, -a, -C or -G");
+	if (!request->command && !request->pids && !request->tids && !request->user &&
+	    !request->all_cpus && !request->cpus && !request->cgroups)
+		cli_usage_error(args,
+				"name a command to run, or choose with -p, -t, -u, -a, -C or -G");
 	return 0;
 }
 
 void drop_cli_target(struct cli_target *target)
 {
+	free(target->request.filters.items);
 	buffer_free(&target->event_list);
 	buffer_free(&target->pid_list);
 	buffer_free(&target->tid_list);

@@ -4,13 +4,14 @@
 #include "capture/target.h"
 #include "cli/command.h"
 
-/* -e -p -t -a -C -G -i -D --duration */
+/* -e --filter -p -t -u -a -C -G -i -D --duration */
 extern const struct cli_option cli_target_options[];
 
 /* Zeroed is empty. */
 struct cli_target {
 	struct target_request request;
-	const char *events; /* every -e, joined by commas; or NULL */
+	const char *events;    /* every -e, joined by commas; or NULL */
+	size_t last_events_at; /* where the latest -e starts in them */
 	struct buffer event_list, pid_list, tid_list, cpu_list, cgroup_list;
 };
 

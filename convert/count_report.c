@@ -6,12 +6,18 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+enum {
+	THREAD_COLUMNS = 24,
+};
 
 /* A line's figures, worked out once for whichever format shows them. */
 struct figures {
 	const struct counter_value *value;
 	enum counter_state state;
-	char time[32]; /* of the interval's end, or "" */
+	char time[32];	    /* of the interval's end, or "" */
+	const char *thread; /* "comm-tid", or "" for none; NULL without that column */
 	char shown[48];
 	uint64_t count;
 	struct counter_reading raw;
@@ -25,6 +31,7 @@ struct figures {
 void drop_count_report(struct count_report *report)
 {
 	free(report->lines.items);
+	free(report->shown.items);
 	arena_free(&report->texts);
 }
 
@@ -57,7 +64,8 @@ static bool add_line(struct count_report *report, struct counter_value value)
 			return false;
 	}
 	value.total = EMPTY_COUNTER_TOTAL;
-	return ARRAY_PUSH(&report->lines, (struct count_line){ value });
+	return ARRAY_PUSH(&report->lines, (struct count_line){ value }) &&
+	       ARRAY_RESERVE(&report->shown, report->lines.count);
 }
 
 static struct counter_total total_of(const struct count_report *report,
@@ -82,8 +90,10 @@ bool count_report_add(struct count_report *report, const struct counter_value *v
 			return FAIL_MEMORY(err);
 	for (size_t i = 0; i < MAX(count, report->lines.count); i++) {
 		struct count_line *line = &report->lines.items[i];
-		if (count != report->lines.count || line->value.cpu != values[i].cpu)
-			return FAIL(err, STATUS_SYSTEM, "the online CPUs changed between runs");
+		if (count != report->lines.count || line->value.cpu != values[i].cpu ||
+		    line->value.thread.tid != values[i].thread.tid)
+			return FAIL(err, STATUS_SYSTEM, "the %s changed between runs",
+				    report->style.per_thread ? "threads" : "online CPUs");
 		struct counter_total total = total_of(report, &values[i], times);
 		counter_total_add(&line->value.total, &total);
 		if (counter_has_count(total.state))
@@ -119,7 +129,8 @@ static double mean_of(const struct count_report *report, const struct count_line
 {
 	for (size_t i = 0; i < report->lines.count; i++) {
 		const struct count_line *line = &report->lines.items[i];
-		if (line->value.cpu != like->value.cpu || !is_sound(line))
+		if (line->value.cpu != like->value.cpu ||
+		    line->value.thread.tid != like->value.thread.tid || !is_sound(line))
 			continue;
 		const char *own = modifiers_after(line->value.name, base);
 		const char *a = line->value.cgroup, *b = like->value.cgroup;
@@ -215,6 +226,10 @@ static void print_text(const struct figures *figures, struct buffer *out)
 		buffer_printf(out, "%16s ", figures->time);
 	if (value->cpu >= 0)
 		buffer_printf(out, "CPU%-4d ", value->cpu);
+	if (figures->thread) {
+		size_t columns = MIN(text_columns(figures->thread), THREAD_COLUMNS);
+		buffer_printf(out, "%*s%s ", (int)(THREAD_COLUMNS - columns), "", figures->thread);
+	}
 	size_t start = out->size;
 	buffer_printf(out, "%18s %-4s ", figures->shown, value->unit ? value->unit : "");
 	append_text(out, value->name);
@@ -258,6 +273,8 @@ static void print_csv(const struct figures *figures, const char *separator, stru
 		print_field(out, figures->time, separator);
 	if (value->cpu >= 0)
 		buffer_printf(out, "CPU%d%s", value->cpu, separator);
+	if (figures->thread)
+		print_field(out, figures->thread, separator);
 	print_field(out, figures->shown, separator);
 	print_field(out, value->unit ? value->unit : "", separator);
 	print_field(out, value->name, separator);
@@ -299,6 +316,11 @@ static void print_json(const struct figures *figures, struct buffer *out)
 	if (value->cpu >= 0) {
 		snprintf(number, sizeof number, "%d", value->cpu);
 		json_put_text(out, "cpu", number);
+	}
+	if (figures->thread && *figures->thread) {
+		json_put_text(out, "thread", figures->thread);
+		json_put_uint(out, "pid", (uint64_t)value->thread.pid);
+		json_put_uint(out, "tid", (uint64_t)value->thread.tid);
 	}
 	json_put_text(out, "counter-value", figures->shown);
 	json_put_text(out, "unit", value->unit ? value->unit : "");
@@ -348,11 +370,74 @@ static void warn_of_caveats(struct count_report *report)
 	}
 }
 
+static int largest_first(const void *left, const void *right)
+{
+	const struct count_line *a = *(const struct count_line *const *)left;
+	const struct count_line *b = *(const struct count_line *const *)right;
+	if (a->spread.mean != b->spread.mean)
+		return a->spread.mean > b->spread.mean ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+static bool is_idle(const struct count_line *line)
+{
+	const struct counter_total *total = &line->value.total;
+	return total->state == COUNTER_NOT_COUNTED
+		       ? !total->raw.enabled_ns
+		       : total->state == COUNTER_COMPLETE && !total->count;
+}
+
+/* Of a whole machine's threads, most have nothing to tell. */
+static bool is_left_out(const struct count_report *report, const struct count_line *line,
+			bool follows_another)
+{
+	return report->target->all_cpus && line->value.thread.tid &&
+	       (is_idle(line) ||
+		(follows_another && line->value.total.state == COUNTER_NOT_SUPPORTED));
+}
+
+/* Each event's threads are sorted by their counts. */
+static void choose_lines(struct count_report *report)
+{
+	const struct count_line *lines = report->lines.items, **shown = report->shown.items;
+	size_t count = 0;
+	for (size_t i = 0; i < report->lines.count;) {
+		size_t first = count;
+		do {
+			if (!is_left_out(report, &lines[i], count > first))
+				shown[count++] = &lines[i];
+			i++;
+		} while (i < report->lines.count && lines[i].value.thread.tid &&
+			 lines[i].value.family == lines[i - 1].value.family);
+		qsort(shown + first, count - first, sizeof *shown, largest_first);
+	}
+	report->shown.count = count;
+}
+
+/* A program chooses its threads' names, so only JSON, which escapes them, gets them as they are. */
+static const char *label_thread(const struct count_report *report,
+				const struct counter_thread *thread, struct buffer *label)
+{
+	label->size = 0;
+	if (report->style.json)
+		buffer_append_text(label, thread->comm);
+	else
+		append_text(label, thread->comm);
+	if (thread->tid)
+		buffer_printf(label, "-%d", thread->tid);
+	return buffer_text(label);
+}
+
 static void print_lines(struct count_report *report, bool is_interval, struct buffer *out)
 {
+	SCOPED(buffer) struct buffer label = { 0 };
 	warn_of_caveats(report);
-	for (size_t i = 0; i < report->lines.count; i++) {
-		struct figures figures = work_out(report, &report->lines.items[i], is_interval);
+	choose_lines(report);
+	for (size_t i = 0; i < report->shown.count; i++) {
+		struct figures figures = work_out(report, report->shown.items[i], is_interval);
+		if (report->style.per_thread)
+			figures.thread = label_thread(report, &figures.value->thread, &label);
+		out->failed |= label.failed;
 		if (report->style.json)
 			print_json(&figures, out);
 		else if (report->style.separator)
@@ -369,6 +454,9 @@ static void print_heading(const struct count_report *report, struct buffer *out)
 	if (target->pids || target->tids) {
 		buffer_printf(out, "%s id '%s", target->pids ? "process" : "thread",
 			      target->pids ? target->pids : target->tids);
+	} else if (target->user) {
+		buffer_append_text(out, "user '");
+		append_text(out, target->user);
 	} else if (target->cpus && (target->all_cpus || !target->command)) {
 		buffer_printf(out, "'CPU(s) %s", target->cpus);
 	} else if (target->all_cpus || target->cgroups) {
@@ -412,8 +500,10 @@ void count_report_print(struct count_report *report, struct buffer *out)
 void count_report_print_interval(struct count_report *report, struct buffer *out)
 {
 	if (is_text(report) && !report->printed_until_ns)
-		buffer_printf(out, "#%15s %s%18s unit events\n", "time",
-			      report->lines.items[0].value.cpu >= 0 ? "CPU     " : "", "counts");
+		buffer_printf(out, "#%15s %s%*s%18s unit events\n", "time",
+			      report->lines.items[0].value.cpu >= 0 ? "CPU     " : "",
+			      report->style.per_thread ? THREAD_COLUMNS + 1 : 0,
+			      report->style.per_thread ? "comm-tid " : "", "counts");
 	print_lines(report, true, out);
 
 	report->printed_until_ns = (uint64_t)report->elapsed.mean;

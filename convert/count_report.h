@@ -7,6 +7,7 @@
 struct count_style {
 	bool json;	       /* one object a line */
 	const char *separator; /* for CSV; or NULL */
+	bool per_thread;       /* lines start with a column for the thread */
 	bool unscaled;	       /* shows multiplexed counts as counted */
 };
 
@@ -36,6 +37,7 @@ struct count_report {
 
 	unsigned runs;
 	ARRAY(struct count_line) lines;
+	ARRAY(const struct count_line *) shown; /* room for all lines */
 	struct arena texts;
 	struct spread elapsed, user, system;
 	uint64_t printed_until_ns; /* the end of the last interval */

@@ -154,6 +154,25 @@ static bool leaves_out_running_children(const struct recording *recording,
 	return has_pids && !census_count(census, RECORD_EXIT);
 }
 
+static bool filters_tracepoints(const struct recording *recording)
+{
+	const struct event_list *events = &recording->events;
+	for (size_t i = 0; i < events->all.count; i++) {
+		const struct attr *attr = &events->all.items[i]->attr;
+		bool is_dummy = attr->type == EVENT_SOFTWARE && attr->config == SOFTWARE_DUMMY;
+		if (attr->type != EVENT_TRACEPOINT && !is_dummy)
+			return false;
+	}
+	for (size_t i = 0; i < recording->command_line.count; i++) {
+		const char *word = recording->command_line.items[i];
+		if (!strcmp(word, "--"))
+			break;
+		if (!strcmp(word, "--filter") || text_starts_with(word, "--filter="))
+			return true;
+	}
+	return false;
+}
+
 /* The kernel removes a user's events when it starts a program that is kept from that user. */
 static bool was_never_enabled(const struct recording *recording, const struct census *census)
 {
@@ -187,6 +206,9 @@ static void explain_emptiness(struct diagnosis *diagnosis, const struct recordin
 			"already ran were not sampled";
 		remedy = "if those do the work, use 'pconv record --children'; else record for "
 			 "longer";
+	} else if (filters_tracepoints(recording)) {
+		cause = "no samples: the event never happened, or no hit matched --filter";
+		remedy = "record without the filter to tell which";
 	} else {
 		cause = "no samples: the program may have been too short or idle, or the event "
 			"never happened";

@@ -1,7 +1,10 @@
 #include "jobs/count.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
 
 #define NEVER UINT64_MAX
 
@@ -39,6 +42,8 @@ static bool open_counters(struct run *run, const struct notifier *notifier, stru
 		.start_at_exec = run->target.kind == TARGET_COMMAND && !job->target.delay_ns,
 		.inherit = !job->target.no_inherit,
 		.per_cpu = job->per_cpu,
+		.per_thread = job->style.per_thread,
+		.filters = job->target.filters,
 		.keep_unsupported = true,
 		.note_unsupported = job->events,
 		.may_raise_descriptor_limit = true,
@@ -56,6 +61,10 @@ static bool prepare(struct run *run, struct error *err)
 	     !child_spawn(&run->child, job->target.command, job->origin, -1, err)) ||
 	    !open_counters(run, notifier, err))
 		return false;
+	if (job->style.per_thread && !job->target.no_inherit)
+		notify(notifier, NOTICE_NOTE,
+		       "a thread's line includes the threads and children that it starts from now "
+		       "on; -i leaves those out");
 	run->values = calloc(counters_size(run->counters), sizeof *run->values);
 	return run->values || FAIL_MEMORY(err);
 }
@@ -77,12 +86,24 @@ static uint64_t nanoseconds(struct timeval time)
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
 }
 
+/* Its name was read while it waited for its exec, and so is still this program's. */
+static void name_command(struct run *run)
+{
+	for (size_t i = 0; run->child.pid && i < counters_size(run->counters); i++) {
+		struct counter_thread *thread = &run->values[i].thread;
+		if (thread->tid == run->child.pid)
+			snprintf(thread->comm, sizeof thread->comm, "%s",
+				 text_base_name(run->job->target.command[0]));
+	}
+}
+
 /* Adds the counts since the last time to the report. */
 static bool collect(struct run *run, uint64_t now, struct error *err)
 {
 	if (!counters_read(run->counters, run->values, err))
 		return false;
 	counters_reset_to_last_read(run->counters);
+	name_command(run);
 	struct count_times times = {
 		.elapsed_ns = run->counting ? now - run->start_ns : 0,
 		/* The usage covers the whole run, so it does not go with counts of a part. */

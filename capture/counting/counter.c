@@ -253,8 +253,10 @@ bool counters_read(struct counters *counters, struct counter_value *values, stru
 		const struct counter_row *row = &counters->rows.items[i];
 		values[i] = (struct counter_value){
 			.name = row->spec->family_name,
+			.family = row->family,
 			.cgroup = row->cgroup,
 			.cpu = row->cpu,
+			.thread = row->thread,
 			.scale = row->spec->scale,
 			.unit = row->spec->unit,
 			.tool = row->spec->tool,

@@ -2,8 +2,8 @@
  * counter: counts events for the calling thread, or for a target.
  *
  * There is one value for each event as written, summed over its threads, CPUs and PMUs; or one for
- * each event and CPU. Counters open stopped, and add up over every start and stop since the last
- * reset. One thread at a time may use them.
+ * each event and CPU, or event and thread. Counters open stopped, and add up over every start and
+ * stop since the last reset. One thread at a time may use them.
  */
 #pragma once
 
@@ -21,18 +21,27 @@ struct counter_options {
 	bool start_at_exec; /* the first start takes effect at the command's exec */
 	bool inherit;	    /* also count threads and children born later */
 	bool per_cpu;
+	bool per_thread; /* of a TARGET_TASKS; not with `per_cpu` */
+	struct event_filters filters;
 	bool keep_unsupported; /* as COUNTER_NOT_SUPPORTED, instead of failing */
 	bool note_unsupported; /* says why, for the first that is kept */
 	bool may_raise_descriptor_limit;
 };
 
+struct counter_thread {
+	pid_t pid, tid; /* 0 for a value that is not one thread's */
+	char comm[16];	/* when the counters opened */
+};
+
 /* Its texts last as long as the counters. */
 struct counter_value {
 	const char *name;
+	size_t family;	    /* shared by the values of one event */
 	const char *cgroup; /* or NULL */
 	double scale;	    /* a count times this is in `unit` */
 	const char *unit;   /* or NULL */
 	int cpu;	    /* -1 for a sum */
+	struct counter_thread thread;
 	enum tool_event tool;
 	struct counter_total total;
 };

@@ -3,6 +3,7 @@
 #include "capture/events/refusal.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 enum {
 	MOST_ATTACH_ATTEMPTS = 8,
@@ -17,7 +18,8 @@ struct builder {
 	const struct counter_options *options;
 	const struct target *target;
 	struct event_opener opener;
-	struct map part_of_thread; /* by row and thread */
+	struct map part_of_thread;	      /* by row and thread */
+	ARRAY(struct counter_thread) threads; /* that get rows of their own */
 	bool met_a_thread, noted_unsupported;
 };
 
@@ -26,7 +28,7 @@ struct site {
 	struct event_place place;
 	bool whole_cpu;
 	bool never_multiplexed;
-	struct target_thread *thread; /* of -p or -t; or NULL */
+	struct target_thread *thread; /* of a TARGET_TASKS; or NULL */
 };
 
 static int compare_rows(const void *left, const void *right)
@@ -34,22 +36,66 @@ static int compare_rows(const void *left, const void *right)
 	const struct counter_row *a = left, *b = right;
 	if (a->family != b->family)
 		return a->family < b->family ? -1 : 1;
-	return (a->cpu > b->cpu) - (a->cpu < b->cpu);
+	if (a->cpu != b->cpu)
+		return a->cpu < b->cpu ? -1 : 1;
+	return (a->thread.tid > b->thread.tid) - (a->thread.tid < b->thread.tid);
+}
+
+static bool has_uncore_event(const struct event_spec *group, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (group[i].kind == PMU_UNCORE)
+			return true;
+	return false;
+}
+
+static bool has_row_for_each_thread(const struct builder *builder, const struct event_spec *spec)
+{
+	const struct event_specs *specs = &builder->counters->specs;
+	return builder->options->per_thread && !spec->tool &&
+	       !has_uncore_event(&specs->items[spec->leader],
+				 event_specs_group_size(specs, spec->leader));
+}
+
+/* A thread that has ended, or whose name is hidden, gets an empty one. */
+static bool name_threads(struct builder *builder, struct error *err)
+{
+	const struct target *target = builder->target;
+	SCOPED(buffer) struct buffer comm = { 0 };
+	for (size_t i = 0; builder->options->per_thread && i < target->threads.count; i++) {
+		const struct target_thread *thread = &target->threads.items[i];
+		struct counter_thread named = { thread->pid, thread->tid };
+		if (system_read_text(&comm, "%s/%d/comm", builder->counters->system->proc_root,
+				     thread->entry))
+			snprintf(named.comm, sizeof named.comm, "%s", buffer_text(&comm));
+		if (!ARRAY_PUSH(&builder->threads, named))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
+
+static bool add_rows_of(struct builder *builder, const struct event_spec *spec)
+{
+	bool by_cpu = builder->options->per_cpu && !spec->tool;
+	bool by_thread = has_row_for_each_thread(builder, spec);
+	size_t count = by_cpu ? spec->cpus.count : by_thread ? builder->threads.count : 1;
+	for (size_t i = 0; i < count; i++) {
+		struct counter_row row = { spec->family, by_cpu ? spec->cpus.items[i] : -1,
+					   .spec = spec };
+		if (by_thread)
+			row.thread = builder->threads.items[i];
+		if (!ARRAY_PUSH(&builder->counters->rows, row))
+			return false;
+	}
+	return true;
 }
 
 static bool add_rows(struct builder *builder, struct error *err)
 {
 	struct counters *counters = builder->counters;
-	for (size_t i = 0; i < counters->specs.count; i++) {
-		const struct event_spec *spec = &counters->specs.items[i];
-		bool split = builder->options->per_cpu && !spec->tool;
-		for (size_t j = 0; j < (split ? spec->cpus.count : 1); j++) {
-			struct counter_row row = { spec->family, split ? spec->cpus.items[j] : -1,
-						   spec };
-			if (!ARRAY_PUSH(&counters->rows, row))
-				return FAIL_MEMORY(err);
-		}
-	}
+	for (size_t i = 0; i < counters->specs.count; i++)
+		if (!add_rows_of(builder, &counters->specs.items[i]))
+			return FAIL_MEMORY(err);
 	struct counter_row *rows = counters->rows.items;
 	size_t count = counters->rows.count, kept = 0;
 	if (count)
@@ -70,10 +116,12 @@ static bool add_rows(struct builder *builder, struct error *err)
 }
 
 static struct counter_row *row_of(const struct builder *builder, const struct event_spec *spec,
-				  int cpu)
+				  const struct site *site)
 {
 	const struct counters *counters = builder->counters;
-	struct counter_row key = { spec->family, builder->options->per_cpu ? cpu : -1 };
+	struct counter_row key = { spec->family, builder->options->per_cpu ? site->place.cpu : -1 };
+	if (builder->options->per_thread && site->thread)
+		key.thread.tid = site->thread->tid;
 	return bsearch(&key, counters->rows.items, counters->rows.count, sizeof key, compare_rows);
 }
 
@@ -120,7 +168,7 @@ static bool add_member(struct builder *builder, const struct event_spec *spec, s
 	if (system->ioctl(system->context, fd, PERF_EVENT_IOC_ID, (unsigned long)&slot.id))
 		return FAIL_OS(err, errno, "can't get the id of %s", spec->name);
 
-	struct counter_row *row = row_of(builder, spec, site->place.cpu);
+	struct counter_row *row = row_of(builder, spec, site);
 	struct counter_member member = { .fd = fd };
 	if (!find_part(builder, (size_t)(row - counters->rows.items), site, &member.part) ||
 	    (leads && !add_group(builder, spec, site)) || !ARRAY_PUSH(&counters->slots, slot) ||
@@ -182,7 +230,7 @@ static bool open_member(struct builder *builder, struct event_spec *spec, struct
 		return add_member(builder, spec, site, fd, leads, err);
 	if (!is_unsupported(err) || !builder->options->keep_unsupported)
 		return false;
-	row_of(builder, spec, site->place.cpu)->lacks_a_pmu = true;
+	row_of(builder, spec, site)->lacks_a_pmu = true;
 	if (builder->options->note_unsupported && !builder->noted_unsupported)
 		notify(builder->options->notifier, NOTICE_NOTE, "%s\n%s", err->message, err->hint);
 	builder->noted_unsupported = true;
@@ -225,10 +273,9 @@ static bool open_group(struct builder *builder, struct event_spec *group, size_t
 {
 	const struct target *target = builder->target;
 	struct site site = { { .pid = -1, .group_fd = -1 }, target->kind == TARGET_CPUS, true };
-	for (size_t i = 0; i < size; i++) {
-		site.whole_cpu |= group[i].kind == PMU_UNCORE;
+	site.whole_cpu |= has_uncore_event(group, size);
+	for (size_t i = 0; i < size; i++)
 		site.never_multiplexed &= !needs_counter(&group[i]);
-	}
 	if (site.whole_cpu) {
 		const struct target_cgroup *cgroup = target_cgroup_of(target, group);
 		site.place.is_cgroup = cgroup;
@@ -264,6 +311,8 @@ static bool open_groups(struct builder *builder, struct error *err)
 	}
 	if (!any || builder->met_a_thread)
 		return true;
+	if (!target_check_forbidden(builder->target, err))
+		return false;
 	error_set(err, STATUS_SYSTEM, NO_OFFSET, "every thread that was named has ended");
 	err->name = REFUSED_NO_TASK;
 	return false;
@@ -286,9 +335,11 @@ static bool build(struct builder *builder, const char *events, struct error *err
 	if (!cpu_set_copy(&counters->online, &target->online) ||
 	    !cpu_set_copy(&counters->chosen, &target->chosen))
 		return FAIL_MEMORY(err);
-	return event_specs_parse(&counters->specs, counters->system, events, err) &&
+	return event_specs_parse_filtered(&counters->specs, counters->system, events,
+					  builder->options->filters, err) &&
 	       target_place_events(target, &counters->specs, counters->system, err) &&
-	       add_rows(builder, err) && open_groups(builder, err) && watch_cpus(builder, err);
+	       name_threads(builder, err) && add_rows(builder, err) && open_groups(builder, err) &&
+	       watch_cpus(builder, err);
 }
 
 struct counters *counters_open(const char *events, const struct counter_options *options,
@@ -313,6 +364,7 @@ struct counters *counters_open(const char *events, const struct counter_options 
 	if (!build(&builder, events, err))
 		counters_close(&counters);
 	map_free(&builder.part_of_thread);
+	free(builder.threads.items);
 	return counters;
 }
 
@@ -333,9 +385,15 @@ struct counters *counters_attach(const char *events, struct counter_options opti
 			counters_close(&counters);
 			return NULL;
 		}
-		counters->may_lack_threads = target->threads.count != known;
-		if (!counters->may_lack_threads || attempt == MOST_ATTACH_ATTEMPTS) {
+		bool has_grown = target->threads.count != known;
+		if (!has_grown || attempt == MOST_ATTACH_ATTEMPTS) {
 			target_warn_of_forbidden(target, notifier);
+			/* A missed thread spoils a sum, but not another thread's count. */
+			counters->may_lack_threads = has_grown && !options.per_thread;
+			if (has_grown && options.per_thread)
+				notify(notifier, NOTICE_WARNING,
+				       "threads kept starting while the counters were opened, so "
+				       "the newest have no line");
 			return counters;
 		}
 		counters_close(&counters);

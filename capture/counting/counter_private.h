@@ -39,6 +39,7 @@ struct counter_part {
 struct counter_row {
 	size_t family;
 	int cpu;
+	struct counter_thread thread;
 	const struct event_spec *spec;
 	char *cgroup;
 	bool opened;
@@ -49,7 +50,7 @@ struct counter_row {
 struct counters {
 	const struct capture_system *system;
 	struct event_specs specs;
-	ARRAY(struct counter_row) rows; /* by family, then CPU */
+	ARRAY(struct counter_row) rows; /* by family, then CPU or thread */
 	ARRAY(struct counter_part) parts;
 	ARRAY(struct counter_group) groups;
 	ARRAY(struct counter_member) members;

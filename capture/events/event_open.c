@@ -1,6 +1,7 @@
 #include "capture/events/event_open.h"
 
 #include "base/text.h"
+#include "capture/events/event_filter.h"
 #include "capture/events/event_terms.h"
 #include "capture/events/generic_events.h"
 #include "capture/events/kernel_only.h"
@@ -339,7 +340,8 @@ int event_open(struct event_opener *opener, struct event_spec *spec, struct even
 		explain(&attempt, -fd, err);
 		return -1;
 	}
-	if (!spec->opened && !adopt(spec, &attempt, err)) {
+	if (!event_filter_set(opener->system, spec, fd, err) ||
+	    (!spec->opened && !adopt(spec, &attempt, err))) {
 		close(fd);
 		return -1;
 	}

@@ -33,8 +33,8 @@ struct event_place {
 };
 
 /*
- * A close-on-exec descriptor, or -1. err->os_error is ESRCH for a thread that has just ended, and
- * err->name is REFUSED_CPU_OFFLINE for a CPU that has just gone.
+ * A close-on-exec descriptor with the event's filter set, or -1. err->os_error is ESRCH for a
+ * thread that has just ended, and err->name is REFUSED_CPU_OFFLINE for a CPU that has just gone.
  */
 int event_open(struct event_opener *opener, struct event_spec *spec, struct event_place place,
 	       struct error *err);

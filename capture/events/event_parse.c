@@ -1,11 +1,13 @@
 /* The lists and groups of perf's event syntax. event_expand.c reads the events in them. */
 #include "capture/events/event_expand.h"
+#include "capture/events/event_filter.h"
 
 struct parser {
 	struct event_specs *specs;
 	const struct capture_system *system;
 	const struct pmu_list *pmus;
 	const char *list, *rest;
+	struct event_filters filters;
 	size_t position;
 };
 
@@ -26,6 +28,19 @@ static bool take(struct parser *parser, char wanted)
 	return found;
 }
 
+/* `offset` is where the event was written in the list. */
+static bool add_filters(const struct parser *parser, size_t offset, struct event_spec *spec,
+			struct error *err)
+{
+	for (size_t i = 0; i < parser->filters.count; i++) {
+		const struct event_filter *filter = &parser->filters.items[i];
+		if (offset >= filter->start && offset < filter->end &&
+		    !event_filter_add(spec, filter->expression, err))
+			return false;
+	}
+	return true;
+}
+
 static bool parse_event(struct parser *parser, struct event_specs *into,
 			const char *group_modifiers, struct error *err)
 {
@@ -38,6 +53,7 @@ static bool parse_event(struct parser *parser, struct event_specs *into,
 	char *text = strndup(parser->rest, length);
 	if (!text)
 		return FAIL_MEMORY(err);
+	size_t offset = (size_t)(parser->rest - parser->list);
 	parser->rest += length;
 
 	bool ok = event_expand(into, parser->system, parser->pmus, text, group_modifiers, err);
@@ -47,8 +63,10 @@ static bool parse_event(struct parser *parser, struct event_specs *into,
 		error_hint(err, "%s", cause.hint);
 	}
 	free(text);
-	for (size_t i = first; i < into->count; i++)
+	for (size_t i = first; i < into->count; i++) {
 		into->items[i].position = parser->position;
+		ok = ok && add_filters(parser, offset, &into->items[i], err);
+	}
 	parser->position++;
 	return ok;
 }
@@ -168,8 +186,14 @@ static bool parse_list(struct parser *parser, struct error *err)
 bool event_specs_parse(struct event_specs *specs, const struct capture_system *system,
 		       const char *list, struct error *err)
 {
+	return event_specs_parse_filtered(specs, system, list, (struct event_filters){ 0 }, err);
+}
+
+bool event_specs_parse_filtered(struct event_specs *specs, const struct capture_system *system,
+				const char *list, struct event_filters filters, struct error *err)
+{
 	SCOPED(pmu_list) struct pmu_list pmus = { 0 };
-	struct parser parser = { specs, system, &pmus, list, list };
+	struct parser parser = { specs, system, &pmus, list, list, filters };
 	size_t before = specs->count;
 	for (size_t i = 0; i < before; i++)
 		parser.position = MAX(parser.position, specs->items[i].position + 1);

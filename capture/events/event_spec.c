@@ -16,6 +16,7 @@ void event_specs_truncate(struct event_specs *specs, size_t count)
 		free(spec->family_name);
 		free(spec->pmu);
 		free(spec->unit);
+		free(spec->filter);
 		free(spec->call_graph);
 		cpu_set_free(&spec->cpus);
 	}
@@ -50,8 +51,8 @@ struct event_spec *event_specs_add_copy(struct event_specs *specs, const struct 
 	struct event_spec *spec = &specs->items[specs->count - 1];
 	spec->cpus = (struct cpu_set){ 0 };
 	bool ok = cpu_set_copy(&spec->cpus, &from->cpus);
-	char **texts[] = { &spec->name, &spec->family_name, &spec->pmu, &spec->unit,
-			   &spec->call_graph };
+	char **texts[] = { &spec->name, &spec->family_name, &spec->pmu,
+			   &spec->unit, &spec->filter,	    &spec->call_graph };
 	for (size_t i = 0; i < COUNT_OF(texts); i++) {
 		if (*texts[i]) {
 			*texts[i] = strdup(*texts[i]);

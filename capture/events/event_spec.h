@@ -39,6 +39,7 @@ struct event_spec {
 	char *unit;   /* or NULL */
 	enum tool_event tool;
 
+	char *filter;	       /* of a tracepoint; or NULL */
 	char *call_graph;      /* the call-graph= term, with ",SIZE" from stack-size=; or NULL */
 	bool has_rate;	       /* a period= or freq= term set attr.sample_period and attr.freq */
 	bool reads_group;      /* :S */
@@ -71,6 +72,21 @@ static inline void drop_event_specs(struct event_specs *specs)
 /* Adds the events of one -e list. Bad syntax and unknown names are STATUS_USAGE. */
 MUST_CHECK bool event_specs_parse(struct event_specs *specs, const struct capture_system *system,
 				  const char *list, struct error *err);
+
+/* One --filter. It holds for the events that begin from `start` to before `end` in their list. */
+struct event_filter {
+	size_t start, end;
+	const char *expression;
+};
+
+/* Zeroed is empty. */
+struct event_filters {
+	ARRAY(struct event_filter);
+};
+
+MUST_CHECK bool event_specs_parse_filtered(struct event_specs *specs,
+					   const struct capture_system *system, const char *list,
+					   struct event_filters filters, struct error *err);
 
 /* Adds what to sample when no event is named: `cycles`, or else `cpu-clock`. */
 MUST_CHECK bool event_specs_add_default(struct event_specs *specs,

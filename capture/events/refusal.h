@@ -25,6 +25,7 @@
 #define REFUSED_CPU_OFFLINE "cpu-offline"
 #define REFUSED_CGROUP "cgroup"
 #define REFUSED_TRACEFS "tracefs"
+#define REFUSED_FILTER "filter"
 
 static inline bool refusal_is(const struct error *err, const char *name)
 {

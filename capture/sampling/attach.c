@@ -181,6 +181,8 @@ static bool open_threads(struct attacher *attacher, const struct cpu_set *presen
 	}
 	if (attacher->rings->origins.count)
 		return true;
+	if (!target_check_forbidden(target, err))
+		return false;
 	error_set(err, STATUS_SYSTEM, NO_OFFSET, "the target ended before it could be sampled");
 	err->name = REFUSED_NO_TASK;
 	return false;
@@ -213,7 +215,8 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		if (open_threads(attacher, &present, err))
 			break;
 		ring_set_clear(attacher->rings);
-		if (!(refusal_is(err, REFUSED_MLOCK)
+		if (refusal_is(err, REFUSED_FILTER) ||
+		    !(refusal_is(err, REFUSED_MLOCK)
 			      ? ring_sizes_shrink(sizes)
 			      : event_plan_loosen_group(attacher->plan, options->notifier)))
 			return false;
@@ -229,7 +232,8 @@ bool attach_all(struct attacher *attacher, struct error *err)
 		notify(options->notifier, NOTICE_WARNING,
 		       "%s kept starting while pconv attached, so some may not be sampled\n"
 		       "to be sure of all, start the program under pconv, or use -a",
-		       attacher->target->follows_children ? "threads or processes" : "threads");
+		       target_gains_processes(attacher->target) ? "threads or processes"
+								: "threads");
 	if (options->sampling.kernel_chains_only && !event_plan_samples_kernel(attacher->plan))
 		notify(options->notifier, NOTICE_WARNING,
 		       "the samples will hold no callers: only user mode is sampled, and "

@@ -133,7 +133,9 @@ static bool add_samplers(struct event_plan *plan, const struct session_options *
 {
 	const struct capture_system *system = options->system;
 	for (size_t i = 0; i < options->event_count; i++)
-		if (!event_specs_parse(&plan->specs, system, options->events[i], err))
+		if (!event_specs_parse_filtered(
+			    &plan->specs, system, options->events[i],
+			    i ? (struct event_filters){ 0 } : options->target.filters, err))
 			return false;
 	if (options->sampling.wall && !add_wall_samplers(plan, options, err))
 		return false;

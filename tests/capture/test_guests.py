@@ -183,6 +183,16 @@ def test_amd64_samples_cpus_that_arrive_or_return(amd64: Results) -> None:
     assert amd64.cpus_of("hotplug-command", "arrived") == {1}
 
 
+def test_amd64_filters_on_a_cpu_that_arrives(amd64: Results) -> None:
+    hits = [(sample["comm"], sample["cpu"]) for sample in amd64.samples("hotplug-filter")]
+    assert hits == [("kept", 0), ("kept", 1)]
+
+
+def test_amd64_counts_each_thread_of_the_machine(amd64: Results) -> None:
+    names = [line["thread"].rsplit("-", 1)[0] for line in amd64.counts("all-threads")]
+    assert set(names[:2]) == {"running", "bystander"} and "sleep" in names
+
+
 def test_amd64_counts_admit_to_a_missed_cpu(amd64: Results) -> None:
     summed = amd64.counts("hotplug-count")
     assert [(line["state"], "offline" in line["caveat"]) for line in summed] == [

@@ -32,6 +32,15 @@ hotplug() {
 	end_recording
 
 	set_online 1 0
+	begin_recording hotplug-filter -a -g -e sched:sched_process_exec --filter 'filename ~ "*/kept"'
+	set_online 1 1
+	sleep 2
+	for cpu in 0 1; do
+		for name in kept dropped; do work_on $cpu $name; done
+	done
+	end_recording
+
+	set_online 1 0
 	record hotplug-command --sample-cpu -F 250 -- \
 		sh -c '. /steps.sh; set_online 1 1; sleep 2; work_on 1 arrived'
 
@@ -58,6 +67,7 @@ targets() {
 	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 	echo $running >/sys/fs/cgroup/box/cgroup.procs
 	record attach -p $running -F 250 -- work
+	count all-threads -a --per-thread -e task-clock -- sleep 1
 	record cgroup -G box -F 250 -- work
 	count cgroup-count -e cpu-clock,cpu-clock -G box,empty -- work
 	kill $running $bystander

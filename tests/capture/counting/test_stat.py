@@ -253,3 +253,18 @@ def test_the_command_gets_its_original_limits_and_signals() -> None:
     assert pconv("stat", "ls", "/proc/self/fd").stdout == run("ls", "/proc/self/fd").stdout
     done = pconv("stat", "-e", ",".join(["cs"] * 300), "true", preexec_fn=restrict, status=125)
     assert b"ulimit -n" in done.stderr
+
+
+def test_append_keeps_what_the_file_holds(tmp_path: Path, toucher: Path) -> None:
+    counts = tmp_path / "counts"
+    command = ["stat", "-x,", "-e", "page-faults", "-o", counts]
+    pconv(*command, "--append", toucher)
+    pconv(*command, "--append", "true")
+    pconv(*command, "--append", tmp_path / "absent", status=127)
+    assert [int(line.split(",")[0]) for line in counts.read_text().splitlines()] == [
+        about(PAGES), about(0)
+    ]
+    pconv(*command, toucher)
+    assert len(counts.read_text().splitlines()) == 1
+    done = pconv(*command[:-1], tmp_path, "--append", "true", status=125)
+    assert b"Is a directory" in done.stderr
