@@ -19,6 +19,7 @@ core_sources += files(
   'parallel.c',
   'procfs.c',
   'text.c',
+  'time_of_day.c',
   'tool.c',
   'work_queue.c',
 )

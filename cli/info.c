@@ -34,17 +34,18 @@ static int run(struct cli_args *args)
 	for (int id; (id = cli_next_input_option(args, &input));)
 		if (job.form != INFO_JSON)
 			job.form = id == OPTION_JSON ? INFO_JSON : INFO_TEXT_IN_FULL;
-	cli_single_input(args, &input);
 	return cli_run_job(input.output, CLI_TEXT, describe, &job);
 }
 
 const struct cli_command command_info = {
 	.name = "info",
 	.summary = "show what a recording holds and how good it is",
-	.operands = "[FILE]",
-	.description = "Shows a recording's duration, events, processes and hottest functions. It "
-		       "ends with how "
-		       "much of the recording is lost, cut or unnamed, and what to do about that.",
+	.operands = "[FILE...]",
+	.description =
+		"Shows a recording's start and end, events, processes and hottest functions. "
+		"It ends with how much of the recording is lost, cut or unnamed, and what to do "
+		"about that.\n"
+		"Several files must be of one run of the recorder, and are shown as one.",
 	.examples = "pconv info\n"
 		    "pconv info --json run.data | jq .lost_samples",
 	.options = { cli_source_options, cli_output_options, cli_salvage_options, options,

@@ -25,6 +25,8 @@ enum {
 	OPTION_COMMS,
 	OPTION_CPUS,
 	OPTION_TIME,
+	OPTION_SINCE,
+	OPTION_UNTIL,
 	OPTION_NO_INLINE,
 	OPTION_SPLIT_UNNAMED,
 	OPTION_LABEL,
@@ -75,6 +77,10 @@ const struct cli_option cli_sample_options[] = {
 	{ OPTION_TIME, 0, "time", "FROM,TO",
 	  "only this range, in seconds on the recording's clock or, after a +, since its first "
 	  "sample; either end may be left out" },
+	{ OPTION_SINCE, 0, "since", "TIME",
+	  "only from this time of day, such as '2026-12-24 03:10' or 03:10; local unless a zone "
+	  "is given" },
+	{ OPTION_UNTIL, 0, "until", "TIME", "only up to this one" },
 	{ OPTION_NO_INLINE, 0, "no-inline", NULL, "leave out inlined frames and source lines" },
 	{ OPTION_SPLIT_UNNAMED, 0, "split-unnamed", NULL,
 	  "tell functions without a name apart by where they start: [libz.so.1+0x5a10]" },
@@ -151,6 +157,33 @@ static void parse_time(const struct cli_args *args, struct cli_input *input)
 	if (filter->to.given && filter->from.relative == filter->to.relative &&
 	    filter->from.ns > filter->to.ns)
 		cli_usage_error(args, "the range '%s' ends before it starts", args->value);
+}
+
+static void parse_time_of_day(const struct cli_args *args, struct typed_time *time)
+{
+	struct error err;
+	cli_take_once(args, &time->text);
+	if (!typed_time_parse(args->value, time, &err))
+		cli_usage_error(args, "--%s: %s%s%s", args->option->name, err.message,
+				err.hint[0] ? "\n" : "", err.hint);
+}
+
+/* The shell makes two words of a date and a time without quotes. */
+static void check_days(const struct cli_args *args, const struct cli_input *input)
+{
+	const struct day_range *days = &input->options.filter.days;
+	struct error err;
+	for (size_t i = 0; day_range_is_set(days) && i < args->operand_count; i++) {
+		const char *word = args->operands[i];
+		if (typed_time_parse(word, &(struct typed_time){ 0 }, &err) && strchr(word, ':') &&
+		    access(word, F_OK))
+			cli_usage_error(
+				args,
+				"'%s' is no file: put a date and its time in one pair of quotes",
+				word);
+	}
+	if (!day_range_check(*days, &err))
+		exit(cli_fail(&err));
 }
 
 static void parse_label(const struct cli_args *args, struct cli_input *input)
@@ -241,6 +274,12 @@ static void take_option(const struct cli_args *args, struct cli_input *input)
 	case OPTION_TIME:
 		parse_time(args, input);
 		break;
+	case OPTION_SINCE:
+		parse_time_of_day(args, &options->filter.days.since);
+		break;
+	case OPTION_UNTIL:
+		parse_time_of_day(args, &options->filter.days.until);
+		break;
 	case OPTION_NO_INLINE:
 		input->no_inline = true;
 		break;
@@ -293,6 +332,7 @@ static void complete_options(const struct cli_args *args, struct cli_input *inpu
 	if (!input->paths.count)
 		need_memory(ARRAY_PUSH(&input->paths, "perf.data"));
 	check_paths(args, input, NULL);
+	check_days(args, input);
 
 	struct input_options *options = &input->options;
 	options->paths = input->paths.items;

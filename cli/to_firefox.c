@@ -16,19 +16,17 @@ static int run(struct cli_args *args)
 {
 	SCOPED(input) struct cli_input input = { 0 };
 	cli_next_input_option(args, &input);
-	cli_single_input(args, &input);
 	return cli_run_job(input.output, CLI_BINARY, write_timeline, &input);
 }
 
 const struct cli_command command_to_firefox = {
 	.name = "to-firefox",
 	.summary = "write a timeline for the Firefox Profiler",
-	.operands = "[FILE]",
+	.operands = "[FILE...]",
 	.description =
-		"Writes one recording as JSON for profiler.firefox.com, gzipped if the output's "
-		"name "
-		"ends in .gz. Each thread has a track. Frames are named, so the viewer needs no "
-		"symbol server.\n"
+		"Writes one recording, or the files of one run of the recorder, as JSON for "
+		"profiler.firefox.com, gzipped if the output's name ends in .gz. Each thread has a "
+		"track. Frames are named, so the viewer needs no symbol server.\n"
 		"The samples are those of the first event that has any. Waits are also intervals, "
 		"and tracepoints, forks and execs are markers.",
 	.examples = "pconv to-firefox -o profile.json.gz\n"

@@ -52,7 +52,8 @@ const struct cli_command command_to_json = {
 		"Writes one document with the samples in time order: all that 'perf data convert "
 		"--to-json' gives, and each sample's event and period, with unwound and inlined "
 		"frames and their source lines.\n"
-		"The samples of several recordings follow one another.",
+		"The files of one run of the recorder are one recording. The samples of other "
+		"recordings follow one another.",
 	.examples = "pconv to-json > app.json\n"
 		    "pconv to-json --lines | jq -r '.callchain[0].symbol'\n"
 		    "pconv to-json --records run.data",

@@ -177,6 +177,13 @@ static void put_recordings(struct buffer *json, const struct html_recordings *re
 	json_put_uint(json, "sliceNs", summary->slice_ns);
 	json_put_uint(json, "durationNs", summary->duration_ns);
 	json_put_uint(json, "startSeconds", summary->start_wall_ns / 1000000000);
+	if (summary->has_shared_axis && summary->start_wall_ns) {
+		json_open_object(json, "timeOfDay");
+		json_put_uint(json, "startNs", summary->start_wall_ns % 1000000000);
+		json_put_int(json, "offsetSeconds",
+			     local_offset_at((int64_t)summary->start_wall_ns));
+		json_close_object(json);
+	}
 	json_put_address(json, "lost", summary->lost_samples); /* a string, for BigInt() */
 	json_open_array(json, "losses");
 	for (size_t i = 0; i < summary->losses.count; i++) {

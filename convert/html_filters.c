@@ -56,6 +56,12 @@ static void put_sample_filter(struct buffer *json, const struct sample_filter *f
 		append_bound(&flag, ",", filter->to);
 	}
 	put_flag(json, &flag);
+	if (filter->days.since.text)
+		buffer_printf(&flag, "--since '%s'", filter->days.since.text);
+	put_flag(json, &flag);
+	if (filter->days.until.text)
+		buffer_printf(&flag, "--until '%s'", filter->days.until.text);
+	put_flag(json, &flag);
 	put_ids(json, "--pids ", &filter->pids);
 	put_ids(json, "--tids ", &filter->tids);
 	put_ids(json, "--cpus ", &filter->cpus);
@@ -118,7 +124,9 @@ void html_put_filters(struct buffer *json, const struct sample_filter *filter,
 void html_put_window(struct buffer *json, const struct sample_filter *filter, uint64_t first_time)
 {
 	json_open_object(json, "window");
-	put_bound(json, "from", filter->from, first_time);
-	put_bound(json, "to", filter->to, first_time);
+	if (!day_range_is_set(&filter->days)) {
+		put_bound(json, "from", filter->from, first_time);
+		put_bound(json, "to", filter->to, first_time);
+	}
 	json_close_object(json);
 }

@@ -11,6 +11,7 @@ void html_put_filters(struct buffer *json, const struct sample_filter *filter,
 
 /*
  * "window" has each end of --time that was given, in nanoseconds since the first sample. An end on
- * the recording's clock is null if `first_time` is 0.
+ * the recording's clock is null if `first_time` is 0. Under --since or --until it is empty, since
+ * the axis has no more than the window.
  */
 void html_put_window(struct buffer *json, const struct sample_filter *filter, uint64_t first_time);

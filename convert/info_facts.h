@@ -6,9 +6,17 @@
 #include "convert/label.h"
 #include "profile/hotspots.h"
 
+/* The files that are shown, if `first` is present. */
+struct info_run {
+	struct run_part first;
+	uint64_t last_number;
+	size_t file_count;
+};
+
 struct info_facts {
 	const char *name;
 	const struct recording *recording;
+	struct info_run run;
 	bool is_in_pack, is_filtered;
 	const struct label *labels;
 	size_t label_count;
@@ -40,6 +48,9 @@ struct info_offers {
 struct info_offers info_offers(const struct info_facts *facts);
 bool info_shows_wall(const struct info_facts *facts);
 void info_diagnose_waits(const struct info_facts *facts, const struct notifier *sink);
+
+/* The time of day of a sample, in nanoseconds since the epoch. 0 if that is not known. */
+int64_t info_instant(const struct info_facts *facts, uint64_t time);
 
 const char *info_layout(const struct info_facts *facts);
 bool info_is_compressed(const struct info_facts *facts);

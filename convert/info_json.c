@@ -1,9 +1,30 @@
 #include "convert/info_facts.h"
 
 #include "base/scoped.h"
+#include "base/text.h"
 #include "convert/features_json.h"
 #include "profile/event_match.h"
 #include "profile/waits.h"
+
+static json_t *instant_json(const struct info_facts *facts, uint64_t time)
+{
+	int64_t instant = info_instant(facts, time);
+	return instant ? json_integer(instant) : json_null();
+}
+
+static json_t *run_json(const struct info_run *run)
+{
+	SCOPED(buffer) struct buffer id = { 0 };
+	text_append_hex(&id, (struct bytes){ run->first.id, sizeof run->first.id });
+	const char *text = buffer_text(&id);
+	json_t *object = id.failed ? NULL : json_object();
+	document_set(&object, "id", document_text(text));
+	document_set(&object, "files", document_uint(run->file_count));
+	document_set(&object, "first_number", document_uint(run->first.number));
+	document_set(&object, "last_number",
+		     document_uint(MAX(run->first.number, run->last_number)));
+	return object;
+}
 
 static json_t *overview_json(const struct info_facts *facts)
 {
@@ -25,8 +46,12 @@ static json_t *overview_json(const struct info_facts *facts)
 	document_set(&object, "first_time",
 		     census->first_time ? document_uint(census->first_time) : json_null());
 	document_set(&object, "duration_ns",
-		     census->first_time ? document_uint(facts->profile->summary.duration_ns)
+		     census->first_time ? document_uint(census->last_time - census->first_time)
 					: json_null());
+	document_set(&object, "start_wall_ns", instant_json(facts, census->first_time));
+	document_set(&object, "end_wall_ns", instant_json(facts, census->last_time));
+	document_set(&object, "run",
+		     facts->run.first.present ? run_json(&facts->run) : json_null());
 	return object;
 }
 

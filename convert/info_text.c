@@ -2,6 +2,7 @@
 
 #include "base/scoped.h"
 #include "base/text.h"
+#include "base/time_of_day.h"
 #include "convert/features_json.h"
 #include "profile/short_name.h"
 
@@ -37,6 +38,30 @@ static void append_function(struct page page, const char *before, const char *na
 	buffer_append_text(page.out, "\n");
 }
 
+/* The end is rounded up, so that as --until it keeps the last sample. */
+static void append_times_of_day(const struct info_facts *facts, struct buffer *out)
+{
+	const struct census *census = &facts->profile->census;
+	int64_t start = info_instant(facts, census->first_time);
+	int64_t end = info_instant(facts, add_saturating(census->last_time, 999999));
+	if (start && end)
+		buffer_printf(out, "  start      %s\n  end        %s\n",
+			      time_of_day_text(start).text, time_of_day_text(end).text);
+}
+
+static void append_run(const struct info_run *run, struct buffer *out)
+{
+	if (!run->first.present)
+		return;
+	buffer_append_text(out, "  run        ");
+	text_append_hex(out, (struct bytes){ run->first.id, sizeof run->first.id });
+	if (run->file_count == 1)
+		buffer_printf(out, ", file %" PRIu64 "\n", run->first.number);
+	else
+		buffer_printf(out, ", %zu files from %" PRIu64 " to %" PRIu64 "\n", run->file_count,
+			      run->first.number, run->last_number);
+}
+
 static void append_overview(const struct info_facts *facts, struct buffer *out)
 {
 	const struct census *census = &facts->profile->census;
@@ -47,9 +72,11 @@ static void append_overview(const struct info_facts *facts, struct buffer *out)
 		      facts->is_in_pack ? ", in a pack" : "");
 	if (census->first_time)
 		buffer_printf(out, "  duration   %.3f s, from %" PRIu64 ".%06" PRIu64 "\n",
-			      (double)facts->profile->summary.duration_ns / 1e9,
+			      (double)(census->last_time - census->first_time) / 1e9,
 			      census->first_time / 1000000000,
 			      census->first_time % 1000000000 / 1000);
+	append_times_of_day(facts, out);
+	append_run(&facts->run, out);
 	buffer_printf(out, "  samples    %" PRIu64 "\n", census->samples);
 	buffer_printf(out, "  lost       %" PRIu64 "\n", loss_total(&census->loss));
 	if (census->loss.filtered)

@@ -46,6 +46,7 @@ core_sources += files(
   'records_json_sample.c',
   'report_json.c',
   'report_text.c',
+  'sample_order.c',
   'samples_json.c',
   'text_table.c',
   'thread_tree.c',

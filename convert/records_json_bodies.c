@@ -203,6 +203,19 @@ BODY(attr)
 BODY(event_type)
 {
 	struct bytes stored = { r->raw.data, r->raw.size };
+	struct run_part part =
+		is_run_record(stored) ? run_part_decode(stored) : (struct run_part){ 0 };
+	if (part.present) {
+		json_open_object(line->out, "run");
+		json_put_hex(line->out, "id", (struct bytes){ part.id, sizeof part.id });
+		json_put_uint(line->out, "number", part.number);
+		json_put_uint(line->out, "run_start", part.run_start);
+		json_put_uint(line->out, "start", part.start);
+		json_put_uint(line->out, "wall_ns", part.wall_ns);
+		json_put_uint(line->out, "clock_ns", part.clock_ns);
+		json_close_object(line->out);
+		return;
+	}
 	if (is_checksum_record(stored) || is_names_record(stored)) {
 		json_put_hex(line->out, is_names_record(stored) ? "names" : "checksum",
 			     (struct bytes){ r->raw.data + RECORD_HEADER_SIZE,

@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "base/scoped.h"
 #include "base/text.h"
+#include "convert/sample_order.h"
 #include "convert/tracepoint.h"
 #include "profile/frame_labels.h"
 
@@ -38,6 +39,7 @@ struct samples_json {
 	bool has_headers, has_samples;
 	struct buffer labels;
 	struct pattern_uses uses;
+	struct sample_order order;
 
 	/* Of the recording at hand. */
 	const struct recording *recording;
@@ -55,6 +57,7 @@ struct samples_json *samples_json_new(const struct samples_json_options *options
 	}
 	json->options = *options;
 	json->out = out;
+	json->order.ends_with_separator = options->lines;
 	if (options->label_count) {
 		buffer_append_text(&json->labels, ",\"labels\":{");
 		labels_put_json(&json->labels, options->labels, options->label_count);
@@ -69,8 +72,10 @@ struct samples_json *samples_json_new(const struct samples_json_options *options
 
 void samples_json_free(struct samples_json *json)
 {
-	if (json)
-		buffer_free(&json->labels);
+	if (!json)
+		return;
+	buffer_free(&json->labels);
+	sample_order_free(&json->order);
 	free(json);
 }
 
@@ -358,9 +363,8 @@ static bool take(void *context, const struct sample_group *group, struct error *
 	return true;
 }
 
-static bool put(void *context, struct bytes output, struct error *err)
+static bool put_ready(struct samples_json *json, struct bytes output, struct error *err)
 {
-	struct samples_json *json = context;
 	if (!output.size)
 		return true;
 	size_t skipped = !json->options.lines && !json->has_samples; /* the first sample's comma */
@@ -370,8 +374,17 @@ static bool put(void *context, struct bytes output, struct error *err)
 			     (struct bytes){ output.data + skipped, output.size - skipped }, err);
 }
 
-struct sink samples_json_begin(struct samples_json *json, const struct recording *recording)
+static bool put(void *context, struct bytes output, struct error *err)
 {
+	struct samples_json *json = context;
+	return (sample_order_add(&json->order, output, &output) || FAIL_MEMORY(err)) &&
+	       put_ready(json, output, err);
+}
+
+struct sink samples_json_begin(struct samples_json *json, const struct recording *recording,
+			       uint64_t hold_from)
+{
+	json->order.hold_from = hold_from;
 	json->recording = recording;
 	notice_log_init(&json->notices, NULL);
 	return (struct sink){ .resolution = RESOLVE_NAMES,
@@ -405,7 +418,10 @@ bool samples_json_end(struct samples_json *json, struct error *err)
 		free_worker(json->workers[i]);
 		json->workers[i] = NULL;
 	}
-	bool ok = notice_log_finish(&json->notices, err);
+	struct bytes rest;
+	bool ok = notice_log_finish(&json->notices, err) &&
+		  (sample_order_end_file(&json->order, &rest) || FAIL_MEMORY(err)) &&
+		  put_ready(json, rest, err);
 	for (size_t i = 0; i < json->notices.notices.count; i++)
 		notify_of(json->options.notifier, &json->notices.notices.items[i]);
 	notice_log_free(&json->notices);

@@ -28,9 +28,10 @@ void samples_json_free(struct samples_json *json); /* accepts NULL */
 
 /*
  * The samples of each recording go between these two, while it lives. A document's headers are
- * those of the first.
+ * those of the first. Samples from the time `hold_from` on are sorted in with the next one's.
  */
-struct sink samples_json_begin(struct samples_json *json, const struct recording *recording);
+struct sink samples_json_begin(struct samples_json *json, const struct recording *recording,
+			       uint64_t hold_from);
 MUST_CHECK bool samples_json_end(struct samples_json *json, struct error *err);
 
 void samples_json_finish(struct samples_json *json);

@@ -34,3 +34,14 @@ static inline uint64_t loss_total(const struct loss *loss)
 	return add_saturating(MAX(loss->in_lost_records, loss->in_closing_totals),
 			      loss->by_hardware);
 }
+
+/* Adds the loss of another file, whose totals say nothing of this one's records. */
+static inline void loss_merge(struct loss *loss, const struct loss *other)
+{
+	loss->in_lost_records = add_saturating(
+		loss->in_lost_records, MAX(other->in_lost_records, other->in_closing_totals));
+	loss->by_hardware = add_saturating(loss->by_hardware, other->by_hardware);
+	loss->filtered = add_saturating(loss->filtered, other->filtered);
+	loss->throttles += other->throttles;
+	loss->side_band = add_saturating(loss->side_band, other->side_band);
+}

@@ -222,6 +222,11 @@ static bool apply_event_type(struct recording *recording, const struct record *r
 	struct bytes stored = { record->raw.data, record->raw.size };
 	if (is_names_record(stored))
 		return stored_names_add_record(&recording->names, stored, err);
+	if (is_run_record(stored)) {
+		if (!recording->run.present)
+			recording->run = run_part_decode(stored);
+		return true;
+	}
 	return recording_add_event_type(recording, record->event_type.config,
 					record->event_type.name, err);
 }
@@ -347,6 +352,14 @@ bool recording_kernel_is_before(const struct recording *recording, unsigned majo
 	unsigned long own = strtoul(recording->os_release, &rest, 10);
 	return *rest == '.' &&
 	       (own < major || (own == major && strtoul(rest + 1, NULL, 10) < minor));
+}
+
+struct clock_data recording_clock(const struct recording *recording)
+{
+	const struct run_part *run = &recording->run;
+	if (recording->clock.present || !run->wall_ns)
+		return recording->clock;
+	return (struct clock_data){ true, .wall_ns = run->wall_ns, .clock_ns = run->clock_ns };
 }
 
 bool recording_is_by_pconv(const struct recording *recording)

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "format/feature.h"
 #include "format/limits.h"
+#include "format/run_part.h"
 #include "format/stored_names.h"
 
 enum layout {
@@ -75,6 +76,7 @@ struct recording {
 	size_t feature_bytes;
 	struct hiperf_stacks *hiperf_stacks; /* hiperf's, or NULL */
 	struct stored_names names;
+	struct run_part run;
 
 	struct arena arena;
 };
@@ -94,6 +96,9 @@ MUST_CHECK bool recording_add_event_type(struct recording *recording, uint64_t c
 
 /* False also if the recording does not name its kernel. */
 bool recording_kernel_is_before(const struct recording *recording, unsigned major, unsigned minor);
+
+/* From its feature; or from its run's record, which an unfinished file has too. */
+struct clock_data recording_clock(const struct recording *recording);
 
 bool recording_is_by_pconv(const struct recording *recording);
 

@@ -35,3 +35,22 @@ void run_part_append(const struct run_part *part, struct buffer *out)
 	store_uint(record + CLOCK_AT, part->clock_ns, 8, false);
 	buffer_append(out, record, sizeof record);
 }
+
+bool is_run_record(struct bytes record)
+{
+	return record.size >= SIZE && !memcmp(record.data + MAGIC_AT, magic, sizeof magic);
+}
+
+struct run_part run_part_decode(struct bytes record)
+{
+	if (record.data[VERSION_AT] != VERSION)
+		return (struct run_part){ 0 };
+	struct run_part part = { .present = true,
+				 .number = load_u64(record.data + NUMBER_AT, false),
+				 .run_start = load_u64(record.data + RUN_START_AT, false),
+				 .start = load_u64(record.data + START_AT, false),
+				 .wall_ns = load_u64(record.data + WALL_AT, false),
+				 .clock_ns = load_u64(record.data + CLOCK_AT, false) };
+	memcpy(part.id, record.data + ID_AT, RUN_ID_SIZE);
+	return part;
+}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/bytes.h"
 
 enum {
 	RUN_ID_SIZE = 16,
@@ -24,3 +25,9 @@ struct run_part {
 
 /* Appends the record. */
 void run_part_append(const struct run_part *part, struct buffer *out);
+
+/* Of an EVENT_TYPE record, in any version. */
+bool is_run_record(struct bytes record);
+
+/* For such a record. The part is not `present` if the version is unknown. */
+struct run_part run_part_decode(struct bytes record);

@@ -69,22 +69,35 @@ JOB(to_html_with_base)
 	return convert_to_html(input, &options, out, err);
 }
 
+static bool is_refusal(struct output *out, const struct error *err)
+{
+	if (err->status == STATUS_USAGE)
+		buffer_append_text(&out->buffer, err->message);
+	return err->status == STATUS_USAGE;
+}
+
 /* Most recordings have no waits, and that is no failure of the input. */
 static bool as_wall(bool (*job)(const struct input_options *, struct output *, struct error *),
 		    struct input_options input, struct output *out, struct error *err)
 {
 	input.filter.event = "wall";
-	if (job(&input, out, err))
-		return true;
-	if (err->status != STATUS_USAGE)
-		return false;
-	buffer_append_text(&out->buffer, err->message);
-	return true;
+	return job(&input, out, err) || is_refusal(out, err);
 }
 
 JOB(to_html_of_wall)
 {
 	return as_wall(to_html, *input, out, err);
+}
+
+/* The input's times may be anything. Most recordings have no clock, and that is no failure. */
+JOB(to_html_since)
+{
+	struct input_options ranged = *input;
+	const char *const twice[] = { input->paths[0], input->paths[0] };
+	ranged.paths = twice;
+	ranged.path_count = COUNT_OF(twice);
+	return typed_time_parse("01:46Z", &ranged.filter.days.since, err) &&
+	       (to_html(&ranged, out, err) || is_refusal(out, err));
 }
 
 JOB(to_firefox)
@@ -255,7 +268,7 @@ FORMS(to_json, { "to-json", to_json }, { "to-json --lines", to_json_lines },
       { "to-json --records", convert_to_records });
 FORMS(to_pprof, { "to-pprof", to_pprof }, { "to-pprof --plain-types", to_pprof_with_plain_types });
 FORMS(to_html, { "to-html", to_html }, { "to-html --base", to_html_with_base, true },
-      { "to-html -e wall", to_html_of_wall });
+      { "to-html -e wall", to_html_of_wall }, { "to-html --since", to_html_since, true });
 FORMS(to_firefox, { "to-firefox", to_firefox }, { "to-firefox -o FILE.gz", to_firefox_gzipped },
       { "to-firefox -e wall", to_firefox_of_wall });
 FORMS(info, { "info", info_as_text }, { "info --json", info_as_json },

@@ -60,7 +60,8 @@ bool conversion_run(const struct opened_input *opened, struct summary_detail det
 	if (!pipeline)
 		return false;
 	reader_before_change(opened->reader, pause_pipeline, pipeline);
-	bool ok = feed(opened, pipeline, err) && pipeline_finish(pipeline, err);
+	bool ok = (opened->input->skips_samples || feed(opened, pipeline, err)) &&
+		  pipeline_finish(pipeline, err);
 	reader_before_change(opened->reader, NULL, NULL);
 	if (!ok && pipeline_find_first_damage(pipeline, err))
 		reader_blame(opened->reader, err);
@@ -74,7 +75,7 @@ static void name_the_file(void *context, const struct notice *notice)
 {
 	const struct opened_input *opened = context;
 	struct notice named = *notice;
-	if (opened->input->path_count > 1 || opened->input->is_one_of_several)
+	if (opened->input->is_one_of_several)
 		named.file = opened->name;
 	notify_of(opened->input->notifier, &named);
 }
@@ -90,4 +91,17 @@ bool conversion_diagnose(const struct opened_input *opened, const struct profile
 	return quality_assess(profile, event, &quality, err) &&
 	       diagnose(opened->recording, &profile->census, &quality, DIAGNOSE_WHAT_MATTERS,
 			&notifier, err);
+}
+
+bool flaw_limit_allows(struct flaw_limit *limit, const struct notice *notice, unsigned most)
+{
+	static const char *const kinds[COUNT_OF(limit->told)] = { "unnamed", "cut", "no_stacks",
+								  "unmapped", "stackless" };
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+		if (notice_is(notice, kinds[i]) && limit->told[i]++ >= most) {
+			limit->untold++;
+			return false;
+		}
+	}
+	return true;
 }

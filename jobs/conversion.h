@@ -10,6 +10,15 @@
 MUST_CHECK bool conversion_run(const struct opened_input *opened, struct summary_detail detail,
 			       const struct sink *sink, struct profile *profile, struct error *err);
 
+/* Recordings of one program have the same flaws, so the first can speak for the others. */
+struct flaw_limit {
+	unsigned told[5]; /* for each kind */
+	size_t untold;
+};
+
+/* Counts the notice. False if it is of such a flaw, and `most` have told of that already. */
+bool flaw_limit_allows(struct flaw_limit *limit, const struct notice *notice, unsigned most);
+
 #define NO_EVENT (ALL_EVENTS - 1)
 
 /*

@@ -5,11 +5,11 @@
 #include "convert/records_json.h"
 #include "convert/samples_json.h"
 #include "jobs/conversion.h"
+#include "jobs/groups.h"
 #include "jobs/summarize.h"
 #include "profile/summary_shape.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 enum {
 	RECORDS_BETWEEN_PROGRESS = 1024,
@@ -59,21 +59,53 @@ bool convert_to_folded(const struct input_options *input, struct folded_options 
 	return ok;
 }
 
-static bool stream_samples(const struct input_options *input, size_t index,
-			   struct image_cache *images, struct samples_json *json,
-			   size_t *lacking_event, struct error *err)
+struct streaming {
+	const struct reading_plan *plan;
+	struct samples_json *json;
+	size_t lacking_event;
+};
+
+/* A few samples of a run's file may be earlier than the last ones of the file before. */
+static uint64_t earliest_after(const struct planned_file *file)
 {
-	SCOPED(opened_input) struct opened_input opened = { 0 };
-	SCOPED(profile) struct profile profile = { 0 };
-	if (!input_open(&opened, input, input_reader_options(input, index), images, err))
-		return false;
-	struct error later;
-	struct sink sink = samples_json_begin(json, opened.recording);
-	bool ok = conversion_run(&opened, (struct summary_detail){ 0 }, &sink, &profile, err);
-	return samples_json_end(json, ok ? err : &later) && ok &&
-	       (input_has_chosen_event(&opened, &profile.census, err) ||
-		(!input_asks_for_wall(input) && ++*lacking_event < input->path_count)) &&
-	       conversion_diagnose(&opened, &profile, ALL_EVENTS, err);
+	for (; !file->ends_group; file++)
+		if (file[1].facts.first)
+			return file[1].facts.first;
+	return UINT64_MAX;
+}
+
+static struct sink begin_samples(void *context, const struct planned_file *file,
+				 const struct recording *recording)
+{
+	const struct streaming *streaming = context;
+	return samples_json_begin(streaming->json, recording, earliest_after(file));
+}
+
+static bool end_samples(void *context, struct error *err)
+{
+	const struct streaming *streaming = context;
+	return samples_json_end(streaming->json, err);
+}
+
+static bool judge_samples(void *context, struct group *group, struct error *err)
+{
+	struct streaming *streaming = context;
+	return (input_has_chosen_event(&group->opened, &group->profile.census, err) ||
+		(!input_asks_for_wall(&group->input) &&
+		 ++streaming->lacking_event < streaming->plan->group_count)) &&
+	       conversion_diagnose(&group->opened, &group->profile, ALL_EVENTS, err);
+}
+
+static bool stream_samples(struct input_options input, struct samples_json *json, struct error *err)
+{
+	input.symbols.lines = input.symbols.inlines;
+	SCOPED(reading_plan) struct reading_plan plan = { 0 };
+	struct streaming streaming = { &plan, json };
+	struct group_reader reader = { .begin_file = begin_samples,
+				       .end_file = end_samples,
+				       .take = judge_samples,
+				       .context = &streaming };
+	return reading_plan_make(&plan, &input, err) && groups_read(&plan, &reader, err);
 }
 
 /* A frame's share is known only at the end, so this reads all once before the samples are written.
@@ -82,9 +114,7 @@ static bool find_common_frames(struct input_options input, struct common_frames 
 			       struct error *err)
 {
 	for (size_t i = 0; i < input.path_count; i++) {
-		struct stat file;
-		if (strcmp(input.paths[i], "-") != 0 &&
-		    (stat(input.paths[i], &file) || S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
+		if (input_can_be_read_twice(input.paths[i]))
 			continue;
 		error_set(err, STATUS_USAGE, NO_OFFSET,
 			  "with --min-share, to-json reads twice, and %s can be read only once",
@@ -104,25 +134,19 @@ static bool find_common_frames(struct input_options input, struct common_frames 
 bool convert_to_json(const struct input_options *input, bool lines, struct output *out,
 		     struct error *err)
 {
-	struct symbol_options symbols = input->symbols;
-	symbols.lines = symbols.inlines;
 	struct common_frames common = { 0 };
 	struct samples_json_options options = {
 		lines,		 input->labels, input->label_count,
 		input->notifier, &input->shape, input->shape.least_share ? &common : NULL
 	};
-	struct image_cache *images = !options.common || find_common_frames(*input, &common, err)
-					     ? image_cache_new(&symbols, err)
-					     : NULL;
-	struct samples_json *json = images ? samples_json_new(&options, out, err) : NULL;
-	bool ok = json;
-	for (size_t i = 0, lacking_event = 0; ok && i < input->path_count; i++)
-		ok = stream_samples(input, i, images, json, &lacking_event, err);
+	struct samples_json *json = !options.common || find_common_frames(*input, &common, err)
+					    ? samples_json_new(&options, out, err)
+					    : NULL;
+	bool ok = json && stream_samples(*input, json, err);
 	if (ok)
 		samples_json_finish(json);
 	samples_json_free(json);
 	common_frames_free(&common);
-	image_cache_free(images);
 	return ok;
 }
 

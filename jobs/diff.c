@@ -1,6 +1,7 @@
 #include "jobs/diff.h"
 
 #include "base/scoped.h"
+#include "jobs/conversion.h"
 #include "jobs/summarize.h"
 #include "profile/run_names.h"
 
@@ -11,28 +12,16 @@ struct reading {
 	struct runs *runs;
 	struct diff *diff;
 	enum side side;
-	unsigned told[SIDES]; /* a bit for each kind of notice */
-	size_t untold;
+	struct flaw_limit flaws[SIDES];
 	size_t lacking_event;
 	struct error lacking_event_error;
 };
 
-/* Runs of one program have the same flaws, so the first of a side speaks for the others. */
 static void pass_on_notice(void *context, const struct notice *notice)
 {
-	static const char *const kinds[] = { "unnamed", "cut", "no_stacks", "unmapped",
-					     "stackless" };
 	struct reading *reading = context;
-	for (unsigned i = 0; i < COUNT_OF(kinds); i++) {
-		if (!notice_is(notice, kinds[i]))
-			continue;
-		if (reading->told[reading->side] & 1U << i) {
-			reading->untold++;
-			return;
-		}
-		reading->told[reading->side] |= 1U << i;
-	}
-	notify_of(reading->notifier, notice);
+	if (flaw_limit_allows(&reading->flaws[reading->side], notice, 1))
+		notify_of(reading->notifier, notice);
 }
 
 static void pass_on_progress(void *context, const char *stage, uint64_t done, uint64_t total)
@@ -112,7 +101,7 @@ static bool read_runs(const struct input_options *input, const struct diff_optio
 		  read_side(&reading, SIDE_BASE, options->bases, options->base_count, err) &&
 		  read_side(&reading, SIDE_NEW, input->paths, input->path_count, err);
 	image_cache_free(reading.images);
-	if (reading.untold)
+	if (reading.flaws[SIDE_BASE].untold || reading.flaws[SIDE_NEW].untold)
 		notify(input->notifier, NOTICE_NOTE,
 		       "other runs have such flaws too; 'pconv info FILE' shows those of one");
 	if (!ok || !reading.lacking_event)

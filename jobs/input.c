@@ -38,6 +38,13 @@ static void tell_time_of_writing(struct module_set *modules, const char *path)
 		module_set_written_at(modules, file_time_ns(now), 0);
 }
 
+bool input_can_be_read_twice(const char *path)
+{
+	struct stat file;
+	return strcmp(path, "-") != 0 &&
+	       (stat(path, &file) || S_ISREG(file.st_mode) || S_ISDIR(file.st_mode));
+}
+
 uint64_t input_recorded_ns(const struct input_options *input, uint64_t start_wall_ns)
 {
 	uint64_t oldest = UINT64_MAX;

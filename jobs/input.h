@@ -14,6 +14,9 @@ struct input_options {
 	const char *const *paths;
 	size_t path_count;
 	bool is_one_of_several; /* so messages name even a single recording */
+	const int *copy;	/* of a lone path: see reader_options */
+	bool skips_samples;	/* reads only what reader_open() does */
+	bool needs_census;	/* so one recording is read even if all are outside the range */
 	const char *member;
 	bool salvage;
 	struct sample_filter filter;
@@ -31,6 +34,7 @@ static inline struct reader_options input_reader_options(const struct input_opti
 							 size_t index)
 {
 	return (struct reader_options){ .path = input->paths[index],
+					.copy = input->copy,
 					.member = input->member,
 					.salvage = input->salvage,
 					.notifier = input->notifier };
@@ -50,6 +54,9 @@ static inline unsigned input_jobs(const struct input_options *input)
 {
 	return parallel_affordable(input->jobs ? input->jobs : parallel_available());
 }
+
+/* True also for a path that leads nowhere. */
+bool input_can_be_read_twice(const char *path);
 
 /*
  * The time of the recordings, for source_build_time(): `start_wall_ns` of their summary, or where

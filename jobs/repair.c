@@ -137,7 +137,9 @@ static bool take(struct repair *r, const struct record *record, struct error *er
 	if (raw->type == RECORD_CALLCHAIN_DEFERRED ||
 	    (raw->type == RECORD_SAMPLE && deferred_is_needed(&record->sample)))
 		return defer(r, raw, err);
-	if (is_absorbed(raw->type))
+	bool names_run = raw->type == RECORD_EVENT_TYPE &&
+			 is_run_record((struct bytes){ raw->data, raw->size });
+	if (is_absorbed(raw->type) && !names_run)
 		return true;
 	if (raw->type == RECORD_MMAP2 && record->mmap.has_stray_flag)
 		return put_without_stray_flag(r, *record, err);

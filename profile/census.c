@@ -15,17 +15,17 @@ void census_free(struct census *census)
 	map_free(&census->counter_index);
 }
 
-static bool count_type(struct census *census, uint32_t type)
+static bool count_type(struct census *census, uint32_t type, uint64_t count)
 {
 	bool known = record_type_name(type);
-	census->unknown += !known;
+	census->unknown += known ? 0 : count;
 	uint32_t index = map_get(&census->type_index, type);
 	if (LIKELY(index != NO_INDEX)) {
-		census->types.items[index].count++;
+		census->types.items[index].count += count;
 		return true;
 	}
 	return (!known && census->types.count >= MOST_LISTED_TYPES) ||
-	       (ARRAY_PUSH(&census->types, (struct type_count){ type, 1 }) &&
+	       (ARRAY_PUSH(&census->types, (struct type_count){ type, count }) &&
 		map_put(&census->type_index, type, (uint32_t)census->types.count - 1));
 }
 
@@ -68,7 +68,7 @@ bool census_add(struct census *census, const struct recording *recording,
 	    !note_counter(census, event_list_find(&recording->events, record->stat.id),
 			  &record->stat))
 		return FAIL_MEMORY(err);
-	return count_type(census, record->raw.type) || FAIL_MEMORY(err);
+	return count_type(census, record->raw.type, 1) || FAIL_MEMORY(err);
 }
 
 bool census_place_sample(struct census *census, uint64_t time, struct error *err)
@@ -77,7 +77,7 @@ bool census_place_sample(struct census *census, uint64_t time, struct error *err
 	if (LIKELY(census->has_placed_sample))
 		return true;
 	census->has_placed_sample = true;
-	return count_type(census, RECORD_SAMPLE) || FAIL_MEMORY(err);
+	return count_type(census, RECORD_SAMPLE, 1) || FAIL_MEMORY(err);
 }
 
 void census_finish(struct census *census)
@@ -85,6 +85,32 @@ void census_finish(struct census *census)
 	uint32_t index = map_get(&census->type_index, RECORD_SAMPLE);
 	if (index != NO_INDEX)
 		census->types.items[index].count = census->samples;
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a && b ? MIN(a, b) : a | b;
+}
+
+bool census_merge(struct census *census, const struct census *other)
+{
+	uint64_t unknown = census->unknown + other->unknown;
+	for (size_t i = 0; i < other->types.count; i++)
+		if (!count_type(census, other->types.items[i].type, other->types.items[i].count))
+			return false;
+	census->unknown = unknown;
+	census->trace_bytes = add_saturating(census->trace_bytes, other->trace_bytes);
+	loss_merge(&census->loss, &other->loss);
+	census->late_side_band += other->late_side_band;
+	census->late_build_ids += other->late_build_ids;
+	census->timeless_waits += other->timeless_waits;
+	census->unknown_ids += other->unknown_ids;
+	census->samples += other->samples;
+	census->first_time = earlier(census->first_time, other->first_time);
+	census->last_time = MAX(census->last_time, other->last_time);
+	census->first_other_time = earlier(census->first_other_time, other->first_other_time);
+	census->last_other_time = MAX(census->last_other_time, other->last_other_time);
+	return true;
 }
 
 uint64_t census_count(const struct census *census, uint32_t type)

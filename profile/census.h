@@ -63,4 +63,7 @@ static inline void census_cover(struct census *census, uint64_t start, uint64_t 
 /* Completes `types`. */
 void census_finish(struct census *census);
 
+/* Adds all but `counters` and `loss_times`. False when memory runs out. */
+MUST_CHECK bool census_merge(struct census *census, const struct census *other);
+
 uint64_t census_count(const struct census *census, uint32_t type);

@@ -13,6 +13,7 @@ struct stop {
 	uint64_t offset;
 	struct module *module;
 	uintptr_t cut;
+	const char *module_name, *function; /* in place of the first two, once it is kept */
 };
 
 static struct stop stop_at(const struct cut_tally *tally, size_t index)
@@ -54,6 +55,42 @@ bool cut_tally_merge(struct cut_tally *tally, const struct cut_tally *other)
 		struct stop stop = stop_at(other, i);
 		if (!add_to_key(tally, &stop, sizeof stop, other->counts.items[i]))
 			return false;
+	}
+	return true;
+}
+
+static const char *module_name_of(struct stop stop)
+{
+	return stop.module ? module_info(stop.module)->name : stop.module_name;
+}
+
+/* Leaves `function` NULL if the stop is in none. */
+static bool find_function_of(struct stop stop, const char **function, struct error *err)
+{
+	*function = stop.function;
+	if (!stop.module || module_info(stop.module)->kind != MODULE_ELF)
+		return true;
+	struct source_frames frames = { 0 };
+	bool ok = module_symbolize(stop.module, stop.offset, &frames, err);
+	*function = ok && frames.count ? frames.items[frames.count - 1].function : NULL;
+	free(frames.items);
+	return ok;
+}
+
+bool cut_tally_keep(struct cut_tally *tally, const struct cut_tally *other, struct intern *texts,
+		    struct error *err)
+{
+	tally->from_copies += other->from_copies;
+	for (size_t i = 0; i < other->counts.count; i++) {
+		struct stop stop = stop_at(other, i);
+		struct stop kept = { .cut = stop.cut, .module_name = module_name_of(stop) };
+		if (!find_function_of(stop, &kept.function, err))
+			return false;
+		if ((kept.module_name &&
+		     !(kept.module_name = intern_keep(texts, kept.module_name))) ||
+		    (kept.function && !(kept.function = intern_keep(texts, kept.function))) ||
+		    !add_to_key(tally, &kept, sizeof kept, other->counts.items[i]))
+			return FAIL_MEMORY(err);
 	}
 	return true;
 }
@@ -100,9 +137,9 @@ static bool find_module(const struct cut_tally *tally, struct cut_cause *cause, 
 	SCOPED(votes) struct votes votes = { 0 };
 	for (size_t i = 0; i < tally->counts.count; i++) {
 		struct stop stop = stop_at(tally, i);
-		if (stop.cut == cause->cut && stop.module &&
-		    !ARRAY_PUSH(&votes, (struct vote){ module_info(stop.module)->name,
-						       tally->counts.items[i] }))
+		if (stop.cut == cause->cut && module_name_of(stop) &&
+		    !ARRAY_PUSH(&votes,
+				(struct vote){ module_name_of(stop), tally->counts.items[i] }))
 			return FAIL_MEMORY(err);
 	}
 	struct vote winner = count_votes(&votes);
@@ -111,30 +148,19 @@ static bool find_module(const struct cut_tally *tally, struct cut_cause *cause, 
 	return true;
 }
 
-static bool vote_for_function(struct stop stop, uint64_t samples, struct votes *votes,
-			      struct error *err)
-{
-	struct source_frames frames = { 0 };
-	bool ok = module_symbolize(stop.module, stop.offset, &frames, err) &&
-		  (!frames.count ||
-		   ARRAY_PUSH(votes,
-			      (struct vote){ frames.items[frames.count - 1].function, samples }) ||
-		   FAIL_MEMORY(err));
-	free(frames.items);
-	return ok;
-}
-
 static bool find_function(const struct cut_tally *tally, struct cut_cause *cause, struct error *err)
 {
 	SCOPED(votes) struct votes votes = { 0 };
 	for (size_t i = 0; cause->module && i < tally->counts.count; i++) {
 		struct stop stop = stop_at(tally, i);
-		if (stop.cut != cause->cut || !stop.module)
+		const char *module = module_name_of(stop), *function;
+		if (stop.cut != cause->cut || !module || strcmp(module, cause->module) != 0)
 			continue;
-		const struct module_info *info = module_info(stop.module);
-		if (info->kind == MODULE_ELF && !strcmp(info->name, cause->module) &&
-		    !vote_for_function(stop, tally->counts.items[i], &votes, err))
+		if (!find_function_of(stop, &function, err))
 			return false;
+		if (function &&
+		    !ARRAY_PUSH(&votes, (struct vote){ function, tally->counts.items[i] }))
+			return FAIL_MEMORY(err);
 	}
 	struct vote winner = count_votes(&votes);
 	if (winner.samples > cause->samples_there / 2) {

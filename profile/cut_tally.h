@@ -21,6 +21,10 @@ MUST_CHECK bool cut_tally_add(struct cut_tally *tally, enum cut cut, struct cut_
 			      bool is_from_copy);
 MUST_CHECK bool cut_tally_merge(struct cut_tally *tally, const struct cut_tally *other);
 
+/* Merges too, but `tally` then borrows from `texts` in place of the modules. */
+MUST_CHECK bool cut_tally_keep(struct cut_tally *tally, const struct cut_tally *other,
+			       struct intern *texts, struct error *err);
+
 /* Its text is borrowed from the modules. */
 struct cut_cause {
 	enum cut cut;

@@ -5,7 +5,8 @@
 bool filter_is_set(const struct sample_filter *filter)
 {
 	return filter->pids.count || filter->tids.count || filter->cpus.count ||
-	       filter->comms.count || filter->from.given || filter->to.given || filter->event;
+	       filter->comms.count || filter->from.given || filter->to.given || filter->event ||
+	       day_range_is_set(&filter->days);
 }
 
 static bool ranges_keep(const id_ranges *ranges, int32_t id)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/sample.h"
+#include "profile/day_range.h"
 
 struct id_range {
 	int64_t first, last;
@@ -25,6 +26,7 @@ struct sample_filter {
 	id_ranges pids, tids, cpus;
 	ARRAY(const char *) comms;
 	struct time_bound from, to; /* both included */
+	struct day_range days;	    /* has no effect until a job has put it into those two */
 	const char *event;
 	bool keeps_tracepoints; /* beside `event`, if that asks for waits */
 };

@@ -39,6 +39,18 @@ struct renumbering {
 	struct number_list locations, callers;
 };
 
+static inline void renumbering_free(struct renumbering *numbers)
+{
+	free(numbers->locations.items);
+	free(numbers->callers.items);
+}
+
+/* Why a module's code lacks names, or has doubtful ones. Without `problem.text` it does not. */
+struct module_trouble {
+	const char *path;
+	struct notice problem;
+};
+
 struct profile {
 	struct census census;
 	struct summary summary;
@@ -46,6 +58,10 @@ struct profile {
 	struct renumbering renumberings[MOST_JOBS]; /* only if the summary's detail asks */
 	ARRAY(struct module *)
 	origins; /* of the summary's locations; NULL where nothing was mapped */
+
+	/* In place of `origins`, once files are joined: each location's trouble, or NO_INDEX. */
+	struct number_list trouble_numbers;
+	ARRAY(struct module_trouble) troubles;
 };
 
 /* Also for SCOPED(profile). */
@@ -55,8 +71,8 @@ static inline void drop_profile(struct profile *profile)
 	summary_free(&profile->summary);
 	event_tallies_free(&profile->tallies);
 	free(profile->origins.items);
-	for (size_t i = 0; i < COUNT_OF(profile->renumberings); i++) {
-		free(profile->renumberings[i].locations.items);
-		free(profile->renumberings[i].callers.items);
-	}
+	free(profile->trouble_numbers.items);
+	free(profile->troubles.items);
+	for (size_t i = 0; i < COUNT_OF(profile->renumberings); i++)
+		renumbering_free(&profile->renumberings[i]);
 }

@@ -33,7 +33,7 @@ struct assessment {
 	bool counts_samples; /* in place of weights */
 	struct intern troubles;
 	struct module *last_module; /* asking for its problem takes a lock */
-	struct notice last_problem;
+	struct module_trouble last_trouble;
 	ARRAY(struct location_flaws) locations;
 	ARRAY(struct callers_flaws) callers;
 	ARRAY(uint32_t) listed;
@@ -57,9 +57,31 @@ static uint32_t add_trouble(struct assessment *assessment, const char *path, str
 	return trouble;
 }
 
-static bool assess_location(struct assessment *assessment, const struct summary_location *location,
-			    struct module *module)
+struct module_trouble module_trouble_of(struct module *module)
 {
+	return (struct module_trouble){ module_info(module)->path, module_problem(module) };
+}
+
+static struct module_trouble trouble_at(struct assessment *assessment,
+					const struct profile *profile, size_t location)
+{
+	if (location < profile->trouble_numbers.count) {
+		uint32_t number = profile->trouble_numbers.items[location];
+		return number != NO_INDEX ? profile->troubles.items[number]
+					  : (struct module_trouble){ 0 };
+	}
+	struct module *module = profile->origins.items[location];
+	if (module != assessment->last_module)
+		assessment->last_trouble =
+			module ? module_trouble_of(module) : (struct module_trouble){ 0 };
+	assessment->last_module = module;
+	return assessment->last_trouble;
+}
+
+static bool assess_location(struct assessment *assessment, const struct summary_location *location,
+			    struct module_trouble trouble)
+{
+	bool is_mapped = location->module != NO_INDEX;
 	struct location_flaws found = {
 		0, NO_INDEX,
 		assessment->has_waits && location_only_waits(assessment->summary, location)
@@ -72,15 +94,12 @@ static bool assess_location(struct assessment *assessment, const struct summary_
 		found.flaws = FLAW_UNKNOWN_STATE;
 	else if (!location->frame_count && !location_marker_name(location->kind))
 		found.flaws = FLAW_UNNAMED;
-	if (!module && location->kind == LOCATION_USER)
+	if (!is_mapped && location->kind == LOCATION_USER)
 		found.flaws |= FLAW_UNMAPPED;
 
-	if (module != assessment->last_module)
-		assessment->last_problem = module ? module_problem(module) : (struct notice){ 0 };
-	assessment->last_module = module;
-	struct notice problem = assessment->last_problem;
-	const char *path = module ? module_info(module)->path : "[kernel]";
-	if (!module && location->kind == LOCATION_KERNEL)
+	struct notice problem = trouble.problem;
+	const char *path = is_mapped ? trouble.path : "[kernel]";
+	if (!is_mapped && location->kind == LOCATION_KERNEL)
 		problem = (struct notice){
 			.text = "the recording maps no kernel code at these addresses",
 			.remedy = "record with the right to see kernel addresses (kptr_restrict)",
@@ -194,7 +213,7 @@ bool quality_assess(const struct profile *profile, uint32_t event, struct qualit
 	bool ok = ARRAY_RESERVE(&assessment.callers, summary->callers.count);
 	for (size_t i = 0; ok && i < summary->locations.count; i++)
 		ok = assess_location(&assessment, &summary->locations.items[i],
-				     profile->origins.items[i]);
+				     trouble_at(&assessment, profile, i));
 	ok = ok &&
 	     (assessment.last_listed_in = calloc(quality->modules.count + 1, sizeof(uint32_t)));
 	for (size_t i = 0; ok && i < summary->callers.count; i++)

@@ -29,6 +29,8 @@ struct quality {
 /* Also for SCOPED(quality). */
 void drop_quality(struct quality *quality);
 
+struct module_trouble module_trouble_of(struct module *module);
+
 #define ALL_EVENTS NO_INDEX
 
 /* Of one event of the summary, or ALL_EVENTS. `quality` starts zeroed. */

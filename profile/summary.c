@@ -19,6 +19,14 @@ void summary_free(struct summary *summary)
 	*summary = (struct summary){ 0 };
 }
 
+void summary_set_axis(struct summary *summary, struct time_axis axis)
+{
+	summary->has_shared_axis = true;
+	summary->first_time = (uint64_t)MAX(axis.origin, 0);
+	summary->duration_ns = axis.duration_ns;
+	summary->start_wall_ns = (uint64_t)MAX(axis.start_wall_ns, 0);
+}
+
 uint32_t summary_find_event(const struct summary *summary, const char *name)
 {
 	for (uint32_t i = 0; i < summary->events.count; i++)

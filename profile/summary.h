@@ -60,17 +60,33 @@ struct summary {
 	ARRAY(struct location_list) callers;
 	ARRAY(struct summary_row) rows;
 
-	/* Times count from each recording's first sample. */
+	/* Times count from each recording's first sample, unless `has_shared_axis`. */
+	bool has_shared_axis;
 	uint64_t slice_ns, duration_ns;
 	uint64_t first_time;	/* on the recording's clock; 0 if there are several recordings */
 	uint64_t start_wall_ns; /* since the epoch; 0 when unknown */
 
-	size_t recordings_left_out; /* of those to be merged, since they lack the event */
+	size_t recordings_left_out; /* of those to be merged, as given, for any cause */
 	uint64_t lost_samples;
 	ARRAY(struct timed_loss) losses; /* those of them that have a time, if time is kept apart */
 	struct arena memory;		 /* of `callers`, and of the text that is not in `text` */
 	struct intern text;
 };
+
+/* An axis of time that several files share, in place of one from each file's first sample. */
+struct time_axis {
+	bool is_set;
+	int64_t origin; /* on the file's clock, which may have started later */
+	uint64_t duration_ns;
+	int64_t start_wall_ns; /* 0 when unknown */
+};
+
+/* How far along the axis a time is. 0 before its start. */
+static inline uint64_t time_axis_elapsed(const struct time_axis *axis, uint64_t time)
+{
+	return axis->origin < 0 ? add_saturating(time, 0 - (uint64_t)axis->origin)
+				: time - MIN(time, (uint64_t)axis->origin);
+}
 
 /* What to keep apart. Less makes a smaller summary. */
 struct summary_detail {
@@ -86,6 +102,7 @@ struct summary_detail {
 			    */
 	bool one_event;	   /* only the first event with samples, unless the filter names one */
 	enum wait_request first; /* lists these waits as the first event, even if there are none */
+	struct time_axis axis;
 };
 
 enum {
@@ -111,6 +128,8 @@ static inline const char *thread_name_of(const char *comm)
 {
 	return comm[0] ? comm : "[unnamed]";
 }
+
+void summary_set_axis(struct summary *summary, struct time_axis axis);
 
 /* The index of an event, or NO_INDEX. */
 uint32_t summary_find_event(const struct summary *summary, const char *name);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profile/profile.h"
 #include "profile/row_table.h"
 
 /* Zeroed, apart from `summary`, is the builder of an empty summary. */
@@ -28,9 +29,10 @@ uint32_t summary_add_thread(struct summary_builder *builder, struct summary_thre
 uint32_t summary_add_module(struct summary_builder *builder, struct summary_module module,
 			    struct error *err);
 
-/* Events are matched by name, and locations by module, offset and names. */
+/* Events are matched by name, and locations by module, offset and names. `numbers`, if not NULL, is
+ * replaced with where those of `other` went. */
 MUST_CHECK bool summary_merge(struct summary_builder *builder, const struct summary *other,
-			      struct error *err);
+			      struct renumbering *numbers, struct error *err);
 
 /* Moves the lists of callers of `stacks` to the end of the summary's. */
 MUST_CHECK bool summary_take_callers(struct summary *summary, struct stack_table *stacks,

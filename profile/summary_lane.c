@@ -18,6 +18,18 @@ struct event_tally *event_tallies_at(struct event_tallies *tallies, uint32_t eve
 	return &tallies->items[event];
 }
 
+void event_tally_add_counts(struct event_tally *total, const struct event_tally *tally)
+{
+	total->samples += tally->samples;
+	total->samples_in_wall += tally->samples_in_wall;
+	total->weight_in_wall += tally->weight_in_wall;
+	total->has_unmarked_waits |= tally->has_unmarked_waits;
+	total->without_chain += tally->without_chain;
+	total->has_overflowed |=
+		__builtin_add_overflow(total->weight, tally->weight, &total->weight) ||
+		tally->has_overflowed;
+}
+
 static bool tally_part(struct summary_lane *lane, const struct resolved_sample *sample)
 {
 	const struct event *recorded = sample->record->raw.event;
@@ -63,19 +75,22 @@ static uint32_t find_thread(struct summary_lane *lane, struct summary_detail det
 }
 
 /* A sample without a time counts as the first. */
-static uint64_t elapsed(const struct sample_group *group, size_t index)
+static uint64_t elapsed(const struct time_axis *axis, const struct sample_group *group,
+			size_t index)
 {
 	uint64_t time = group->samples[index].record->raw.time;
+	if (axis->is_set)
+		return time ? time_axis_elapsed(axis, time) : 0;
 	return time - MIN(time, group->first_time);
 }
 
-static bool fit_slices(struct summary_lane *lane, const struct sample_group *group,
-		       struct error *err)
+static bool fit_slices(struct summary_lane *lane, const struct time_axis *axis,
+		       const struct sample_group *group, struct error *err)
 {
 	unsigned before = lane->doublings;
 	for (size_t i = 0; i < group->count; i++)
-		while (elapsed(group, i) / SUMMARY_MOST_SLICES >= (uint64_t)SHORTEST_SLICE_NS
-									  << lane->doublings)
+		while (elapsed(axis, group, i) / SUMMARY_MOST_SLICES >= (uint64_t)SHORTEST_SLICE_NS
+										<< lane->doublings)
 			lane->doublings++;
 	return row_table_widen(&lane->rows, lane->doublings - before, err);
 }
@@ -102,7 +117,7 @@ static bool spread(struct summary_lane *lane, struct summary_row *last, uint64_t
 bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 		      const struct sample_group *group, struct error *err)
 {
-	if (detail.time && !fit_slices(lane, group, err))
+	if (detail.time && !fit_slices(lane, &detail.axis, group, err))
 		return false;
 	if (detail.addresses && !first_loads_add(&lane->first_loads, group))
 		return FAIL_MEMORY(err);
@@ -110,8 +125,10 @@ bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 	struct sample_place places[MOST_IN_GROUP];
 	for (size_t i = 0; i < group->count; i++) {
 		const struct resolved_sample *sample = &group->samples[i];
-		uint64_t slice =
-			detail.time ? elapsed(group, i) / SHORTEST_SLICE_NS >> lane->doublings : 0;
+		uint64_t slice = detail.time
+					 ? elapsed(&detail.axis, group, i) / SHORTEST_SLICE_NS >>
+						   lane->doublings
+					 : 0;
 		rows[i] = (struct summary_row){ .thread = find_thread(lane, detail, sample),
 						.callers = sample->callers,
 						.leaf = sample->leaf,
@@ -124,8 +141,8 @@ bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 		if (rows[i].thread == NO_INDEX || !tally_sample(lane, sample))
 			return FAIL_MEMORY(err);
 		if (UNLIKELY(sample->kind) && detail.time &&
-		    !spread(lane, &rows[i], elapsed(group, i), detail.in_order ? &places[i] : NULL,
-			    err))
+		    !spread(lane, &rows[i], elapsed(&detail.axis, group, i),
+			    detail.in_order ? &places[i] : NULL, err))
 			return false;
 	}
 	return row_table_add(&lane->rows, rows, detail.in_order ? places : NULL, group->count, err);

@@ -39,3 +39,6 @@ static inline struct summary_thread summary_lane_thread(const struct summary_lan
 
 /* NULL when memory runs out. */
 struct event_tally *event_tallies_at(struct event_tallies *tallies, uint32_t event);
+
+/* All but the cuts. */
+void event_tally_add_counts(struct event_tally *total, const struct event_tally *tally);

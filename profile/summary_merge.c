@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-typedef ARRAY(uint32_t) translation;
+typedef struct number_list translation;
 
 struct merge {
 	struct summary_builder *builder;
@@ -129,7 +129,8 @@ static bool merge_rows(struct merge *merge)
 	return true;
 }
 
-bool summary_merge(struct summary_builder *builder, const struct summary *other, struct error *err)
+bool summary_merge(struct summary_builder *builder, const struct summary *other,
+		   struct renumbering *numbers, struct error *err)
 {
 	struct merge merge = { .builder = builder, .other = other, .err = err };
 	bool ok = merge_tables(&merge) && merge_rows(&merge);
@@ -146,8 +147,10 @@ bool summary_merge(struct summary_builder *builder, const struct summary *other,
 	free(merge.events.items);
 	free(merge.threads.items);
 	free(merge.modules.items);
-	free(merge.locations.items);
-	free(merge.callers.items);
+	struct renumbering made = { merge.locations, merge.callers };
+	renumbering_free(numbers ? numbers : &made);
+	if (numbers)
+		*numbers = made;
 	free(merge.list.items);
 	buffer_free(&merge.key);
 	return ok;

@@ -33,14 +33,7 @@ static bool add_tallies(struct event_tallies *totals, const struct event_tallies
 		struct event_tally *total = event_tallies_at(totals, i);
 		if (!total || !cut_tally_merge(&total->cuts, &tally->cuts))
 			return false;
-		total->samples += tally->samples;
-		total->samples_in_wall += tally->samples_in_wall;
-		total->weight_in_wall += tally->weight_in_wall;
-		total->has_unmarked_waits |= tally->has_unmarked_waits;
-		total->without_chain += tally->without_chain;
-		total->has_overflowed |=
-			__builtin_add_overflow(total->weight, tally->weight, &total->weight) ||
-			tally->has_overflowed;
+		event_tally_add_counts(total, tally);
 	}
 	return true;
 }
@@ -181,13 +174,20 @@ static void describe_times(struct profile *profile, const struct clock_data *clo
 		summary->start_wall_ns = clock->wall_ns + (census->first_time - clock->clock_ns);
 }
 
-static bool place_losses(struct profile *profile)
+/* One that lies off a shared axis stays in the total, without a time. */
+static bool place_losses(struct profile *profile, const struct time_axis *axis)
 {
 	const struct census *census = &profile->census;
 	for (size_t i = 0; i < census->loss_times.count; i++) {
 		struct timed_loss loss = census->loss_times.items[i];
-		loss.time = MIN(MAX(loss.time, census->first_time), census->last_time) -
-			    census->first_time;
+		uint64_t time = census->first_time
+					? MIN(MAX(loss.time, census->first_time), census->last_time)
+					: loss.time;
+		loss.time = axis->is_set	 ? time_axis_elapsed(axis, time)
+			    : census->first_time ? time - census->first_time
+						 : 0;
+		if (axis->is_set && ((int64_t)time < axis->origin || loss.time > axis->duration_ns))
+			continue;
 		if (!ARRAY_PUSH(&profile->summary.losses, loss))
 			return false;
 	}
@@ -207,8 +207,10 @@ static bool finish(void *context, struct stack_table *tables, unsigned jobs, str
 	bool ok = table && (!sink->detail.addresses || place_files(sink, table, err)) &&
 		  name_locations(table, jobs, err) &&
 		  keep_locations(sink->profile, &builder, table, err) &&
-		  (!sink->detail.time || place_losses(sink->profile) || FAIL_MEMORY(err));
-	describe_times(sink->profile, &sink->recording->clock);
+		  (!sink->detail.time || place_losses(sink->profile, &sink->detail.axis) ||
+		   FAIL_MEMORY(err));
+	struct clock_data clock = recording_clock(sink->recording);
+	describe_times(sink->profile, &clock);
 	summary_builder_free(&builder);
 	return ok;
 }

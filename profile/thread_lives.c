@@ -6,6 +6,7 @@
 enum {
 	MOST_LIVES = 1 << 22,
 	MOST_EVENTS = 1 << 22,
+	LONGEST_AFTERLIFE_NS = 1000 * 1000 * 1000, /* in which an ended thread is still described */
 };
 
 void thread_lives_free(struct thread_lives *lives)
@@ -18,6 +19,17 @@ void thread_lives_free(struct thread_lives *lives)
 	map_free(&lives->count_by_tid);
 	map_free(&lives->latest_by_pid);
 	intern_free(&lives->names);
+	intern_free(&lives->seen_before);
+	intern_free(&lives->seen);
+}
+
+void thread_lives_begin_file(struct thread_lives *lives, uint64_t start)
+{
+	intern_free(&lives->seen_before);
+	lives->seen_before = lives->seen;
+	lives->seen = (struct intern){ 0 };
+	lives->file_start = start;
+	lives->is_in_run = true;
 }
 
 /* What the resolver calls a thread whose name it does not know. */
@@ -162,9 +174,23 @@ static void leave_alone(struct thread_lives *lives, uint32_t survivor, uint64_t 
 	all[survivor].end = 0;
 }
 
-static bool add_comm(struct thread_lives *lives, const struct record *record, struct error *err)
+/* A thread that a file describes long after its end is another, whose FORK is in no file. */
+static uint32_t described_life(struct thread_lives *lives, int32_t pid, int32_t tid,
+			       struct error *err)
 {
-	uint32_t number = latest_life(lives, record->comm.pid, record->comm.tid, err);
+	uint32_t number = latest_life(lives, pid, tid, err);
+	uint64_t end = number == NO_INDEX ? 0 : lives->threads.items[number].end;
+	return end && add_saturating(end, LONGEST_AFTERLIFE_NS) < lives->file_start
+		       ? add_life(lives, pid, tid, lives->file_start, err)
+		       : number;
+}
+
+static bool add_comm(struct thread_lives *lives, const struct record *record, bool is_repeat,
+		     struct error *err)
+{
+	const struct rec_comm *comm = &record->comm;
+	uint32_t number =
+		(is_repeat ? latest_life : described_life)(lives, comm->pid, comm->tid, err);
 	if (number == NO_INDEX)
 		return false;
 	struct thread_life *life = &lives->threads.items[number];
@@ -180,19 +206,37 @@ static bool add_comm(struct thread_lives *lives, const struct record *record, st
 		return FAIL_MEMORY(err);
 	life->name = event.name;
 	life->is_named = true;
-	if (!event.time || (!is_exec && (!event.name_before || event.name_before == event.name)))
+	if (!event.time || is_repeat ||
+	    (!is_exec && (!event.name_before || event.name_before == event.name)))
 		return true;
 	if (is_exec)
 		leave_alone(lives, number, event.time);
 	return add_event(lives, event, err);
 }
 
+static bool find_repeat(struct thread_lives *lives, const struct record *record, bool *is_repeat)
+{
+	bool is_comm = record->raw.type == RECORD_COMM;
+	uint64_t key[] = { record->raw.type, record->raw.time,
+			   is_comm ? pair_key(record->comm.pid, record->comm.tid)
+				   : pair_key(record->task.pid, record->task.tid) };
+	*is_repeat = intern_find(&lives->seen_before, key, sizeof key) != NO_INDEX;
+	return lives->seen.entries.count >= MOST_EVENTS ||
+	       intern_add(&lives->seen, key, sizeof key) != NO_INDEX;
+}
+
 bool thread_lives_add(struct thread_lives *lives, const struct record *record, struct error *err)
 {
+	bool is_repeat = false;
+	if (lives->is_in_run && record->raw.time && !find_repeat(lives, record, &is_repeat))
+		return FAIL_MEMORY(err);
+	/* A repeated name undoes the older one that the file has described. */
+	if (record->raw.type == RECORD_COMM)
+		return add_comm(lives, record, is_repeat, err);
+	if (is_repeat)
+		return true;
 	if (record->raw.type == RECORD_FORK)
 		return add_fork(lives, record, err);
-	if (record->raw.type == RECORD_COMM)
-		return add_comm(lives, record, err);
 	uint32_t life = latest_life(lives, record->task.pid, record->task.tid, err);
 	if (life != NO_INDEX)
 		lives->threads.items[life].end = task_time(record);

@@ -51,9 +51,17 @@ struct thread_lives {
 
 	struct map latest_by_ids, found_by_ids, count_by_tid, latest_by_pid;
 	struct intern names;
+
+	/* Only for a run of several files. */
+	uint64_t file_start;
+	struct intern seen_before, seen; /* the timed records of the file before, and of this one */
+	bool is_in_run;
 };
 
 void thread_lives_free(struct thread_lives *lives);
+
+/* Before each file of a run, which repeats the last records of the one before. */
+void thread_lives_begin_file(struct thread_lives *lives, uint64_t start);
 
 /* Takes each FORK, EXIT and COMM, in time order. */
 MUST_CHECK bool thread_lives_add(struct thread_lives *lives, const struct record *record,

@@ -130,18 +130,26 @@ static bool move_samples(struct timeline_samples *into, struct timeline_samples 
 	return true;
 }
 
+static void renumber(struct timeline_samples *lane, const struct renumbering *numbers)
+{
+	for (size_t i = 0; i < lane->count; i++) {
+		lane->items[i].callers = numbers->callers.items[lane->items[i].callers];
+		lane->items[i].leaf = numbers->locations.items[lane->items[i].leaf];
+	}
+}
+
 bool timeline_sink_join(struct timeline_sink *sink, const struct profile *profile,
-			struct timeline_samples *samples, struct error *err)
+			const struct renumbering *joined, struct timeline_samples *samples,
+			struct error *err)
 {
 	for (size_t worker = 0; worker < COUNT_OF(sink->lanes); worker++) {
 		struct timeline_samples *lane = sink->lanes[worker];
-		if (!lane)
+		if (!lane || !lane->count)
 			continue;
 		const struct renumbering *numbers = &profile->renumberings[worker];
-		for (size_t i = 0; i < lane->count; i++) {
-			lane->items[i].callers = numbers->callers.items[lane->items[i].callers];
-			lane->items[i].leaf = numbers->locations.items[lane->items[i].leaf];
-		}
+		renumber(lane, numbers);
+		if (joined)
+			renumber(lane, joined);
 		if (!move_samples(samples, lane))
 			return FAIL_MEMORY(err);
 	}

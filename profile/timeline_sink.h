@@ -45,8 +45,12 @@ struct timeline_sink {
 
 struct sink timeline_sink_of(struct timeline_sink *sink);
 
-/* At the end: moves all samples to the empty `samples`, with their stacks in the summary. */
+/*
+ * At the end of a file: moves its samples to `samples`, with their stacks in its summary; or in the
+ * one that `joined` leads to, unless that is NULL.
+ */
 MUST_CHECK bool timeline_sink_join(struct timeline_sink *sink, const struct profile *profile,
+				   const struct renumbering *joined,
 				   struct timeline_samples *samples, struct error *err);
 
 /* Also for SCOPED(timeline_sink). */

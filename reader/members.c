@@ -157,6 +157,12 @@ static bool visit(struct walk *walk, const char *name, bool is_first, struct err
 	return look_inside(walk, err);
 }
 
+static bool is_past_recording(const struct walk *walk, const char *name)
+{
+	return walk->members->skips_packed_files && walk->is_pack && !walk->root_length &&
+	       walk->members->recording_count && !text_starts_with(name, "perf.data");
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as LIMIT_NESTING */
 static bool visit_all(struct walk *walk, struct producer *archive, struct error *err)
 {
@@ -164,7 +170,7 @@ static bool visit_all(struct walk *walk, struct producer *archive, struct error 
 		const char *name;
 		if (!archive_producer_next(archive, &name, err))
 			return false;
-		if (!name)
+		if (!name || is_past_recording(walk, without_dots(name)))
 			return true;
 		window_reset(&walk->entry, archive, 0);
 		if (!visit(walk, without_dots(name), is_first, err))

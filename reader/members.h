@@ -17,9 +17,10 @@ struct member {
 	uint32_t root_length; /* of the prefix of its name that names its archive */
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct members {
 	const char *wanted; /* the name of a recording, or NULL */
+	bool skips_packed_files;
 	struct spool *spool;
 	struct budget *budget;
 

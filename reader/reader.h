@@ -15,10 +15,12 @@ struct reader;
 
 struct reader_options {
 	const char *path;   /* "-" is standard input */
+	const int *copy;    /* a descriptor to read in place of `path`, at offset 0; or NULL */
 	const char *member; /* which recording of an archive, or NULL */
 	bool salvage;	    /* give every whole record, and warn of what is dropped */
 	bool spool;	    /* copy even a stream to a temporary file, for reader_open_file() */
 	bool tail_first;    /* give a file's tail before its samples, as a pipe's always is */
+	bool skips_packed_files; /* unpack no more of a pack than its recording */
 	const struct notifier *notifier;
 	/* With `salvage`, is told of each fault and harmless quirk, instead of one warning. */
 	const struct notifier *findings;

@@ -68,13 +68,21 @@ static bool open_path(struct source *source, struct damage *damage, struct error
 	       enter_directory(source, damage, err);
 }
 
+static bool open_copy(struct source *source, int copy, struct error *err)
+{
+	source->is_on_disk = false;
+	source->fd = fcntl(copy, F_DUPFD_CLOEXEC, 0);
+	return source->fd >= 0 || FAIL_OS(err, errno, "can't read");
+}
+
 static bool open_input(struct source *source, struct damage *damage, struct error *err)
 {
 	const char *path = damage->options->path;
 	source->is_on_disk = strcmp(path, "-") != 0;
 	if (!extend_name(source, damage, "", source->is_on_disk ? path : "standard input", err) ||
-	    !(source->is_on_disk ? open_path(source, damage, err)
-				 : open_standard_input(source, err)))
+	    !(damage->options->copy ? open_copy(source, *damage->options->copy, err)
+	      : source->is_on_disk  ? open_path(source, damage, err)
+				    : open_standard_input(source, err)))
 		return false;
 
 	struct stat status;
@@ -158,6 +166,7 @@ bool source_open(struct source *source, struct damage *damage, struct error *err
 	source->budget.input = &source->window;
 	source->spool.notifier = damage->options->notifier;
 	source->members.wanted = damage->options->member;
+	source->members.skips_packed_files = damage->options->skips_packed_files;
 	source->members.spool = &source->spool;
 	source->members.budget = &source->budget;
 	if (!open_input(source, damage, err) || !unwrap(source, damage, err))

@@ -35,12 +35,12 @@ static uint64_t interval_ns(const struct timeline *timeline, const struct event_
 static void put_times(struct buffer *out, const struct timeline *timeline,
 		      const struct recording *recording)
 {
-	const struct clock_data *clock = &recording->clock;
+	struct clock_data clock = recording_clock(recording);
 	uint64_t interval = interval_ns(timeline, &recording->events);
 	put_milliseconds(out, "interval", interval);
 	put_milliseconds(out, "startTime",
-			 clock->present && timeline->start
-				 ? clock->wall_ns + (timeline->start - clock->clock_ns)
+			 clock.present && timeline->start
+				 ? clock.wall_ns + (timeline->start - clock.clock_ns)
 				 : 0);
 	json_put_uint(out, "profilingStartTime", 0);
 	/* A sample at the very end of the range would not count. */

@@ -1,5 +1,6 @@
 // header: the title, labels, totals and notices.
 
+import { formatStart } from "./axis.js";
 import { byId, element, swatch } from "./dom.js";
 import { formatChange, formatCount, formatCounted, formatShare, formatTime } from "./format.js";
 import { timesOf } from "./range.js";
@@ -166,10 +167,7 @@ function describeTotals(selection) {
 	const parts = [element("span", "", samples, sampleCount === 1 ? " sample" : " samples")];
 	if (eventName) parts.push(describeWeight(selection));
 	if (durationNs) parts.push(describeDuration(selection));
-	if (startSeconds) {
-		const date = new Date(startSeconds * 1000).toISOString();
-		parts.push(element("span", "", `${date.slice(0, 10)} ${date.slice(11, 19)} UTC`));
-	}
+	if (startSeconds) parts.push(element("span", "start", formatStart(recording)));
 	if (BigInt(recording.lost)) parts.push(describeLoss(selection));
 	return element("div", "total", ...parts);
 }

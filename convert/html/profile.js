@@ -41,6 +41,8 @@ export const WEIGHT_SPLIT = 2 ** 21;
  * @property {number} sliceNs
  * @property {number} durationNs
  * @property {number} startSeconds since the epoch, or 0
+ * @property {{startNs: number, offsetSeconds: number}} [timeOfDay] on an axis that files share: how
+ *     long after `startSeconds` it starts, and the zone in which the page was made
  * @property {string} lost
  * @property {[number, number][]} losses a time and a count, for those that have a time
  * @property {{from?: number | null, to?: number | null}} window see convert/html_filters.h

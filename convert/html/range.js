@@ -1,7 +1,7 @@
 // range: the selected run of a recording's time slices, and how a pointer and keys set it.
 
+import { formatPoint } from "./axis.js";
 import { clamp } from "./dom.js";
-import { formatDuration } from "./format.js";
 
 /** In pixels. A pointer that moves no further has clicked. */
 const CLICK_SLACK = 3;
@@ -43,7 +43,9 @@ export class TimeRange extends EventTarget {
 	/** Gives "" for the whole recording. */
 	describe() {
 		if (!this.slices) return "";
-		return timesOf(this.#recording, this.slices).map(formatDuration).join(" to ");
+		return timesOf(this.#recording, this.slices)
+			.map((ns) => formatPoint(this.#recording, ns))
+			.join(" to ");
 	}
 
 	/**

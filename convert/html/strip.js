@@ -1,8 +1,8 @@
 // strip: a recording's activity over time, on which a range is selected.
 
+import { findTicks } from "./axis.js";
 import { drawBars, peakOf } from "./bars.js";
 import { dispatchKey, element, freshContext } from "./dom.js";
-import { formatDuration } from "./format.js";
 
 const AXIS_HEIGHT = 15;
 
@@ -87,22 +87,20 @@ export class ActivityStrip {
 	 * @param {number} y
 	 * @param {import("./profile.js").Recording} recording
 	 */
-	#drawAxis(context, y, { sliceCount, sliceNs, originNs }) {
+	#drawAxis(context, y, recording) {
+		const { sliceCount, sliceNs, originNs } = recording;
 		const width = this.#canvas.clientWidth;
 		if (!width) return;
 		const pixelsPerNs = width / sliceCount / sliceNs;
-		const least = Math.max(1, 90 / pixelsPerNs);
-		const power = 10 ** Math.floor(Math.log10(least));
-		const gap = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
 		context.font = "10px system-ui, sans-serif";
 		context.fillStyle = this.#palette.line;
 		context.fillRect(0, y, width, 1);
 		context.fillStyle = this.#palette.muted;
-		const first = Math.ceil(originNs / gap) * gap;
-		for (let ns = first; (ns - originNs) * pixelsPerNs < width - 44; ns += gap) {
+		const endNs = originNs + (width - 44) / pixelsPerNs;
+		for (const { ns, label } of findTicks(recording, endNs, 90 / pixelsPerNs)) {
 			const x = Math.round((ns - originNs) * pixelsPerNs);
 			context.fillRect(x, y, 1, 4);
-			context.fillText(formatDuration(ns), x + 3, y + 12);
+			context.fillText(label, x + 3, y + 12);
 		}
 	}
 }

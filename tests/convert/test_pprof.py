@@ -12,6 +12,7 @@ from browser import Browser, start_browser, wait_for
 from harness import CORPUS, ROOT, compile_program, folded, need_feature, need_tool, pconv, run
 from named_stacks import APP_BUILD_ID, NamedStacks
 from reports import weigh_functions
+from run_files import BERLIN, Run
 
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
 
@@ -252,3 +253,14 @@ def test_speedscope_loads_it(browser: Browser, stacks: NamedStacks, command: str
     assert rows["main"] == ("1,000 (100%)", "100 (10%)")
     assert rows["leaf"] == ("900 (90%)", "900 (90%)")
     assert rows["std::map<int, int>::at"][0] == "300 (30%)"
+
+
+@pytest.mark.parametrize("flags, start, duration", [
+    ([], "02:00:00", "29s"), (["--since", "03:00:15", "--until", "03:00:25"], "02:00:15", "10s")])
+def test_the_files_of_a_run_have_one_time_and_duration(tmp_path: Path, flags: list[str],
+                                                       start: str, duration: str) -> None:
+    profile = tmp_path / "profile.pb.gz"
+    pconv("to-pprof", *Run(tmp_path).fill(3)[::-1], *flags, "-o", profile, env=BERLIN)
+    need_tool("go")
+    text = run("go", "tool", "pprof", "-raw", profile, env=BERLIN | {"TZ": "UTC"}).stdout.decode()
+    assert f"Time: 2026-12-24 {start} +0000" in text and f"Duration: {duration}\n" in text

@@ -144,8 +144,8 @@ Test(summary, merging_joins_equal_rows)
 	struct profile profile = profile_of((struct summary_detail){ 0 }, WORKERS);
 	struct summary merged = { 0 };
 	struct summary_builder builder = { &merged };
-	cr_assert(summary_merge(&builder, &profile.summary, &err) &&
-		  summary_merge(&builder, &profile.summary, &err) &&
+	cr_assert(summary_merge(&builder, &profile.summary, NULL, &err) &&
+		  summary_merge(&builder, &profile.summary, NULL, &err) &&
 		  summary_builder_finish(&builder, &err));
 	summary_builder_free(&builder);
 	drop_profile(&profile);

@@ -34,7 +34,7 @@ MODE_KERNEL, MODE_USER = 1, 2
 
 # Features.
 TRACING_DATA, BUILD_ID, HOSTNAME, OSRELEASE, VERSION, ARCH, NRCPUS, CPUDESC, CPUID = range(1, 10)
-CMDLINE, EVENT_DESC, DIR_FORMAT, COMPRESSED, CLOCK_DATA = 11, 12, 24, 27, 29
+CMDLINE, EVENT_DESC, SAMPLE_TIME, DIR_FORMAT, COMPRESSED, CLOCK_DATA = 11, 12, 21, 24, 27, 29
 
 SAMPLE_RECORD = 9
 FILE_HEADER_SIZE = 104
@@ -200,6 +200,12 @@ class Recording:
 
     def finished_round(self) -> None:
         self.record(68)
+
+    def run_part(self, id: bytes, number: int, start: int, run_start: int = 0, wall_ns: int = 0,
+                 clock_ns: int = 0, version: int = 1) -> None:
+        """pconv's record of a file's place in a run, as docs/file-format.md has it."""
+        self.record(65, b"pconv\0R" + struct.pack("<B8x16s5Q", version, id, number, run_start,
+                                                  start, wall_ns, clock_ns))
 
     def _read_block(self, form: int, values: Sequence[tuple[int, int]]) -> bytes:
         times = [1000] * bool(form & READ_ENABLED) + [1000] * bool(form & READ_RUNNING)
