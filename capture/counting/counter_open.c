@@ -76,9 +76,9 @@ static bool name_threads(struct builder *builder, struct error *err)
 
 static bool add_rows_of(struct builder *builder, const struct event_spec *spec)
 {
-	bool by_cpu = builder->options->per_cpu && !spec->tool;
 	bool by_thread = has_row_for_each_thread(builder, spec);
-	size_t count = by_cpu ? spec->cpus.count : by_thread ? builder->threads.count : 1;
+	bool by_cpu = !by_thread && builder->options->per_cpu && !spec->tool;
+	size_t count = by_thread ? builder->threads.count : by_cpu ? spec->cpus.count : 1;
 	for (size_t i = 0; i < count; i++) {
 		struct counter_row row = { spec->family, by_cpu ? spec->cpus.items[i] : -1,
 					   .spec = spec };
