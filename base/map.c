@@ -34,3 +34,19 @@ bool map_put(struct map *map, uint64_t key, uint32_t value)
 	*slot = (struct map_slot){ key, value + 1 };
 	return true;
 }
+
+void map_remove(struct map *map, uint64_t key)
+{
+	if (map_get(map, key) == NO_INDEX)
+		return;
+	size_t hole = (size_t)(map_probe(map, key) - map->slots);
+	for (size_t at = (hole + 1) & map->mask; map->slots[at].value_plus_one;
+	     at = (at + 1) & map->mask) {
+		if (probe_passes(map->slots[at].key, hole, at, map->mask)) {
+			map->slots[hole] = map->slots[at];
+			hole = at;
+		}
+	}
+	map->slots[hole] = (struct map_slot){ 0 };
+	map->count--;
+}

@@ -41,6 +41,15 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
 /* Adds or replaces. False when memory runs out. */
 MUST_CHECK bool map_put(struct map *map, uint64_t key, uint32_t value);
 
+/* Does nothing if the key is missing. Other keys may move to other slots. */
+void map_remove(struct map *map, uint64_t key);
+
+/* For a table with linear probing: whether the entry in slot `at` may move back to `hole`. */
+static inline bool probe_passes(uint64_t key, size_t hole, size_t at, size_t mask)
+{
+	return ((at - hash_u64(key)) & mask) >= ((at - hole) & mask);
+}
+
 static inline uint64_t pair_key(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;

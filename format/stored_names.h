@@ -19,6 +19,16 @@ struct module_key {
 	uint64_t inode, generation;
 };
 
+static inline struct rec_mmap module_key_mapping(const struct module_key *key)
+{
+	return (struct rec_mmap){ .major = key->major,
+				  .minor = key->minor,
+				  .inode = key->inode,
+				  .generation = key->generation,
+				  .build_id = key->build_id,
+				  .path = key->path };
+}
+
 /* The text may hold any bytes. */
 struct source_frame {
 	const char *function; /* demangled, without its parameter list */

@@ -1,6 +1,7 @@
 #include "profile/cut_tally.h"
 
 #include "base/scoped.h"
+#include "symbols/module_set.h"
 
 #include <stdlib.h>
 
@@ -46,6 +47,12 @@ bool cut_tally_add(struct cut_tally *tally, enum cut cut, struct cut_place place
 	struct stop stop = { place.offset, place.module, cut };
 	tally->from_copies += is_from_copy;
 	return add_to_key(tally, &stop, sizeof stop, 1);
+}
+
+void cut_tally_hold_modules(const struct cut_tally *tally)
+{
+	for (size_t i = 0; i < tally->counts.count; i++)
+		module_hold(stop_at(tally, i).module);
 }
 
 bool cut_tally_merge(struct cut_tally *tally, const struct cut_tally *other)

@@ -9,6 +9,7 @@ enum {
 	/* Samples can follow an EXIT, so the mappings of this many ended processes are kept. */
 	ENDED_KEPT = 4096,
 	MOST_THREADS = 1 << 24,
+	FEWEST_NAMES_TO_DROP = 256,
 };
 
 #define KERNEL_KEY BIT(32) /* no pid */
@@ -21,7 +22,7 @@ struct process {
 	uint64_t key;
 	struct address_space space;
 	struct moment changed_at;
-	size_t running_threads;
+	size_t threads, running_threads;
 	size_t ended_as; /* its number among the ended processes */
 };
 
@@ -30,6 +31,7 @@ struct thread {
 	struct process *process;
 	const char *comm; /* NULL while unknown */
 	bool is_running;
+	bool was_gone; /* when it was last asked, and no record has named it since */
 };
 
 union published_space {
@@ -50,6 +52,8 @@ struct history {
 	ARRAY(struct thread *) threads;
 	ARRAY(struct process *) processes;
 	struct map thread_by_key, process_by_key;
+	ARRAY(struct thread *) spare_threads;
+	ARRAY(struct process *) spare_processes;
 	struct process kernel;
 	struct kernel_space kernel_space;
 	struct process *ended[ENDED_KEPT];
@@ -80,6 +84,8 @@ void history_free(struct history *history)
 	intern_free(&history->names);
 	free(history->threads.items);
 	free(history->processes.items);
+	free(history->spare_threads.items);
+	free(history->spare_processes.items);
 	map_free(&history->thread_by_key);
 	map_free(&history->process_by_key);
 	free(history);
@@ -174,11 +180,16 @@ struct thread_state history_look_up(const struct history *history, int32_t pid, 
 
 static struct process *find_process(struct history *history, int32_t pid)
 {
-	struct process empty = { (uint32_t)pid, empty_space };
+	struct process empty = { (uint32_t)pid, empty_space, .ended_as = SIZE_MAX };
 	uint32_t index = map_get(&history->process_by_key, empty.key);
 	if (index != NO_INDEX)
 		return history->processes.items[index];
-	struct process *process = arena_copy(&history->arena, &empty, sizeof empty);
+	struct process *process =
+		history->spare_processes.count
+			? history->spare_processes.items[--history->spare_processes.count]
+			: arena_alloc(&history->arena, sizeof empty);
+	if (process)
+		*process = empty;
 	bool added = process && ARRAY_PUSH(&history->processes, process) &&
 		     map_put(&history->process_by_key, empty.key, history->processes.count - 1);
 	return added ? process : NULL;
@@ -194,20 +205,27 @@ static struct thread *find_thread(struct history *history, int32_t pid, int32_t 
 				  struct error *err)
 {
 	uint32_t index = map_get(&history->thread_by_key, pair_key(pid, tid));
-	if (index != NO_INDEX)
+	if (index != NO_INDEX) {
+		history->threads.items[index]->was_gone = false;
 		return history->threads.items[index];
+	}
 	if (history->threads.count == MOST_THREADS) {
 		error_set(err, STATUS_UNSUPPORTED, NO_OFFSET, "more than %d threads, the limit",
 			  MOST_THREADS);
 		return NULL;
 	}
 	struct thread fresh = { pair_key(pid, tid), find_process(history, pid) };
-	struct thread *thread = arena_copy(&history->arena, &fresh, sizeof fresh);
-	if (!thread || !thread->process || !ARRAY_PUSH(&history->threads, thread) ||
+	struct thread *thread =
+		history->spare_threads.count
+			? history->spare_threads.items[--history->spare_threads.count]
+			: arena_alloc(&history->arena, sizeof fresh);
+	if (!thread || !fresh.process || !ARRAY_PUSH(&history->threads, thread) ||
 	    !map_put(&history->thread_by_key, fresh.key, history->threads.count - 1)) {
 		error_set_no_memory(err);
 		return NULL;
 	}
+	*thread = fresh;
+	thread->process->threads++;
 	set_running(thread, tid != -1);
 	return thread;
 }
@@ -304,6 +322,104 @@ static bool apply_exit(struct history *history, const struct rec_task *exit, str
 	history->ended[number % ENDED_KEPT] = thread->process;
 	thread->process->ended_as = number;
 	return !is_still_ended || replace_space(history, oldest, empty_space, err);
+}
+
+/* Forgetting what has ended. The first three fail only when memory runs out. */
+
+static bool drop_process(struct history *history, struct process *process)
+{
+	uint32_t index = map_get(&history->process_by_key, process->key);
+	struct process *last = history->processes.items[--history->processes.count];
+	history->processes.items[index] = last;
+	bool ok = map_put(&history->process_by_key, last->key, index);
+	map_remove(&history->process_by_key, process->key);
+	versioned_map_remove(&history->spaces, process->key, release_space, history);
+	drop_trees(history, &process->space);
+	*process = (struct process){ .ended_as = SIZE_MAX }; /* `ended` may still point to it */
+	return ok && ARRAY_PUSH(&history->spare_processes, process);
+}
+
+static bool drop_thread(struct history *history, uint32_t index)
+{
+	struct thread *thread = history->threads.items[index];
+	struct thread *last = history->threads.items[--history->threads.count];
+	history->threads.items[index] = last;
+	bool ok = map_put(&history->thread_by_key, last->key, index);
+	map_remove(&history->thread_by_key, thread->key);
+	versioned_map_remove(&history->comms, thread->key, NULL, NULL);
+	set_running(thread, false);
+	return ok && (--thread->process->threads || drop_process(history, thread->process)) &&
+	       ARRAY_PUSH(&history->spare_threads, thread);
+}
+
+struct name_copy {
+	struct intern names;
+	bool has_failed;
+};
+
+static void copy_name(void *context, const void **name)
+{
+	struct name_copy *copy = context;
+	copy->has_failed |= *name && !(*name = intern_keep(&copy->names, *name));
+}
+
+static bool drop_unused_names(struct history *history)
+{
+	if (history->names.entries.count < 2 * history->threads.count + FEWEST_NAMES_TO_DROP)
+		return true;
+	struct name_copy copy = { 0 };
+	versioned_map_visit(&history->comms, copy_name, &copy);
+	for (size_t i = 0; i < history->threads.count; i++) {
+		const void *name = history->threads.items[i]->comm;
+		copy_name(&copy, &name);
+		history->threads.items[i]->comm = name;
+	}
+	intern_free(&history->names);
+	history->names = copy.names;
+	return !copy.has_failed;
+}
+
+bool history_forget_gone(struct history *history, const struct gone_threads *gone,
+			 struct error *err)
+{
+	for (size_t i = history->threads.count; i-- > 0;) {
+		struct thread *thread = history->threads.items[i];
+		int32_t pid = (int32_t)(thread->key >> 32), tid = (int32_t)thread->key;
+		bool was_gone = thread->was_gone;
+		thread->was_gone = (was_gone || !thread->is_running || gone->doubts_all) &&
+				   gone->is_gone(gone->context, tid > 0 ? tid : pid);
+		if (!was_gone || !thread->was_gone)
+			continue;
+		gone->forget(gone->context, pid, tid);
+		if (!drop_thread(history, (uint32_t)i))
+			return FAIL_MEMORY(err);
+	}
+	return drop_unused_names(history) || FAIL_MEMORY(err);
+}
+
+static void hold_tree(const struct mapping_node *tree)
+{
+	for (const struct mapping *mapping = mapping_tree_next(tree, 0); mapping;
+	     mapping = mapping_tree_next(tree, mapping->end))
+		module_hold(mapping->module);
+}
+
+static void hold_space(void *context, const void **value)
+{
+	(void)context;
+	const struct address_space *space = *value;
+	hold_tree(space->mappings);
+	hold_tree(space->before_exec);
+	module_hold(space->jit);
+}
+
+void history_hold_modules(struct history *history)
+{
+	versioned_map_visit(&history->spaces, hold_space, NULL);
+	/* A process may have announced a jitdump, and not mapped its code yet. */
+	for (size_t i = 0; i < history->processes.count; i++)
+		module_hold(module_set_jit_of(history->modules,
+					      (int32_t)history->processes.items[i]->key));
 }
 
 /* Mappings. */

@@ -43,3 +43,22 @@ void history_visit_mappings(const struct history *history, mapping_visitor *visi
 
 /* Frees what only moments before `horizon` need. No lookup may run meanwhile. */
 void history_forget(struct history *history, struct moment horizon);
+
+/* For a recorder, which can ask the system. */
+struct gone_threads {
+	bool (*is_gone)(void *context, int32_t tid);
+	void (*forget)(void *context, int32_t pid, int32_t tid);
+	void *context;
+	bool doubts_all; /* ask also about threads without an EXIT, which may have been lost */
+};
+
+/*
+ * Forgets the threads that are gone now and were at the last call too, and the processes that are
+ * left without one. All their records must have been applied in between. Names may move, and no
+ * lookup may run meanwhile.
+ */
+MUST_CHECK bool history_forget_gone(struct history *history, const struct gone_threads *gone,
+				    struct error *err);
+
+/* Calls module_hold() on all that a lookup can still lead to. */
+void history_hold_modules(struct history *history);

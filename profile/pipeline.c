@@ -355,6 +355,32 @@ void pipeline_release_idle(struct pipeline *pipeline)
 		resolver_pool_drop_caches(pipeline->pool);
 }
 
+bool pipeline_forget_gone(struct pipeline *pipeline, const struct gone_threads *gone,
+			  struct error *err)
+{
+	history_forget(pipeline->history, sequencer_horizon(&pipeline->sequencer));
+	if (!history_forget_gone(pipeline->history, gone, err))
+		return false;
+	history_hold_modules(pipeline->history);
+	bool has_freed;
+	bool ok = module_set_sweep(pipeline->modules, &has_freed, err);
+	if (has_freed)
+		resolver_pool_drop_caches(pipeline->pool);
+	return ok;
+}
+
+void pipeline_forget_locations(struct pipeline *pipeline)
+{
+	resolver_pool_forget_locations(pipeline->pool);
+}
+
+struct thread_state pipeline_settled_state(const struct pipeline *pipeline, int32_t pid,
+					   int32_t tid)
+{
+	return history_look_up(pipeline->history, pid, tid,
+			       (struct moment){ pipeline->sequencer.passed, UINT64_MAX });
+}
+
 bool pipeline_finish(struct pipeline *pipeline, struct error *err)
 {
 	if (pipeline->has_failed_in_pause) {

@@ -57,6 +57,23 @@ MUST_CHECK bool pipeline_visit_mappings(struct pipeline *pipeline, uint64_t *tim
  */
 void pipeline_release_idle(struct pipeline *pipeline);
 
+/*
+ * Likewise: history_forget_gone(), and then module_set_sweep(). The caller holds the modules that
+ * its sinks have kept, which includes those of all the locations that they were given.
+ */
+MUST_CHECK bool pipeline_forget_gone(struct pipeline *pipeline, const struct gone_threads *gone,
+				     struct error *err);
+
+/* For a live pipeline: from now on, each location is new to the sinks again. */
+void pipeline_forget_locations(struct pipeline *pipeline);
+
+/*
+ * For a live pipeline: a thread's state without the side-band of this round and the one before. No
+ * sample to come is earlier than that.
+ */
+struct thread_state pipeline_settled_state(const struct pipeline *pipeline, int32_t pid,
+					   int32_t tid);
+
 /* Resolves all that waits, and finishes the sinks and the census. */
 MUST_CHECK bool pipeline_finish(struct pipeline *pipeline, struct error *err);
 

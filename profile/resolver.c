@@ -103,6 +103,14 @@ struct stack_table resolver_take_table(struct resolver *resolver)
 	return table;
 }
 
+void resolver_forget_locations(struct resolver *resolver)
+{
+	struct stack_table full = resolver_take_table(resolver);
+	stack_table_free(&full);
+	resolver->table.lacks_callers = true;
+	intern_free(&resolver->made_up_comms);
+}
+
 /* What perf calls a thread whose name it does not know. NULL when memory runs out. */
 static const char *make_up_comm(struct resolver *resolver, int32_t tid)
 {
@@ -342,11 +350,8 @@ static bool make_caches(struct resolver *resolver, struct error *err)
 static bool resolve_run(struct resolver *resolver, const struct sample_run *run, struct error *err)
 {
 	resolver->runs++;
-	if (resolver->table.lacks_callers && resolver->table.locations.count >= MOST_REMEMBERED) {
-		struct stack_table full = resolver_take_table(resolver);
-		stack_table_free(&full);
-		resolver->table.lacks_callers = true;
-	}
+	if (resolver->table.lacks_callers && resolver->table.locations.count >= MOST_REMEMBERED)
+		resolver_forget_locations(resolver);
 	if (!make_caches(resolver, err))
 		return false;
 	for (size_t position = 0, count; (count = gather_group(resolver, run, &position));)

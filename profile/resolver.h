@@ -61,5 +61,8 @@ MUST_CHECK bool resolver_run(struct resolver *resolver, const struct sample_run 
 /* For when a module has changed its meaning: see module_set_map_revises(). */
 void resolver_drop_caches(struct resolver *resolver);
 
+/* For sinks that need no stacks: each location is new again. */
+void resolver_forget_locations(struct resolver *resolver);
+
 /* Hands over the table, and leaves a zeroed one. */
 struct stack_table resolver_take_table(struct resolver *resolver);

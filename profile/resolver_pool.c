@@ -239,6 +239,13 @@ void resolver_pool_drop_caches(struct resolver_pool *pool)
 			resolver_drop_caches(pool->resolvers[i]);
 }
 
+void resolver_pool_forget_locations(struct resolver_pool *pool)
+{
+	for (unsigned i = 0; i < pool->jobs; i++)
+		if (pool->resolvers[i])
+			resolver_forget_locations(pool->resolvers[i]);
+}
+
 void resolver_pool_visit_leftovers(const struct resolver_pool *pool,
 				   void (*visit)(void *context, const struct batch *batch),
 				   void *context)

@@ -33,9 +33,10 @@ MUST_CHECK bool resolver_pool_run_now(struct resolver_pool *pool, const struct t
  */
 MUST_CHECK bool resolver_pool_drain(struct resolver_pool *pool, struct error *err);
 
-/* These three are for a drained pool. */
+/* These are for a drained pool. */
 
 void resolver_pool_drop_caches(struct resolver_pool *pool);
+void resolver_pool_forget_locations(struct resolver_pool *pool);
 
 /* Shows the records that a failure has left, the failed ones among them. */
 void resolver_pool_visit_leftovers(const struct resolver_pool *pool,

@@ -4,7 +4,6 @@
 
 /* A thread switches once more after its exit, so its id is kept from use until the next fork. */
 #define ENDED (NO_INDEX - 1)
-#define UNUSED (NO_INDEX - 2)
 
 #define LONGEST_PERIOD BIT(36) /* so that no sum overflows */
 
@@ -55,13 +54,19 @@ bool thread_change_of(const struct record *record, struct thread_change *change)
 const struct timed_thread *thread_times_find(const struct thread_times *times, int32_t tid)
 {
 	uint32_t slot = map_get(&times->by_tid, (uint32_t)tid);
-	return slot < UNUSED ? &times->threads.items[slot] : NULL;
+	return slot < ENDED ? &times->threads.items[slot] : NULL;
+}
+
+void thread_times_forget(struct thread_times *times, int32_t tid)
+{
+	if (map_get(&times->by_tid, (uint32_t)tid) == ENDED)
+		map_remove(&times->by_tid, (uint32_t)tid);
 }
 
 bool thread_times_cancel_sample(struct thread_times *times, int32_t tid, uint64_t period)
 {
 	uint32_t slot = map_get(&times->by_tid, (uint32_t)tid);
-	if (slot >= UNUSED || period > LONGEST_PERIOD ||
+	if (slot >= ENDED || period > LONGEST_PERIOD ||
 	    times->threads.items[slot].unsampled > -(int64_t)period)
 		return false;
 	times->threads.items[slot].unsampled += (int64_t)period;
@@ -267,16 +272,16 @@ static bool change_thread(struct thread_times *times, const struct thread_change
 			  struct error *err)
 {
 	uint32_t slot = map_get(&times->by_tid, (uint32_t)change->tid);
-	bool is_known = slot < UNUSED;
+	bool is_known = slot < ENDED;
 	if (change->step == THREAD_STARTS) {
 		if (is_known && !apply(times, &times->threads.items[slot],
 				       &(struct thread_change){ .step = THREAD_ENDS }, err))
 			return false;
 		is_known = false;
-		if (!times->follows_forks)
-			return slot == NO_INDEX ||
-			       map_put(&times->by_tid, (uint32_t)change->tid, UNUSED) ||
-			       FAIL_MEMORY(err);
+		if (!times->follows_forks) {
+			map_remove(&times->by_tid, (uint32_t)change->tid);
+			return true;
+		}
 	} else if (slot == ENDED) {
 		if (change->step != THREAD_EXECS)
 			return true;

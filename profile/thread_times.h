@@ -111,5 +111,8 @@ MUST_CHECK bool thread_times_split(struct thread_times *times, uint64_t time, ui
  */
 bool thread_times_cancel_sample(struct thread_times *times, int32_t tid, uint64_t period);
 
+/* For an ended thread of which no further change can come. */
+void thread_times_forget(struct thread_times *times, int32_t tid);
+
 /* NULL unless it lives. Valid until the next change. */
 const struct timed_thread *thread_times_find(const struct thread_times *times, int32_t tid);

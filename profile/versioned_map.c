@@ -1,6 +1,6 @@
 #include "profile/versioned_map.h"
 
-#include "base/hash.h"
+#include "base/map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -146,13 +146,15 @@ const void *versioned_map_get(const struct versioned_map *map, uint64_t key, str
 	return versions->items[begun - 1].value;
 }
 
-void versioned_map_forget(struct versioned_map *map, struct moment horizon,
-			  void (*release)(void *context, const void *value), void *context)
+void versioned_map_forget(struct versioned_map *map, struct moment horizon, value_release *release,
+			  void *context)
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < map->with_past.count; i++) {
 		struct versions *versions;
 		probe(map->table, map->with_past.items[i], &versions);
+		if (!versions)
+			continue;
 		size_t replaced = MAX(count_begun(versions, versions->count, horizon), 1) - 1;
 		for (size_t j = 0; release && j < replaced; j++)
 			release(context, versions->items[j].value);
@@ -164,4 +166,37 @@ void versioned_map_forget(struct versioned_map *map, struct moment horizon,
 	}
 	map->with_past.count = kept;
 	free_outgrown(map);
+}
+
+void versioned_map_remove(struct versioned_map *map, uint64_t key, value_release *release,
+			  void *context)
+{
+	struct version_table *table = map->table;
+	struct versions *versions = NULL;
+	size_t hole = table ? (size_t)(probe(table, key, &versions) - table->slots) : 0;
+	if (!versions)
+		return;
+	for (size_t i = 0; release && i < versions->count; i++)
+		release(context, versions->items[i].value);
+	free(versions);
+	for (size_t at = (hole + 1) & table->mask; table->slots[at].versions;
+	     at = (at + 1) & table->mask) {
+		if (probe_passes(table->slots[at].key, hole, at, table->mask)) {
+			table->slots[hole] = table->slots[at];
+			hole = at;
+		}
+	}
+	table->slots[hole].versions = NULL;
+	map->count--;
+}
+
+void versioned_map_visit(struct versioned_map *map,
+			 void (*visit)(void *context, const void **value), void *context)
+{
+	struct version_table *table = map->table;
+	for (size_t i = 0; table && i <= table->mask; i++) {
+		struct versions *versions = table->slots[i].versions;
+		for (size_t j = 0; versions && j < versions->count; j++)
+			visit(context, &versions->items[j].value);
+	}
 }

@@ -31,9 +31,18 @@ struct span {
 const void *versioned_map_get(const struct versioned_map *map, uint64_t key, struct moment at,
 			      struct span *holds);
 
-/*
- * Drops the values that were replaced by `horizon`, each through `release` unless that is NULL.
- * No other thread may be using the map.
- */
-void versioned_map_forget(struct versioned_map *map, struct moment horizon,
-			  void (*release)(void *context, const void *value), void *context);
+/* No other thread may be using the map during the rest. A `release` may be NULL. */
+
+typedef void value_release(void *context, const void *value);
+
+/* Drops the values that were replaced by `horizon`. */
+void versioned_map_forget(struct versioned_map *map, struct moment horizon, value_release *release,
+			  void *context);
+
+/* Drops a key with all its values. */
+void versioned_map_remove(struct versioned_map *map, uint64_t key, value_release *release,
+			  void *context);
+
+/* Shows every value that is kept. `visit` may put an equal one in its place. */
+void versioned_map_visit(struct versioned_map *map,
+			 void (*visit)(void *context, const void **value), void *context);

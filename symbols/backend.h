@@ -38,6 +38,10 @@ struct module_ops {
 	bool (*code_file)(struct module *module, struct code_file *file, struct error *err);
 	bool (*export)(struct module *module, const struct file_sink *sink, struct error *err);
 	void (*release)(struct module *module); /* frees what it holds, not the module itself */
+
+	/* For module_set_sweep(). A kind without `may_go` always stays. */
+	bool (*may_go)(const struct module *module);
+	struct module *(*needs)(const struct module *module);
 };
 
 /* The 2^32 offsets from here on stand for stored names, so no `pin` may give them. */
@@ -59,10 +63,12 @@ struct module {
 		key; /* starts as the path; the backend adds to it when it makes the module */
 	_Atomic uint32_t stored_as_plus_one;
 	_Atomic unsigned stored_uses; /* a bit for each stored_use */
+	unsigned idle_sweeps;	      /* since it was last held */
+	struct intern texts;	      /* of module_keep(), under the set's lock */
 
 	pthread_mutex_t lock; /* for the members below, and whatever the backend adds to them */
 	struct build_id build_id;
-	struct notice problem; /* its text is static, or from module_set_keep() */
+	struct notice problem; /* its text is static, or from module_keep() */
 };
 
 struct module_set {
@@ -72,7 +78,10 @@ struct module_set {
 	const struct file_source *pack;	 /* or NULL */
 	uint64_t created_ns, written_ns; /* see module_set_written_at() */
 	uint64_t next_release_ns;	 /* on the monotonic clock */
-	ARRAY(struct module *) modules;	 /* only the thread that maps may use it */
+
+	/* Only the thread that maps may use these. A sweep leaves NULL in the unused places. */
+	ARRAY(struct module *) modules;
+	ARRAY(uint32_t) unused_indexes;
 
 	/* Each backend's own state, NULL until it makes it. */
 	struct elf_modules *elf;
@@ -99,8 +108,8 @@ MUST_CHECK bool module_symbolize_own(struct module *module, const uint64_t *offs
 
 extern const struct notice stripped_file_problem;
 
-/* A copy that lives as long as the set. Any thread may call it. */
-const char *module_set_keep(struct module_set *set, const char *text, struct error *err);
+/* A copy that lives as long as the module. Any thread may call it. */
+const char *module_keep(struct module *module, const char *text, struct error *err);
 
 /*
  * The build ids that the recording's header gives for `path`, latest first. `count` holds the room
@@ -143,7 +152,9 @@ MUST_CHECK bool elf_map(struct module_set *set, const struct record *record,
 			struct mapping *mapping, struct error *err);
 MUST_CHECK bool elf_foresee(struct module_set *set, const struct record *record, struct error *err);
 bool elf_map_revises(const struct module_set *set, const struct record *record);
-void elf_modules_free(struct elf_modules *elf); /* accepts NULL */
+MUST_CHECK bool elf_modules_index_anew(struct module_set *set,
+				       struct error *err); /* after a sweep */
+void elf_modules_free(struct elf_modules *elf);		   /* accepts NULL */
 
 /* MMAP and MMAP2 records of a kernel, the host's or a guest's, and KSYMBOL records. */
 MUST_CHECK bool kernel_map(struct module_set *set, const struct record *record,

@@ -24,7 +24,7 @@ enum module_kind {
 /* Never changes. */
 struct module_info {
 	enum module_kind kind;
-	uint32_t index;	  /* dense, in order of first mapping within its set */
+	uint32_t index;	  /* dense in its set, and in order of first mapping until a sweep */
 	const char *path; /* as recorded */
 	const char *name; /* what perf calls the dso: "libc.so.6", "[kernel.kallsyms]", "[vdso]" */
 };

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+enum {
+	/* The first follows a hold. The second spares a module whose mapping waits for its turn. */
+	IDLE_SWEEPS_TO_GO = 3,
+};
+
 struct module_set *module_set_new(struct image_cache *images, const struct recording *recording,
 				  const struct file_source *pack, struct error *err)
 {
@@ -25,21 +30,28 @@ struct module_set *module_set_new(struct image_cache *images, const struct recor
 	return set;
 }
 
+static void module_free(struct module *module)
+{
+	if (!module)
+		return;
+	if (module->ops->release)
+		module->ops->release(module);
+	intern_free(&module->texts);
+	pthread_mutex_destroy(&module->lock);
+	free(module);
+}
+
 void module_set_free(struct module_set *set)
 {
 	if (!set)
 		return;
-	for (size_t i = 0; i < set->modules.count; i++) {
-		struct module *module = set->modules.items[i];
-		if (module->ops->release)
-			module->ops->release(module);
-		pthread_mutex_destroy(&module->lock);
-		free(module);
-	}
+	for (size_t i = 0; i < set->modules.count; i++)
+		module_free(set->modules.items[i]);
 	elf_modules_free(set->elf);
 	kernel_modules_free(set->kernel);
 	jit_modules_free(set->jit);
 	free(set->modules.items);
+	free(set->unused_indexes.items);
 	intern_free(&set->texts);
 	intern_free(&set->exported);
 	map_free(&set->build_id_by_path);
@@ -65,11 +77,11 @@ struct module *module_set_at(const struct module_set *set, size_t index)
 	return set->modules.items[index];
 }
 
-const char *module_set_keep(struct module_set *set, const char *text, struct error *err)
+const char *module_keep(struct module *module, const char *text, struct error *err)
 {
-	pthread_mutex_lock(&set->lock);
-	const char *kept = intern_keep(&set->texts, text);
-	pthread_mutex_unlock(&set->lock);
+	pthread_mutex_lock(&module->set->lock);
+	const char *kept = intern_keep(&module->texts, text);
+	pthread_mutex_unlock(&module->set->lock);
 	if (!kept)
 		error_set_no_memory(err);
 	return kept;
@@ -79,24 +91,55 @@ struct module *module_set_add(struct module_set *set, size_t size, const struct 
 			      enum module_kind kind, const char *path, const char *name,
 			      struct error *err)
 {
-	struct module_info info = {
-		.kind = kind,
-		.index = (uint32_t)set->modules.count,
-		.path = module_set_keep(set, path, err),
-		.name = module_set_keep(set, name, err),
-	};
-	struct module *module = calloc(1, size);
-	if (!module || !info.path || !info.name || !ARRAY_PUSH(&set->modules, module)) {
+	size_t path_size = strlen(path) + 1, name_size = strlen(name) + 1;
+	struct module *module = calloc(1, size + path_size + name_size);
+	if (!module || !ARRAY_RESERVE(&set->modules, set->modules.count + 1)) {
 		free(module);
 		error_set_no_memory(err);
 		return NULL;
 	}
+	struct module_info info = {
+		.kind = kind,
+		.index = set->unused_indexes.count
+				 ? set->unused_indexes.items[--set->unused_indexes.count]
+				 : (uint32_t)set->modules.count++,
+		.path = memcpy((char *)module + size, path, path_size),
+		.name = memcpy((char *)module + size + path_size, name, name_size),
+	};
+	set->modules.items[info.index] = module;
 	*module = (struct module){ .ops = ops,
 				   .set = set,
 				   .info = info,
 				   .key.path = info.path,
 				   .lock = PTHREAD_MUTEX_INITIALIZER };
 	return module;
+}
+
+void module_hold(struct module *module)
+{
+	for (; module; module = module->ops->needs ? module->ops->needs(module) : NULL)
+		module->idle_sweeps = 0;
+}
+
+bool module_set_sweep(struct module_set *set, bool *has_freed, struct error *err)
+{
+	*has_freed = false;
+	if (!ARRAY_RESERVE(&set->unused_indexes, set->modules.count))
+		return FAIL_MEMORY(err);
+	for (uint32_t i = 0; i < set->modules.count; i++) {
+		struct module *module = set->modules.items[i];
+		if (!module)
+			continue;
+		module->idle_sweeps = MIN(module->idle_sweeps + 1, IDLE_SWEEPS_TO_GO);
+		if (module->idle_sweeps < IDLE_SWEEPS_TO_GO || !module->ops->may_go ||
+		    !module->ops->may_go(module))
+			continue;
+		module_free(module);
+		set->modules.items[i] = NULL;
+		set->unused_indexes.items[set->unused_indexes.count++] = i;
+		*has_freed = true;
+	}
+	return !*has_freed || elf_modules_index_anew(set, err);
 }
 
 bool build_id_matches(const struct build_id *a, const struct build_id *b)

@@ -79,6 +79,23 @@ bool module_set_release_is_due(struct module_set *set);
 void module_note_use(const struct mapping *mapping, int32_t pid);
 bool module_set_release_idle(struct module_set *set);
 
+/*
+ * A recorder holds each module that it still points to, and then sweeps. That frees the modules
+ * that were held for neither this sweep nor the one before, and have given up their files. No other
+ * thread may use the set meanwhile. With `has_freed`, what was cached by a module's address or
+ * index is void.
+ */
+void module_hold(struct module *module); /* accepts NULL */
+MUST_CHECK bool module_set_sweep(struct module_set *set, bool *has_freed, struct error *err);
+
+/* Whether any module stands for a file of this path. */
+bool module_set_has_file(const struct module_set *set, const char *path);
+
+/* The MODULE_JIT that a process has now, or NULL; and the jitdumps that it announced, until NULL.
+ */
+struct module *module_set_jit_of(const struct module_set *set, int32_t pid);
+const char *module_jitdump_path(const struct module *jit, size_t index);
+
 /* The MODULE_JIT of a forked child that inherited mappings of its parent's `inherited`. */
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
 				   int32_t child_pid, uint64_t time, struct error *err);
@@ -90,5 +107,6 @@ struct module *module_set_fork_jit(struct module_set *set, struct module *inheri
 MUST_CHECK bool module_set_jit_names_written(struct module_set *set, int32_t pid, uint64_t *wall_ns,
 					     struct error *err);
 
+/* For a set that is never swept. */
 size_t module_set_count(const struct module_set *set);
 struct module *module_set_at(const struct module_set *set, size_t index);

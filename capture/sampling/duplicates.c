@@ -1,9 +1,5 @@
 #include "capture/sampling/duplicates.h"
 
-enum {
-	FORGOTTEN = 0, /* a map can't remove a key */
-};
-
 void duplicate_filter_free(struct duplicate_filter *filter)
 {
 	map_free(&filter->chosen);
@@ -14,19 +10,13 @@ static uint64_t key_of(const struct ring_set *rings, int32_t tid, size_t cpu_ind
 	return pair_key((uint32_t)tid, (uint32_t)(cpu_index * rings->plan->specs.count + spec));
 }
 
-/* A new thread may have the tid of one that has ended. */
-static bool forget_thread(struct duplicate_filter *filter, const struct ring_set *rings,
-			  int32_t tid)
+void duplicate_filter_forget(struct duplicate_filter *filter, const struct ring_set *rings,
+			     int32_t tid)
 {
-	for (size_t cpu_index = 0; cpu_index < rings->cpus.count; cpu_index++) {
-		for (size_t spec = 0; spec < rings->plan->specs.count; spec++) {
-			uint64_t key = key_of(rings, tid, cpu_index, spec);
-			if (map_get(&filter->chosen, key) != NO_INDEX &&
-			    !map_put(&filter->chosen, key, FORGOTTEN))
-				return false;
-		}
-	}
-	return true;
+	for (size_t cpu_index = 0; filter->chosen.count && cpu_index < rings->cpus.count;
+	     cpu_index++)
+		for (size_t spec = 0; spec < rings->plan->specs.count; spec++)
+			map_remove(&filter->chosen, key_of(rings, tid, cpu_index, spec));
 }
 
 bool duplicate_filter_check(struct duplicate_filter *filter, const struct ring_set *rings,
@@ -42,11 +32,12 @@ bool duplicate_filter_check(struct duplicate_filter *filter, const struct ring_s
 	int32_t tid = raw->type == RECORD_SAMPLE ? record.sample.tid : record.trailer.tid;
 	uint64_t key = key_of(rings, tid, origin->cpu_index, origin->spec);
 	uint32_t chosen = map_get(&filter->chosen, key), own = origin->thread + 1;
-	if (chosen != FORGOTTEN && chosen != NO_INDEX)
+	if (chosen != NO_INDEX)
 		*is_duplicate = chosen != own;
 	else if (!map_put(&filter->chosen, key, own))
 		return FAIL_MEMORY(err);
-	if (*is_duplicate || raw->type != RECORD_FORK)
-		return true;
-	return forget_thread(filter, rings, record.task.tid) || FAIL_MEMORY(err);
+	/* A new thread may have the tid of one that has ended. */
+	if (!*is_duplicate && raw->type == RECORD_FORK)
+		duplicate_filter_forget(filter, rings, record.task.tid);
+	return true;
 }

@@ -21,3 +21,6 @@ MUST_CHECK bool duplicate_filter_check(struct duplicate_filter *filter,
 				       const struct ring_set *rings, const struct raw_record *raw,
 				       const struct instance_origin *origin, bool *is_duplicate,
 				       struct error *err);
+
+void duplicate_filter_forget(struct duplicate_filter *filter, const struct ring_set *rings,
+			     int32_t tid);

@@ -236,6 +236,11 @@ bool session_take_gap(struct session *session, uint64_t *from)
 	return *from != UINT64_MAX;
 }
 
+void session_forget_thread(struct session *session, int32_t tid)
+{
+	duplicate_filter_forget(&session->drain.duplicates, &session->rings, tid);
+}
+
 bool session_start(struct session *session, struct error *err)
 {
 	const struct event_specs *specs = &session->plan.specs;

@@ -50,6 +50,9 @@ MUST_CHECK bool session_sample_switches(struct session *session, bool is_wanted,
 /* Whether side-band has been lost since the last call, and from what time. */
 bool session_take_gap(struct session *session, uint64_t *from);
 
+/* Frees what is kept for a thread whose last record has been given. */
+void session_forget_thread(struct session *session, int32_t tid);
+
 /* Ends sampling and side-band. The next pass is the last, and ends with the totals of loss. */
 MUST_CHECK bool session_stop(struct session *session, struct error *err);
 

@@ -11,8 +11,6 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
-#define CLOSED (NO_INDEX - 1) /* a map can't remove a key */
-
 enum {
 	MOST_OPEN = 16384,
 	MOST_PAGES = 17, /* that a copy of the stack touches */
@@ -35,16 +33,16 @@ void thread_peeker_free(struct thread_peeker *peeker)
 {
 	for (size_t i = 0; peeker->fds.slots && i <= peeker->fds.mask; i++)
 		if (peeker->fds.slots[i].value_plus_one)
-			thread_peeker_forget(peeker, (int32_t)peeker->fds.slots[i].key);
+			close((int)(peeker->fds.slots[i].value_plus_one - 1));
 	map_free(&peeker->fds);
 }
 
 void thread_peeker_forget(struct thread_peeker *peeker, int32_t tid)
 {
 	uint32_t fd = map_get(&peeker->fds, (uint32_t)tid);
-	if (fd >= CLOSED)
+	if (fd == NO_INDEX)
 		return;
-	map_probe(&peeker->fds, (uint32_t)tid)->value_plus_one = CLOSED + 1;
+	map_remove(&peeker->fds, (uint32_t)tid);
 	close((int)fd);
 	peeker->open_count--;
 }
@@ -67,7 +65,7 @@ static bool read_line(int fd, char line[static LINE_SIZE])
 static bool read_syscall(struct thread_peeker *peeker, int32_t tid, char line[static LINE_SIZE])
 {
 	uint32_t kept = map_get(&peeker->fds, (uint32_t)tid);
-	if (kept < CLOSED && read_line((int)kept, line))
+	if (kept != NO_INDEX && read_line((int)kept, line))
 		return true;
 	thread_peeker_forget(peeker, tid);
 	int fd = open_file(peeker, tid, "syscall");

@@ -46,6 +46,8 @@ bool elf_foresee(struct module_set *set, const struct record *record, struct err
 		return !is_live;
 	self->latest_pid = mmap->pid;
 	self->idle_checks = 0;
+	if (is_live)
+		module_hold(&self->module);
 	if (self->loaded_version != elf_module_version(self))
 		return !is_live || elf_module_load(self, err);
 	struct image *image = self->image;
@@ -66,11 +68,6 @@ bool module_set_release_is_due(struct module_set *set)
 	return true;
 }
 
-static struct elf_module *as_elf(struct module *module)
-{
-	return module->ops == &elf_ops ? (struct elf_module *)module : NULL;
-}
-
 static enum file_hold hold_on(const struct image *image, enum elf_role role)
 {
 	const struct elf_file *file = &image_files(image)->of[role];
@@ -87,7 +84,7 @@ static bool is_costly(const struct image *image)
 
 void module_note_use(const struct mapping *mapping, int32_t pid)
 {
-	struct elf_module *self = as_elf(mapping->module);
+	struct elf_module *self = module_as_elf(mapping->module);
 	if (!self || self->is_in_use)
 		return;
 	/* Unmapping leaves no record. And an image may be shared with a twin that was deleted. */
@@ -102,7 +99,7 @@ static size_t count_idle(struct module_set *set)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < set->modules.count; i++) {
-		struct elf_module *self = as_elf(set->modules.items[i]);
+		struct elf_module *self = module_as_elf(set->modules.items[i]);
 		if (!self)
 			continue;
 		self->idle_checks = self->is_in_use || !self->image ? 0 : self->idle_checks + 1;
@@ -119,7 +116,7 @@ bool module_set_release_idle(struct module_set *set)
 		count_idle(set) > MOST_IDLE_MODULES ? FEWEST_IDLE_CHECKS : MOST_IDLE_CHECKS;
 	bool has_released = false;
 	for (size_t i = 0; i < set->modules.count; i++) {
-		struct elf_module *self = as_elf(set->modules.items[i]);
+		struct elf_module *self = module_as_elf(set->modules.items[i]);
 		if (!self)
 			continue;
 		has_released |= elf_module_drop_earlier_images(self);
@@ -130,4 +127,9 @@ bool module_set_release_idle(struct module_set *set)
 		}
 	}
 	return has_released;
+}
+
+bool elf_module_may_go(const struct module *module)
+{
+	return !((const struct elf_module *)module)->taken.count;
 }

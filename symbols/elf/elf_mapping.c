@@ -91,8 +91,20 @@ static void adopt_mapping(struct elf_module *self, const struct rec_mmap *mmap)
 	self->revision++;
 }
 
+static const char vdso32[] = "[vdso32]";
+
+/* The vdso of a 32-bit process on a 64-bit kernel is another image, which perf lists apart. */
+static const char *path_to_seek(const struct module_set *set, const struct rec_mmap *mmap)
+{
+	const char *arch = set->recording->arch;
+	if (!strcmp(mmap->path, "[vdso]") && mmap->start <= UINT32_MAX && arch &&
+	    strstr(arch, "64"))
+		return vdso32;
+	return mmap->path;
+}
+
 static struct elf_module *add_module(struct module_set *set, const struct record *record,
-				     const char *path, struct path_use *use, struct error *err)
+				     struct path_use *use, struct error *err)
 {
 	const struct rec_mmap *mmap = &record->mmap;
 	const char *name = mmap->path[0] == '[' ? mmap->path : text_base_name(mmap->path);
@@ -115,7 +127,7 @@ static struct elf_module *add_module(struct module_set *set, const struct record
 		mmap->generation
 	};
 	self->request = (struct image_request){
-		.path = path,
+		.path = path_to_seek(set, mmap) == vdso32 ? vdso32 : self->module.info.path,
 		.build_id = mmap->build_id,
 		.major = mmap->major,
 		.minor = mmap->minor,
@@ -124,16 +136,6 @@ static struct elf_module *add_module(struct module_set *set, const struct record
 	};
 	adopt_mapping(self, mmap);
 	return self;
-}
-
-/* The vdso of a 32-bit process on a 64-bit kernel is another image, which perf lists apart. */
-static const char *path_to_seek(const struct module_set *set, const struct rec_mmap *mmap)
-{
-	const char *arch = set->recording->arch;
-	if (!strcmp(mmap->path, "[vdso]") && mmap->start <= UINT32_MAX && arch &&
-	    strstr(arch, "64"))
-		return "[vdso32]";
-	return mmap->path;
 }
 
 struct identity {
@@ -169,6 +171,20 @@ static struct elf_module **slot_of_part(const struct module_set *set, struct elf
 	return first;
 }
 
+/* The start of the list of parts with this identity. NULL when memory runs out. */
+static struct elf_module **first_part(struct elf_modules *elf, struct identity identity)
+{
+	uint32_t number = NO_INDEX;
+	if (identity.path != NO_INDEX &&
+	    ARRAY_RESERVE(&elf->by_identity, elf->by_identity.count + 1))
+		number = intern_add(&elf->identities, &identity, sizeof identity);
+	if (number == NO_INDEX)
+		return NULL;
+	if (number == elf->by_identity.count)
+		elf->by_identity.items[elf->by_identity.count++] = NULL;
+	return &elf->by_identity.items[number];
+}
+
 struct elf_module *elf_module_make(struct module_set *set, const struct record *record,
 				   struct error *err)
 {
@@ -179,21 +195,54 @@ struct elf_module *elf_module_make(struct module_set *set, const struct record *
 	const struct rec_mmap *mmap = &record->mmap;
 	struct elf_modules *elf = set->elf;
 	struct identity identity = identity_of(mmap, number_path(elf, path_to_seek(set, mmap)));
-	uint32_t number = NO_INDEX;
-	if (identity.path != NO_INDEX &&
-	    ARRAY_RESERVE(&elf->by_identity, elf->by_identity.count + 1))
-		number = intern_add(&elf->identities, &identity, sizeof identity);
-	if (number == NO_INDEX) {
+	struct elf_module **first = first_part(elf, identity);
+	if (!first) {
 		error_set_no_memory(err);
 		return NULL;
 	}
-	if (number == elf->by_identity.count)
-		elf->by_identity.items[elf->by_identity.count++] = NULL;
-	struct elf_module **self = slot_of_part(set, &elf->by_identity.items[number], mmap);
+	struct elf_module **self = slot_of_part(set, first, mmap);
 	if (!*self)
-		*self = add_module(set, record, intern_text(&elf->paths, identity.path),
-				   elf->by_path.items[identity.path], err);
+		*self = add_module(set, record, elf->by_path.items[identity.path], err);
 	return *self;
+}
+
+static bool index_module(struct elf_modules *elf, struct elf_module *self)
+{
+	struct rec_mmap mmap = module_key_mapping(&self->module.key);
+	struct identity identity = identity_of(&mmap, number_path(elf, self->request.path));
+	struct elf_module **first = first_part(elf, identity);
+	if (!first)
+		return false;
+	*elf->by_path.items[identity.path] = *self->path_use;
+	self->path_use = elf->by_path.items[identity.path];
+	self->next_part = *first;
+	*first = self;
+	return true;
+}
+
+bool elf_modules_index_anew(struct module_set *set, struct error *err)
+{
+	if (!set->elf)
+		return true;
+	struct elf_modules *stale = set->elf, *fresh = calloc(1, sizeof *fresh);
+	if (!fresh)
+		return FAIL_MEMORY(err);
+	bool ok = true;
+	fresh->first_time = stale->first_time;
+	for (size_t i = set->modules.count; ok && i-- > 0;) {
+		struct elf_module *self = module_as_elf(set->modules.items[i]);
+		ok = !self || index_module(fresh, self);
+	}
+	if (!ok)
+		arena_absorb(&fresh->arena, &stale->arena); /* some modules still point there */
+	elf_modules_free(stale);
+	set->elf = fresh;
+	return ok || FAIL_MEMORY(err);
+}
+
+bool module_set_has_file(const struct module_set *set, const char *path)
+{
+	return set->elf && intern_find(&set->elf->paths, path, strlen(path)) != NO_INDEX;
 }
 
 bool elf_map(struct module_set *set, const struct record *record, struct mapping *mapping,

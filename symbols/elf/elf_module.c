@@ -271,4 +271,5 @@ const struct module_ops elf_ops = {
 	.function_start = function_start,
 	.export = elf_module_export,
 	.release = elf_module_release,
+	.may_go = elf_module_may_go,
 };

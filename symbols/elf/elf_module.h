@@ -58,6 +58,12 @@ struct elf_module {
 
 extern const struct module_ops elf_ops;
 
+/* NULL for another kind, and for NULL. */
+static inline struct elf_module *module_as_elf(struct module *module)
+{
+	return module && module->ops == &elf_ops ? (struct elf_module *)module : NULL;
+}
+
 /* Changes whenever a mapping revises the module, which then has to be loaded again. */
 static inline unsigned elf_module_version(const struct elf_module *self)
 {
@@ -89,4 +95,5 @@ MUST_CHECK bool elf_module_ask(struct elf_module *self,
 /* As in module_ops. */
 MUST_CHECK bool elf_module_export(struct module *module, const struct file_sink *sink,
 				  struct error *err);
+bool elf_module_may_go(const struct module *module);
 void elf_module_release(struct module *module);

@@ -192,6 +192,8 @@ void image_cache_give_back(struct image_cache *cache, struct image *image)
 	if (is_unused) {
 		if (later)
 			later->earlier = slots[at].earlier;
+		else if (slots[at].earlier == NO_IMAGE)
+			map_remove(&cache->latest_by_key, key);
 		else
 			map_probe(&cache->latest_by_key, key)->value_plus_one =
 				slots[at].earlier + 1;

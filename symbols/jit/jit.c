@@ -31,12 +31,43 @@ static bool export(struct module *module, const struct file_sink *sink, struct e
 	return ok;
 }
 
+struct module *module_set_jit_of(const struct module_set *set, int32_t pid)
+{
+	uint32_t index = set->jit ? map_get(&set->jit->by_pid, (uint32_t)pid) : NO_INDEX;
+	return index == NO_INDEX ? NULL : set->modules.items[index];
+}
+
+const char *module_jitdump_path(const struct module *jit, size_t index)
+{
+	const struct jit_module *self = (const struct jit_module *)jit;
+	return index < self->dumps.count ? self->dumps.items[index].path : NULL;
+}
+
+static bool may_go(const struct module *module)
+{
+	(void)module;
+	return true;
+}
+
+static struct module *parent_of(const struct module *module)
+{
+	return (struct module *)((const struct jit_module *)module)->parent;
+}
+
+static void release_file(struct jit_file *file, const struct module_set *set)
+{
+	jit_place_let_go(file, set);
+	jit_code_free(&file->code);
+}
+
 static void release(struct module *module)
 {
 	struct jit_module *self = (struct jit_module *)module;
-	jit_code_free(&self->map.code);
+	if (module_set_jit_of(module->set, self->map.pid) == module)
+		map_remove(&module->set->jit->by_pid, (uint32_t)self->map.pid);
+	release_file(&self->map, module->set);
 	for (size_t i = 0; i < self->dumps.count; i++)
-		jit_code_free(&self->dumps.items[i].code);
+		release_file(&self->dumps.items[i], module->set);
 	free(self->dumps.items);
 	jit_ranges_free(&self->own_mappings);
 	intern_free(&self->epochs);
@@ -64,22 +95,23 @@ static const struct module_ops jit_ops = {
 	.read_code = read_code,
 	.export = export,
 	.release = release,
+	.may_go = may_go,
+	.needs = parent_of,
 };
 
 static struct jit_module *add_module(struct module_set *set, int32_t pid, struct error *err)
 {
-	char path[64], packed_name[64];
+	char path[64];
 	snprintf(path, sizeof path, "/tmp/perf-%d.map", pid);
-	snprintf(packed_name, sizeof packed_name, "jit/%d/perf.map", pid);
 	struct jit_module *self = (struct jit_module *)module_set_add(
 		set, sizeof *self, &jit_ops, MODULE_JIT, path, text_base_name(path), err);
 	if (!self)
 		return NULL;
+	snprintf(self->packed_map_name, sizeof self->packed_map_name, "jit/%d/perf.map", pid);
 	self->map = (struct jit_file){ .path = self->module.info.path,
-				       .packed_name = module_set_keep(set, packed_name, err),
+				       .packed_name = self->packed_map_name,
 				       .pid = pid };
-	if (self->map.packed_name &&
-	    map_put(&set->jit->by_pid, (uint32_t)pid, self->module.info.index))
+	if (map_put(&set->jit->by_pid, (uint32_t)pid, self->module.info.index))
 		return self;
 	error_set_no_memory(err);
 	return NULL;
@@ -96,11 +128,8 @@ static struct jit_module *module_of(struct module_set *set, const struct record 
 		}
 		*set->jit = (struct jit_modules){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	}
-	uint32_t index = map_get(&set->jit->by_pid, (uint32_t)record->mmap.pid);
-	if (index != NO_INDEX)
-		return (struct jit_module *)set->modules.items[index];
-	struct jit_module *self = add_module(set, record->mmap.pid, err);
-	if (self)
+	struct jit_module *self = (struct jit_module *)module_set_jit_of(set, record->mmap.pid);
+	if (!self && (self = add_module(set, record->mmap.pid, err)))
 		self->map.first_use = record->raw.time;
 	return self;
 }
@@ -135,10 +164,8 @@ static bool takes_dump(const struct jit_module *self, const char *path)
 
 bool jit_dump_revises(const struct module_set *set, const struct record *record)
 {
-	uint32_t index =
-		set->jit ? map_get(&set->jit->by_pid, (uint32_t)record->mmap.pid) : NO_INDEX;
-	return index != NO_INDEX &&
-	       takes_dump((const struct jit_module *)set->modules.items[index], record->mmap.path);
+	const struct module *module = module_set_jit_of(set, record->mmap.pid);
+	return module && takes_dump((const struct jit_module *)module, record->mmap.path);
 }
 
 static bool add_dump(struct jit_module *self, const char *path, struct error *err)
@@ -148,8 +175,8 @@ static bool add_dump(struct jit_module *self, const char *path, struct error *er
 	char packed_name[64];
 	snprintf(packed_name, sizeof packed_name, "jit/%d/%zu.dump", self->map.pid,
 		 self->dumps.count);
-	struct jit_file dump = { .path = module_set_keep(self->module.set, path, err),
-				 .packed_name = module_set_keep(self->module.set, packed_name, err),
+	struct jit_file dump = { .path = module_keep(&self->module, path, err),
+				 .packed_name = module_keep(&self->module, packed_name, err),
 				 .pid = self->map.pid,
 				 .is_dump = true };
 	jit_place_hold(&dump, self->module.set);
@@ -186,10 +213,9 @@ bool module_set_jit_names_written(struct module_set *set, int32_t pid, uint64_t 
 				  struct error *err)
 {
 	*wall_ns = 0;
-	uint32_t index = set->jit ? map_get(&set->jit->by_pid, (uint32_t)pid) : NO_INDEX;
-	if (index == NO_INDEX)
+	struct jit_module *owner = (struct jit_module *)module_set_jit_of(set, pid);
+	if (!owner)
 		return true;
-	struct jit_module *owner = (struct jit_module *)set->modules.items[index];
 	bool ok = true;
 	pthread_mutex_lock(&set->jit->lock);
 	for (size_t depth = 0; ok && !*wall_ns && owner && depth <= JIT_ANCESTOR_LIMIT; depth++) {

@@ -32,6 +32,7 @@ enum jit_trouble {
 struct jit_module {
 	struct module module;
 	struct jit_file map;
+	char packed_map_name[32];
 	ARRAY(struct jit_file) dumps; /* unless `live`, grows only while the module is not in use */
 	atomic_bool has_dumps;
 

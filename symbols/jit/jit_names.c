@@ -30,9 +30,8 @@ static bool read_map(struct jit_module *owner, struct error *err)
 /* A map's own text is freed when it is written anew. */
 static bool make_lasting(struct jit_module *self, struct source_frame *frame, struct error *err)
 {
-	struct module_set *set = self->module.set;
-	return !set->options->live ||
-	       (frame->function = module_set_keep(set, frame->function, err));
+	return !self->module.set->options->live ||
+	       (frame->function = module_keep(&self->module, frame->function, err));
 }
 
 /* The recorder takes no doubtful name, because the right one may yet come. */

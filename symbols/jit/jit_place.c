@@ -66,7 +66,9 @@ bool jit_place_is_deserted(const struct jit_file *file, const struct module_set 
 
 void jit_place_let_go(const struct jit_file *file, const struct module_set *set)
 {
-	let_go(held_folder(&file->place, set));
+	struct jit_folder *folder = held_folder(&file->place, set);
+	if (folder)
+		let_go(folder);
 }
 
 bool jit_place_open(struct jit_file *file, const struct module_set *set, int *fd, struct error *err)

@@ -46,7 +46,7 @@ bool jit_report(struct jit_module *self, enum jit_trouble trouble, const struct 
 	const struct wording *wording = &wordings[trouble];
 	SCOPED(buffer) struct buffer text = { 0 };
 	buffer_printf(&text, "%s%s%s", wording->before, file->path, wording->after);
-	const char *kept = module_set_keep(self->module.set, buffer_text(&text), err);
+	const char *kept = module_keep(&self->module, buffer_text(&text), err);
 	if (!kept || text.failed)
 		return FAIL_MEMORY(err);
 	self->trouble = trouble;

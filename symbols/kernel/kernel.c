@@ -176,7 +176,7 @@ static bool load_vmlinux(struct kernel_module *self, struct error *err)
 
 	char path[NAME_LIMIT];
 	snprintf(path, sizeof path, "/boot/vmlinux-%s", release ? release : "unknown");
-	self->request = (struct image_request){ .path = module_set_keep(set, path, err),
+	self->request = (struct image_request){ .path = module_keep(&self->module, path, err),
 						.build_id = identity->build_id,
 						.given_path = given };
 	struct notice problem = { 0 };
@@ -436,7 +436,7 @@ static bool map_core(struct module_set *set, const struct rec_mmap *mmap, struct
 		return true;
 	const char *symbol =
 		text_starts_with(mmap->path, core_name) ? mmap->path + strlen(core_name) : "";
-	const char *reference = module_set_keep(set, symbol[0] ? symbol : "_text", err);
+	const char *reference = module_keep(&self->module, symbol[0] ? symbol : "_text", err);
 	if (!reference)
 		return false;
 	self->module.build_id = mmap->build_id;
@@ -472,7 +472,7 @@ static bool map_module(struct module_set *set, const struct rec_mmap *mmap, stru
 	mapping->module = &self->module;
 	if (!is_new)
 		return true;
-	const char *kept_tag = module_set_keep(set, tag, err);
+	const char *kept_tag = module_keep(&self->module, tag, err);
 	if (!kept_tag)
 		return false;
 	self->tag = kept_tag;
