@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/types.h>
 
@@ -25,6 +26,11 @@ bool file_may_retry(int fd, short readiness);
 
 MUST_CHECK bool file_write(int fd, const void *data, size_t size);
 MUST_CHECK bool file_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+static inline bool file_is_out_of_room(int os_error)
+{
+	return os_error == ENOSPC || os_error == EDQUOT;
+}
 
 /* Whether both paths lead to one regular file. */
 bool file_is_same(const char *path, const char *other);

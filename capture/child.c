@@ -39,12 +39,25 @@ static ssize_t receive(int fd, void *data, size_t size)
 	return RETRY_INTERRUPTED(read(fd, data, size));
 }
 
+/* Ctrl-C then passes it by. */
+static void set_apart(void)
+{
+	setsid();
+	int nothing = open("/dev/null", O_RDONLY);
+	if (nothing > STDIN_FILENO) {
+		dup2(nothing, STDIN_FILENO);
+		close(nothing);
+	}
+}
+
 /* The parent may have threads, so this makes only calls that are safe in a signal handler. */
 static _Noreturn void run_when_released(char *const argv[], const struct child_origin *origin,
 					int gate_fd, int stdout_fd)
 {
 	for (int number = 1; number < NSIG; number++)
 		signal(number, sigismember(&origin->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+	if (origin->is_apart)
+		set_apart();
 	char go;
 	if (receive(gate_fd, &go, 1) != 1)
 		_exit(STATUS_NEVER_RAN);
@@ -99,7 +112,11 @@ bool child_spawn(struct child *child, char *const argv[], const struct child_ori
 		return FAIL_OS(err, cause, "can't start a process for %s", argv[0]);
 	}
 	*child = (struct child){
-		.pid = pid, .exit_fd = open_exit_fd(pid), .gate_fd = ends[0], .name = argv[0]
+		.pid = pid,
+		.exit_fd = open_exit_fd(pid),
+		.gate_fd = ends[0],
+		.name = argv[0],
+		.is_apart = origin->is_apart,
 	};
 	return true;
 }
@@ -151,15 +168,16 @@ void child_terminate(struct child *child)
 {
 	if (!child->pid || child_has_ended(child))
 		return;
+	pid_t addressee = child->is_apart && child->released ? -child->pid : child->pid;
 	if (child->released) {
-		kill(child->pid, SIGTERM);
+		kill(addressee, SIGTERM);
 		for (int waited = 0; waited < GRACE_MS; waited += GRACE_STEP_MS) {
 			poll(&(struct pollfd){ child->exit_fd, POLLIN, 0 }, 1, GRACE_STEP_MS);
 			if (child_has_ended(child))
 				return;
 		}
 	}
-	kill(child->pid, SIGKILL);
+	kill(addressee, SIGKILL);
 	reap(child, 0);
 }
 

@@ -15,6 +15,7 @@ struct child_origin {
 	struct rlimit descriptor_limit;
 	sigset_t blocked, ignored;
 	char **environment; /* NULL for this process's */
+	bool is_apart;	    /* in a session of its own, without standard input; ended as a group */
 };
 
 /* Also stops ignoring SIGCHLD, which would discard the command's status. */
@@ -26,7 +27,7 @@ struct child {
 	int exit_fd; /* readable once it has ended; -1 before Linux 5.3, so poll with a timeout */
 	int gate_fd;
 	const char *name;
-	bool released, ended;
+	bool is_apart, released, ended;
 
 	/* Once ended: */
 	int status;	  /* its exit status; 128 + a signal; 126 or 127 if it could not run */

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-static int ends[2];
+static int ends[2], request_ends[2];
 
 static void pass_on(int number, siginfo_t *info, void *context)
 {
@@ -30,6 +30,25 @@ bool cli_pipe_interrupts(int *fd, struct error *err)
 	sigaction(SIGTERM, &action, NULL);
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* as nohup has it */
 		sigaction(SIGHUP, &action, NULL);
+	return true;
+}
+
+static void pass_on_request(int number)
+{
+	(void)number;
+	int saved = errno;
+	(void)!write(request_ends[1], "", 1);
+	errno = saved;
+}
+
+bool cli_pipe_requests(int *fd, struct error *err)
+{
+	if (pipe2(request_ends, O_CLOEXEC | O_NONBLOCK))
+		return FAIL_OS(err, errno, "can't make a pipe");
+	*fd = request_ends[0];
+	sigaction(SIGUSR2,
+		  &(struct sigaction){ .sa_handler = pass_on_request, .sa_flags = SA_RESTART },
+		  NULL);
 	return true;
 }
 

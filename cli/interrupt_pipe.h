@@ -1,4 +1,4 @@
-/* interrupt_pipe: turns the signals that ask a program to end into a descriptor for poll(). */
+/* interrupt_pipe: turns signals into descriptors for poll(). */
 #pragma once
 
 #include "base/error.h"
@@ -10,6 +10,9 @@ struct interrupt {
 
 /* From now on SIGINT, SIGTERM and SIGHUP make `fd` readable. Call it once. */
 MUST_CHECK bool cli_pipe_interrupts(int *fd, struct error *err);
+
+/* Likewise for SIGUSR2, which writes one byte. */
+MUST_CHECK bool cli_pipe_requests(int *fd, struct error *err);
 
 /* The oldest that has not been taken. Never blocks. */
 struct interrupt cli_take_interrupt(int fd);

@@ -1,17 +1,14 @@
-#include "jobs/record/record.h"
-
 #include "base/text.h"
 #include "capture/runtime_setup.h"
 #include "capture/sampling/ring.h"
 #include "cli/commands.h"
 #include "cli/interrupt_pipe.h"
 #include "cli/messages.h"
+#include "cli/quantities.h"
+#include "cli/recorder_run.h"
+#include "cli/rotation_options.h"
 #include "cli/target_options.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <poll.h>
-#include <stdio.h>
 #include <time.h>
 
 enum {
@@ -46,10 +43,6 @@ enum {
 enum {
 	HIGHEST_ZSTD_LEVEL = 22,
 	LARGEST_SIZE = 1 << 30,
-	GIVE_UP_AFTER_MS = 3000, /* without progress, once a signal has asked for the end */
-	SPEAK_OF_NAMING_AFTER_MS = 1000,
-	NAMING_AFTER_TERM_MS = 5000, /* whoever sent it may soon send SIGKILL */
-	POLL_FOR_EXIT_MS = 20,
 };
 
 static const struct cli_option options[] = {
@@ -77,7 +70,8 @@ static const struct cli_option options[] = {
 	{ OPTION_NO_NAMES, 0, "no-names", NULL,
 	  "don't store the names of sampled code; converting then needs the binaries" },
 	{ OPTION_CONTROL, 0, "control", "CHANNEL",
-	  "take enable, disable, evlist, ping and stop from fd:N[,ACK] or fifo:PATH[,ACK]" },
+	  "take enable, disable, evlist, ping, snapshot and stop from fd:N[,ACK] or "
+	  "fifo:PATH[,ACK]" },
 	{ OPTION_CLOCK, 'k', "clockid", "CLOCK",
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai" },
 	{ OPTION_ADDRESSES, 'd', "data", NULL, "add the address of the data to each sample" },
@@ -111,20 +105,11 @@ struct invocation {
 /* A bare number counts in `unit`. */
 static size_t parse_size(const struct cli_args *args, size_t unit)
 {
-	static const char suffixes[] = "BKMG";
-	char digits[32];
-	size_t length = strspn(args->value, "0123456789");
-	const char *rest = args->value + length;
-	const char *suffix = *rest ? strchr(suffixes, toupper((unsigned char)*rest)) : NULL;
-	if (suffix)
-		unit = (size_t)1 << 10 * (suffix - suffixes);
-	snprintf(digits, sizeof digits, "%.*s", (int)length, args->value);
-	uint64_t count;
-	if (rest[suffix != NULL] || !text_to_u64(digits, 10, &count) || !count ||
-	    count > LARGEST_SIZE / unit)
+	uint64_t size;
+	if (!cli_read_size(args->value, unit, &size) || size > LARGEST_SIZE)
 		cli_usage_error(args, "--%s takes a size such as 128 or 4M, up to 1G, not '%s'",
 				args->option->name, args->value);
-	return count * unit;
+	return (size_t)size;
 }
 
 static clockid_t parse_clock(const struct cli_args *args)
@@ -241,7 +226,9 @@ static void parse_options(struct cli_args *args, struct cli_target *target,
 			  struct invocation *invocation)
 {
 	for (int id; (id = cli_next_target_option(args, target));)
-		take_option(args, id, invocation);
+		if (!cli_take_rotation_option(args, id, &invocation->record.rotation))
+			take_option(args, id, invocation);
+	cli_check_rotation(args, &invocation->record.rotation, invocation->record.output);
 
 	struct session_options *session = &invocation->record.session;
 	if (session->sampling.frequency && session->sampling.period)
@@ -274,153 +261,6 @@ static char **copy_command_line(char *const *arguments)
 		memcpy(words + 2, arguments, count * sizeof *words);
 	}
 	return words;
-}
-
-static const char *output_name(const struct invocation *invocation)
-{
-	return strcmp(invocation->record.output, "-") ? invocation->record.output
-						      : "standard output";
-}
-
-static void say_result(const struct invocation *invocation, const struct record_result *result)
-{
-	SCOPED(buffer) struct buffer size = { 0 };
-	text_append_size(&size, result->size);
-	cli_say("%" PRIu64 " samples, %" PRIu64 " lost, %s written to %s", result->samples,
-		result->loss.samples, buffer_text(&size), output_name(invocation));
-}
-
-/* Ctrl-C has reached the command too, which may take its time; another signal ends the wait. */
-static void wait_for_command(struct child *command, int signal_fd)
-{
-	struct pollfd polled[] = { { signal_fd, POLLIN }, { command->exit_fd, POLLIN } };
-	while (!child_has_ended(command) && !polled[0].revents)
-		poll(polled, COUNT_OF(polled), command->exit_fd < 0 ? POLL_FOR_EXIT_MS : -1);
-}
-
-struct recorder_run {
-	const struct invocation *invocation;
-	struct record_result result;
-	bool has_taken_request, is_settled, has_spoken_of_naming;
-	struct interrupt interrupt; /* that ended the recording, if one did */
-	int status;
-};
-
-/* That the command dies of the signal which ends it here is not its own status. */
-static int end_command(struct record_result *result, struct interrupt interrupt, int signal_fd)
-{
-	struct child *command = &result->command;
-	if (!command->pid)
-		return STATUS_OK;
-	if (interrupt.is_from_terminal)
-		wait_for_command(command, signal_fd);
-	if (child_has_ended(command))
-		return command->status;
-	child_terminate(command);
-	if (result->end != RECORD_INTERRUPTED)
-		return STATUS_OK;
-	bool was_ended_here = command->fatal_signal == SIGTERM || command->fatal_signal == SIGKILL;
-	return was_ended_here ? 128 + interrupt.number : command->status;
-}
-
-static void take_request_to_end(struct recorder_run *run)
-{
-	int signal_fd = run->invocation->record.stop_fd;
-	if (run->has_taken_request)
-		return;
-	run->has_taken_request = true;
-	run->interrupt = cli_take_interrupt(signal_fd);
-}
-
-/* One request can come as several signals: `timeout` sends two. */
-static void drop_interrupts(const struct recorder_run *run)
-{
-	while (cli_take_interrupt(run->invocation->record.stop_fd).number)
-		continue;
-}
-
-static void settle_command(void *context)
-{
-	struct recorder_run *run = context;
-	if (run->is_settled)
-		return;
-	run->is_settled = true;
-	take_request_to_end(run);
-	run->status = end_command(&run->result, run->interrupt, run->invocation->record.stop_fd);
-	drop_interrupts(run);
-}
-
-/* Standard error may lead to the same stalled reader. */
-static bool can_speak(void)
-{
-	return poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0) > 0;
-}
-
-/* The writer's thread can't be called back from a blocked write, so giving up ends the process. */
-static void watch_reader(void *context, unsigned stalled_ms)
-{
-	struct recorder_run *run = context;
-	if (run->result.has_stopped && !run->is_settled) {
-		settle_command(run);
-		if (can_speak())
-			notify(&cli_notifier, NOTICE_NOTE,
-			       "sampling has ended; waiting for the reader of %s\nCtrl-C gives up",
-			       output_name(run->invocation));
-	}
-	bool was_told_to_end = run->interrupt.number && !run->interrupt.is_from_terminal;
-	if (!cli_take_interrupt(run->invocation->record.stop_fd).number &&
-	    !(was_told_to_end && stalled_ms >= GIVE_UP_AFTER_MS))
-		return;
-	if (can_speak())
-		cli_say("gave up on %s, whose reader has not taken the whole recording\n"
-			"--salvage converts what it has taken",
-			output_name(run->invocation));
-	child_close(&run->result.command);
-	_exit(EXIT_RUNNER_FAILED);
-}
-
-static bool may_go_on_naming(void *context, unsigned waited_ms)
-{
-	struct recorder_run *run = context;
-	if (!run->has_taken_request && run->result.end == RECORD_INTERRUPTED) {
-		take_request_to_end(run);
-		if (!run->interrupt.is_from_terminal)
-			drop_interrupts(run);
-	}
-	if (waited_ms >= SPEAK_OF_NAMING_AFTER_MS && !run->has_spoken_of_naming && can_speak()) {
-		run->has_spoken_of_naming = true;
-		notify(&cli_notifier, NOTICE_NOTE,
-		       "sampling has ended; storing the names of the sampled code\n"
-		       "Ctrl-C finishes the file without the rest");
-	}
-	bool was_terminated = run->interrupt.number && run->interrupt.number != SIGINT;
-	return !cli_take_interrupt(run->invocation->record.stop_fd).number &&
-	       !(was_terminated && waited_ms >= NAMING_AFTER_TERM_MS);
-}
-
-static int record(const struct invocation *invocation)
-{
-	struct recorder_run run = { invocation, .status = EXIT_RUNNER_FAILED };
-	struct record_result *result = &run.result;
-	struct error err;
-	struct record_options watched = invocation->record;
-	watched.watch = (struct wait_watch){ watch_reader, &run };
-	watched.naming_watch = (struct naming_watch){ may_go_on_naming, settle_command, &run };
-	if (record_run(&watched, result, &err)) {
-		settle_command(&run);
-		if (result->command.fatal_signal && result->end == RECORD_TARGET_ENDED)
-			notify(&cli_notifier, NOTICE_NOTE, "%s was ended by a signal: %s",
-			       result->command.name, strsignal(result->command.fatal_signal));
-		if (!invocation->is_quiet)
-			say_result(invocation, result);
-	} else {
-		cli_fail(&err);
-		run.status = result->could_not_run ? result->command.status : EXIT_RUNNER_FAILED;
-	}
-	child_close(&result->command);
-	if (result->has_abandoned_threads)
-		_exit(run.status);
-	return run.status;
 }
 
 static bool set_up_runtimes(struct runtime_setup *setup, struct child_origin *origin,
@@ -457,8 +297,10 @@ static int run(struct cli_args *args)
 	SCOPED(runtime_setup) struct runtime_setup runtimes = { 0 };
 	if ((command_line || FAIL_MEMORY(&err)) &&
 	    (!invocation.wants_runtimes || set_up_runtimes(&runtimes, &origin, &err)) &&
+	    (!rotation_has_stretches(&invocation.record.rotation) ||
+	     cli_pipe_requests(&invocation.record.request_fd, &err)) &&
 	    cli_pipe_interrupts(&invocation.record.stop_fd, &err))
-		status = record(&invocation);
+		status = cli_run_recorder(&invocation.record, invocation.is_quiet);
 	else
 		cli_fail(&err);
 	free(command_line);
@@ -476,6 +318,10 @@ const struct cli_command command_record = {
 		"get whole stacks in a small file. The event is cycles, or cpu-clock where there "
 		"is no cycle counter. The names of the sampled code are stored too, so the file "
 		"can be converted after a rebuild or on another machine.\n"
+		"To leave it running, --switch-output divides the run into files FILE.TIMESTAMP, "
+		"and "
+		"--keep holds only the last moments, in memory. With either, SIGUSR2 asks for a "
+		"file.\n"
 		"Recording ends with the command or the processes, after --duration, or on Ctrl-C. "
 		"The exit status is the command's; 125 if recording failed; 126 or 127 if the "
 		"command could not run.",
@@ -483,8 +329,10 @@ const struct cli_command command_record = {
 		    "pconv record -p 1234 --duration 10\n"
 		    "pconv record --wall -- ./server\n"
 		    "pconv record -e page-faults -c 1 -g -- ./app\n"
+		    "pconv record -a -F 99 -z --switch-output=1m --switch-max-files 60\n"
+		    "pconv record --keep 30s -- ./server\n"
 		    "pconv record -o - -- ./app | pconv to-folded -",
-	.options = { options, cli_target_options, accepted_options },
+	.options = { options, cli_rotation_options, cli_target_options, accepted_options },
 	.runs_program = true,
 	.run = run,
 };

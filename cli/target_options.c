@@ -1,6 +1,7 @@
 #include "cli/target_options.h"
 
 #include "cli/messages.h"
+#include "cli/quantities.h"
 
 #include <stdlib.h>
 
@@ -91,21 +92,11 @@ static const char *join_ids(struct buffer *list, struct cli_args *args, bool is_
 }
 
 /* A bare number counts in `default_unit`. */
-static uint64_t parse_time(const struct cli_args *args, const char *default_unit, double least_ns)
+static uint64_t parse_time(const struct cli_args *args, const char *default_unit, uint64_t least_ns)
 {
-	static const struct {
-		const char *suffix;
-		double ns;
-	} units[] = { { "s", 1e9 }, { "ms", 1e6 }, { "m", 60e9 }, { "h", 3600e9 } };
-
-	char *suffix;
-	double number = strtod(args->value, &suffix);
-	for (size_t i = 0; i < COUNT_OF(units); i++) {
-		double ns = number * units[i].ns;
-		if (!strcmp(*suffix ? suffix : default_unit, units[i].suffix) &&
-		    suffix != args->value && ns >= least_ns && ns <= 1e18)
-			return (uint64_t)ns;
-	}
+	uint64_t ns;
+	if (cli_read_time(args->value, default_unit, &ns) && ns >= least_ns)
+		return ns;
 	cli_usage_error(args, "--%s takes a time such as 10, 2.5s, 500ms or 5m, not '%s'",
 			args->option->name, args->value);
 }

@@ -60,6 +60,14 @@ static uint64_t own_hash(const uint8_t *seal)
 	return XXH3_64bits(seal + MAGIC_SIZE, SEAL_OWN_HASH - MAGIC_SIZE);
 }
 
+bool seal_is_of_whole_file(const uint8_t seal[static SEAL_SIZE], uint64_t file_size)
+{
+	uint64_t tail_offset = load(seal + SEAL_TAIL_OFFSET);
+	return !memcmp(seal, seal_magic, MAGIC_SIZE) &&
+	       load(seal + SEAL_OWN_HASH) == own_hash(seal) && tail_offset &&
+	       add_saturating(tail_offset, load(seal + SEAL_TAIL_SIZE)) == file_size;
+}
+
 /* The head's hash is of the header, continued with what lies between the seal and the data. */
 static uint64_t header_seed(const uint8_t *header)
 {

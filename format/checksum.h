@@ -31,6 +31,9 @@ enum checksum_state {
 	CHECKSUM_UNSEALED, /* pconv's, but rewritten by another tool: nothing is verified */
 };
 
+/* Whether these bytes are the seal of a finished file of that size. Nothing else is verified. */
+bool seal_is_of_whole_file(const uint8_t seal[static SEAL_SIZE], uint64_t file_size);
+
 /* Verifying. Failures of a hash are STATUS_MALFORMED, named "checksum"; feeding may go on. */
 struct verifier;
 

@@ -225,6 +225,18 @@ uint64_t record_payload_size(const uint8_t *data, uint32_t size, bool big_endian
 MUST_CHECK bool record_locate(const struct event_list *events, struct raw_record *raw,
 			      struct error *err);
 
+/* Locates the record at `at` in whole records that this program has encoded, and steps past it. */
+MUST_CHECK static inline bool record_take_own(const struct event_list *events,
+					      const uint8_t *records, size_t *at,
+					      struct raw_record *raw, struct error *err)
+{
+	*raw = (struct raw_record){ records + *at,
+				    record_stated_size(records + *at, HOST_BIG_ENDIAN),
+				    .offset = NO_OFFSET };
+	*at += raw->size;
+	return record_locate(events, raw, err);
+}
+
 /* No clock reaches 2^63, so all ones and other such values mean "no time", as 0 does. */
 static inline bool is_possible_time(uint64_t time)
 {

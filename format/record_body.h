@@ -8,6 +8,11 @@ struct build_id {
 	uint8_t bytes[20];
 };
 
+static inline bool build_ids_are_equal(const struct build_id *a, const struct build_id *b)
+{
+	return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);
+}
+
 /* MMAP and MMAP2 alike. */
 struct rec_mmap {
 	int32_t pid, tid;

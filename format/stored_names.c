@@ -15,6 +15,7 @@ enum {
 	ENTRY_UNNAMED,
 	ENTRY_INCOMPLETE,
 	ENTRY_HEADER_SIZE = 5, /* its type, and the size of the rest */
+	FIRST_FRAME = 20,      /* in the body of an address */
 	FRAME_SIZE = 12,
 	UNNAMED_IS_STRIPPED = 1,
 
@@ -292,6 +293,55 @@ void names_encoder_add(struct names_encoder *encoder, const struct module_key *m
 	start_entry(log, address->frame_count ? type : ENTRY_UNNAMED, body->size);
 	buffer_append(log, body->data, body->size);
 	log->failed |= body->failed;
+}
+
+/* What the texts and modules of another log are numbered in this one. */
+struct renumbering {
+	ARRAY(uint32_t) texts, modules;
+};
+
+static void renumber(uint8_t *field, const uint32_t *numbers, size_t count)
+{
+	uint32_t number = load_u32(field, false);
+	if (number < count)
+		store_uint(field, numbers[number], 4, false);
+}
+
+static bool add_entry(struct names_encoder *encoder, struct renumbering *to, uint8_t type,
+		      uint8_t *body, size_t size)
+{
+	struct buffer *log = &encoder->log;
+	if (type == ENTRY_TEXT)
+		return ARRAY_PUSH(&to->texts, define(log, &encoder->texts, type, body, size) + 1);
+	if (type == ENTRY_MODULE) {
+		renumber(body + size - 4, to->texts.items, to->texts.count);
+		return ARRAY_PUSH(&to->modules,
+				  define(log, &encoder->module_keys, type, body, size));
+	}
+	renumber(body, to->modules.items, to->modules.count);
+	for (size_t at = FIRST_FRAME; type != ENTRY_UNNAMED && at < size; at += FRAME_SIZE) {
+		renumber(body + at, to->texts.items, to->texts.count);
+		renumber(body + at + 4, to->texts.items, to->texts.count);
+	}
+	start_entry(log, type, size);
+	buffer_append(log, body, size);
+	return true;
+}
+
+void names_encoder_add_log(struct names_encoder *encoder, struct bytes log)
+{
+	struct renumbering to = { 0 };
+	struct buffer *body = &encoder->body;
+	bool ok = ARRAY_PUSH(&to.texts, 0); /* stands for none */
+	for (size_t at = 0; ok && at < log.size; at += ENTRY_HEADER_SIZE + body->size) {
+		body->size = 0;
+		buffer_append(body, log.data + at + ENTRY_HEADER_SIZE,
+			      load_u32(log.data + at + 1, false));
+		ok = !body->failed && add_entry(encoder, &to, log.data[at], body->data, body->size);
+	}
+	encoder->log.failed |= !ok;
+	free(to.texts.items);
+	free(to.modules.items);
 }
 
 /* Around the log. */

@@ -98,6 +98,9 @@ void names_encoder_free(struct names_encoder *encoder);
 void names_encoder_add(struct names_encoder *encoder, const struct module_key *module,
 		       const struct stored_address *address);
 
+/* Adds all that another encoder has logged. */
+void names_encoder_add_log(struct names_encoder *encoder, struct bytes log);
+
 /* In the pipe layout: EVENT_TYPE records. */
 
 bool is_names_record(struct bytes record);

@@ -24,6 +24,7 @@ MUST_CHECK bool cut_tally_merge(struct cut_tally *tally, const struct cut_tally 
 /* Merges too, but `tally` then borrows from `texts` in place of the modules. */
 MUST_CHECK bool cut_tally_keep(struct cut_tally *tally, const struct cut_tally *other,
 			       struct intern *texts, struct error *err);
+
 void cut_tally_hold_modules(const struct cut_tally *tally); /* see module_hold() */
 
 /* Its text is borrowed from the modules. */

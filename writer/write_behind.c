@@ -26,6 +26,7 @@ struct write_behind {
 	struct work_queue *queue;
 	struct load waiting;
 	struct buffer held; /* what follows `waiting` */
+	uint64_t written;
 	bool round_has_records, is_holding;
 };
 
@@ -71,6 +72,7 @@ static bool pass_on(struct write_behind *behind, struct error *err)
 	work_queue_take_if_done(behind->queue);
 	if (work_queue_count(behind->queue))
 		return true;
+	behind->written = writer_size(behind->writer);
 	if (!behind->task.ok) {
 		*err = behind->task.error;
 		return false;
@@ -97,9 +99,19 @@ bool write_behind_add(struct write_behind *behind, struct bytes records, struct 
 	return behind->waiting.records.size < USUAL_LOAD || pass_on(behind, err);
 }
 
+size_t write_behind_waiting(const struct write_behind *behind)
+{
+	return behind->waiting.records.size + behind->held.size;
+}
+
 bool write_behind_is_full(const struct write_behind *behind)
 {
-	return behind->waiting.records.size + behind->held.size >= MOST_WAITING;
+	return write_behind_waiting(behind) >= MOST_WAITING;
+}
+
+uint64_t write_behind_written(const struct write_behind *behind)
+{
+	return behind->written;
 }
 
 bool write_behind_end_round(struct write_behind *behind, struct error *err)

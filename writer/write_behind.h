@@ -21,6 +21,11 @@ MUST_CHECK bool write_behind_add(struct write_behind *behind, struct bytes recor
 /* Whether so much waits for the writer that the caller should add no more for now. */
 bool write_behind_is_full(const struct write_behind *behind);
 
+size_t write_behind_waiting(const struct write_behind *behind);
+
+/* The writer's size when it was last seen idle. */
+uint64_t write_behind_written(const struct write_behind *behind);
+
 /* Ends the round, if it has records. Call it often: it also passes on what has had to wait. */
 MUST_CHECK bool write_behind_end_round(struct write_behind *behind, struct error *err);
 

@@ -40,6 +40,7 @@ struct writer {
 	uint64_t round_start;
 	size_t build_ids_sent;
 	atomic_uint steps;
+	bool is_whole;
 
 	int os_error;					 /* of the first failed write */
 	struct record_end record_ends[RECORD_END_COUNT]; /* a ring of the latest */
@@ -54,6 +55,11 @@ static uint64_t position(const struct writer *w)
 uint64_t writer_size(const struct writer *writer)
 {
 	return writer->os_error ? writer->written : position(writer);
+}
+
+bool writer_is_whole(const struct writer *writer)
+{
+	return writer->is_whole;
 }
 
 unsigned writer_steps(const struct writer *writer)
@@ -88,15 +94,26 @@ static bool write_in_steps(struct writer *w)
 	return ok;
 }
 
+static bool write_at(const struct writer *w, const struct buffer *bytes, uint64_t offset)
+{
+	const struct writer_options *options = &w->options;
+	while (!file_write_at(options->fd, bytes->data, bytes->size, offset)) {
+		int cause = errno;
+		if (!file_is_out_of_room(cause) || !options->make_room ||
+		    !options->make_room(options->context)) {
+			errno = cause;
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool flush(struct writer *w, struct error *err)
 {
 	if (w->pending.failed)
 		return FAIL_MEMORY(err);
 	hash_pending(w);
-	int fd = w->options.fd;
-	if (w->options.pipe_layout
-		    ? !write_in_steps(w)
-		    : !file_write_at(fd, w->pending.data, w->pending.size, w->written))
+	if (w->options.pipe_layout ? !write_in_steps(w) : !write_at(w, &w->pending, w->written))
 		return fail_write(w, errno, err);
 	w->written += w->pending.size;
 	w->pending.size = w->hashed = 0;
@@ -304,9 +321,8 @@ static bool write_tail(struct writer *w, struct error *err)
 	int fd = w->options.fd;
 	const struct buffer *head = &w->layout.head, *tail = &w->layout.tail;
 	uint64_t end = w->written + tail->size;
-	if (!file_write_at(fd, tail->data, tail->size, w->written) ||
-	    (w->os_error && ftruncate(fd, (off_t)end) != 0) ||
-	    !file_write_at(fd, head->data, head->size, 0))
+	if (!write_at(w, tail, w->written) || (w->os_error && ftruncate(fd, (off_t)end) != 0) ||
+	    !write_at(w, head, 0))
 		return fail_write(w, errno, err);
 	w->written = end;
 	return true;
@@ -360,14 +376,15 @@ bool writer_finish(struct writer *writer, struct error *err)
 	bool in_pipe = writer->options.pipe_layout;
 	if (!writer->os_error && close_round(writer, true, err) && flush(writer, err) &&
 	    (in_pipe || write_tail(writer, err)))
-		return true;
+		return writer->is_whole = true;
 	if (!writer->os_error)
 		return false;
 
-	bool is_whole = !in_pipe && finish_in_place(writer);
+	writer->is_whole = !in_pipe && finish_in_place(writer);
 	fail_write(writer, 0, err);
 	if (!in_pipe)
-		error_hint(err, is_whole ? "the file is whole, and holds the records that fitted"
-					 : "--salvage reads the records that fitted");
+		error_hint(err, writer->is_whole
+					? "the file is whole, and holds the records that fitted"
+					: "--salvage reads the records that fitted");
 	return false;
 }

@@ -11,6 +11,10 @@ struct writer_options {
 	bool pipe_layout;
 	int zstd_level; /* 0 for no compression */
 	bool checksums;
+
+	/* May be NULL. On a full disk, the write is tried again for as long as it returns true. */
+	bool (*make_room)(void *context);
+	void *context;
 };
 
 /*
@@ -39,6 +43,9 @@ MUST_CHECK bool writer_end_round(struct writer *writer, struct error *err);
  * fitted, and fails with a hint that says whether it did.
  */
 MUST_CHECK bool writer_finish(struct writer *writer, struct error *err);
+
+/* Whether writer_finish() has left a whole file, even though it may have failed. */
+bool writer_is_whole(const struct writer *writer);
 
 uint64_t writer_size(const struct writer *writer);
 

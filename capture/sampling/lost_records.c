@@ -33,35 +33,37 @@ static bool append_lost_samples(const struct event *event, uint64_t count, struc
 	return record_encode(&record, out, err);
 }
 
-static bool append_lost_side_band(const struct event *event, uint64_t count, struct buffer *out,
-				  struct error *err)
+/* The part of `total` that is not among the `reported`. */
+static bool append_rest(const struct event *event, uint16_t misc, uint64_t total, uint64_t reported,
+			struct buffer *out, struct error *err)
 {
 	struct record record = {
-		.raw = { .type = RECORD_LOST, .misc = MISC_LOST_SIDE_BAND, .event = event },
+		.raw = { .type = RECORD_LOST, .misc = misc, .event = event },
 		.trailer.id = event->ids.items[0],
-		.lost = { event->ids.items[0], count },
+		.lost = { event->ids.items[0], total - reported },
 	};
-	return record_encode(&record, out, err);
+	return total <= reported || record_encode(&record, out, err);
 }
 
 bool lost_records_synthesize_totals(const struct ring_set *rings, const struct event_list *events,
-				    const struct loss *reported, struct buffer *out,
+				    const struct loss *reported, bool only_rest, struct buffer *out,
 				    struct error *err)
 {
-	uint64_t side_band = 0;
+	uint64_t totals[RING_KINDS] = { 0 };
 	for (size_t i = 0; i < rings->plan->specs.count; i++) {
 		uint64_t lost;
 		bool may_be_more = false;
 		if (!ring_set_read_lost(rings, i, &lost, &may_be_more, err))
 			return false;
 		enum ring_kind ring = event_plan_ring_of(rings->plan, i);
-		if (ring == RING_SIDE_BAND)
-			side_band += lost;
-		else if (ring == RING_SAMPLES && lost &&
-			 !append_lost_samples(events->all.items[i], lost, out, err))
+		totals[ring] += lost;
+		if (ring == RING_SAMPLES && lost && !only_rest &&
+		    !append_lost_samples(events->all.items[i], lost, out, err))
 			return false;
 	}
-	return side_band <= reported->side_band ||
-	       append_lost_side_band(events->all.items[0], side_band - reported->side_band, out,
-				     err);
+	const struct event *first = events->all.items[0];
+	return (!only_rest ||
+		append_rest(first, 0, totals[RING_SAMPLES], reported->in_lost_records, out, err)) &&
+	       append_rest(first, MISC_LOST_SIDE_BAND, totals[RING_SIDE_BAND], reported->side_band,
+			   out, err);
 }

@@ -15,9 +15,9 @@ MUST_CHECK bool lost_records_count(const struct ring_set *rings, const struct lo
 
 /*
  * Appends records with the events' final counts. The kernel writes a LOST record only when the next
- * record fits, so the last losses are in no other.
+ * record fits, so the last losses are in no other. With `only_rest`, a LOST record has just those.
  */
 MUST_CHECK bool lost_records_synthesize_totals(const struct ring_set *rings,
 					       const struct event_list *events,
-					       const struct loss *reported, struct buffer *out,
-					       struct error *err);
+					       const struct loss *reported, bool only_rest,
+					       struct buffer *out, struct error *err);

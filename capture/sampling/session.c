@@ -302,9 +302,9 @@ bool session_next(struct session *session, const struct raw_record **raw, struct
 		return false;
 	if (!*raw && session->pass == IN_LAST_PASS && !session->gave_loss_totals) {
 		session->gave_loss_totals = true;
-		if (!lost_records_synthesize_totals(&session->rings, &session->events,
-						    &drain->reported_loss, &drain->synthesized,
-						    err) ||
+		if (!lost_records_synthesize_totals(
+			    &session->rings, &session->events, &drain->reported_loss,
+			    session->options.tells_loss_once, &drain->synthesized, err) ||
 		    !drain_next(drain, raw, err))
 			return false;
 	}

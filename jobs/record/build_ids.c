@@ -7,13 +7,18 @@
 
 #include <sys/sysmacros.h>
 
+enum {
+	PATHS_BETWEEN_TIDYING = 256,
+};
+
 static const char kernel_name[] = "[kernel.kallsyms]", vdso_name[] = "[vdso]";
 
 void build_ids_free(struct build_ids *ids)
 {
 	intern_free(&ids->paths);
+	for (size_t i = 0; i < ids->by_path.count; i++)
+		map_free(&ids->by_path.items[i].first_names);
 	free(ids->by_path.items);
-	map_free(&ids->first_names);
 }
 
 static bool read_vdso_id(struct build_id *id, struct error *err)
@@ -63,20 +68,18 @@ static void identify_by_stamp(struct record *record, const struct mapped_file *f
  * GNU ld gives one build id to programs that differ only in their names. The first such twin at a
  * path keeps the id, and the others are recorded as if they had none.
  */
-static bool tell_twins_apart(struct build_ids *ids, uint32_t path, struct record *record,
-			     struct error *err)
+static bool tell_twins_apart(struct mapped_path *known, struct record *record, struct error *err)
 {
-	struct mapped_path *known = &ids->by_path.items[path];
 	struct mapped_file *file = &known->last_read;
 	const struct build_id *id = &record->mmap.build_id;
 	if (!(build_ids_are_equal(&file->id, id) && mapped_file_is_current(file, record)) &&
 	    !mapped_file_read(file, record, err))
 		return false;
-	uint64_t key = hash_bytes(id->bytes, id->size, path);
-	uint32_t first = map_get(&ids->first_names, key);
+	uint64_t key = hash_bytes(id->bytes, id->size, 0);
+	uint32_t first = map_get(&known->first_names, key);
 	bool has_id = build_ids_are_equal(&file->id, id);
 	if (first == NO_INDEX)
-		return !has_id || map_put(&ids->first_names, key, file->names_hash) ||
+		return !has_id || map_put(&known->first_names, key, file->names_hash) ||
 		       FAIL_MEMORY(err);
 	bool is_twin = has_id && file->names_hash != first;
 	known->has_twins |= is_twin;
@@ -90,35 +93,36 @@ static const char *listed_path(const struct rec_mmap *map)
 	return text_starts_with(map->path, kernel_name) ? kernel_name : map->path;
 }
 
+/* NULL when memory runs out. */
+static struct mapped_path *find_path(struct build_ids *ids, const char *path)
+{
+	uint32_t number = intern_add_text(&ids->paths, path);
+	if (number == NO_INDEX ||
+	    (number == ids->by_path.count && !ARRAY_PUSH(&ids->by_path, (struct mapped_path){ 0 })))
+		return NULL;
+	return &ids->by_path.items[number];
+}
+
 bool build_ids_complete(struct build_ids *ids, struct record *record, struct error *err)
 {
 	struct rec_mmap *map = &record->mmap;
 	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
 	if (!map->executable)
 		return true;
-	uint32_t number = intern_add_text(&ids->paths, listed_path(map));
-	bool is_new = number == ids->by_path.count;
-	if (number == NO_INDEX ||
-	    (is_new && !ARRAY_PUSH(&ids->by_path, (struct mapped_path){ mode })))
+	struct mapped_path *known = find_path(ids, listed_path(map));
+	if (!known)
 		return FAIL_MEMORY(err);
-
-	struct mapped_path *known = &ids->by_path.items[number];
+	known->is_recent = true;
 	struct build_id id = map->build_id;
 	elf_version(EV_CURRENT);
 	if (!id.size && mode == MODE_USER && !identify(known, record, &id, err))
 		return false;
-	if (id.size && record->raw.type == RECORD_MMAP2) {
-		map->build_id = id;
-		record->raw.misc |= MISC_MMAP_BUILD_ID;
-		if (mode == MODE_USER && record->raw.time && map->path[0] == '/' &&
-		    !tell_twins_apart(ids, number, record, err))
-			return false;
-		id = map->build_id;
-	}
-	if (is_new)
-		known->id = id;
-	known->is_ambiguous |= !build_ids_are_equal(&known->id, &id);
-	return true;
+	map->build_id = id;
+	if (!id.size || record->raw.type != RECORD_MMAP2)
+		return true;
+	record->raw.misc |= MISC_MMAP_BUILD_ID;
+	return mode != MODE_USER || !record->raw.time || map->path[0] != '/' ||
+	       tell_twins_apart(known, record, err);
 }
 
 const struct mapped_file *build_ids_last_file(const struct build_ids *ids,
@@ -134,22 +138,37 @@ const struct mapped_file *build_ids_last_file(const struct build_ids *ids,
 bool build_ids_set_apart(struct record *record, struct buffer *out, struct error *err)
 {
 	struct rec_mmap *map = &record->mmap;
-	struct build_id_entry entry = { -1, MODE_KERNEL, map->build_id, listed_path(map) };
+	enum cpu_mode mode = record->raw.misc & MISC_CPU_MODE;
+	struct build_id_entry entry = { -1, mode, map->build_id, listed_path(map) };
 	record->raw.type = RECORD_MMAP;
-	record->raw.misc = MODE_KERNEL;
+	record->raw.misc &= ~MISC_MMAP_BUILD_ID;
 	return !entry.id.size || build_id_encode(&entry, out, err);
 }
 
-bool build_ids_list(const struct build_ids *ids, struct recording *recording, struct error *err)
+bool build_ids_know(const struct build_ids *ids, const char *path)
 {
-	for (uint32_t i = 0; i < ids->by_path.count; i++) {
-		const struct mapped_path *known = &ids->by_path.items[i];
-		struct build_id_entry entry = { -1, known->mode, known->id,
-						intern_text(&ids->paths, i) };
-		/* Finding the vdso here, perf would look for it in its cache and nowhere else. */
-		if (known->id.size && !known->is_ambiguous && strcmp(entry.path, vdso_name) != 0 &&
-		    !ARRAY_PUSH(&recording->build_ids, entry))
-			return FAIL_MEMORY(err);
+	return intern_find(&ids->paths, path, strlen(path)) != NO_INDEX;
+}
+
+bool build_ids_tidy(struct build_ids *ids, const struct module_set *modules, struct error *err)
+{
+	if (ids->by_path.count < ids->count_when_tidied + PATHS_BETWEEN_TIDYING)
+		return true;
+	struct build_ids kept = { 0 };
+	bool ok = true;
+	for (uint32_t i = 0; ok && i < ids->by_path.count; i++) {
+		struct mapped_path *known = &ids->by_path.items[i], *moved;
+		const char *path = intern_text(&ids->paths, i);
+		if (!(known->is_recent || module_set_has_file(modules, path)))
+			continue;
+		if ((ok = (moved = find_path(&kept, path)))) {
+			*moved = *known;
+			moved->is_recent = false;
+			known->first_names = (struct map){ 0 };
+		}
 	}
-	return true;
+	build_ids_free(ids);
+	*ids = kept;
+	ids->count_when_tidied = ids->by_path.count;
+	return ok || FAIL_MEMORY(err);
 }

@@ -8,10 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum {
-	PRIVATE_MODE = 0600, /* stacks and addresses are not for other users */
-};
-
 static bool open_stdout(struct record_file *file, struct error *err)
 {
 	file->name = "standard output";
@@ -61,12 +57,12 @@ bool record_file_open(struct record_file *file, const char *path, struct error *
 	file->is_stdout = exists && !fstat(STDOUT_FILENO, &out) && out.st_dev == status.st_dev &&
 			  out.st_ino == status.st_ino && !S_ISCHR(status.st_mode);
 	int access = file->is_stream ? O_WRONLY : O_RDWR | O_CREAT | O_TRUNC;
-	file->fd = open(path, access | O_NOCTTY | O_CLOEXEC, PRIVATE_MODE);
+	file->fd = open(path, access | O_NOCTTY | O_CLOEXEC, RECORDING_MODE);
 	if (file->fd < 0)
 		return refuse(file, err);
 	file->is_new = !exists;
 	if (exists && !file->is_stream)
-		fchmod(file->fd, PRIVATE_MODE); /* only its owner may; anyone else meant it so */
+		fchmod(file->fd, RECORDING_MODE); /* only its owner may; anyone else meant it so */
 	return true;
 }
 

@@ -8,6 +8,10 @@
 
 #include <limits.h>
 
+enum {
+	RECORDING_MODE = 0600, /* stacks and addresses are not for other users */
+};
+
 struct record_file {
 	int fd; /* -1 when closed */
 	const char *name;

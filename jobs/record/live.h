@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "jobs/record/namer.h"
 #include "jobs/record/runtime_watch.h"
 #include "jobs/record/unwinder.h"
 #include "profile/history.h"
@@ -14,9 +13,8 @@
 struct live_options {
 	/* It has the events with their output attrs. Records come with those of the kernel. */
 	const struct recording *recording;
-	struct write_behind *output;
+	struct outlet *output; /* which has begun */
 	const struct notifier *notifier;
-	bool stores_names, is_stream;
 	bool reads_files; /* without that, it only keeps the history */
 	enum runtime_start runtime_start;
 	struct wait_stack_sink wait_stacks;
@@ -32,7 +30,7 @@ void live_free(struct live *live); /* accepts NULL */
 MUST_CHECK bool live_add(struct live *live, const struct raw_record *raw, struct bytes written,
 			 struct error *err);
 
-/* A sample that is not written. Its chain goes to `wait_stacks`. */
+/* A sample that is not written here. Its chain goes to `wait_stacks`, unless it is a whole wait. */
 MUST_CHECK bool live_add_wait_stack(struct live *live, const struct raw_record *sample,
 				    struct error *err);
 
@@ -40,15 +38,24 @@ MUST_CHECK bool live_add_wait_stack(struct live *live, const struct raw_record *
 MUST_CHECK bool live_visit_mappings(struct live *live, uint64_t *time, mapping_visitor *visit,
 				    void *context, struct error *err);
 
+/* As pipeline_settled_state(). */
+struct thread_state live_settled_state(const struct live *live, int32_t pid, int32_t tid);
+
+const struct module_set *live_modules(const struct live *live);
+
 /* After each pass over the rings, once the output's round has ended. */
 MUST_CHECK bool live_end_round(struct live *live, struct error *err);
 
+/* Lets naming go on between rounds. */
+MUST_CHECK bool live_tend(struct live *live, struct error *err);
+
+/* Once the outlet has begun the next stretch. */
+MUST_CHECK bool live_begin_stretch(struct live *live, struct error *err);
+
+/* As pipeline_forget_gone(), the next time that no name is being sought. */
+void live_forget_soon(struct live *live, struct gone_threads gone);
+bool live_is_yet_to_forget(const struct live *live);
+void live_forget_process(struct live *live, int32_t pid); /* for its callback */
+
 /* After the names: warns if many stacks were cut, and if a runtime has not named its code. */
-MUST_CHECK bool live_advise(const struct live *live, struct error *err);
-
-/* As namer_finish(), also if there is no namer. */
-MUST_CHECK bool live_finish_names(struct live *live, struct naming_watch watch,
-				  struct stored_names *names, struct error *err);
-
-/* See namer_is_abandoned(). */
-bool live_is_abandoned(const struct live *live);
+MUST_CHECK bool live_advise(struct live *live, struct error *err);

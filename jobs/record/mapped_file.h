@@ -8,11 +8,6 @@
 #include "format/record.h"
 #include "symbols/find/file_stamp.h"
 
-static inline bool build_ids_are_equal(const struct build_id *a, const struct build_id *b)
-{
-	return a->size == b->size && !memcmp(a->bytes, b->bytes, a->size);
-}
-
 struct mapped_file {
 	uint64_t inode, generation; /* as recorded */
 	struct stat status;

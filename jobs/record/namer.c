@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "capture/system.h"
 #include "format/limits.h"
-#include "jobs/record/naming_task.h"
+#include "jobs/record/name_book.h"
+#include "symbols/module_set.h"
 
 #define MILLISECOND UINT64_C(1000000)
 
@@ -19,32 +20,26 @@ enum {
 	/* JIT code without a name is tried again, but for at most a twentieth of the time. */
 	SOONEST_RETRY_MS = 1000,
 	RETRY_SHARE = 20,
-	MOST_JIT_OFFSETS = 1 << 23,
 };
 
-struct sampled_module {
-	struct module *module;
-	struct sampled_offsets waiting;
-	struct sampled_offsets unnamed, named; /* JIT code, whose names may yet come or change */
-	bool has_failed;
+struct book_task {
+	struct naming_task naming;
+	struct name_book *book;
 };
 
 struct namer {
 	struct write_behind *stream;
 	const struct notifier *notifier;
-	struct names_log log;
 	struct work_queue *queue;
-
-	ARRAY(struct sampled_module) modules; /* by index */
-	ARRAY(uint32_t) with_waiting, with_jit_code;
-	size_t jit_offsets, unnamed_jit_offsets;
+	ARRAY(struct name_book *) books; /* oldest first */
+	struct name_book *open;
 
 	/* The batch. Its array does not move while tasks are out. */
-	ARRAY(struct naming_task) tasks;
+	ARRAY(struct book_task) tasks;
 	size_t taken;
 	uint64_t started_ns, next_retry_ns, offset_count;
 	_Atomic uint64_t done;
-	bool is_retry, is_abandoned;
+	bool is_retry, is_abandoned, is_finished, has_told_of_limit;
 	size_t held_for_batch; /* bytes of the stream */
 };
 
@@ -56,7 +51,7 @@ struct namer *namer_new(struct write_behind *stream, const struct notifier *noti
 		error_set_no_memory(err);
 		return NULL;
 	}
-	*namer = (struct namer){ stream, notifier, NAMES_LOG_INIT };
+	*namer = (struct namer){ stream, notifier };
 	if (stream)
 		write_behind_hold(stream, true);
 	if ((namer->queue = work_queue_new(1 + THREADS, err)))
@@ -69,48 +64,79 @@ void namer_free(struct namer *namer)
 {
 	if (!namer)
 		return;
-	names_log_close(&namer->log);
+	for (size_t i = 0; i < namer->books.count; i++)
+		names_log_close(&namer->books.items[i]->log);
 	work_queue_free(namer->queue);
-	names_log_free(&namer->log);
 	for (size_t i = namer->taken; i < namer->tasks.count; i++)
-		free(namer->tasks.items[i].offsets.items);
-	for (size_t i = 0; i < namer->modules.count; i++) {
-		free(namer->modules.items[i].waiting.items);
-		free(namer->modules.items[i].unnamed.items);
-		free(namer->modules.items[i].named.items);
-	}
+		free(namer->tasks.items[i].naming.offsets.items);
+	for (size_t i = 0; i < namer->books.count; i++)
+		name_book_free(namer->books.items[i]);
 	free(namer->tasks.items);
-	free(namer->modules.items);
-	free(namer->with_waiting.items);
-	free(namer->with_jit_code.items);
+	free(namer->books.items);
 	free(namer);
 }
 
-/* Collecting. These fail only when memory runs out. */
+/* Books. */
 
-static bool add_waiting(struct namer *namer, uint32_t index, struct sampled_offset offset)
+struct name_book *namer_open_book(struct namer *namer, struct error *err)
 {
-	struct sampled_offsets *waiting = &namer->modules.items[index].waiting;
-	return (waiting->count || ARRAY_PUSH(&namer->with_waiting, index)) &&
-	       ARRAY_PUSH(waiting, offset);
+	struct name_book *book = name_book_new();
+	if (book && ARRAY_PUSH(&namer->books, book))
+		return namer->open = book;
+	name_book_free(book);
+	error_set_no_memory(err);
+	return NULL;
 }
 
-static bool add_location(struct namer *namer, const struct location *location)
+void namer_close_book(struct name_book *book)
 {
-	const struct module_info *info = module_info(location->module);
-	/* The record that announces such code has its name. */
-	if (info->kind == MODULE_KERNEL && module_kernel_part(location->module) == KERNEL_ANNOUNCED)
-		return true;
-	while (namer->modules.count <= info->index)
-		if (!ARRAY_PUSH(&namer->modules, (struct sampled_module){ 0 }))
-			return false;
-	struct sampled_module *sampled = &namer->modules.items[info->index];
-	if (info->kind == MODULE_JIT && !sampled->module &&
-	    !ARRAY_PUSH(&namer->with_jit_code, info->index))
+	book->state = BOOK_CLOSING;
+}
+
+void namer_drop_book(struct name_book *book)
+{
+	names_log_close(&book->log);
+	book->state = BOOK_DROPPED;
+}
+
+static const char missing_names_remedy[] =
+	"keep the binaries until it is converted, or run 'pconv pack'";
+
+bool namer_take_book(struct namer *namer, struct name_book *book, struct buffer *log)
+{
+	if (!namer->is_finished &&
+	    (book->state != BOOK_CLOSED || book->tasks_out || book->with_waiting.count))
 		return false;
-	sampled->module = location->module;
-	return sampled->has_failed ||
-	       add_waiting(namer, info->index, (struct sampled_offset){ location->offset });
+	if (names_log_is_full(&book->log) && !namer->has_told_of_limit) {
+		namer->has_told_of_limit = true;
+		notify(namer->notifier, NOTICE_WARNING,
+		       "there is no room for all names (the limit is %d MB), so the recording has "
+		       "only some of them\n%s",
+		       LIMIT_STORED_NAMES_BYTES >> 20, missing_names_remedy);
+	}
+	namer_drop_book(book);
+	*log = names_log_take(&book->log, &(uint64_t){ 0 });
+	return true;
+}
+
+static void free_dropped_books(struct namer *namer)
+{
+	size_t kept = 0;
+	for (size_t i = 0; i < namer->books.count; i++) {
+		struct name_book *book = namer->books.items[i];
+		if (book->state == BOOK_DROPPED && !book->tasks_out)
+			name_book_free(book);
+		else
+			namer->books.items[kept++] = book;
+	}
+	namer->books.count = kept;
+}
+
+void namer_hold_modules(const struct namer *namer)
+{
+	for (size_t i = 0; i < namer->books.count; i++)
+		for (size_t j = 0; j < namer->books.items[i]->modules.count; j++)
+			module_hold(namer->books.items[i]->modules.items[j].module);
 }
 
 static bool take_samples(void *context, const struct sample_group *group, struct error *err)
@@ -119,44 +145,30 @@ static bool take_samples(void *context, const struct sample_group *group, struct
 	const struct stack_table *table = group->table;
 	for (size_t i = table->first_new; i < table->locations.count; i++)
 		if (table->locations.items[i].module &&
-		    !add_location(namer, &table->locations.items[i]))
+		    !name_book_add(namer->open, &table->locations.items[i]))
 			return FAIL_MEMORY(err);
 	return true;
 }
 
-static bool ask_again(struct namer *namer, uint32_t index, struct sampled_offsets *offsets)
+static bool has_unnamed_jit_code(const struct namer *namer)
 {
-	for (size_t i = 0; i < offsets->count; i++)
-		if (!add_waiting(namer, index, offsets->items[i]))
-			return false;
-	namer->jit_offsets -= offsets->count;
-	offsets->count = 0;
-	return true;
+	for (size_t i = 0; i < namer->books.count; i++)
+		if (namer->books.items[i]->state == BOOK_OPEN &&
+		    namer->books.items[i]->unnamed_jit_offsets)
+			return true;
+	return false;
 }
 
-static bool ask_again_for_jit_code(struct namer *namer, bool also_named)
+/* A perf map has no times, so only its last state shows which names are doubtful. */
+static bool ask_again(struct namer *namer, enum book_state state, struct error *err)
 {
-	namer->unnamed_jit_offsets = 0;
-	namer->is_retry = true;
-	for (size_t i = 0; i < namer->with_jit_code.count; i++) {
-		uint32_t index = namer->with_jit_code.items[i];
-		struct sampled_module *sampled = &namer->modules.items[index];
-		if (!ask_again(namer, index, &sampled->unnamed) ||
-		    (also_named && !ask_again(namer, index, &sampled->named)))
-			return false;
-	}
-	return true;
-}
-
-static bool keep_jit_offsets(struct namer *namer, struct sampled_module *sampled,
-			     const struct sampled_offsets *offsets)
-{
-	for (size_t i = 0; i < offsets->count && namer->jit_offsets < MOST_JIT_OFFSETS; i++) {
-		struct sampled_offset offset = offsets->items[i];
-		if (!ARRAY_PUSH(offset.logged ? &sampled->named : &sampled->unnamed, offset))
-			return false;
-		namer->jit_offsets++;
-		namer->unnamed_jit_offsets += !offset.logged;
+	for (size_t i = 0; i < namer->books.count; i++) {
+		struct name_book *book = namer->books.items[i];
+		if (book->state != state)
+			continue;
+		if (!name_book_ask_again(book, state == BOOK_CLOSING))
+			return FAIL_MEMORY(err);
+		book->state = state == BOOK_CLOSING ? BOOK_CLOSED : state;
 	}
 	return true;
 }
@@ -168,28 +180,45 @@ bool namer_is_busy(const struct namer *namer)
 	return namer->taken < namer->tasks.count;
 }
 
-static bool is_idle(const struct namer *namer)
+static size_t count_waiting(const struct namer *namer)
 {
-	return !namer_is_busy(namer) && !namer->with_waiting.count;
+	size_t count = 0;
+	for (size_t i = 0; i < namer->books.count; i++)
+		if (namer->books.items[i]->state != BOOK_DROPPED)
+			count += namer->books.items[i]->with_waiting.count;
+	return count;
 }
 
-static void add_tasks(struct namer *namer, bool of_files)
+static bool is_idle(const struct namer *namer)
 {
-	for (size_t i = 0; i < namer->with_waiting.count; i++) {
-		struct sampled_module *sampled =
-			&namer->modules.items[namer->with_waiting.items[i]];
-		if ((module_info(sampled->module)->kind == MODULE_ELF) != of_files)
+	return !namer_is_busy(namer) && !count_waiting(namer);
+}
+
+/* Returns whether there were any. */
+static bool add_tasks(struct namer *namer, struct name_book *book, enum module_kind kind)
+{
+	size_t kept = 0, count = book->with_waiting.count;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t index = book->with_waiting.items[i];
+		struct sampled_module *sampled = &book->modules.items[index];
+		if (module_info(sampled->module)->kind != kind) {
+			book->with_waiting.items[kept++] = index;
 			continue;
-		struct naming_task *task = &namer->tasks.items[namer->tasks.count++];
-		*task = (struct naming_task){ { .run = naming_task_run },
-					      &namer->log,
-					      sampled->module,
-					      sampled->waiting,
-					      &namer->done };
+		}
+		struct book_task *task = &namer->tasks.items[namer->tasks.count++];
+		task->naming = (struct naming_task){ { .run = naming_task_run },
+						     &book->log,
+						     sampled->module,
+						     sampled->waiting,
+						     &namer->done };
+		task->book = book;
+		book->tasks_out++;
 		namer->offset_count += sampled->waiting.count;
 		sampled->waiting = (struct sampled_offsets){ 0 };
-		work_queue_add(namer->queue, &task->task);
+		work_queue_add(namer->queue, &task->naming.task);
 	}
+	book->with_waiting.count = kept;
+	return kept < count;
 }
 
 static bool start_batch(struct namer *namer, struct error *err)
@@ -198,27 +227,35 @@ static bool start_batch(struct namer *namer, struct error *err)
 	namer->offset_count = 0;
 	namer->done = 0;
 	namer->started_ns = system_now_ns();
-	if (!ARRAY_RESERVE(&namer->tasks, namer->with_waiting.count))
+	free_dropped_books(namer);
+	if (!ARRAY_RESERVE(&namer->tasks, count_waiting(namer)))
 		return FAIL_MEMORY(err);
+	/* JIT code of one book only: its module keeps the problem of one task at a time. */
+	for (size_t i = 0; i < namer->books.count; i++)
+		if (add_tasks(namer, namer->books.items[i], MODULE_JIT))
+			break;
 	/* Files go last, because only they can take long: see wait_for_revised(). */
-	add_tasks(namer, false);
-	add_tasks(namer, true);
-	namer->with_waiting.count = 0;
+	for (size_t i = 0; i < namer->books.count; i++)
+		add_tasks(namer, namer->books.items[i], MODULE_KERNEL);
+	for (size_t i = 0; i < namer->books.count; i++)
+		add_tasks(namer, namer->books.items[i], MODULE_ELF);
 	return true;
 }
 
 /* The oldest task has come back. */
 static bool retire(struct namer *namer, struct error *err)
 {
-	struct naming_task *task = &namer->tasks.items[namer->taken++];
+	struct name_book *book = namer->tasks.items[namer->taken].book;
+	struct naming_task *task = &namer->tasks.items[namer->taken++].naming;
+	book->tasks_out--;
 	const struct module_info *info = module_info(task->module);
-	struct sampled_module *sampled = &namer->modules.items[info->index];
+	struct sampled_module *sampled = &book->modules.items[info->index];
 	if (!task->task.ok && !sampled->has_failed)
 		notify(namer->notifier, NOTICE_WARNING, "can't store the names of %s: %s",
 		       info->path, task->task.error.message);
 	sampled->has_failed |= !task->task.ok;
 	bool ok = info->kind != MODULE_JIT || sampled->has_failed ||
-		  keep_jit_offsets(namer, sampled, &task->offsets);
+		  name_book_keep_jit_offsets(book, sampled, &task->offsets);
 	free(task->offsets.items);
 	if (!namer_is_busy(namer) && namer->is_retry) {
 		uint64_t now = system_now_ns();
@@ -235,7 +272,7 @@ static bool wait_for_revised(void *context, const struct record *mapping, struct
 	struct namer *namer = context;
 	size_t end = namer->taken;
 	for (size_t i = namer->taken; i < namer->tasks.count; i++) {
-		const struct module_info *info = module_info(namer->tasks.items[i].module);
+		const struct module_info *info = module_info(namer->tasks.items[i].naming.module);
 		if (info->kind != MODULE_ELF || text_starts_with(mapping->mmap.path, info->path))
 			end = i + 1;
 	}
@@ -257,7 +294,7 @@ struct sink namer_sink(struct namer *namer)
 static bool release(struct namer *namer, size_t size, struct error *err)
 {
 	uint64_t position;
-	SCOPED(buffer) struct buffer piece = names_log_take(&namer->log, &position);
+	SCOPED(buffer) struct buffer piece = names_log_take(&namer->open->log, &position);
 	SCOPED(buffer) struct buffer records = { .big_endian = HOST_BIG_ENDIAN };
 	names_append_records((struct bytes){ piece.data, piece.size }, position, &records);
 	namer->held_for_batch -= MIN(size, namer->held_for_batch);
@@ -270,8 +307,7 @@ static bool release_what_is_due(struct namer *namer, struct error *err)
 {
 	size_t held = write_behind_held(namer->stream);
 	if (!namer_is_busy(namer))
-		return release(namer, namer->with_waiting.count ? namer->held_for_batch : held,
-			       err);
+		return release(namer, count_waiting(namer) ? namer->held_for_batch : held, err);
 	bool is_overdue = held > MOST_HELD ||
 			  system_now_ns() - namer->started_ns > LONGEST_HOLD_MS * MILLISECOND;
 	return !is_overdue || release(namer, held, err);
@@ -289,9 +325,10 @@ bool namer_go_on(struct namer *namer, struct error *err)
 {
 	if (namer_is_busy(namer))
 		return true;
-	if (namer->unnamed_jit_offsets && system_now_ns() >= namer->next_retry_ns &&
-	    !ask_again_for_jit_code(namer, false))
-		return FAIL_MEMORY(err);
+	namer->is_retry = has_unnamed_jit_code(namer) && system_now_ns() >= namer->next_retry_ns;
+	if ((namer->is_retry && !ask_again(namer, BOOK_OPEN, err)) ||
+	    !ask_again(namer, BOOK_CLOSING, err))
+		return false;
 	namer->held_for_batch = namer->stream ? write_behind_held(namer->stream) : 0;
 	return start_batch(namer, err);
 }
@@ -325,40 +362,30 @@ static bool name_the_rest(struct namer *namer, struct naming_watch watch, struct
 		return false;
 	if (namer->is_abandoned)
 		return true;
-	if (namer->unnamed_jit_offsets && watch.end_command)
+	if (has_unnamed_jit_code(namer) && watch.end_command)
 		watch.end_command(watch.context);
-	/* A perf map has no times, so only its last state shows which names are doubtful. */
-	return (ask_again_for_jit_code(namer, true) || FAIL_MEMORY(err)) &&
+	for (size_t i = 0; i < namer->books.count; i++)
+		if (namer->books.items[i]->state == BOOK_OPEN)
+			namer_close_book(namer->books.items[i]);
+	return ask_again(namer, BOOK_CLOSING, err) &&
 	       name_all_that_waits(namer, watch, since_ns, err);
 }
 
-static void tell_of_missing_names(struct namer *namer)
-{
-	static const char remedy[] = "keep the binaries until it is converted, or run 'pconv pack'";
-	if (namer->is_abandoned)
-		notify(namer->notifier, NOTICE_WARNING,
-		       "stopped storing names, so the recording has only some of them\n%s", remedy);
-	else if (names_log_is_full(&namer->log))
-		notify(namer->notifier, NOTICE_WARNING,
-		       "there is no room for all names (the limit is %d MB), so the recording has "
-		       "only some of them\n%s",
-		       LIMIT_STORED_NAMES_BYTES >> 20, remedy);
-}
-
-bool namer_finish(struct namer *namer, struct naming_watch watch, struct stored_names *names,
-		  struct error *err)
+bool namer_finish(struct namer *namer, struct naming_watch watch, struct error *err)
 {
 	struct error later;
 	bool ok = name_the_rest(namer, watch, err);
-	names_log_close(&namer->log);
-	tell_of_missing_names(namer);
+	namer->is_finished = true;
+	for (size_t i = 0; i < namer->books.count; i++)
+		names_log_close(&namer->books.items[i]->log);
+	if (namer->is_abandoned)
+		notify(namer->notifier, NOTICE_WARNING,
+		       "stopped storing names, so the recording has only some of them\n%s",
+		       missing_names_remedy);
 	if (namer->stream) {
 		ok = release(namer, write_behind_held(namer->stream), ok ? err : &later) && ok;
 		write_behind_hold(namer->stream, false);
-		return ok;
 	}
-	names->log = names_log_take(&namer->log, &(uint64_t){ 0 });
-	names->parsed = names->log.size;
 	return ok;
 }
 

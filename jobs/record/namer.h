@@ -3,6 +3,7 @@
  *
  * It collects the locations that are new, and has other threads name them a batch at a time, so
  * the recorder never waits for symbols. A failure to name is a warning: the samples matter more.
+ * Each stretch of the recording has a book for its names.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 #include "profile/sink.h"
 #include "writer/write_behind.h"
 
+struct name_book;
 struct namer;
 
 /*
@@ -19,6 +21,19 @@ struct namer;
 struct namer *namer_new(struct write_behind *stream, const struct notifier *notifier,
 			struct error *err);
 void namer_free(struct namer *namer); /* accepts NULL */
+
+/* New locations go to this book from now on. The namer owns it. */
+struct name_book *namer_open_book(struct namer *namer, struct error *err);
+
+/* Has its names completed as they are now; or says that they are not wanted, and frees it. */
+void namer_close_book(struct name_book *book);
+void namer_drop_book(struct name_book *book);
+
+/* False until a closed book is complete. Then it is freed, and `log` is what was not streamed. */
+bool namer_take_book(struct namer *namer, struct name_book *book, struct buffer *log);
+
+/* Calls module_hold() on those of all books. */
+void namer_hold_modules(const struct namer *namer);
 
 /* For a live pipeline. */
 struct sink namer_sink(struct namer *namer);
@@ -41,9 +56,8 @@ struct naming_watch {
 	void *context;
 };
 
-/* Names what is left. Unless there is a stream, the log goes to `names`, for the writer. */
-MUST_CHECK bool namer_finish(struct namer *namer, struct naming_watch watch,
-			     struct stored_names *names, struct error *err);
+/* Names what is left. All books can then be taken, also after a failure. */
+MUST_CHECK bool namer_finish(struct namer *namer, struct naming_watch watch, struct error *err);
 
 /*
  * Whether the watch gave up on a thread that still runs. Loading a file can't be interrupted, so

@@ -202,8 +202,8 @@ bool overwrites_check(struct overwrites *overwrites, struct live *live, struct e
 	size_t kept = 0, count = overwrites->files.count;
 	for (size_t i = 0; i < count; i++) {
 		struct watched_file file = overwrites->files.items[i];
-		bool is_done = false;
-		ok = ok && check_file(overwrites, live, &file, &is_done, err);
+		bool is_done = !build_ids_know(overwrites->ids, file.mapping.mmap.path);
+		ok = ok && (is_done || check_file(overwrites, live, &file, &is_done, err));
 		if (is_done)
 			free((char *)file.mapping.mmap.path);
 		else

@@ -6,13 +6,14 @@
  */
 #pragma once
 
+#include "jobs/record/build_ids.h"
 #include "jobs/record/live.h"
-#include "jobs/record/mapped_file.h"
 
-/* The caller sets the first two members, and zeroes the rest. */
+/* The caller sets the first three members, and zeroes the rest. */
 struct overwrites {
 	bool (*add)(void *context, const struct record *mapping, struct error *err);
 	void *context;
+	const struct build_ids *ids; /* a file that they have forgotten is no longer watched */
 
 	ARRAY(struct watched_file) files;
 	struct map by_inode;

@@ -1,8 +1,8 @@
 #include "jobs/record/record.h"
 
+#include "base/text.h"
 #include "capture/control.h"
 #include "convert/diagnosis.h"
-#include "jobs/record/destination.h"
 #include "jobs/record/store.h"
 #include "unwind/arch.h"
 
@@ -18,6 +18,8 @@ enum {
 	TICK_NS = 100 * 1000 * 1000,
 	/* After a pass, side-band waits this long, so that an exec's records make one wakeup. */
 	SIDE_BAND_PAUSE_NS = 5 * 1000 * 1000,
+	/* While a file is being finished. */
+	TEND_EVERY_NS = 4 * 1000 * 1000,
 };
 
 /* The first entries of `polled`; the session's follow. */
@@ -25,6 +27,7 @@ enum {
 	POLL_STOP,
 	POLL_COMMAND,
 	POLL_CONTROL,
+	POLL_REQUEST,
 	OWN_POLLS,
 };
 
@@ -34,7 +37,7 @@ struct recorder {
 	const struct capture_system *system;
 	struct record_result *result;
 	struct control control;
-	struct record_file file;
+	struct outlet *outlet;
 	struct session_options session_options;
 	struct session *session;
 	struct record_store *store;
@@ -42,6 +45,7 @@ struct recorder {
 	uint64_t start_ns, end_ns, next_pass_ns, next_tick_ns;
 	uint64_t side_band_from_ns;
 	bool is_done, has_waited_for_output;
+	bool owes_answer; /* to a snapshot; later commands wait for it */
 };
 
 enum call_graph_mode record_default_call_graph(void)
@@ -84,11 +88,11 @@ static bool prepare(struct recorder *recorder, struct error *err)
 	struct session_options *session = &recorder->session_options;
 	*session = options->session;
 	if (!control_open(&recorder->control, options->control, err) ||
-	    !record_file_open(&recorder->file, options->output, err))
+	    !(recorder->outlet = outlet_open(options, err)))
 		return false;
 	if (session->target.command &&
 	    !child_spawn(command, session->target.command, options->origin,
-			 recorder->file.is_stdout ? STDERR_FILENO : -1, err))
+			 outlet_is_stdout(recorder->outlet) ? STDERR_FILENO : -1, err))
 		return false;
 
 	session->system = recorder->system;
@@ -96,11 +100,12 @@ static bool prepare(struct recorder *recorder, struct error *err)
 	/* A program's file is opened as soon as it is mapped, before it can be deleted. */
 	session->batch_side_band = has_dense_side_band(options);
 	session->may_substitute = true;
+	session->tells_loss_once = rotation_has_stretches(&options->rotation);
 	recorder->session = session_open(session, err);
 	if (!recorder->session || !check_unwinding(recorder, err))
 		return false;
 	recorder->store =
-		record_store_open(options, &recorder->file, recorder->session, session, err);
+		record_store_open(options, recorder->outlet, recorder->session, session, err);
 	/* Describing what already runs can take a while, and no sample should wait for that. */
 	return recorder->store && make_pass(recorder, err);
 }
@@ -139,7 +144,7 @@ static bool start(struct recorder *recorder, struct error *err)
 	recorder->start_ns = request->delay_ns && !request->start_paused ? sampling_from : NEVER;
 	recorder->end_ns =
 		request->duration_ns ? add_saturating(sampling_from, request->duration_ns) : NEVER;
-	return record_file_install(&recorder->file, err);
+	return outlet_install(recorder->outlet, err);
 }
 
 static void end_with(struct recorder *recorder, enum record_end end)
@@ -158,13 +163,28 @@ static void list_events(const struct recorder *recorder)
 			       events->all.items[i]->name);
 }
 
+static void acknowledge(const struct recorder *recorder, const char *line)
+{
+	if (!control_acknowledge(&recorder->control))
+		notify(recorder->notifier, NOTICE_WARNING, "can't acknowledge '%s': %s", line,
+		       strerror(errno));
+}
+
+static bool take_snapshot(struct recorder *recorder, struct error *err)
+{
+	if (!rotation_has_stretches(&recorder->options->rotation))
+		return FAIL(err, STATUS_USAGE, "that needs --keep or --switch-output");
+	outlet_request_file(recorder->outlet);
+	return recorder->owes_answer = true;
+}
+
 static bool obey(struct recorder *recorder, struct control_command command, struct error *err)
 {
 	bool ok = true;
 	if (command.verb == CONTROL_UNKNOWN) {
 		notify(recorder->notifier, NOTICE_WARNING,
-		       "unknown control command '%s'; there are enable, disable, evlist, ping and "
-		       "stop",
+		       "unknown control command '%s'; there are enable, disable, evlist, ping, "
+		       "snapshot and stop",
 		       command.line);
 		return true;
 	}
@@ -175,34 +195,52 @@ static bool obey(struct recorder *recorder, struct control_command command, stru
 	else if (command.verb == CONTROL_EVLIST)
 		list_events(recorder);
 	else if (command.verb == CONTROL_SNAPSHOT)
-		ok = FAIL(err, STATUS_USAGE, "pconv records no hardware trace to take one of");
+		ok = take_snapshot(recorder, err);
 
 	/* A request that makes no sense is no reason to end a recording. */
 	if (!ok && err->status != STATUS_USAGE)
 		return false;
 	if (!ok)
 		notify(recorder->notifier, NOTICE_WARNING, "%s: %s", command.line, err->message);
-	if (!control_acknowledge(&recorder->control))
-		notify(recorder->notifier, NOTICE_WARNING, "can't acknowledge '%s': %s",
-		       command.line, strerror(errno));
+	if (!recorder->owes_answer)
+		acknowledge(recorder, command.line);
 	return true;
+}
+
+static void answer_snapshot(struct recorder *recorder)
+{
+	if (recorder->owes_answer && !outlet_has_pending_request(recorder->outlet)) {
+		recorder->owes_answer = false;
+		acknowledge(recorder, "snapshot");
+	}
 }
 
 static bool serve_control(struct recorder *recorder, struct error *err)
 {
-	if (!control_receive(&recorder->control, err))
+	if (recorder->polled.items[POLL_CONTROL].revents &&
+	    !control_receive(&recorder->control, err))
 		return false;
-	for (struct control_command command; (command = control_next(&recorder->control)).verb;)
+	for (struct control_command command;
+	     !recorder->owes_answer && (command = control_next(&recorder->control)).verb;)
 		if (!obey(recorder, command, err))
 			return false;
 	return true;
 }
 
-static bool wait_for_work(struct recorder *recorder, struct error *err)
+static void serve_requests(struct recorder *recorder)
+{
+	const struct pollfd *polled = &recorder->polled.items[POLL_REQUEST];
+	char bytes[256];
+	if (polled->revents && read(polled->fd, bytes, sizeof bytes) > 0)
+		outlet_request_file(recorder->outlet);
+}
+
+/* `is_for_outlet` says that nothing else needs a turn. */
+static bool wait_for_work(struct recorder *recorder, bool *is_for_outlet, struct error *err)
 {
 	const struct child *command = &recorder->result->command;
 	const struct session_descriptor *descriptors;
-	size_t count = record_store_is_full(recorder->store)
+	size_t count = outlet_is_full(recorder->outlet)
 			       ? 0
 			       : session_descriptors(recorder->session, &descriptors);
 	if (!ARRAY_RESERVE(&recorder->polled, OWN_POLLS + count))
@@ -211,10 +249,15 @@ static bool wait_for_work(struct recorder *recorder, struct error *err)
 	struct pollfd *polled = recorder->polled.items;
 	polled[POLL_STOP] = (struct pollfd){ recorder->options->stop_fd, POLLIN };
 	polled[POLL_COMMAND] = (struct pollfd){ command->pid ? command->exit_fd : -1, POLLIN };
-	polled[POLL_CONTROL] = (struct pollfd){ recorder->control.fd, POLLIN };
+	polled[POLL_CONTROL] =
+		(struct pollfd){ recorder->owes_answer ? -1 : recorder->control.fd, POLLIN };
+	bool takes_requests = rotation_has_stretches(&recorder->options->rotation);
+	polled[POLL_REQUEST] =
+		(struct pollfd){ takes_requests ? recorder->options->request_fd : -1, POLLIN };
 	uint64_t now = system_now_ns();
 	uint64_t until = MIN(recorder->next_pass_ns, MIN(recorder->start_ns, recorder->end_ns));
 	until = MIN(until, record_store_next_drain_ns(recorder->store));
+	until = MIN(until, outlet_due_ns(recorder->outlet));
 	for (size_t i = 0; i < count; i++) {
 		bool must_wait = descriptors[i].cpu < 0 && now < recorder->side_band_from_ns;
 		polled[OWN_POLLS + i] =
@@ -222,9 +265,26 @@ static bool wait_for_work(struct recorder *recorder, struct error *err)
 		if (must_wait)
 			until = MIN(until, recorder->side_band_from_ns);
 	}
-	int timeout_ms = until > now ? (int)((until - now + 999999) / 1000000) : 0;
-	return poll(polled, OWN_POLLS + count, timeout_ms) >= 0 || errno == EINTR ||
-	       FAIL_OS(err, errno, "can't wait for samples");
+	uint64_t wake = outlet_is_busy(recorder->outlet) ? MIN(until, now + TEND_EVERY_NS) : until;
+	int timeout_ms = wake > now ? (int)((wake - now + 999999) / 1000000) : 0;
+	int ready = poll(polled, OWN_POLLS + count, timeout_ms);
+	*is_for_outlet = ready <= 0 && system_now_ns() < until;
+	return ready >= 0 || errno == EINTR || FAIL_OS(err, errno, "can't wait for samples");
+}
+
+/* A large process takes long to dump its core, and the crash must not slide out of the window. */
+static void watch_for_crash(struct recorder *recorder)
+{
+	const struct capture_system *system = recorder->system;
+	pid_t pid = recorder->result->command.pid;
+	if (!pid || !recorder->options->rotation.keep_ns)
+		return;
+	char task[16];
+	snprintf(task, sizeof task, "%d", procfs_entry_of(procfs_at(system->proc_root), pid));
+	SCOPED(buffer) struct buffer value = { 0 };
+	if (system_task_status(system, task, "CoreDumping:", &value) &&
+	    strchr(buffer_text(&value), '1'))
+		outlet_hold_window(recorder->outlet);
 }
 
 static bool target_has_ended(struct recorder *recorder, bool is_tick)
@@ -249,10 +309,8 @@ static bool was_woken_by_side_band(const struct recorder *recorder)
 	return false;
 }
 
-static bool take_turn(struct recorder *recorder, struct error *err)
+static bool do_work(struct recorder *recorder, struct error *err)
 {
-	if (!wait_for_work(recorder, err))
-		return false;
 	uint64_t now = system_now_ns();
 	/* Such passes can be many, so they leave the round, and the writing, to the next. */
 	bool is_for_mappings =
@@ -264,14 +322,17 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 	else if (is_for_mappings)
 		recorder->side_band_from_ns = now + SIDE_BAND_PAUSE_NS;
 	bool is_tick = now >= recorder->next_tick_ns;
-	if (is_tick)
+	if (is_tick) {
 		recorder->next_tick_ns = now + TICK_NS;
+		watch_for_crash(recorder);
+	}
 	if (now >= recorder->start_ns) {
 		recorder->start_ns = NEVER;
 		if (!start_sampling(recorder, err))
 			return false;
 	}
-	if (recorder->polled.items[POLL_CONTROL].revents && !serve_control(recorder, err))
+	serve_requests(recorder);
+	if (!serve_control(recorder, err))
 		return false;
 
 	if (target_has_ended(recorder, is_tick))
@@ -282,10 +343,34 @@ static bool take_turn(struct recorder *recorder, struct error *err)
 		end_with(recorder, RECORD_TOLD_TO_STOP);
 	if (recorder->is_done)
 		return true;
-	if (!record_store_is_full(recorder->store))
+	if (!outlet_is_full(recorder->outlet))
 		return is_early ? drain(recorder, err) : make_pass(recorder, err);
 	recorder->has_waited_for_output = true;
 	return record_store_end_round(recorder->store, err);
+}
+
+static void stop_at_size_limit(struct recorder *recorder)
+{
+	if (recorder->is_done || !outlet_is_at_limit(recorder->outlet))
+		return;
+	SCOPED(buffer) struct buffer size = { 0 };
+	text_append_size(&size, recorder->options->rotation.max_size);
+	notify(recorder->notifier, NOTICE_NOTE,
+	       "the file has reached --max-size (%s), so recording ends", buffer_text(&size));
+	end_with(recorder, RECORD_TOLD_TO_STOP);
+}
+
+static bool take_turn(struct recorder *recorder, struct error *err)
+{
+	bool is_for_outlet;
+	if (!wait_for_work(recorder, &is_for_outlet, err) ||
+	    (!is_for_outlet && !do_work(recorder, err)))
+		return false;
+	stop_at_size_limit(recorder);
+	if (!recorder->is_done && !record_store_tend(recorder->store, err))
+		return false;
+	answer_snapshot(recorder);
+	return true;
 }
 
 static bool sample_until_done(struct recorder *recorder, struct error *err)
@@ -333,7 +418,7 @@ static bool record_and_finish(struct recorder *recorder, struct error *err)
 			*err = later;
 		ok = false;
 	}
-	ok = record_file_commit(&recorder->file, ok ? err : &later) && ok;
+	answer_snapshot(recorder);
 	if (ok)
 		advise_on_loss(recorder);
 	return ok;
@@ -348,14 +433,14 @@ bool record_run(const struct record_options *options, struct record_result *resu
 		.notifier = options->session.notifier,
 		.system = options->session.system ? options->session.system : &real_system,
 		.result = result,
-		.file = { .fd = -1, .oldest_fd = -1 },
 	};
 	bool ok = prepare(&recorder, err) && start(&recorder, err) &&
 		  record_and_finish(&recorder, err);
-	if (!result->has_abandoned_threads)
+	if (!result->has_abandoned_threads) {
+		outlet_free(recorder.outlet);
 		record_store_free(recorder.store);
+	}
 	session_close(recorder.session);
-	record_file_close(&recorder.file);
 	control_close(&recorder.control);
 	free(recorder.polled.items);
 	return ok;

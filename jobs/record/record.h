@@ -3,8 +3,8 @@
 
 #include "capture/child.h"
 #include "capture/sampling/session.h"
-#include "jobs/record/namer.h"
-#include "writer/write_behind.h"
+#include "jobs/record/courier.h"
+#include "jobs/record/rotation.h"
 
 struct record_options {
 	struct session_options session; /* but for command_pid and batch_side_band */
@@ -12,9 +12,11 @@ struct record_options {
 	const char *output; /* "-" for standard output */
 	int zstd_level;	    /* 0 for no compression */
 	bool leaves_out_names;
+	struct rotation rotation;
 	const char *control;	   /* as control_open() takes it */
 	char *const *command_line; /* the recorder's own, NULL-terminated; or NULL */
 	int stop_fd;		   /* ends the recording once it is readable; or -1 */
+	int request_fd; /* with stretches: a byte on it asks for a file. It must not block; or -1 */
 
 	/* While the start or the end of a stream waits for its reader. Sampling is off then. */
 	struct wait_watch watch;
@@ -23,14 +25,15 @@ struct record_options {
 
 enum record_end {
 	RECORD_TARGET_ENDED,
-	RECORD_TOLD_TO_STOP, /* by the duration, or through the control descriptor */
+	RECORD_TOLD_TO_STOP, /* by the duration or the size, or through the control descriptor */
 	RECORD_INTERRUPTED,  /* through `stop_fd` */
 };
 
 struct record_result {
 	bool has_stopped; /* sampling, so that `end` is known */
 	enum record_end end;
-	uint64_t samples, size;
+	uint64_t samples; /* that were taken; a flight recorder writes fewer */
+	struct delivered written;
 	struct session_loss loss;
 	bool could_not_run; /* the error is the command's, whose status says which */
 

@@ -157,6 +157,33 @@ bool runtime_watch_add(struct runtime_watch *watch, const struct raw_record *raw
 	       FAIL_MEMORY(err);
 }
 
+void runtime_watch_forget(struct runtime_watch *watch, int32_t pid)
+{
+	end_process(watch, pid, UINT64_MAX - 1);
+	map_remove(&watch->by_pid, (uint32_t)pid);
+}
+
+bool runtime_watch_start_anew(struct runtime_watch *watch, struct error *err)
+{
+	size_t count = watch->count;
+	watch->count = watch->samples = 0;
+	map_free(&watch->by_pid);
+	for (size_t i = 0; i < count; i++) {
+		struct runtime_process process = watch->items[i];
+		process.samples = process.shallow = 0;
+		if (process.until == UINT64_MAX && !add_process(watch, process))
+			return FAIL_MEMORY(err);
+	}
+	return true;
+}
+
+void runtime_watch_hold_modules(const struct runtime_watch *watch, const struct module_set *modules)
+{
+	for (size_t i = 0; i < watch->count; i++)
+		if (watch->items[i].samples)
+			module_hold(module_set_jit_of(modules, watch->items[i].pid));
+}
+
 /* Counting. */
 
 static size_t frames_in_runtime(const struct runtime_process *process, struct words chain)
@@ -216,8 +243,9 @@ static bool is_running(int32_t pid)
 
 static bool can_be_asked(const struct runtime_watch *watch, const struct runtime_process *process)
 {
-	return watch->start == STARTED_ELSEWHERE && process->runtime == RUNTIME_JAVA &&
-	       process->until == UINT64_MAX && is_running(process->pid);
+	return (watch->start == STARTED_ELSEWHERE || watch->goes_on) &&
+	       process->runtime == RUNTIME_JAVA && process->until == UINT64_MAX &&
+	       is_running(process->pid);
 }
 
 struct unnamed_share {
@@ -273,6 +301,14 @@ static void choose_remedy(const struct runtime_watch *watch, const struct runtim
 {
 	enum runtime_start start = watch->start;
 	struct buffer *remedy = &advice->remedy;
+	if (watch->goes_on && can_be_asked(watch, process)) {
+		buffer_printf(
+			remedy,
+			"run 'jcmd %d Compiler.perfmap' now and then (Java 17 or later); a file "
+			"gets the names that are there when it is finished",
+			process->pid);
+		return;
+	}
 	if (start == STARTED_WITH_SETUP && !process->is_too_old) {
 		explain_failed_setup(process->runtime, remedy);
 		return;

@@ -24,6 +24,7 @@ enum {
 
 struct runtime_watch {
 	enum runtime_start start;
+	bool goes_on; /* the advice comes while the recording runs */
 	uint64_t began_wall_ns;
 	ARRAY(struct runtime_process);
 	struct map by_pid;
@@ -43,6 +44,16 @@ void runtime_watch_free(struct runtime_watch *watch);
 MUST_CHECK bool runtime_watch_add(struct runtime_watch *watch, const struct raw_record *raw,
 				  struct error *err);
 
+/* For a process of which no further record can come. */
+void runtime_watch_forget(struct runtime_watch *watch, int32_t pid);
+
+/* Counts from 0 again, and drops the processes that have ended. */
+MUST_CHECK bool runtime_watch_start_anew(struct runtime_watch *watch, struct error *err);
+
+/* Calls module_hold() on what the advice will need. */
+void runtime_watch_hold_modules(const struct runtime_watch *watch,
+				const struct module_set *modules);
+
 struct sink runtime_watch_sink(struct runtime_watch *watch);
 
 /* Zeroed is empty. */
@@ -53,6 +64,6 @@ struct runtime_advice {
 
 void drop_runtime_advice(struct runtime_advice *advice);
 
-/* At the end, once the runtimes have had their chance to write their names. */
+/* Once the runtimes have had their chance to write their names. */
 MUST_CHECK bool runtime_watch_advise(const struct runtime_watch *watch, struct module_set *modules,
 				     struct runtime_advice *advice, struct error *err);

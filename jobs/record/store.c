@@ -2,32 +2,39 @@
 
 #include "capture/sampling/host.h"
 #include "jobs/record/build_ids.h"
-#include "jobs/record/live.h"
+#include "jobs/record/describer.h"
 #include "jobs/record/overwrites.h"
 #include "jobs/record/remapper.h"
-#include "jobs/record/unwinder.h"
 #include "jobs/record/wall.h"
-#include "writer/write_behind.h"
 
-#include <sys/stat.h>
+#include <errno.h>
+
+enum {
+	FORGET_EVERY_NS = 2000 * 1000 * 1000,
+	/* By then the last record of a thread that was gone has been through the history. */
+	FEWEST_ROUNDS_BETWEEN_FORGETTING = 4,
+	DOUBT_ALL_EVERY = 30, /* times of forgetting */
+};
 
 struct record_store {
-	const struct notifier *notifier;
+	const struct record_options *options;
 	struct session *session;
 	struct recording recording;
-	struct writer *writer;
-	struct write_behind *output;
-	struct wait_watch watch;
-	struct naming_watch naming_watch;
+	struct outlet *outlet;
 	struct live *live;
 	struct wall *wall; /* NULL without --wall */
 	struct build_ids build_ids;
 	struct remapper remapper;
 	struct overwrites overwrites;
+	struct describer describer;
+	bool has_stretches;
 	bool is_within_samples; /* of a pass */
 	struct buffer encoded;
-	uint64_t samples;
-	struct sample_times times;
+	uint64_t samples, last_sample_time;
+
+	bool has_drained; /* in this round */
+	uint64_t rounds;  /* with a pass, since it last forgot */
+	uint64_t forgot_ns, times_forgotten;
 };
 
 bool record_store_needs_unwinding(const struct session *session)
@@ -71,24 +78,6 @@ static bool describe(struct recording *recording, const struct record_options *o
 	       host_describe(recording, session, system ? system : &real_system, err);
 }
 
-/* The file layout names its events at the end, which a killed recording lacks. */
-static bool write_event_names(struct record_store *store, struct error *err)
-{
-	const struct event_list *events = &store->recording.events;
-	store->encoded.size = 0;
-	for (size_t i = 0; i < events->all.count; i++) {
-		const struct event *event = events->all.items[i];
-		struct record update = {
-			.raw.type = RECORD_EVENT_UPDATE,
-			.event_update = { UPDATE_NAME, event->ids.items[0], event->name },
-		};
-		if (!record_encode(&update, &store->encoded, err))
-			return false;
-	}
-	return write_behind_add(store->output,
-				(struct bytes){ store->encoded.data, store->encoded.size }, err);
-}
-
 static enum runtime_start runtime_start(const struct record_options *options,
 					const struct session *session)
 {
@@ -105,56 +94,51 @@ static bool take_wait_stack(void *context, const struct record *sample, struct w
 	return wall_take_stack(store->wall, sample, chain, err);
 }
 
-static bool start_writing(struct record_store *store, const struct record_options *options,
-			  const struct record_file *file, const struct session *session,
-			  struct error *err)
+static bool start_writing(struct record_store *store, struct error *err)
 {
-	struct writer_options layout = { .fd = file->fd,
-					 .name = file->name,
-					 .pipe_layout = file->is_stream,
-					 .zstd_level = options->zstd_level,
-					 .checksums = true };
-	store->writer = writer_open(&layout, &store->recording, err);
-	if (!store->writer || !(store->output = write_behind_new(store->writer, err)) ||
-	    !write_event_names(store, err))
-		return false;
-	/* An output that can't be written shows before the command runs. */
-	if (file->is_stream) {
-		struct stat status;
-		if (fstat(file->fd, &status) || !S_ISREG(status.st_mode))
-			store->watch = options->watch;
-		if (!write_behind_end_round(store->output, err) ||
-		    !write_behind_wait(store->output, store->watch, err))
-			return false;
-	}
+	const struct record_options *options = store->options;
+	bool stores_names = !options->leaves_out_names &&
+			    options->session.sampling.call_graph.mode != CALL_GRAPH_DWARF;
 	struct live_options live = {
 		&store->recording,
-		store->output,
-		store->notifier,
-		.stores_names = !options->leaves_out_names &&
-				options->session.sampling.call_graph.mode != CALL_GRAPH_DWARF,
-		.is_stream = file->is_stream,
-		.runtime_start = runtime_start(options, session),
+		store->outlet,
+		options->session.notifier,
+		.reads_files = stores_names || record_store_needs_unwinding(store->session) ||
+			       options->session.sampling.wall,
+		.runtime_start = runtime_start(options, store->session),
 		.wait_stacks = { take_wait_stack, store },
 	};
-	store->naming_watch = options->naming_watch;
-	live.reads_files = live.stores_names || record_store_needs_unwinding(session) ||
-			   options->session.sampling.wall;
-	return (store->live = live_new(&live, err));
+	if (!outlet_begin(store->outlet, &store->recording, stores_names, err) ||
+	    !(store->live = live_new(&live, err)))
+		return false;
+	store->describer =
+		(struct describer){ &store->recording.events, store->live, store->outlet };
+	return true;
 }
 
 static bool write_id_apart(struct record_store *store, struct record *mapping, struct error *err)
 {
-	struct buffer *id = &store->encoded;
-	id->size = 0;
-	return build_ids_set_apart(mapping, id, err) &&
-	       write_behind_add(store->output, (struct bytes){ id->data, id->size }, err);
+	store->encoded.size = 0;
+	if (!build_ids_set_apart(mapping, &store->encoded, err))
+		return false;
+	struct bytes id = { store->encoded.data, store->encoded.size };
+	bool is_repeated =
+		store->has_stretches && (mapping->raw.misc & MISC_CPU_MODE) == MODE_KERNEL;
+	return (!is_repeated || describer_keep_kernel_id(&store->describer, id, err)) &&
+	       outlet_add(store->outlet, id, err);
+}
+
+static bool prepare_for(struct record_store *store, const struct raw_record *written,
+			struct error *err)
+{
+	return !store->has_stretches || describer_prepare(&store->describer, written, err);
 }
 
 static bool write_record(struct record_store *store, const struct raw_record *raw,
 			 const struct raw_record *written, struct error *err)
 {
-	return live_add(store->live, raw, (struct bytes){ written->data, written->size }, err);
+	return prepare_for(store, written, err) &&
+	       live_add(store->live, raw, (struct bytes){ written->data, written->size }, err);
 }
 
 /* Adds the build id to `record`. Unless `is_made_up`, it was decoded from its raw form. */
@@ -165,7 +149,7 @@ static bool write_mapping(struct record_store *store, struct record *record, boo
 	bool is_kernel = (raw.misc & MISC_CPU_MODE) == MODE_KERNEL;
 	uint64_t generation = record->mmap.generation;
 	if (!build_ids_complete(&store->build_ids, record, err) ||
-	    (is_kernel && !write_id_apart(store, record, err)))
+	    ((is_kernel || raw.type == RECORD_MMAP) && !write_id_apart(store, record, err)))
 		return false;
 	struct raw_record written = record->raw;
 	if (is_made_up || written.type != raw.type || written.misc != raw.misc ||
@@ -188,19 +172,26 @@ static bool add_remapping(void *context, const struct record *mapping, struct er
 
 static void count_sample(struct record_store *store, uint64_t time)
 {
-	store->times.first = store->samples++ ? MIN(store->times.first, time) : time;
-	store->times.last = MAX(store->times.last, time);
-	store->times.present = true;
+	store->samples++;
+	store->last_sample_time = MAX(store->last_sample_time, time);
 }
 
 static bool write_span(void *context, const struct record *sample, struct error *err)
 {
 	struct record_store *store = context;
-	struct buffer *encoded = &store->encoded;
 	count_sample(store, sample->raw.time);
-	encoded->size = 0;
-	return record_encode(sample, encoded, err) &&
-	       write_behind_add(store->output, (struct bytes){ encoded->data, encoded->size }, err);
+	store->encoded.size = 0;
+	if (!record_encode(sample, &store->encoded, err))
+		return false;
+	struct raw_record raw = sample->raw;
+	raw.data = store->encoded.data;
+	raw.size = (uint32_t)store->encoded.size;
+	/* Its stack may have been named for an earlier stretch only. */
+	bool needs_names = store->describer.stretch && sample->sample.callchain.count &&
+			   outlet_namer(store->outlet);
+	return prepare_for(store, &raw, err) &&
+	       outlet_add(store->outlet, (struct bytes){ raw.data, raw.size }, err) &&
+	       (!needs_names || live_add_wait_stack(store->live, &raw, err));
 }
 
 static bool unwind_wait(void *context, const struct raw_record *sample, struct error *err)
@@ -209,8 +200,8 @@ static bool unwind_wait(void *context, const struct raw_record *sample, struct e
 	return live_add_wait_stack(store->live, sample, err);
 }
 
-struct record_store *record_store_open(const struct record_options *options,
-				       const struct record_file *file, struct session *session,
+struct record_store *record_store_open(const struct record_options *options, struct outlet *outlet,
+				       struct session *session,
 				       const struct session_options *session_options,
 				       struct error *err)
 {
@@ -219,13 +210,16 @@ struct record_store *record_store_open(const struct record_options *options,
 		error_set_no_memory(err);
 		return NULL;
 	}
-	store->notifier = options->session.notifier;
+	store->options = options;
+	store->outlet = outlet;
+	store->has_stretches = rotation_has_stretches(&options->rotation);
+	store->forgot_ns = system_now_ns();
+	store->overwrites.ids = &store->build_ids;
 	store->session = session;
 	store->encoded.big_endian = HOST_BIG_ENDIAN;
 	store->remapper.add = store->overwrites.add = add_remapping;
 	store->remapper.context = store->overwrites.context = store;
-	if (describe(&store->recording, options, session, err) &&
-	    start_writing(store, options, file, session, err) &&
+	if (describe(&store->recording, options, session, err) && start_writing(store, err) &&
 	    (!session_options->sampling.wall ||
 	     (store->wall = wall_new(&store->recording, session, session_options,
 				     (struct wall_sink){ write_span, unwind_wait, store }, err))))
@@ -240,8 +234,7 @@ void record_store_free(struct record_store *store)
 		return;
 	wall_free(store->wall);
 	live_free(store->live);
-	write_behind_free(store->output);
-	writer_free(store->writer);
+	describer_free(&store->describer);
 	recording_free(&store->recording);
 	build_ids_free(&store->build_ids);
 	remapper_free(&store->remapper);
@@ -262,6 +255,17 @@ static bool add_mapping(struct record_store *store, const struct raw_record *raw
 	return !file || overwrites_watch(&store->overwrites, &record, file, err);
 }
 
+static bool turn(struct record_store *store, struct error *err)
+{
+	if ((store->wall && !wall_end_stretch(store->wall, err)) ||
+	    !outlet_turn(store->outlet, err) || !live_begin_stretch(store->live, err) ||
+	    !describer_begin_stretch(&store->describer, err) ||
+	    (store->wall && !wall_begin_stretch(store->wall, err)))
+		return false;
+	outlet_end_turn(store->outlet);
+	return true;
+}
+
 static bool add_record(void *context, const struct raw_record *raw, struct error *err)
 {
 	struct record_store *store = context;
@@ -273,6 +277,10 @@ static bool add_record(void *context, const struct raw_record *raw, struct error
 		if (!overwrites_check(&store->overwrites, store->live, err))
 			return false;
 	}
+	/* One pass can hold many times the size of a file. */
+	if (is_sample && store->has_stretches && outlet_is_due_by_size(store->outlet) &&
+	    !turn(store, err))
+		return false;
 	if (is_sample && raw->event == session_switch_event(store->session))
 		return unwind_wait(store, raw, err);
 	if (store->wall && !wall_add(store->wall, raw, &is_surplus, err))
@@ -285,6 +293,7 @@ static bool add_record(void *context, const struct raw_record *raw, struct error
 bool record_store_drain(struct record_store *store, struct error *err)
 {
 	store->is_within_samples = false;
+	store->has_drained = true;
 	if (store->wall)
 		wall_begin_pass(store->wall);
 	return session_drain(store->session, add_record, store, err) &&
@@ -293,8 +302,8 @@ bool record_store_drain(struct record_store *store, struct error *err)
 
 uint64_t record_store_next_drain_ns(const struct record_store *store)
 {
-	return store->wall && !record_store_is_full(store) ? wall_next_pass_ns(store->wall)
-							   : UINT64_MAX;
+	return store->wall && !outlet_is_full(store->outlet) ? wall_next_pass_ns(store->wall)
+							     : UINT64_MAX;
 }
 
 bool record_store_set_paused(struct record_store *store, bool is_paused, struct error *err)
@@ -302,33 +311,70 @@ bool record_store_set_paused(struct record_store *store, bool is_paused, struct 
 	return !store->wall || wall_set_paused(store->wall, is_paused, err);
 }
 
-bool record_store_is_full(const struct record_store *store)
+/* Forgetting what has ended. */
+
+/* getpgid() takes any thread's id, and needs no permission. */
+static bool is_gone(void *context, int32_t tid)
 {
-	return write_behind_is_full(store->output);
+	(void)context;
+	return tid > 0 && getpgid(tid) < 0 && errno == ESRCH;
+}
+
+static void forget_thread(void *context, int32_t pid, int32_t tid)
+{
+	struct record_store *store = context;
+	session_forget_thread(store->session, tid);
+	describer_forget(&store->describer, pid, tid);
+	if (store->wall)
+		wall_forget_thread(store->wall, tid);
+	if (pid == tid)
+		live_forget_process(store->live, pid);
+}
+
+static bool forget_if_due(struct record_store *store, struct error *err)
+{
+	store->rounds += store->has_drained;
+	store->has_drained = false;
+	if (live_is_yet_to_forget(store->live))
+		store->rounds = 0;
+	uint64_t now = system_now_ns();
+	if (store->rounds <= FEWEST_ROUNDS_BETWEEN_FORGETTING ||
+	    now - store->forgot_ns < FORGET_EVERY_NS)
+		return true;
+	store->rounds = 0;
+	store->forgot_ns = now;
+	live_forget_soon(store->live,
+			 (struct gone_threads){ is_gone, forget_thread, store,
+						++store->times_forgotten % DOUBT_ALL_EVERY == 0 });
+	return build_ids_tidy(&store->build_ids, live_modules(store->live), err);
 }
 
 bool record_store_end_round(struct record_store *store, struct error *err)
 {
-	return remapper_end_pass(&store->remapper, store->times.last, err) &&
-	       write_behind_end_round(store->output, err) && live_end_round(store->live, err);
+	if (!remapper_end_pass(&store->remapper, store->last_sample_time, err) ||
+	    !outlet_end_round(store->outlet, err) || !live_end_round(store->live, err))
+		return false;
+	describer_end_round(&store->describer);
+	return forget_if_due(store, err);
+}
+
+bool record_store_tend(struct record_store *store, struct error *err)
+{
+	return (!store->has_stretches || !outlet_is_due(store->outlet) || turn(store, err)) &&
+	       (!outlet_is_busy(store->outlet) || live_tend(store->live, err)) &&
+	       outlet_tend(store->outlet, err);
 }
 
 bool record_store_finish(struct record_store *store, struct record_result *result,
 			 struct error *err)
 {
-	struct stored_names names = { 0 };
-	bool ok = live_finish_names(store->live, store->naming_watch, &names, err);
-	result->has_abandoned_threads = live_is_abandoned(store->live);
+	struct namer *namer = outlet_namer(store->outlet);
+	outlet_stop(store->outlet);
+	bool ok = !namer || namer_finish(namer, store->options->naming_watch, err);
+	result->has_abandoned_threads = namer && namer_is_abandoned(namer);
 	ok = live_advise(store->live, err) && ok;
 	if (store->wall)
 		wall_advise(store->wall);
-	ok = write_behind_wait(store->output, store->watch, err) && ok;
-	store->recording.names = names;
-	ok = build_ids_list(&store->build_ids, &store->recording, err) && ok;
-	if (ok)
-		store->recording.sample_times = store->times;
-	ok = write_behind_finish(store->output, store->watch, err) && ok;
 	result->samples = store->samples;
-	result->size = writer_size(store->writer);
-	return ok;
+	return outlet_finish(store->outlet, result, err) && ok;
 }

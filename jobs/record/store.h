@@ -1,16 +1,15 @@
 /* store: takes a session's records to the file, adding build ids and unwinding stacks. */
 #pragma once
 
-#include "jobs/record/destination.h"
-#include "jobs/record/record.h"
+#include "jobs/record/outlet.h"
 
 struct record_store;
 
 bool record_store_needs_unwinding(const struct session *session);
 
-/* Writes the file's header. Borrows all. `session` was opened with `session_options`. */
-struct record_store *record_store_open(const struct record_options *options,
-				       const struct record_file *file, struct session *session,
+/* Begins the outlet, which must be freed first. Borrows all. `session` has `session_options`. */
+struct record_store *record_store_open(const struct record_options *options, struct outlet *outlet,
+				       struct session *session,
 				       const struct session_options *session_options,
 				       struct error *err);
 void record_store_free(struct record_store *store); /* accepts NULL */
@@ -25,12 +24,12 @@ uint64_t record_store_next_drain_ns(const struct record_store *store);
 MUST_CHECK bool record_store_set_paused(struct record_store *store, bool is_paused,
 					struct error *err);
 
-/* Records should then stay in the rings, where the kernel counts what does not fit. */
-bool record_store_is_full(const struct record_store *store);
-
 /* After each pass over the rings, and in place of one. */
 MUST_CHECK bool record_store_end_round(struct record_store *store, struct error *err);
 
-/* Completes the file, also after a failure, and sets the result's `samples` and `size`. */
+/* Ends the stretch if that is due, and sees to those that have ended. */
+MUST_CHECK bool record_store_tend(struct record_store *store, struct error *err);
+
+/* Completes the files, also after a failure, and sets the result's `samples` and `written`. */
 MUST_CHECK bool record_store_finish(struct record_store *store, struct record_result *result,
 				    struct error *err);

@@ -75,16 +75,17 @@ static bool write_sample(struct unwinder *unwinder, const struct resolved_sample
 						  err);
 	encoded->size = 0;
 	return record_encode(&record, encoded, err) &&
-	       write_behind_add(unwinder->output, (struct bytes){ encoded->data, encoded->size },
-				err);
+	       outlet_add(unwinder->output, (struct bytes){ encoded->data, encoded->size }, err);
 }
 
 static bool write_samples(void *context, const struct sample_group *group, struct error *err)
 {
 	for (size_t i = 0; i < group->count; i++) {
 		const struct event *event = group->samples[i].event;
+		/* A wait that has the stored event itself is written already. */
+		const struct event *stored = stored_event(context, event);
 		if ((unwinder_takes(&event->attr) ||
-		     stored_event(context, event)->role == ROLE_WAITS) &&
+		     (stored->role == ROLE_WAITS && stored != event)) &&
 		    !write_sample(context, &group->samples[i], err))
 			return false;
 	}
@@ -106,11 +107,23 @@ void unwinder_free(struct unwinder *unwinder)
 	drop_cut_tally(&unwinder->cuts);
 }
 
+bool unwinder_has_many_cuts(const struct unwinder *unwinder)
+{
+	return live_cuts_are_noteworthy(unwinder->cuts.total, unwinder->samples);
+}
+
+void unwinder_forget_cuts(struct unwinder *unwinder)
+{
+	drop_cut_tally(&unwinder->cuts);
+	unwinder->cuts = (struct cut_tally){ 0 };
+	unwinder->samples = 0;
+}
+
 bool unwinder_tell_of_cuts(const struct unwinder *unwinder, bool names_functions,
 			   const struct notifier *notifier, struct error *err)
 {
 	struct cut_report report;
-	if (!live_cuts_are_noteworthy(unwinder->cuts.total, unwinder->samples))
+	if (!unwinder_has_many_cuts(unwinder))
 		return true;
 	if (!cut_tally_report(&unwinder->cuts, names_functions, &report, err))
 		return false;

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "base/notice.h"
+#include "jobs/record/outlet.h"
 #include "profile/cut_tally.h"
 #include "profile/sink.h"
-#include "writer/write_behind.h"
 
 /* Takes the samples whose event has the index of the recording's waits, which are not written. */
 struct wait_stack_sink {
@@ -20,7 +20,7 @@ struct wait_stack_sink {
 /* Set the first three, which are borrowed, and zero the rest. */
 struct unwinder {
 	const struct recording *recording; /* has the events with their output attrs */
-	struct write_behind *output;
+	struct outlet *output;
 	struct wait_stack_sink wait_stacks;
 
 	struct buffer encoded, shortened;
@@ -37,6 +37,9 @@ bool unwinder_takes(const struct attr *attr);
 struct attr unwinder_output_attr(const struct attr *attr);
 
 struct sink unwinder_sink(struct unwinder *unwinder);
+
+bool unwinder_has_many_cuts(const struct unwinder *unwinder);
+void unwinder_forget_cuts(struct unwinder *unwinder);
 
 /* Warns if many stacks were cut. With `names_functions` it may have to load symbols. */
 MUST_CHECK bool unwinder_tell_of_cuts(const struct unwinder *unwinder, bool names_functions,

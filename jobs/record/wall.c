@@ -42,6 +42,7 @@ struct wall {
 	struct pending_changes pending, spare;
 	ARRAY(struct numbered_key) order;
 	uint64_t horizon, last_horizon;
+	uint64_t applied_until;
 	uint64_t polled_since; /* of the poller's sample at hand, or 0 */
 
 	struct wall_pace pace;
@@ -297,6 +298,7 @@ bool wall_end_pass(struct wall *wall, struct error *err)
 	uint64_t now = wall->last_pass_ns = system_now_ns();
 	if (!note_gap(wall, err) || !apply_due_changes(wall, err))
 		return false;
+	wall->applied_until = wall->horizon;
 	if (now - wall->last_split_ns >= SPLIT_EVERY_MS * MILLISECOND) {
 		wall->last_split_ns = now;
 		if (!thread_times_split(&wall->times, wall->horizon, LONGEST_SPAN_MS * MILLISECOND,
@@ -310,6 +312,28 @@ bool wall_end_pass(struct wall *wall, struct error *err)
 	return (session_samples_switches(wall->session) == is_calm ||
 		session_sample_switches(wall->session, is_calm, err)) &&
 	       stack_poller_run(&wall->poller, &wall->times, wall->horizon, err);
+}
+
+bool wall_end_stretch(struct wall *wall, struct error *err)
+{
+	return thread_times_split(&wall->times, wall->applied_until, 0, err);
+}
+
+bool wall_begin_stretch(struct wall *wall, struct error *err)
+{
+	wall->has_marked_start = false;
+	for (size_t i = 0; !wall->has_marked_start && i < wall->times.threads.count; i++) {
+		struct timed_thread thread = wall->times.threads.items[i];
+		thread.began = wall->applied_until;
+		if (thread.state != THREAD_GONE && !mark_start(wall, &thread, err))
+			return false;
+	}
+	return true;
+}
+
+void wall_forget_thread(struct wall *wall, int32_t tid)
+{
+	thread_times_forget(&wall->times, tid);
 }
 
 uint64_t wall_next_pass_ns(const struct wall *wall)

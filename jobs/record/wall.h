@@ -38,6 +38,13 @@ MUST_CHECK bool wall_add(struct wall *wall, const struct raw_record *raw, bool *
 			 struct error *err);
 MUST_CHECK bool wall_end_pass(struct wall *wall, struct error *err);
 
+/* Around a turn of the outlet, at any point of a pass. Each stretch gets its own part of a wait. */
+MUST_CHECK bool wall_end_stretch(struct wall *wall, struct error *err);
+MUST_CHECK bool wall_begin_stretch(struct wall *wall, struct error *err);
+
+/* For an ended thread of which no further record can come. */
+void wall_forget_thread(struct wall *wall, int32_t tid);
+
 /* The chain of a sample that was taken at a switch, or by the poller. */
 MUST_CHECK bool wall_take_stack(struct wall *wall, const struct record *sample, struct words chain,
 				struct error *err);
