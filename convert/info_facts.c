@@ -59,9 +59,8 @@ bool info_diagnose(const struct info_facts *facts, struct notifier sink, struct 
 	return true;
 }
 
-int64_t info_instant(const struct info_facts *facts, uint64_t time)
+int64_t info_instant(struct clock_data clock, uint64_t time)
 {
-	struct clock_data clock = recording_clock(facts->recording);
 	uint64_t instant = clock.wall_ns + (time - clock.clock_ns);
 	return clock.present && time && is_possible_time(instant) ? (int64_t)instant : 0;
 }

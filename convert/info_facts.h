@@ -17,6 +17,7 @@ struct info_facts {
 	const char *name;
 	const struct recording *recording;
 	struct info_run run;
+	struct clock_data first_clock, last_clock; /* of the files with those samples */
 	bool is_in_pack, is_filtered;
 	const struct label *labels;
 	size_t label_count;
@@ -50,7 +51,7 @@ bool info_shows_wall(const struct info_facts *facts);
 void info_diagnose_waits(const struct info_facts *facts, const struct notifier *sink);
 
 /* The time of day of a sample, in nanoseconds since the epoch. 0 if that is not known. */
-int64_t info_instant(const struct info_facts *facts, uint64_t time);
+int64_t info_instant(struct clock_data clock, uint64_t time);
 
 const char *info_layout(const struct info_facts *facts);
 bool info_is_compressed(const struct info_facts *facts);

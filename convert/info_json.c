@@ -6,9 +6,9 @@
 #include "profile/event_match.h"
 #include "profile/waits.h"
 
-static json_t *instant_json(const struct info_facts *facts, uint64_t time)
+static json_t *instant_json(struct clock_data clock, uint64_t time)
 {
-	int64_t instant = info_instant(facts, time);
+	int64_t instant = info_instant(clock, time);
 	return instant ? json_integer(instant) : json_null();
 }
 
@@ -48,8 +48,9 @@ static json_t *overview_json(const struct info_facts *facts)
 	document_set(&object, "duration_ns",
 		     census->first_time ? document_uint(census->last_time - census->first_time)
 					: json_null());
-	document_set(&object, "start_wall_ns", instant_json(facts, census->first_time));
-	document_set(&object, "end_wall_ns", instant_json(facts, census->last_time));
+	document_set(&object, "start_wall_ns",
+		     instant_json(facts->first_clock, census->first_time));
+	document_set(&object, "end_wall_ns", instant_json(facts->last_clock, census->last_time));
 	document_set(&object, "run",
 		     facts->run.first.present ? run_json(&facts->run) : json_null());
 	return object;

@@ -42,8 +42,8 @@ static void append_function(struct page page, const char *before, const char *na
 static void append_times_of_day(const struct info_facts *facts, struct buffer *out)
 {
 	const struct census *census = &facts->profile->census;
-	int64_t start = info_instant(facts, census->first_time);
-	int64_t end = info_instant(facts, add_saturating(census->last_time, 999999));
+	int64_t start = info_instant(facts->first_clock, census->first_time);
+	int64_t end = info_instant(facts->last_clock, add_saturating(census->last_time, 999999));
 	if (start && end)
 		buffer_printf(out, "  start      %s\n  end        %s\n",
 			      time_of_day_text(start).text, time_of_day_text(end).text);

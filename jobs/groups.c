@@ -219,15 +219,15 @@ static bool finish_join(struct reading *reading, struct error *err)
 	       profile_join_finish(&reading->join, keeps_first, err);
 }
 
-static bool take_group(struct reading *reading, struct error *err)
+static bool take_group(struct reading *reading, struct time_axis axis, struct error *err)
 {
 	struct group *group = &reading->group;
 	struct summary *summary = &group->profile.summary;
 	if (group->file_count > 1 && !finish_join(reading, err))
 		return false;
 	group->opened.input = &group->input;
-	if (group->files->axis.is_set)
-		summary_set_axis(summary, group->files->axis);
+	if (axis.is_set)
+		summary_set_axis(summary, axis);
 	for (size_t i = 0; i < summary->events.count; i++)
 		reading->has_samples |= summary->events.items[i].samples > 0;
 	return reading->reader->take(reading->reader->context, group, err);
@@ -244,7 +244,7 @@ static bool take_member(struct reading *reading, struct member *member, struct e
 	end_member(member);
 	if (!ok || !file->ends_group)
 		return ok;
-	ok = take_group(reading, err);
+	ok = take_group(reading, file->axis, err);
 	end_group(reading);
 	return ok;
 }

@@ -24,6 +24,21 @@ static struct info_run run_of(const struct group *group)
 				  group->file_count };
 }
 
+/* The time of day may have been set during a run, so each end goes by its own file. */
+static void find_clocks(const struct group *group, struct info_facts *facts)
+{
+	facts->first_clock = facts->last_clock = recording_clock(group->opened.recording);
+	bool is_first = true;
+	for (size_t i = 0; i < group->file_count; i++) {
+		const struct surveyed_file *file = &group->files[i].facts;
+		if (!file->first)
+			continue;
+		facts->first_clock = is_first ? file->clock : facts->first_clock;
+		facts->last_clock = file->clock;
+		is_first = false;
+	}
+}
+
 static bool describe(void *context, struct group *group, struct error *err)
 {
 	const struct description *job = context;
@@ -52,6 +67,7 @@ static bool describe(void *context, struct group *group, struct error *err)
 				    .profile = profile,
 				    .quality = &quality,
 				    .hotspots = &hotspots };
+	find_clocks(group, &facts);
 	struct buffer *out = &job->out->buffer;
 	bool ok = hotspots_find(&profile->summary, MOST_FUNCTIONS, &hotspots, err) &&
 		  (job->form == INFO_JSON

@@ -3,6 +3,7 @@
 #include "base/scoped.h"
 #include "profile/waits.h"
 #include "reader/extent.h"
+#include "reader/identify.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,12 +23,13 @@ static bool copy_if_stream(struct surveyed_file *file, struct error *err)
 		return false;
 	struct extent_producer input = extent_producer_over((struct extent){ fd, 0, UNKNOWN_SIZE });
 	SCOPED(window) struct window window = { .producer = &input.producer };
+	bool is_foreign = identify(&window) == CONTENT_FOREIGN;
 	for (; window_fill(&window, 1); window.start = window.end) {
 		struct bytes bytes = window_bytes(&window);
 		if (!file_write_at(file->copy, bytes.data, bytes.size, window_offset(&window)))
 			return FAIL_OS(err, errno, "can't copy it to a temporary file");
-		/* A device may go on for ever. */
-		if (!window_offset(&window) && bytes.size >= 8 && !load_u64(bytes.data, false))
+		/* Its start is enough to explain it, and it may never end. */
+		if (is_foreign)
 			return true;
 	}
 	return window_ended_well(&window, err);

@@ -74,24 +74,20 @@ static uint32_t find_thread(struct summary_lane *lane, struct summary_detail det
 	return slot->number;
 }
 
-/* A sample without a time counts as the first. */
-static uint64_t elapsed(const struct time_axis *axis, const struct sample_group *group,
-			size_t index)
-{
-	uint64_t time = group->samples[index].record->raw.time;
-	if (axis->is_set)
-		return time ? time_axis_elapsed(axis, time) : 0;
-	return time - MIN(time, group->first_time);
-}
-
+/* Gives each sample's time on the axis. One without a time counts as the first. */
 static bool fit_slices(struct summary_lane *lane, const struct time_axis *axis,
-		       const struct sample_group *group, struct error *err)
+		       const struct sample_group *group, uint64_t *elapsed, struct error *err)
 {
 	unsigned before = lane->doublings;
-	for (size_t i = 0; i < group->count; i++)
-		while (elapsed(axis, group, i) / SUMMARY_MOST_SLICES >= (uint64_t)SHORTEST_SLICE_NS
-										<< lane->doublings)
-			lane->doublings++;
+	uint64_t latest = 0;
+	for (size_t i = 0; i < group->count; i++) {
+		uint64_t time = group->samples[i].record->raw.time;
+		elapsed[i] = UNLIKELY(axis->is_set) && time ? time_axis_elapsed(axis, time)
+							    : time - MIN(time, group->first_time);
+		latest = MAX(latest, elapsed[i]);
+	}
+	while (latest / SUMMARY_MOST_SLICES >= (uint64_t)SHORTEST_SLICE_NS << lane->doublings)
+		lane->doublings++;
 	return row_table_widen(&lane->rows, lane->doublings - before, err);
 }
 
@@ -117,7 +113,8 @@ static bool spread(struct summary_lane *lane, struct summary_row *last, uint64_t
 bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 		      const struct sample_group *group, struct error *err)
 {
-	if (detail.time && !fit_slices(lane, &detail.axis, group, err))
+	uint64_t elapsed[MOST_IN_GROUP];
+	if (detail.time && !fit_slices(lane, &detail.axis, group, elapsed, err))
 		return false;
 	if (detail.addresses && !first_loads_add(&lane->first_loads, group))
 		return FAIL_MEMORY(err);
@@ -125,10 +122,8 @@ bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 	struct sample_place places[MOST_IN_GROUP];
 	for (size_t i = 0; i < group->count; i++) {
 		const struct resolved_sample *sample = &group->samples[i];
-		uint64_t slice = detail.time
-					 ? elapsed(&detail.axis, group, i) / SHORTEST_SLICE_NS >>
-						   lane->doublings
-					 : 0;
+		uint64_t slice =
+			detail.time ? elapsed[i] / SHORTEST_SLICE_NS >> lane->doublings : 0;
 		rows[i] = (struct summary_row){ .thread = find_thread(lane, detail, sample),
 						.callers = sample->callers,
 						.leaf = sample->leaf,
@@ -141,8 +136,7 @@ bool summary_lane_add(struct summary_lane *lane, struct summary_detail detail,
 		if (rows[i].thread == NO_INDEX || !tally_sample(lane, sample))
 			return FAIL_MEMORY(err);
 		if (UNLIKELY(sample->kind) && detail.time &&
-		    !spread(lane, &rows[i], elapsed(&detail.axis, group, i),
-			    detail.in_order ? &places[i] : NULL, err))
+		    !spread(lane, &rows[i], elapsed[i], detail.in_order ? &places[i] : NULL, err))
 			return false;
 	}
 	return row_table_add(&lane->rows, rows, detail.in_order ? places : NULL, group->count, err);

@@ -164,6 +164,19 @@ def test_each_recording_goes_by_its_own_clock(tmp_path: Path) -> None:
         "app;[app]": 102}
 
 
+def test_the_time_of_day_may_be_set_during_a_run(tmp_path: Path) -> None:
+    run = Run(tmp_path)
+    run.add(0, [1])
+    run.wall += HOUR * SECOND
+    run.add(10, [11])
+    assert seconds(*run.paths, "--since", "04:00") == [11]
+    assert b"end        2026-12-24 04:00:11.000" in pconv("info", *run.paths, env=BERLIN).stdout
+
+
+def test_a_stream_of_something_else_is_not_copied_whole(hour: list[Path]) -> None:
+    assert b"not a recording" in pconv("to-folded", *hour, "/dev/zero", status=3).stderr
+
+
 def test_samples_without_times_are_refused(tmp_path: Path) -> None:
     data = p.Recording()
     data.event("cycles", p.IP | p.TID)
