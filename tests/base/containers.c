@@ -54,3 +54,17 @@ Test(parallel, runs_each_task_once_and_reports_the_first_failure)
 		cr_expect_str_eq(err.message, "task 100");
 	}
 }
+
+Test(map, finds_the_rest_after_removals)
+{
+	struct map map = { 0 };
+	map_remove(&map, 1);
+	for (uint32_t i = 0; i < 5000; i++)
+		cr_assert(map_put(&map, i, i));
+	for (uint32_t i = 0; i < 6000; i += 3)
+		map_remove(&map, i);
+	cr_expect_eq(map.count, 5000 - 1667);
+	for (uint32_t i = 0; i < 5000; i++)
+		cr_assert_eq(map_get(&map, i), i % 3 ? i : NO_INDEX);
+	map_free(&map);
+}

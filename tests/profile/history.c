@@ -101,6 +101,70 @@ Test(history, forgetting_keeps_all_from_the_horizon_on)
 	cr_expect_str_eq(mapped(state_at(7, 15).user, 0x1010), "nothing");
 }
 
+static bool is_odd(void *context, int32_t tid)
+{
+	(void)context;
+	return tid % 2;
+}
+
+static void count_forgotten(void *context, int32_t pid, int32_t tid)
+{
+	cr_assert_eq(pid, tid);
+	++*(size_t *)context;
+}
+
+/* The processes with odd ids are gone. Returns how many were forgotten. */
+static size_t forget_gone(bool doubts_all)
+{
+	struct error err;
+	size_t count = 0;
+	history_forget(history, LAST_MOMENT);
+	cr_assert(history_forget_gone(
+		history, &(struct gone_threads){ is_odd, count_forgotten, &count, doubts_all },
+		&err));
+	history_hold_modules(history);
+	cr_assert(module_set_sweep(modules.set, &(bool){ 0 }, &err));
+	return count;
+}
+
+static void start_process(int32_t pid)
+{
+	char path[32];
+	snprintf(path, sizeof path, "/missing/%d", pid);
+	apply(pid, comm_record(pid, pid, strrchr(path, '/') + 1, true));
+	apply(pid, mmap_record(pid, 0x1000, path));
+}
+
+Test(history, forgets_what_is_gone_with_its_modules_and_keeps_the_rest)
+{
+	for (int32_t pid = 1; pid <= 2000; pid++) {
+		if (pid % 2 || pid % 100 == 0)
+			start_process(pid);
+		if (pid > 1)
+			apply(pid, exit_record(pid));
+	}
+	cr_expect_eq(forget_gone(false), 0);
+	cr_expect_str_eq(mapped(state_at(3, 9000).user, 0x1010), "3");
+	cr_expect_eq(forget_gone(false), 999);
+	cr_expect_eq(forget_gone(true), 0);
+	cr_expect_eq(forget_gone(false), 1, "the one whose exit was lost");
+	forget_gone(false);
+	cr_expect_null(state_at(3, 9000).comm);
+	cr_expect_not(module_set_has_file(modules.set, "/missing/3"));
+
+	size_t places = module_set_count(modules.set);
+	for (int32_t pid = 2100; pid <= 4000; pid += 100)
+		start_process(pid);
+	apply(5000, mmap_record(2100, 0x5000, "/missing/100"));
+	cr_expect_eq(module_set_count(modules.set), places);
+	cr_expect_eq(mapping_tree_find(state_at(2100, 9000).user.mappings, 0x5000)->module,
+		     mapping_tree_find(state_at(100, 9000).user.mappings, 0x1000)->module);
+	for (int32_t pid = 100; pid <= 4000; pid += 100) {
+		cr_assert_eq(strtol(state_at(pid, 9000).comm, NULL, 10), pid);
+		cr_assert_eq(strtol(mapped(state_at(pid, 9000).user, 0x1010), NULL, 10), pid);
+	}
+}
+
 static struct record kernel_record(uint64_t start, uint64_t length, const char *path)
 {
 	return (struct record){

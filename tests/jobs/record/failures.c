@@ -153,6 +153,29 @@ Test(failures, of_naming_leak_nothing)
 	fail_each_call_with_command(false);
 }
 
+static void fail_each_call_with_stretches(struct rotation rotation)
+{
+	static char *const command[] = { "true", NULL };
+	static const char *const events[] = { "page-faults/period=10/" };
+	fail_each_call((struct record_options){
+		.session = { .target.command = command, .events = events, .event_count = 1 },
+		.rotation = rotation,
+		.request_fd = -1,
+		.leaves_out_names = true,
+	});
+}
+
+Test(failures, of_rotation_leak_nothing)
+{
+	fail_each_call_with_stretches((struct rotation){
+		.switches = true, .every_size = 400, .most_files = 1, .on_file = ":" });
+}
+
+Test(failures, of_a_flight_recorder_leak_nothing)
+{
+	fail_each_call_with_stretches((struct rotation){ .keep_ns = 1000000000, .max_size = 2000 });
+}
+
 Test(failures, of_a_running_process_leak_nothing)
 {
 	static const char *const events[] = { "{cpu-clock,page-faults}" };

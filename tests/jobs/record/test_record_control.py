@@ -40,7 +40,7 @@ def test_every_command_of_perf_is_answered(tmp_path: Path) -> None:
             recorder.send(command)
         errors = recorder.stop()
     assert errors.count(b"recording page-faults:u") == 2
-    assert b"no hardware trace" in errors and b"no event is called 'absent'" in errors
+    assert b"needs --keep" in errors and b"no event is called 'absent'" in errors
 
 
 def test_control_through_fifos(tmp_path: Path) -> None:
