@@ -449,8 +449,8 @@ def write_parquet(context: Any, rows: Any, options: argparse.Namespace) -> None:
         "timestamp_seconds(bucket) as bucket")
     table.write.parquet(options.parquet, compression="zstd")
     # Spark reports success even if each executor wrote to a disk of its own.
-    pattern = re.sub(r"[][*?{}\\]", r"\\\g<0>", options.parquet)
-    if session.read.schema(table.schema).parquet(pattern).count() != rows.count():
+    reader = session.read.schema(table.schema).option("__globPaths__", False)
+    if reader.parquet(options.parquet).count() != rows.count():
         raise Failure(f"{options.parquet} lacks rows: give a folder that all executors share")
 
 
@@ -467,7 +467,7 @@ def add_up(rdds: list[Any], options: argparse.Namespace, only: str | None,
 
 def merge(context: Any, options: argparse.Namespace, scratch: Path) -> None:
     finder = Finder(context)
-    if options.parquet and finder.exists(options.parquet):
+    if options.parquet and finder.exists(local_path(options.parquet) or options.parquet):
         raise Failure(f"{options.parquet} exists: remove it, or give --parquet a new name")
     for text in options.recordings:
         finder.take_input(text)
@@ -588,7 +588,7 @@ def main() -> int:
         context.setLogLevel("WARN")
         try:
             merge(context, options, Path(scratch))
-        except Failure as failure:
+        except (Failure, OSError) as failure:
             say(str(failure))
             return 1
     return 0

@@ -66,7 +66,17 @@ def test_wrong_usage(tmp_path: Path, arguments: str, message: str) -> None:
     assert message in done.stderr.decode()
 
 
-TREE = ["a/p.1", "a/_p", "a/.p", "a/x,y: [1]*", "a/\udcff", "b/p.1", "b/d/data", "b/d/data.0",
+@pytest.mark.parametrize("arguments, message", [
+    ("--parquet {0}/kept a", "exists: remove it"), ("--parquet file://{0} a", "exists: remove it"),
+    ("-o {0}/kept {0}/k*", "is an input"), ("-o {0}/kept file://{0}/kept", "is an input"),
+])
+def test_outputs_destroy_nothing(tmp_path: Path, arguments: str, message: str) -> None:
+    (tmp_path / "kept").touch()
+    with pytest.raises(job.Failure, match=message):
+        job.merge(None, job.parse_arguments(arguments.format(tmp_path).split()), tmp_path)
+
+
+TREE = ["a/p.1", "a/_p", "a/.p", "a/*", "a/x,y: [1]*", "a/\udcff", "b/p.1", "b/d/data", "b/d/data.0",
         "b/d/data.1", "b/d/kcore_dir/kcore", "b/d/data.2027010103100000"]
 PARTS = "b/d/data+b/d/data.0+b/d/data.1"
 
@@ -74,7 +84,7 @@ PARTS = "b/d/data+b/d/data.0+b/d/data.1"
 @pytest.mark.parametrize("text, expected", [
     ("*/p.?", ["a/p.1", "b/p.1"]),
     ("{b,a,c}/p.[0-9]", ["b/p.1", "a/p.1", "no file matches it"]),
-    ("a/*", ["a/.p", "a/_p", "a/p.1", "a/x,y: [1]*", "a/\udcff"]),
+    ("a", ["a/*", "a/.p", "a/_p", "a/p.1", "a/x,y: [1]*", "a/\udcff"]),
     ("a/x,y: [1]*", ["a/x,y: [1]*"]),
     ("file://ROOT/a/x%2Cy%3A%20%5B1%5D%2A", ["a/x,y: [1]*"]),
     ("file:ROOT/a/%FF", ["a/\udcff"]),
