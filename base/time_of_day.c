@@ -107,7 +107,7 @@ static struct readings find_readings(const struct typed_time *time, int64_t day)
 
 int64_t typed_time_on_day(const struct typed_time *time, int64_t day)
 {
-	day = MIN(day, LAST_DAY + 366);
+	day = MAX(MIN(day, LAST_DAY + 366), -366); /* a recording's clock may say anything */
 	return (day * SECONDS_PER_DAY + time->second - find_readings(time, day).offsets[0]) *
 		       BILLION +
 	       time->nanosecond;
