@@ -255,9 +255,10 @@ static void set_shared_axis(struct reading_plan *plan)
 		for (struct planned_file *file = plan->items + start; file < plan->items + end;
 		     file++) {
 			const struct surveyed_file *facts = &file->facts;
-			bool is_cut = facts->has_waits && facts->run.present && facts->run.number;
-			uint64_t first =
-				MAX(is_cut ? facts->earliest : facts->first, file->from.ns);
+			uint64_t begins = facts->has_waits && facts->run.present
+						  ? MIN(facts->first, facts->run.start)
+						  : facts->first;
+			uint64_t first = MAX(begins, file->from.ns);
 			uint64_t last = MIN(facts->last, file->to.ns);
 			file->axis.origin = offset;
 			if (!facts->first || first > last)

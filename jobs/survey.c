@@ -8,6 +8,11 @@
 #include <errno.h>
 #include <fcntl.h>
 
+enum {
+	/* The recorder splits waits a moment before it starts the next file. */
+	WAIT_MARGIN_NS = 1000 * 1000 * 1000,
+};
+
 /* What can't be opened is left for the reader to explain. */
 static bool copy_if_stream(struct surveyed_file *file, struct error *err)
 {
@@ -80,8 +85,9 @@ static void set_limits(const struct recording *recording, const struct sample_fi
 	file->has_waits = is_by_wall || is_derived || events->first_of_role[ROLE_WAITS];
 	file->earliest = file->first ? file->first : UINT64_MAX;
 	file->latest = file->last;
+	uint64_t margin = file->has_waits ? MIN(file->run.start, WAIT_MARGIN_NS) : 0;
 	if (file->run.present && (file->has_waits || file->is_damaged))
-		file->earliest = MIN(file->earliest, file->run.start);
+		file->earliest = MIN(file->earliest, file->run.start - margin);
 	else if ((file->has_waits && !is_by_wall) || (file->is_damaged && !file->first))
 		file->earliest = 0;
 	/* The conversion then tells of them. */

@@ -8,7 +8,7 @@ from pathlib import Path
 import perfdata as p
 import pytest
 from firefox import tracks
-from harness import folded, json_lines, pconv
+from harness import folded, json_lines, need_recording, pconv
 from run_files import BERLIN, BOOT, SECOND, Run
 
 APP = "app;[app]"
@@ -207,3 +207,23 @@ def test_diff_keeps_the_files_apart(run: Run) -> None:
     a, b = run.add(0, [1, 2]), run.add(10, [11, 12, 13, 14])
     done = pconv("diff", "--json", "--hide", r"^\[", "--base", a, "--base", b, b)
     assert [(row["before"], row["after"]) for row in json.loads(done.stdout)["rows"]] == [(3, 4)]
+
+
+def test_rotated_files_give_together_what_they_give_alone(tmp_path: Path) -> None:
+    need_recording()
+    pconv("record", "--wall", "--switch-output=100ms", "-o", tmp_path / "out", "--",
+          "sh", "-c", "for i in 1 2 3 4; do sleep 0.15; done; true")
+    paths = sorted(tmp_path.glob("out.*"), reverse=True)
+    info = json.loads(pconv("info", "--json", *paths).stdout)
+    assert info["run"]["files"] == len(paths)
+    times = seconds(*paths)
+    assert times == sorted(times) and len(times) == sum(len(seconds(path)) for path in paths)
+
+    first, last = (info["first_time"] + info["duration_ns"] * n // 3 for n in (1, 2))
+    window = ",".join(f"{ns // SECOND}.{ns % SECOND:09}" for ns in (first, last))
+    alone = sum(sum(folded(path, "--time", window).values()) for path in paths)
+    assert sum(folded(*paths, "--time", window).values()) == alone
+    found = tracks(*paths).values()
+    assert len({track.ids for track in found}) == len(found) and not any(
+        "." in track.ids for track in found)
+    assert sum(sum(track.weights().values()) for track in found) == sum(folded(*paths).values())

@@ -143,9 +143,11 @@ def test_a_wait_is_cut_and_its_file_is_not_skipped(tmp_path: Path) -> None:
         data = run.begin(start)
         if not start:
             run.sample(data, 0, period=0, event=2)
-        run.sample(data, start + 60, period=60 * SECOND, event=1)
+        end = start + 59.9
+        run.sample(data, end, period=run.at(end) - run.at(max(0, start - 0.1)), event=1)
         run.end(data)
-    for since, until, length in ("03:01:10", "03:01:15", 5), ("03:00:50", "03:02:01", 71):
+    for since, until, length in (("03:01:10", "03:01:15", 5), ("03:00:50", "03:02:01", 71),
+                                 ("03:00:58.95", "03:00:59.95", 1)):
         assert folded(*run.paths, "--since", since, "--until", until, env=BERLIN) == {
             "app;[app];[blocked]": length * SECOND}
     assert sum(folded(*run.paths, "--time", "+70,+75").values()) == 5 * SECOND
