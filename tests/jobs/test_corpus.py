@@ -61,6 +61,19 @@ def test_host_and_paths_are_the_demos(recording: Path) -> None:
     assert json.loads(pconv("to-json", recording).stdout)["headers"]["hostname"] == "demo"
 
 
+def test_the_files_of_a_run(tmp_path: Path) -> None:
+    files = sorted((CORPUS / "run").glob("*.data"), reverse=True)
+    pconv("check", *files)
+    lines = [line for file in files for line in json_lines("to-json", "--records", file)]
+    parts = [line["run"] for line in lines if "run" in line]
+    assert len(parts) == len(files) > 1 and len({part["id"] for part in parts}) == 1
+    assert not PRIVATE.search(json.dumps(lines).encode())
+    got = parse_folded(pconv("to-folded", "--symfs", tmp_path, "--no-inline", *files).stdout)
+    want = parse_folded((CORPUS / "run" / "all.folded").read_bytes())
+    assert from_main_down(got) == from_main_down(want) != {}
+    assert sum(got.values()) == sum(want.values())
+
+
 @each_recording
 def test_check_accepts(recording: Path) -> None:
     pconv("check", recording)
