@@ -9,44 +9,15 @@ from pathlib import Path
 import pytest
 
 import perf_script
-from harness import PCONV, compile_program, folded, json_lines, need_recording, need_tool, pconv
+from harness import (
+    PCONV, ROOT, compile_program, folded, json_lines, need_recording, need_tool, pconv,
+)
 from recorder import (
     controlled, converse, record, running, target, totals, wait_until, weight_under,
 )
 from rotation import FAULTS, TOUCH, check_whole, finished, info
 
-# Makes a page fault about every 2 ms, prints a time just before each, and then crashes.
-CRASHER = r"""
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <time.h>
-#include <unistd.h>
-
-static long long now(void)
-{
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1000000000LL + t.tv_nsec;
-}
-
-void tick(char *page) { *page = 1; }
-void crash(void) { *(volatile char *)8 = 1; }
-
-int main(int count, char **words)
-{
-	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-	for (long long end = now() + atol(words[1]) * 1000000; now() < end; usleep(2000)) {
-		char *page = mmap(0, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		printf("%lld\n", now());
-		tick(page);
-		munmap(page, 1);
-	}
-	fflush(stdout);
-	crash();
-}
-"""
+CRASHER = ROOT / "tests" / "programs" / "crasher.c"
 
 
 @pytest.mark.parametrize("keep, life", [(0.7, 2), pytest.param(2, 10, marks=pytest.mark.slow)])

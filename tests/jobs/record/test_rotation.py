@@ -76,6 +76,24 @@ def test_by_size_while_processes_come_and_go(tmp_path: Path, options: str) -> No
     assert all(stack.startswith("target;") for stack in stacks if TOUCH in stack)
 
 
+@pytest.mark.parametrize("mode", ["--switch-output=300ms", "--keep=3s"])
+@pytest.mark.slow
+def test_names_stay_right_while_ended_processes_are_forgotten(tmp_path: Path, mode: str) -> None:
+    """It runs for long enough that later modules take the places of earlier ones."""
+    churn = compile_program(tmp_path / "churn", ROOT / "bench/workloads/churn.c", "-O2")
+    data = tmp_path / "a.data"
+    record(data, "-e", "cpu-clock:u", "-c", 500000, "-g", mode, churn, 500, 11)
+    churn.unlink()
+    generated = copied = 0
+    for stack in folded(*finished(data)):
+        thread, *_, leaf = stack.split(";")
+        if leaf.startswith("generated_"):
+            assert leaf == thread.replace("job-", "generated_")
+            generated += 1
+        copied += leaf == "count_up" and thread.endswith("0")
+    assert generated > 2 and copied > 2
+
+
 def test_perf_opens_each_file_and_agrees(tmp_path: Path) -> None:
     need_tool("perf")
     data = tmp_path / "a.data"
@@ -209,7 +227,8 @@ def test_a_full_disk(tmp_path: Path, may_delete: bool) -> None:
         pytest.skip("mount namespaces are not allowed here")
     (tmp_path / "disk").mkdir()
     limit = "--switch-max-files 1000" if may_delete else ""
-    (tmp_path / "work").write_text(f"for i in $(seq 40); do {target()} faults 300; sleep 0.02; done")
+    work = f"for i in $(seq 40); do {target()} faults 300; sleep 0.02; done"
+    (tmp_path / "work").write_text(work)
     script = f"""mount -t tmpfs -o size=800k none disk || exit
         {PCONV} record -o disk/a.data {" ".join(FAULTS)} --switch-output=32K {limit} sh work
         status=$?; cp disk/* .; exit $status"""
