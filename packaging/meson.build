@@ -1,3 +1,5 @@
+subdir('service')
+
 if not meson.can_run_host_binaries()
   message('Manual pages and completions are left out: their generator can\'t run in a cross build')
   subdir_done()

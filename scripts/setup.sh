@@ -16,9 +16,9 @@ test_runner_packages=(libcriterion-dev python3-pytest)
 
 # A test whose tool is missing is skipped, and says so.
 test_packages=(
-    binutils binutils-gold=ld.gold clang=clang debuginfod dwz fish=fish g++ jq=jq linux-perf=perf
-    libboost-context-dev lld=ld.lld llvm=llvm-symbolizer make mandoc mold=mold musl-tools=musl-gcc
-    perl python3-jsonschema python3-pytest-xdist strace util-linux xz-utils zstd
+    binutils binutils-gold=ld.gold clang=clang curl=curl debuginfod dwz fish=fish g++ jq=jq
+    linux-perf=perf libboost-context-dev lld=ld.lld llvm=llvm-symbolizer make mandoc mold=mold
+    musl-tools=musl-gcc perl python3-jsonschema python3-pytest-xdist strace util-linux xz-utils zstd
 )
 lint_packages=(
     clang-format=clang-format clang-tidy=clang-tidy flake8=flake8 mypy=mypy nodejs=node npm=npm
@@ -30,7 +30,7 @@ full_test_packages=(
     firefox-esr=firefox-esr
     default-jdk-headless=javac erlang-base=erl golang-go=go ocaml-nox=ocamlopt
     libc6-dbg libclang-rt-dev postgresql=pg_lsclusters rustc=rustc zsh=zsh
-    cpio qemu-system-arm qemu-system-misc qemu-system-x86
+    cpio qemu-system-arm qemu-system-misc qemu-system-x86 systemd=systemd-analyze
     gcc-aarch64-linux-gnu gcc-s390x-linux-gnu libc6-dev-arm64-cross libc6-dev-s390x-cross
     gcc-i686-linux-gnu libc6-dev-i386-cross musl-dev
 )

@@ -7,13 +7,13 @@ import gzip
 import json
 import shutil
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 import guest
+from guest import Results
 from harness import (CORPUS, ROOT, compile_program, folded, json_lines, need_feature, need_tool,
                      pconv, run)
 
@@ -36,43 +36,13 @@ CONVERSIONS = {
 }
 
 
-@dataclass
-class Results:
-    root: Path
-    out: Path
-
-    def status(self, step: str) -> int:
-        return int((self.out / f"{step}.status").read_text())
-
-    def messages(self, step: str, status: int = 0) -> str:
-        text = (self.out / f"{step}.err").read_text()
-        assert self.status(step) == status, text
-        return text
-
-    def output(self, step: str) -> str:
-        self.messages(step)
-        return (self.out / f"{step}.out").read_text()
-
-    def counts(self, step: str) -> list[Any]:
-        return [json.loads(line) for line in self.output(step).splitlines()]
-
-    def recording(self, step: str) -> Path:
-        self.messages(step)
-        return self.out / f"{step}.data"
-
-    def samples(self, step: str) -> list[Any]:
-        return json_lines("to-json", "--lines", "--symfs", self.root, self.recording(step))
-
-    def stacks(self, step: str, *options: object) -> dict[str, int]:
-        return folded("--symfs", self.root, "--weight", "samples", *options, self.recording(step))
-
-    def cpus_of(self, step: str, comm: str) -> set[int]:
-        """Where a process did its work, as named frames show."""
-        return {
-            sample["cpu"]
-            for sample in self.samples(step)
-            if sample["comm"] == comm and leaf(sample) in ("inner", "hot")
-        }
+def cpus_of(results: Results, step: str, comm: str) -> set[int]:
+    """Where a process did its work, as named frames show."""
+    return {
+        sample["cpu"]
+        for sample in results.samples(step)
+        if sample["comm"] == comm and leaf(sample) in ("inner", "hot")
+    }
 
 
 def leaf(sample: Any) -> str:
@@ -96,8 +66,7 @@ def prepare(machine: guest.Machine, folder: Path) -> Path:
 
 
 def run_guest(machine: guest.Machine, root: Path) -> Results:
-    guest.boot(machine, root, root.parent / "out")
-    return Results(root, root.parent / "out")
+    return guest.boot(machine, root, machine.debian)
 
 
 @pytest.fixture(scope="module")
@@ -167,20 +136,20 @@ def test_arm64_records_waits(arm64: Results, step: str) -> None:
 
 
 def test_amd64_samples_every_online_cpu_around_a_gap(amd64: Results) -> None:
-    assert amd64.cpus_of("gap", "before") == {0, 2, 3}
-    assert amd64.cpus_of("gap-command", "work") == {0, 2, 3}
+    assert cpus_of(amd64, "gap", "before") == {0, 2, 3}
+    assert cpus_of(amd64, "gap-command", "work") == {0, 2, 3}
     assert [line["cpu"] for line in amd64.counts("gap-count")] == ["0", "2", "3"]
     assert "CPU 1 is offline" in amd64.messages("gap-refused", 125)
 
 
 def test_amd64_pauses_and_resumes_every_cpu(amd64: Results) -> None:
     assert "paused" not in {sample["comm"] for sample in amd64.samples("gap")}
-    assert amd64.cpus_of("gap", "resumed") == {0, 2, 3}
+    assert cpus_of(amd64, "gap", "resumed") == {0, 2, 3}
 
 
 def test_amd64_samples_cpus_that_arrive_or_return(amd64: Results) -> None:
-    assert amd64.cpus_of("hotplug", "returned") == {0, 1, 2, 3}
-    assert amd64.cpus_of("hotplug-command", "arrived") == {1}
+    assert cpus_of(amd64, "hotplug", "returned") == {0, 1, 2, 3}
+    assert cpus_of(amd64, "hotplug-command", "arrived") == {1}
 
 
 def test_amd64_filters_on_a_cpu_that_arrives(amd64: Results) -> None:
@@ -244,6 +213,35 @@ def test_amd64_samples_only_the_running_target(amd64: Results, step: str) -> Non
     assert share(stacks, "running;") > 0.9
     assert not any(stack.startswith(("bystander;", "work;")) for stack in stacks)
     assert share(stacks, ";main;outer;inner") > 0.5
+
+
+def finished_files(results: Results, step: str) -> list[Path]:
+    files = sorted(results.out.glob(f"{results.recording(step).name}.*"))
+    for path in files:
+        pconv("check", path)
+    return files
+
+
+def stored_stacks(path: Path, *options: object) -> dict[str, int]:
+    """There are no binaries under this --symfs."""
+    return folded("--symfs", path.parent, "--weight", "samples", *options, path)
+
+
+@pytest.mark.parametrize("step", ["rotate-all", "rotate-cgroup"])
+def test_amd64_rotated_files_name_a_process_from_an_earlier_one(amd64: Results, step: str) -> None:
+    _first, second, third = finished_files(amd64, step)
+    for path in second, third:
+        stacks = stored_stacks(path, "--event", "cpu-clock")
+        assert share(stacks, ";main;outer;inner", of="early;") > 0.5
+        assert all(stack.startswith("early;") for stack in stacks) == (step == "rotate-cgroup")
+
+
+def test_amd64_flight_recorder_has_the_whole_machines_last_seconds(amd64: Results) -> None:
+    (path,) = finished_files(amd64, "keep")
+    stacks = stored_stacks(path)
+    assert not any(stack.startswith("forgotten;") for stack in stacks)
+    assert share(stacks, "early;_start;", of="early;") > 0.9
+    assert any(stack.startswith("recent;") and ";main;outer;inner" in stack for stack in stacks)
 
 
 def test_amd64_counts_each_cgroup(amd64: Results) -> None:

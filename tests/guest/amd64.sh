@@ -75,6 +75,39 @@ targets() {
 		'/tmp/running forever & sleep 1; pconv record -a -F 250 -o outer-proc.data -- work'
 }
 
+# The process `early` starts in the first file, and has ended before the last is written.
+rotate() {
+	local name=$1
+	shift
+	begin_recording "$name" --switch-output=signal -F 99 -m 16M "$@"
+	sh -c 'echo $$ >/sys/fs/cgroup/rotating/cgroup.procs; exec /tmp/early forever' &
+	local early=$!
+	until pidof early >/dev/null; do sleep 0.1; done
+	tell snapshot
+	sleep 1
+	tell snapshot
+	sleep 1
+	kill $early
+	wait $early
+	end_recording
+}
+
+continuous() {
+	mkdir /sys/fs/cgroup/rotating
+	ln -s /opt/demo/work /tmp/early
+	rotate rotate-all -a
+	rotate rotate-cgroup -G rotating --wall
+
+	begin_recording keep -a --keep 4s -F 99 -m 16M
+	/tmp/early forever &
+	local early=$!
+	work_on 0 forgotten
+	sleep 5
+	work_on 0 recent
+	end_recording
+	kill $early
+}
+
 tracepoints() {
 	local five='for i in 1 2 3 4 5; do /bin/busybox true; done; :'
 	record tracepoint -e sched:sched_process_exec -- sh -c "$five"
@@ -118,6 +151,7 @@ privileges() {
 gap_in_the_cpus
 hotplug
 targets
+continuous
 tracepoints
 waiting
 privileges

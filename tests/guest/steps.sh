@@ -1,5 +1,5 @@
 # shellcheck shell=dash
-# What the guests' scripts share. They only run things; tests/capture/test_guests.py judges the results.
+# What the guests' scripts share. They only run things; the tests judge the results.
 
 # step NAME COMMAND...: keeps the command's output, messages and status.
 step() {

@@ -116,6 +116,9 @@ def assert_installed_and_working(prefix: Path, folder: Path) -> None:
     for pattern in "bash-completion/completions/pconv", "zsh/*/_pconv", "fish/*/pconv.fish":
         assert list((prefix / "share").glob(pattern)), pattern
 
+    for name in "libexec/pconv/start-service", "lib/sysusers.d/pconv.conf":
+        assert (prefix / name).exists(), name
+
     need_recording()
     source = ROOT / "bench" / "workloads" / "known.c"
     known = compile_program(folder / "known", source, "-O2", "-fno-builtin", *FRAME_POINTERS)
@@ -124,6 +127,23 @@ def assert_installed_and_working(prefix: Path, folder: Path) -> None:
     stacks = parse_folded(run(installed, "to-folded", cwd=folder).stdout)
     assert max(stacks, key=stacks.__getitem__).endswith(";main;alpha;leaf")
     assert b"<html" in run(installed, "to-html", cwd=folder).stdout
+
+
+def assert_service_stays_off(package: Path, root: Path) -> None:
+    """Runs the package's own script for a first installation, on `root`."""
+    control = root.with_name("control")
+    run("dpkg-deb", "--control", package, control)
+    assert (control / "conffiles").read_text().split() == ["/etc/default/pconv"]
+    for script, action in ("postinst", "try-restart"), ("prerm", "stop"):
+        assert re.findall(r"deb-systemd-invoke (\S+)", (control / script).read_text()) == [action]
+
+    need_tool("systemctl", "systemd-sysusers", "deb-systemd-helper")
+    if os.geteuid():
+        pytest.skip("the package's script needs root")
+    environment = {**os.environ, "DPKG_ROOT": str(root), "DPKG_MAINTSCRIPT_PACKAGE": "pconv"}
+    run(control / "postinst", "configure", env=environment)
+    assert run("systemctl", "--root", root, "is-enabled", "pconv", status=1).stdout == b"disabled\n"
+    assert (root / "etc" / "passwd").read_text().startswith("pconv:")
 
 
 @pytest.mark.slow
@@ -138,6 +158,7 @@ def test_debian_package(tmp_path: Path) -> None:
     assert b"libarchive13" in run("dpkg-deb", "--field", package, "Depends").stdout
     run("dpkg-deb", "--extract", package, tmp_path / "root")
     assert_installed_and_working(tmp_path / "root" / "usr", tmp_path)
+    assert_service_stays_off(package, tmp_path / "root")
 
 
 @pytest.fixture(scope="module")
