@@ -231,7 +231,8 @@ def submit(stacks: NamedStacks, master: str, *arguments: object, status: int = 0
     environment = {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost",
                    "SPARK_LOCAL_DIRS": str(stacks.folder), "SPARK_SCALA_VERSION": "2.13",
                    "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}",
-                   "LC_ALL": "C.UTF-8", "TZ": "Asia/Tokyo"}
+                   "LC_ALL": "C.UTF-8", "TZ": "Asia/Tokyo",
+                   "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}  # starts sooner
     done = run(program, "--master", master, "--conf", "spark.ui.enabled=false",
                "--conf", "spark.scheduler.minRegisteredResourcesRatio=1",
                "--conf", "spark.scheduler.maxRegisteredResourcesWaitingTime=300s",
