@@ -76,8 +76,9 @@ def test_outputs_destroy_nothing(tmp_path: Path, arguments: str, message: str) -
         job.merge(None, job.parse_arguments(arguments.format(tmp_path).split()), tmp_path)
 
 
-TREE = ["a/p.1", "a/_p", "a/.p", "a/*", "a/x,y: [1]*", "a/\udcff", "b/p.1", "b/d/data", "b/d/data.0",
-        "b/d/data.1", "b/d/kcore_dir/kcore", "b/d/data.2027010103100000"]
+TREE = ["a/p.1", "a/_p", "a/.p", "a/*", "a/x,y: [1]*", "a/\udcff", "b/p.1",
+        "b/d/data", "b/d/data.0", "b/d/data.1",
+        "b/d/kcore_dir/kcore", "b/d/data.2027010103100000"]
 PARTS = "b/d/data+b/d/data.0+b/d/data.1"
 
 
