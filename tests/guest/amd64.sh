@@ -120,9 +120,9 @@ tracepoints() {
 waiting() {
 	set_online 1 1
 	record_waits
-	record wall-all --wall -a -F 100 -- waits 20
+	record wall-all --wall -a -F 100 -m 16M -- waits 20
 	mkdir /sys/fs/cgroup/waiting
-	record wall-cgroup --wall -G waiting -F 100 -- \
+	record wall-cgroup --wall -G waiting -F 100 -m 16M -- \
 		sh -c 'echo $$ >/sys/fs/cgroup/waiting/cgroup.procs; exec waits 20'
 	record sched-switch -e cpu-clock/freq=100/,sched:sched_switch --switch-events -- waits 10
 
