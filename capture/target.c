@@ -306,6 +306,11 @@ static bool add_cgroup(struct target *target, const struct capture_system *syste
 	return true;
 }
 
+bool target_cgroup_is_gone(const struct target_cgroup *cgroup)
+{
+	return cgroup->fd >= 0 && faccessat(cgroup->fd, "cgroup.procs", F_OK, 0) && errno == ENOENT;
+}
+
 bool target_rescan_cpus(struct target *target, const struct capture_system *system,
 			struct error *err)
 {

@@ -101,6 +101,9 @@ MUST_CHECK bool target_rescan_cpus(struct target *target, const struct capture_s
 /* Whether any process or thread that is followed still runs. */
 bool target_is_alive(const struct target *target, const struct capture_system *system);
 
+/* Whether it has been removed. A new cgroup of the same name is another one. */
+bool target_cgroup_is_gone(const struct target_cgroup *cgroup);
+
 /* Places the events on `cpus`, and checks that the cgroups pair up with them. */
 MUST_CHECK bool target_place_events(const struct target *target, struct event_specs *specs,
 				    const struct capture_system *system, struct error *err);

@@ -18,7 +18,7 @@ struct ring_sizes ring_sizes_choose(const struct session_options *options,
 	struct event_specs stored = plan->specs;
 	stored.count = plan->switch_sampler ? plan->switch_sampler : stored.count;
 	if (!options->ring_size)
-		samples = sampling_wanted_ring_size(&stored, cpu_count);
+		samples = sampling_wanted_ring_size(&stored, cpu_count, options->stays_on);
 	size_t side_band = options->sampling.switch_events ? SWITCHES_RING : SIDE_BAND_RING;
 	return (struct ring_sizes){
 		.of[RING_SAMPLES] = samples,

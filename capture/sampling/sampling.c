@@ -234,7 +234,7 @@ static bool is_dummy(const struct perf_event_attr *attr)
 }
 
 /* What the events need of one CPU's ring, if memory is no object. */
-static uint64_t needed_ring_size(const struct event_specs *specs)
+static uint64_t needed_ring_size(const struct event_specs *specs, unsigned laps_a_second)
 {
 	uint64_t for_bursts = 0, bytes_a_second = 0;
 	for (size_t i = 0; i < specs->count; i++) {
@@ -249,7 +249,7 @@ static uint64_t needed_ring_size(const struct event_specs *specs)
 		uint64_t rate = attr->freq ? MIN(attr->sample_freq, UINT32_MAX) : DEFAULT_FREQUENCY;
 		bytes_a_second += rate * MAX(attr->sample_stack_user, 256);
 	}
-	return MAX(for_bursts, bytes_a_second / RING_LAPS_A_SECOND);
+	return MAX(for_bursts, bytes_a_second / laps_a_second);
 }
 
 bool sampling_ring_is_ample(const struct event_specs *specs, size_t ring_size)
@@ -257,12 +257,12 @@ bool sampling_ring_is_ample(const struct event_specs *specs, size_t ring_size)
 	for (size_t i = 0; i < specs->count; i++)
 		if (!is_dummy(&specs->items[i].attr) && !specs->items[i].attr.freq)
 			return false;
-	return ring_size >= needed_ring_size(specs);
+	return ring_size >= needed_ring_size(specs, RING_LAPS_A_SECOND);
 }
 
-size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count)
+size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count, bool stays_on)
 {
-	uint64_t wanted = needed_ring_size(specs);
+	uint64_t wanted = needed_ring_size(specs, stays_on ? 1 : RING_LAPS_A_SECOND);
 	size_t size = MAX(SMALL_RING, ring_page_size());
 	while (size < MIN(wanted, LARGEST_RING) && 2 * size * ring_count <= ALL_RINGS)
 		size *= 2;

@@ -51,8 +51,11 @@ MUST_CHECK bool sampling_configure(const struct sampling *sampling, struct event
 /* Gives an event that takes no samples the clock and the record trailer of `sampler`. */
 void sampling_configure_dummy(struct perf_event_attr *attr, const struct perf_event_attr *sampler);
 
-/* The size in bytes at which a ring does not overflow when its reader is a little late. */
-size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count);
+/*
+ * The size in bytes at which a ring does not overflow when its reader is a little late. One that
+ * `stays_on` may be a second late, as it is there for the times when the machine is in trouble.
+ */
+size_t sampling_wanted_ring_size(const struct event_specs *specs, size_t ring_count, bool stays_on);
 
 /* Whether every event samples by frequency, and a ring holds an eighth of a second of them. */
 bool sampling_ring_is_ample(const struct event_specs *specs, size_t ring_size);

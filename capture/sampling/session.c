@@ -304,7 +304,7 @@ bool session_next(struct session *session, const struct raw_record **raw, struct
 		session->gave_loss_totals = true;
 		if (!lost_records_synthesize_totals(
 			    &session->rings, &session->events, &drain->reported_loss,
-			    session->options.tells_loss_once, &drain->synthesized, err) ||
+			    session->options.stays_on, &drain->synthesized, err) ||
 		    !drain_next(drain, raw, err))
 			return false;
 	}

@@ -20,7 +20,7 @@ struct session_options {
 	size_t ring_size;      /* bytes; rounded up to a power of two, then fitted to the limits */
 	uint32_t wakeup_bytes; /* of samples in a ring before it wakes; 0 for a quarter or half */
 	bool batch_side_band;  /* wake when a quarter of its ring is full, not for each record */
-	bool tells_loss_once;  /* without closing totals, for records that go to several files */
+	bool stays_on;	       /* for many files: larger rings, and no closing totals of loss */
 	bool may_substitute;   /* cpu-clock for a plain `cycles`; the highest rate for a higher */
 	bool may_raise_limits; /* the soft ones on descriptors and locked memory */
 };

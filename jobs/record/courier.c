@@ -94,7 +94,7 @@ static bool deliver(struct task *task, unsigned worker, struct error *err)
 			      courier_open_file(courier, &parcel->place, &parcel->part, err)))
 			return false;
 		parcel->place.is_in_use = true;
-		ok = stretches_write(&parcel->stretches, parcel->part.start, parcel->file, err);
+		ok = stretches_write(&parcel->stretches, parcel->from, parcel->file, err);
 	}
 	struct error later;
 	SCOPED(buffer) struct buffer names = { 0 };

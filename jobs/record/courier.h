@@ -41,7 +41,8 @@ struct parcel {
 	shelf_stamp stamp;
 	struct series_file place;
 	struct out_file *file;
-	struct run_part part; /* of a window */
+	struct run_part part; /* of a window, as is the next */
+	uint64_t from;
 };
 
 /* Takes over all that `parcel` holds, unless it fails. */

@@ -10,7 +10,7 @@ struct name_book;
 
 struct stretch {
 	uint32_t number;
-	uint64_t start;		/* on the samples' clock */
+	uint64_t start, end;	/* on the samples' clock; neighbours overlap by up to a pass */
 	struct name_book *book; /* or NULL */
 	struct buffer names;	/* the book's log, once that is done */
 	struct buffer records;

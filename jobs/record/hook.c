@@ -154,7 +154,8 @@ void hook_finish(struct hook *hook, int stop_fd)
 		if (waited_ms >= SPEAK_OF_WAIT_AFTER_MS && !has_spoken) {
 			has_spoken = true;
 			notify(notifier, NOTICE_NOTE,
-			       "waiting up to %d s for the --on-file command\nCtrl-C gives up",
+			       "waiting up to %d s for the --on-file command\nCtrl-C or SIGTERM "
+			       "gives up",
 			       LONGEST_LAST_WAIT_S);
 		}
 		hook->gives_up = waited_ms / 1000 >= LONGEST_LAST_WAIT_S ||

@@ -34,8 +34,9 @@ struct outlet {
 
 	uint64_t size_at_turn, due_ns;
 	bool is_requested, has_told_of_cap, round_has_records;
-	uint64_t files_for_request; /* how many have to be sent for the last request */
-	uint64_t window_end;	    /* if it is held, on the samples' clock; else 0 */
+	uint64_t files_for_request;	    /* how many have to be sent for the last request */
+	uint64_t window_end;		    /* if it is held, on the samples' clock; else 0 */
+	uint64_t pass_began, has_all_until; /* likewise */
 	shelf_stamp last_stamp;
 };
 
@@ -118,14 +119,22 @@ struct namer *outlet_namer(const struct outlet *outlet)
 
 /* Beginning. */
 
-/* Makes the part start now. Its times stay 0 if the samples' clock can't be read. */
-static void read_clocks(const struct outlet *outlet, struct run_part *part)
+/* 0 if the samples' clock can't be read. */
+static uint64_t clock_now(const struct outlet *outlet)
 {
 	const struct clock_data *clock = &outlet->courier.recording->clock;
-	if (!clock->present)
-		return;
-	part->wall_ns = system_clock_ns(CLOCK_REALTIME);
-	part->start = part->clock_ns = system_clock_ns((clockid_t)clock->clockid);
+	return clock->present ? system_clock_ns((clockid_t)clock->clockid) : 0;
+}
+
+/* The present part, with both clocks as they are now, and starting where the samples have got to.
+ */
+static struct run_part part_from_now(const struct outlet *outlet)
+{
+	struct run_part part = outlet->part;
+	part.start = outlet->has_all_until;
+	part.clock_ns = clock_now(outlet);
+	part.wall_ns = part.clock_ns ? system_clock_ns(CLOCK_REALTIME) : 0;
+	return part;
 }
 
 static bool begin_run(struct outlet *outlet, struct error *err)
@@ -141,8 +150,8 @@ static bool begin_run(struct outlet *outlet, struct error *err)
 	struct run_part *part = &outlet->part;
 	if (getrandom(part->id, sizeof part->id, 0) != sizeof part->id)
 		return FAIL_OS(err, errno, "can't make an id for the run");
-	read_clocks(outlet, part);
-	part->run_start = part->start;
+	part->run_start = outlet->has_all_until = clock_now(outlet);
+	*part = part_from_now(outlet);
 	return part->present = true;
 }
 
@@ -220,6 +229,16 @@ bool outlet_install(struct outlet *outlet, struct error *err)
 
 /* Records. */
 
+void outlet_begin_pass(struct outlet *outlet)
+{
+	outlet->pass_began = clock_now(outlet);
+}
+
+void outlet_end_pass(struct outlet *outlet)
+{
+	outlet->has_all_until = outlet->pass_began;
+}
+
 bool outlet_add(struct outlet *outlet, struct bytes records, struct error *err)
 {
 	if (outlet->file)
@@ -287,10 +306,8 @@ bool outlet_has_pending_request(const struct outlet *outlet)
 
 void outlet_hold_window(struct outlet *outlet)
 {
-	struct run_part now = { 0 };
-	read_clocks(outlet, &now);
 	if (!outlet->window_end)
-		outlet->window_end = now.start;
+		outlet->window_end = clock_now(outlet);
 }
 
 static bool may_turn(const struct outlet *outlet)
@@ -345,7 +362,7 @@ static void slide_window(struct outlet *outlet, uint64_t now)
 		size += held->items[i].records.size;
 	bool was_cut_short = false;
 	while (held->count > 1) {
-		bool is_too_old = held->items[1].start <= window_start(outlet, now);
+		bool is_too_old = held->items[0].end <= window_start(outlet, now);
 		if (!is_too_old && size <= room)
 			break;
 		was_cut_short |= !is_too_old;
@@ -363,7 +380,8 @@ static bool send(struct outlet *outlet, const struct run_part *now, shelf_stamp 
 		 struct error *err)
 {
 	struct parcel parcel = { outlet->stretches, stamp, outlet->place, outlet->file, *now };
-	parcel.part.start = MAX(window_start(outlet, now->start), outlet->stretches.items[0].start);
+	parcel.from = window_start(outlet, now->clock_ns);
+	parcel.part.start = MAX(parcel.from, outlet->stretches.items[0].start);
 	if (!courier_add(&outlet->courier, &parcel, err))
 		return false;
 	outlet->stretches = (struct stretches){ 0 };
@@ -408,15 +426,15 @@ static bool switch_file(struct outlet *outlet, const struct run_part *now, struc
 bool outlet_turn(struct outlet *outlet, struct error *err)
 {
 	uint32_t number = present(outlet)->number + 1;
-	struct run_part now = outlet->part;
-	read_clocks(outlet, &now);
+	struct run_part now = part_from_now(outlet);
 	schedule_turn(outlet);
 	if (outlet->file) {
 		close_books(outlet);
 		return switch_file(outlet, &now, err) &&
 		       add_stretch(outlet, number, now.start, err);
 	}
-	slide_window(outlet, now.start);
+	present(outlet)->end = now.clock_ns;
+	slide_window(outlet, now.clock_ns);
 	if (outlet->is_requested && !courier_is_full(&outlet->courier)) {
 		close_books(outlet);
 		if (!send(outlet, &now, shelf_next_stamp(&outlet->shelf), err))
@@ -477,8 +495,7 @@ static bool finish_single(struct outlet *outlet, struct error *err)
 static bool finish_series(struct outlet *outlet, struct error *err)
 {
 	struct error later;
-	struct run_part now = outlet->part;
-	read_clocks(outlet, &now);
+	struct run_part now = part_from_now(outlet);
 	/* A turn that failed may have left no stretch. */
 	bool ok = !outlet->stretches.count || send(outlet, &now, outlet->last_stamp, err);
 	return courier_finish(&outlet->courier, ok ? err : &later) && ok;

@@ -26,6 +26,10 @@ struct namer *outlet_namer(const struct outlet *outlet);
 /* Once the recording has really begun: takes the output's name from an earlier file. */
 MUST_CHECK bool outlet_install(struct outlet *outlet, struct error *err);
 
+/* Around each pass over the rings, so that a stretch knows from when its samples can be. */
+void outlet_begin_pass(struct outlet *outlet);
+void outlet_end_pass(struct outlet *outlet);
+
 /* Whole records. These never wait. See stretch_repeat() for the second. */
 MUST_CHECK bool outlet_add(struct outlet *outlet, struct bytes records, struct error *err);
 MUST_CHECK bool outlet_repeat(struct outlet *outlet, struct bytes records, uint32_t said_in,

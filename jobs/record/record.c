@@ -44,6 +44,7 @@ struct recorder {
 	ARRAY(struct pollfd) polled;
 	uint64_t start_ns, end_ns, next_pass_ns, next_tick_ns;
 	uint64_t side_band_from_ns;
+	size_t gone_cgroups;
 	bool is_done, has_waited_for_output;
 	bool owes_answer; /* to a snapshot; later commands wait for it */
 };
@@ -100,7 +101,7 @@ static bool prepare(struct recorder *recorder, struct error *err)
 	/* A program's file is opened as soon as it is mapped, before it can be deleted. */
 	session->batch_side_band = has_dense_side_band(options);
 	session->may_substitute = true;
-	session->tells_loss_once = rotation_has_stretches(&options->rotation);
+	session->stays_on = rotation_has_stretches(&options->rotation);
 	recorder->session = session_open(session, err);
 	if (!recorder->session || !check_unwinding(recorder, err))
 		return false;
@@ -287,6 +288,23 @@ static void watch_for_crash(struct recorder *recorder)
 		outlet_hold_window(recorder->outlet);
 }
 
+/* Warns when more are gone than before. */
+static bool all_cgroups_are_gone(struct recorder *recorder, const struct target *target)
+{
+	SCOPED(buffer) struct buffer names = { 0 };
+	size_t gone = 0;
+	for (size_t i = 0; i < target->cgroups.count; i++)
+		if (target_cgroup_is_gone(&target->cgroups.items[i]))
+			buffer_printf(&names, "%s%s", gone++ ? ", " : "",
+				      target->cgroups.items[i].name);
+	if (gone > recorder->gone_cgroups)
+		notify(recorder->notifier, NOTICE_WARNING,
+		       "no more samples can come from the cgroup %s, which has been removed",
+		       buffer_text(&names));
+	recorder->gone_cgroups = gone;
+	return gone && gone == target->cgroups.count;
+}
+
 static bool target_has_ended(struct recorder *recorder, bool is_tick)
 {
 	struct child *command = &recorder->result->command;
@@ -295,6 +313,8 @@ static bool target_has_ended(struct recorder *recorder, bool is_tick)
 	    child_has_ended(command))
 		return true;
 	const struct target *target = session_target(recorder->session);
+	if (is_tick && all_cgroups_are_gone(recorder, target))
+		return !command->pid;
 	return is_tick && !command->pid && target->kind == TARGET_TASKS &&
 	       !target_is_alive(target, recorder->system);
 }

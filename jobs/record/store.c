@@ -294,10 +294,12 @@ bool record_store_drain(struct record_store *store, struct error *err)
 {
 	store->is_within_samples = false;
 	store->has_drained = true;
+	outlet_begin_pass(store->outlet);
 	if (store->wall)
 		wall_begin_pass(store->wall);
-	return session_drain(store->session, add_record, store, err) &&
-	       (!store->wall || wall_end_pass(store->wall, err));
+	bool ok = session_drain(store->session, add_record, store, err);
+	outlet_end_pass(store->outlet);
+	return ok && (!store->wall || wall_end_pass(store->wall, err));
 }
 
 uint64_t record_store_next_drain_ns(const struct record_store *store)

@@ -236,6 +236,10 @@ def test_amd64_rotated_files_name_a_process_from_an_earlier_one(amd64: Results, 
         assert all(stack.startswith("early;") for stack in stacks) == (step == "rotate-cgroup")
 
 
+def test_amd64_ends_when_its_cgroup_is_removed(amd64: Results) -> None:
+    assert "cgroup rotating, which has been removed" in amd64.messages("cgroup-removed", 0)
+
+
 def test_amd64_flight_recorder_has_the_whole_machines_last_seconds(amd64: Results) -> None:
     (path,) = finished_files(amd64, "keep")
     stacks = stored_stacks(path)

@@ -97,6 +97,9 @@ continuous() {
 	ln -s /opt/demo/work /tmp/early
 	rotate rotate-all -a
 	rotate rotate-cgroup -G rotating --wall
+	begin_recording cgroup-removed -G rotating -F 99
+	rmdir /sys/fs/cgroup/rotating
+	wait "$recorder"
 
 	begin_recording keep -a --keep 4s -F 99 -m 16M
 	/tmp/early forever &

@@ -78,7 +78,7 @@ start_tenants() {
 
 # An emulated recorder can stand still for seconds, and any step may take a minute.
 use_settings() {
-	sed 's/-m 4M/-m 32M/; s/=1m/=1h/' "$1" >/etc/default/pconv
+	sed 's/-F 99/-F 99 -m 32M/; s/=1m/=1h/' "$1" >/etc/default/pconv
 }
 
 is_recording() {

@@ -102,6 +102,22 @@ def test_the_cap_shortens_the_window_and_says_so(tmp_path: Path) -> None:
     assert {stack.split(";")[0] for stack in stacks} <= {"sh", "target"}
 
 
+def test_samples_that_are_read_late_are_kept(tmp_path: Path) -> None:
+    """Stretches end in the middle of one long pass."""
+    data = tmp_path / "a.data"
+    with running(target(), "obey") as child:
+        converse(child)
+        with controlled(data, *FAULTS, "--keep", "1h", "--max-size", "40K", "-p", child.pid) as rec:
+            rec.send("enable")
+            rec.send("snapshot")
+            rec.process.send_signal(signal.SIGSTOP)
+            for phase in "a" * 20 + "b":
+                converse(child, phase)
+            rec.process.send_signal(signal.SIGCONT)
+            rec.stop()
+    assert weight_under(folded(finished(data)[1]), TOUCH) > 200
+
+
 def test_a_wait_is_cut_at_the_start_of_the_window(tmp_path: Path) -> None:
     data = tmp_path / "a.data"
     record(data, "--wall", "--keep", "1.2s", "sleep", 2)
