@@ -68,13 +68,22 @@ static bool exists(const struct shelf *shelf, shelf_stamp stamp)
 	return !lstat(path, &(struct stat){ 0 });
 }
 
+static bool is_taken(const struct shelf *shelf, shelf_stamp stamp)
+{
+	char part[PATH_MAX], old[PATH_MAX];
+	shelf_side_path(shelf, stamp, "part", part);
+	shelf_side_path(shelf, stamp, "old", old);
+	struct stat status;
+	return exists(shelf, stamp) || !lstat(part, &status) || !lstat(old, &status);
+}
+
 shelf_stamp shelf_next_stamp(struct shelf *shelf)
 {
 	uint64_t now = system_clock_ns(CLOCK_REALTIME) / 10000000;
 	shelf_stamp stamp;
 	do
 		stamp = stamp_of(shelf->last_centisecond = MAX(now, shelf->last_centisecond + 1));
-	while (exists(shelf, stamp));
+	while (is_taken(shelf, stamp));
 	return stamp;
 }
 

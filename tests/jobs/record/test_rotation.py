@@ -260,7 +260,7 @@ def test_each_file_has_its_part_of_a_long_wait(tmp_path: Path) -> None:
     life = max(end for _, end in spans) - min(start for start, _ in spans)
     assert sum(each_alone(files).values()) == pytest.approx(life, abs=3e6)
     for file, part in zip(files, dozed):
-        assert info(file)["duration_ns"] >= part - 3e6  # a sample of the clock stands for 1 ms
+        assert (info(file)["duration_ns"] or 0) >= part - 3e6  # a tick stands for 1 ms
 
 
 @pytest.mark.parametrize("runtime", ["Python", "Node.js"])
