@@ -172,8 +172,9 @@ void child_terminate(struct child *child)
 	if (child->released) {
 		kill(addressee, SIGTERM);
 		for (int waited = 0; waited < GRACE_MS; waited += GRACE_STEP_MS) {
-			poll(&(struct pollfd){ child->exit_fd, POLLIN, 0 }, 1, GRACE_STEP_MS);
-			if (child_has_ended(child))
+			poll(&(struct pollfd){ child->ended ? -1 : child->exit_fd, POLLIN, 0 }, 1,
+			     GRACE_STEP_MS);
+			if (child_has_ended(child) && (addressee > 0 || kill(addressee, 0)))
 				return;
 		}
 	}

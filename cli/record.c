@@ -313,7 +313,8 @@ const struct cli_command command_record = {
 	.operands = "[-- COMMAND [ARGUMENT...]]",
 	.description =
 		"Samples a command with all its threads and children, running processes, or whole "
-		"CPUs. The file opens in perf too. An earlier file of that name becomes FILE.old.\n"
+		"CPUs. The file opens in perf too. An earlier file of that name is kept, as "
+		"FILE.old or FILE-TIMESTAMP.old.\n"
 		"By default stacks are unwound while recording, so programs without frame pointers "
 		"get whole stacks in a small file. The event is cycles, or cpu-clock where there "
 		"is no cycle counter. The names of the sampled code are stored too, so the file "

@@ -33,7 +33,8 @@ static void say_result(const struct record_options *options, const struct record
 		notify(&cli_notifier, NOTICE_NOTE,
 		       "--keep has kept %" PRIu64 " of %" PRIu64 " samples", written->samples,
 		       result->samples);
-	cli_say("%" PRIu64 " samples, %" PRIu64 " lost, %s", written->samples, result->loss.samples,
+	cli_say("%" PRIu64 " samples, %" PRIu64 " lost, %s", written->samples,
+		options->rotation.keep_ns ? written->lost : result->loss.samples,
 		buffer_text(&text));
 }
 
@@ -153,11 +154,12 @@ int cli_run_recorder(const struct record_options *options, bool is_quiet)
 	struct record_options watched = *options;
 	watched.watch = (struct wait_watch){ watch_reader, &run };
 	watched.naming_watch = (struct naming_watch){ may_go_on_naming, settle_command, &run };
-	if (record_run(&watched, result, &err)) {
+	bool ok = record_run(&watched, result, &err);
+	if (result->has_seen_crash)
+		notify(&cli_notifier, NOTICE_NOTE, "%s was ended by a signal: %s",
+		       result->command.name, strsignal(result->command.fatal_signal));
+	if (ok) {
 		settle_command(&run);
-		if (result->command.fatal_signal && result->end == RECORD_TARGET_ENDED)
-			notify(&cli_notifier, NOTICE_NOTE, "%s was ended by a signal: %s",
-			       result->command.name, strsignal(result->command.fatal_signal));
 		if (!is_quiet)
 			say_result(options, result);
 	} else {

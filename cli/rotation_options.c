@@ -1,5 +1,6 @@
 #include "cli/rotation_options.h"
 
+#include "cli/messages.h"
 #include "cli/quantities.h"
 
 #include <string.h>
@@ -84,6 +85,8 @@ bool cli_take_rotation_option(const struct cli_args *args, int id, struct rotati
 		return true;
 	case OPTION_ON_FILE:
 		cli_take_once(args, &rotation->on_file);
+		if (!args->value[0])
+			cli_usage_error(args, "--on-file needs a command");
 		return true;
 	default:
 		return false;
@@ -101,6 +104,17 @@ static void check_for_stray_value(const struct cli_args *args, const struct rota
 				word, word);
 }
 
+static void check_use_of_path(const char *command)
+{
+	static const char *const uses[] = { "$1", "${1", "$@", "${@", "$*" };
+	for (size_t i = 0; i < COUNT_OF(uses); i++)
+		if (strstr(command, uses[i]))
+			return;
+	notify(&cli_notifier, NOTICE_WARNING,
+	       "the --on-file command is not given the file's path\n"
+	       "if it needs that, add it in single quotes, as in --on-file './upload \"$1\"'");
+}
+
 void cli_check_rotation(const struct cli_args *args, const struct rotation *rotation,
 			const char *output)
 {
@@ -115,4 +129,6 @@ void cli_check_rotation(const struct cli_args *args, const struct rotation *rota
 	if (!strcmp(output, "-") && (rotation_stamps_names(rotation) || rotation->on_file))
 		cli_usage_error(args, "-o - is one stream, so it does not go with --switch-output, "
 				      "--keep, --timestamp-filename or --on-file");
+	if (rotation->on_file)
+		check_use_of_path(rotation->on_file);
 }

@@ -96,6 +96,9 @@ bool module_set_has_file(const struct module_set *set, const char *path);
 struct module *module_set_jit_of(const struct module_set *set, int32_t pid);
 const char *module_jitdump_path(const struct module *jit, size_t index);
 
+/* A mapping without a time that stands for its code, and yet tells how old a perf map may be. */
+struct rec_mmap module_jit_mapping(const struct module *jit);
+
 /* The MODULE_JIT of a forked child that inherited mappings of its parent's `inherited`. */
 struct module *module_set_fork_jit(struct module_set *set, struct module *inherited,
 				   int32_t child_pid, uint64_t time, struct error *err);

@@ -101,9 +101,10 @@ static pid_t run_job(const char *program, long number)
 int main(int argc, char **argv)
 {
 	if (argc < 3)
-		return argc == 2 ? work(atol(argv[1])) : 2;
-	long count = atol(argv[1]);
-	long long start = nanoseconds(CLOCK_MONOTONIC), length = atol(argv[2]) * 1000000000LL;
+		return argc == 2 ? work(strtol(argv[1], NULL, 10)) : 2;
+	long count = strtol(argv[1], NULL, 10);
+	long long start = nanoseconds(CLOCK_MONOTONIC),
+		  length = strtol(argv[2], NULL, 10) * 1000000000LL;
 	pid_t with_maps[MAPS_KEPT] = { 0 };
 	for (long number = 1; number <= count; number++) {
 		pid_t pid = run_job(argv[0], number), *slot = &with_maps[number / 10 % MAPS_KEPT];

@@ -1,23 +1,27 @@
 #include "jobs/record/courier.h"
 
+#include "base/file.h"
 #include "base/scoped.h"
 #include "base/work_queue.h"
+#include "convert/diagnosis.h"
 
 enum {
 	MOST_DELIVERIES = 32,
 	MOST_UNWRITTEN = 32 << 20,
 	WAIT_STEP_MS = 1000,
+	MOST_HALVINGS = 10,
 };
 
 struct delivery {
 	struct task task;
 	const struct courier *courier;
 	size_t unwritten; /* when it was added */
+	bool is_window;
 
 	/* The task's. */
 	struct parcel parcel;
 	bool is_on_shelf;
-	uint64_t samples, size;
+	uint64_t samples, lost, size;
 };
 
 static void delivery_free(struct delivery *delivery)
@@ -60,6 +64,7 @@ static bool publish(struct delivery *delivery, struct error *err)
 	struct shelf *shelf = delivery->courier->shelf;
 	struct parcel *parcel = &delivery->parcel;
 	delivery->samples = parcel->file->samples;
+	delivery->lost = loss_total(&parcel->file->loss);
 	delivery->size = writer_size(parcel->file->writer);
 	bool is_there;
 	if (!series_file_publish(&parcel->place, shelf, parcel->stamp, &is_there, err))
@@ -74,38 +79,77 @@ static void say_where_it_is(const struct delivery *delivery, struct error *err)
 	char path[PATH_MAX];
 	if (delivery->is_on_shelf) {
 		shelf_path(shelf, delivery->parcel.stamp, path);
-		error_hint(err, "%s is whole, and holds the records that fitted", path);
+		error_hint(err,
+			   "%s holds the records that fitted; it lacks the last ones and the "
+			   "names, so keep the binaries",
+			   path);
 	} else {
 		series_file_path(&delivery->parcel.place, shelf, path);
 		error_hint(err, "--salvage reads the records that fitted in %s", path);
 	}
 }
 
+static bool finish_file(struct parcel *parcel, struct buffer *names, struct error *err)
+{
+	return out_file_finish(parcel->file, names, (struct wait_watch){ 0 }, err);
+}
+
+static bool write_window(const struct courier *courier, struct parcel *parcel, struct error *err)
+{
+	if (!series_file_create(&parcel->place, courier->shelf, parcel->stamp, err) ||
+	    !(parcel->file = courier_open_file(courier, &parcel->place, &parcel->part, err)))
+		return false;
+	struct error later;
+	SCOPED(buffer) struct buffer names = { 0 };
+	bool ok = stretches_write(&parcel->stretches, parcel->from, parcel->file, err) &&
+		  stretches_join_names(&parcel->stretches, &names, err);
+	return finish_file(parcel, &names, ok ? err : &later) && ok;
+}
+
+/* Its end matters most, so a window that does not fit is halved from its start. */
+static bool write_what_fits(const struct courier *courier, struct parcel *parcel,
+			    struct error *shortage, struct error *err)
+{
+	struct stretches *stretches = &parcel->stretches;
+	for (unsigned halvings = 0; !write_window(courier, parcel, err); halvings++) {
+		if (!parcel->file || !file_is_out_of_room(err->os_error) ||
+		    halvings == MOST_HALVINGS)
+			return false;
+		*shortage = *err;
+		out_file_free(parcel->file);
+		parcel->file = NULL;
+		series_file_close(&parcel->place, courier->shelf);
+		parcel->part.start += (parcel->part.clock_ns - parcel->part.start) / 2;
+		parcel->from = parcel->part.start;
+		while (stretches->count > 1 && stretches->items[0].end <= parcel->from)
+			stretches_drop_oldest(stretches);
+	}
+	return true;
+}
+
 static bool deliver(struct task *task, unsigned worker, struct error *err)
 {
 	(void)worker;
 	struct delivery *delivery = (struct delivery *)task;
-	const struct courier *courier = delivery->courier;
 	struct parcel *parcel = &delivery->parcel;
-	bool ok = true;
-	if (!parcel->file) {
-		if (!series_file_create(&parcel->place, courier->shelf, parcel->stamp, err) ||
-		    !(parcel->file =
-			      courier_open_file(courier, &parcel->place, &parcel->part, err)))
-			return false;
-		parcel->place.is_in_use = true;
-		ok = stretches_write(&parcel->stretches, parcel->from, parcel->file, err);
-	}
-	struct error later;
-	SCOPED(buffer) struct buffer names = { 0 };
-	ok = stretches_take_names(&parcel->stretches, &names, ok ? err : &later) && ok;
-	ok = out_file_finish(parcel->file, &names, (struct wait_watch){ 0 }, ok ? err : &later) &&
-	     ok;
+	struct error later, shortage = { 0 };
+	bool ok = delivery->is_window ? write_what_fits(delivery->courier, parcel, &shortage, err)
+				      : finish_file(parcel, &parcel->stretches.items[0].names, err);
+	if (!parcel->file)
+		return false;
+	parcel->place.is_in_use = true;
 	if (writer_is_whole(parcel->file->writer))
 		ok = publish(delivery, ok ? err : &later) && ok;
 	if (!ok && parcel->file->has_failed_to_write)
 		say_where_it_is(delivery, err);
-	return ok;
+	if (!ok || !shortage.status)
+		return ok;
+	char path[PATH_MAX];
+	shelf_path(delivery->courier->shelf, parcel->stamp, path);
+	error_set_os(err, shortage.os_error, "can't write all that --keep held");
+	error_hint(err, "%s has its last %s", path,
+		   duration_of(parcel->part.clock_ns - parcel->part.start).text);
+	return false;
 }
 
 /* On the recorder's. */
@@ -124,6 +168,7 @@ bool courier_add(struct courier *courier, const struct parcel *parcel, struct er
 				       courier,
 				       parcel->file ? write_behind_waiting(parcel->file->output)
 						    : MOST_UNWRITTEN,
+				       !parcel->file,
 				       *parcel };
 	return true;
 }
@@ -162,7 +207,7 @@ static void send_what_has_its_names(struct courier *courier)
 }
 
 /* The oldest has come back. */
-static bool retire(struct courier *courier, struct error *err)
+static bool retire(struct courier *courier, bool goes_on, struct error *err)
 {
 	struct delivery *delivery = courier->deliveries.items[0];
 	struct delivered *delivered = &courier->delivered;
@@ -171,12 +216,20 @@ static bool retire(struct courier *courier, struct error *err)
 	if (delivery->is_on_shelf) {
 		delivered->files++;
 		delivered->samples += delivery->samples;
+		delivered->lost += delivery->lost;
 		delivered->size += delivery->size;
 		shelf_path(courier->shelf, delivery->parcel.stamp, delivered->last_path);
 	}
-	bool ok = delivery->task.ok;
-	if (!ok)
+	/* The next window may fare better, and ending would end the recorded command too. */
+	bool ok = delivery->task.ok || (goes_on && delivery->is_window);
+	if (!ok) {
 		*err = delivery->task.error;
+	} else if (!delivery->task.ok) {
+		const struct error *failure = &delivery->task.error;
+		notify(courier->shelf->notifier, NOTICE_WARNING, "%s; recording goes on%s%s",
+		       failure->message, failure->hint[0] ? "\n" : "", failure->hint);
+		courier->failure = courier->failure.status ? courier->failure : *failure;
+	}
 	delivery_free(delivery);
 	return ok;
 }
@@ -187,7 +240,7 @@ bool courier_tend(struct courier *courier, struct error *err)
 	if (courier->deliveries.count)
 		send_what_has_its_names(courier);
 	while (ok && courier->deliveries.count && work_queue_take_if_done(courier->queue))
-		ok = retire(courier, err);
+		ok = retire(courier, true, err);
 	if (courier->hook)
 		hook_wake(courier->hook);
 	return ok;
@@ -202,6 +255,8 @@ bool courier_finish(struct courier *courier, struct error *err)
 	/* work_queue_take() would run a later delivery here, ahead of its turn. */
 	while (courier->queue && work_queue_count(courier->queue))
 		if (work_queue_take_within(courier->queue, WAIT_STEP_MS))
-			ok = retire(courier, ok ? err : &later) && ok;
-	return ok;
+			ok = retire(courier, false, ok ? err : &later) && ok;
+	if (ok && courier->failure.status)
+		*err = courier->failure;
+	return ok && !courier->failure.status;
 }

@@ -12,7 +12,7 @@
 
 /* What has been finished. */
 struct delivered {
-	uint64_t files, samples, size;
+	uint64_t files, samples, lost, size;
 	char last_path[PATH_MAX];
 };
 
@@ -25,6 +25,8 @@ struct courier {
 	int zstd_level;
 
 	struct delivered delivered;
+	struct error
+		failure; /* of the first window that was not written whole, if it has a status */
 	struct work_queue *queue;
 	ARRAY(struct delivery *) deliveries; /* the first are in the queue */
 };
@@ -52,8 +54,8 @@ MUST_CHECK bool courier_add(struct courier *courier, const struct parcel *parcel
 /* Whether so much is under way that no more should be added for now. */
 bool courier_is_full(const struct courier *courier);
 
-/* Call it often while there are deliveries. It never waits. */
+/* Call it often while there are deliveries. It never waits, and only warns if a window fails. */
 MUST_CHECK bool courier_tend(struct courier *courier, struct error *err);
 
-/* After namer_finish(): completes all, also after a failure. */
+/* After namer_finish(): completes all, also after a failure. Fails if any delivery has. */
 MUST_CHECK bool courier_finish(struct courier *courier, struct error *err);

@@ -45,14 +45,15 @@ static bool encode_space(struct describer *describer, int32_t pid,
 {
 	/* Where a jitdump was mapped is of no account, so it is put where no code can be. */
 	const struct module *jit = module_set_jit_of(live_modules(describer->live), pid);
-	struct rec_mmap dump = { .length = PAGE };
+	struct rec_mmap dump = jit ? module_jit_mapping(jit) : (struct rec_mmap){ 0 };
+	dump.length = PAGE;
 	for (size_t i = 0; jit && (dump.path = module_jitdump_path(jit, i)); i++)
 		if (!encode_mapping(describer, pid, dump, err))
 			return false;
 	for (const struct mapping *mapping = mapping_tree_next(mappings, 0); mapping;
 	     mapping = mapping_tree_next(mappings, mapping->end)) {
 		struct rec_mmap map = module_info(mapping->module)->kind == MODULE_JIT
-					      ? (struct rec_mmap){ .path = "//anon" }
+					      ? module_jit_mapping(jit ? jit : mapping->module)
 					      : module_key_mapping(module_key(mapping->module));
 		map.start = mapping->start;
 		map.length = mapping->end - mapping->start;

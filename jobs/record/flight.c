@@ -107,32 +107,24 @@ static bool write_stretch(struct cut_off *cut, const struct stretch *stretch, ui
 	return true;
 }
 
-bool stretches_write(struct stretches *stretches, uint64_t from, struct out_file *file,
+bool stretches_write(const struct stretches *stretches, uint64_t from, struct out_file *file,
 		     struct error *err)
 {
 	struct cut_off cut = { file, from, .encoded.big_endian = HOST_BIG_ENDIAN };
 	bool ok = true;
-	for (size_t i = 0; ok && i < stretches->count; i++) {
+	for (size_t i = 0; ok && i < stretches->count; i++)
 		ok = write_stretch(&cut, &stretches->items[i], stretches->items[0].number, err);
-		buffer_free(&stretches->items[i].records);
-	}
 	buffer_free(&cut.encoded);
 	return ok;
 }
 
-bool stretches_take_names(struct stretches *stretches, struct buffer *names, struct error *err)
+bool stretches_join_names(const struct stretches *stretches, struct buffer *names,
+			  struct error *err)
 {
-	if (stretches->count == 1) {
-		*names = stretches->items[0].names;
-		stretches->items[0].names = (struct buffer){ 0 };
-		return true;
-	}
 	struct names_encoder joined = { 0 };
-	for (size_t i = 0; i < stretches->count; i++) {
-		struct buffer *log = &stretches->items[i].names;
-		names_encoder_add_log(&joined, (struct bytes){ log->data, log->size });
-		buffer_free(log);
-	}
+	for (const struct stretch *one = stretches->items;
+	     one < stretches->items + stretches->count; one++)
+		names_encoder_add_log(&joined, (struct bytes){ one->names.data, one->names.size });
 	bool ok = !joined.log.failed || FAIL_MEMORY(err);
 	if (ok && joined.log.size > LIMIT_STORED_NAMES_BYTES)
 		ok = FAIL(err, STATUS_UNSUPPORTED, "the names are larger than the limit of %d MB",

@@ -29,13 +29,9 @@ void stretches_drop_oldest(struct stretches *stretches);
 /* Adds records that say nothing new to one who has read from the stretch numbered `said_in` on. */
 MUST_CHECK bool stretch_repeat(struct stretch *stretch, struct bytes records, uint32_t said_in);
 
-/*
- * Writes their records without what was sampled before `from`, and frees them as it goes. It waits
- * for the file.
- */
-MUST_CHECK bool stretches_write(struct stretches *stretches, uint64_t from, struct out_file *file,
-				struct error *err);
+/* Writes their records without what was sampled before `from`. It waits for the file. */
+MUST_CHECK bool stretches_write(const struct stretches *stretches, uint64_t from,
+				struct out_file *file, struct error *err);
 
-/* Moves their names into one log. */
-MUST_CHECK bool stretches_take_names(struct stretches *stretches, struct buffer *names,
+MUST_CHECK bool stretches_join_names(const struct stretches *stretches, struct buffer *names,
 				     struct error *err);

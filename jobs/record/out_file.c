@@ -80,11 +80,16 @@ static bool note_record(struct out_file *file, const struct raw_record *raw, str
 		times->last = MAX(times->last, raw->time);
 		times->present = true;
 	}
-	if (raw->type != RECORD_MMAP2 && raw->type != RECORD_BUILD_ID)
+	bool is_loss = raw->type == RECORD_LOST || raw->type == RECORD_LOST_SAMPLES;
+	if (raw->type != RECORD_MMAP2 && raw->type != RECORD_BUILD_ID && !is_loss)
 		return true;
 	struct record record;
 	if (!record_decode(raw, HOST_BIG_ENDIAN, &record, err))
 		return false;
+	if (is_loss) {
+		loss_add(&file->loss, &record);
+		return true;
+	}
 	enum cpu_mode mode = raw->misc & MISC_CPU_MODE;
 	bool ok = raw->type == RECORD_BUILD_ID
 			  ? list_id(file, record.build_id.path,

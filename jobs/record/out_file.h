@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "format/loss.h"
 #include "format/run_part.h"
 #include "writer/write_behind.h"
 
@@ -13,6 +14,7 @@ struct out_file {
 	struct writer *writer;
 	struct write_behind *output;
 	uint64_t samples, added; /* bytes */
+	struct loss loss;
 	bool has_failed_to_write;
 
 	struct sample_times times;

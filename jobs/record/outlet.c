@@ -59,8 +59,7 @@ static bool open_destination(struct outlet *outlet, struct error *err)
 		if (outlet->single.is_stream && outlet->shelf.lends)
 			return FAIL(err, STATUS_USAGE, "--on-file needs a file, and %s is none",
 				    outlet->single.name);
-	} else if (!shelf_open(&outlet->shelf, err) ||
-		   (!outlet->rotation->keep_ns && !series_check_output(&outlet->shelf, err))) {
+	} else if (!shelf_open(&outlet->shelf, err) || !series_check_output(&outlet->shelf, err)) {
 		return false;
 	}
 	return !outlet->shelf.lends ||
@@ -296,6 +295,7 @@ bool outlet_is_at_limit(const struct outlet *outlet)
 void outlet_request_file(struct outlet *outlet)
 {
 	outlet->is_requested = true;
+	outlet_hold_window(outlet); /* the file before may take a while */
 }
 
 bool outlet_has_pending_request(const struct outlet *outlet)
@@ -484,7 +484,8 @@ static bool finish_single(struct outlet *outlet, struct error *err)
 	struct out_file *file = outlet->file;
 	bool ok = out_file_finish(file, &names, outlet->watch, err);
 	struct delivered *delivered = &outlet->courier.delivered;
-	*delivered = (struct delivered){ 1, file->samples, writer_size(file->writer) };
+	*delivered = (struct delivered){ 1, file->samples, loss_total(&file->loss),
+					 writer_size(file->writer) };
 	snprintf(delivered->last_path, sizeof delivered->last_path, "%s", outlet->single.name);
 	return record_file_commit(&outlet->single, ok ? err : &later) &&
 	       (!writer_is_whole(file->writer) || !outlet->shelf.lends ||

@@ -432,6 +432,8 @@ static bool record_and_finish(struct recorder *recorder, struct error *err)
 	struct error later;
 	bool ok = sample_until_done(recorder, err);
 	recorder->result->has_stopped = true;
+	recorder->result->has_seen_crash = recorder->result->end == RECORD_TARGET_ENDED &&
+					   recorder->result->command.fatal_signal;
 	if (!record_store_finish(recorder->store, recorder->result, &later)) {
 		/* The same failure, with word of what became of the file. */
 		if (ok || later.os_error == err->os_error)

@@ -35,7 +35,8 @@ struct record_result {
 	uint64_t samples; /* that were taken; a flight recorder writes fewer */
 	struct delivered written;
 	struct session_loss loss;
-	bool could_not_run; /* the error is the command's, whose status says which */
+	bool has_seen_crash; /* a signal ended the command, and so the recording */
+	bool could_not_run;  /* the error is the command's, whose status says which */
 
 	/* They still use memory that was not freed, so the caller should end with _exit(). */
 	bool has_abandoned_threads;

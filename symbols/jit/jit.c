@@ -43,6 +43,19 @@ const char *module_jitdump_path(const struct module *jit, size_t index)
 	return index < self->dumps.count ? self->dumps.items[index].path : NULL;
 }
 
+struct rec_mmap module_jit_mapping(const struct module *jit)
+{
+	return (struct rec_mmap){ .generation = ((const struct jit_module *)jit)->map.first_use,
+				  .path = "//anon" };
+}
+
+static uint64_t first_use_of(const struct module_set *set, const struct record *mapping)
+{
+	bool is_described =
+		!mapping->raw.time && set->recording->run.present && !mapping->mmap.inode;
+	return is_described ? mapping->mmap.generation : mapping->raw.time;
+}
+
 static bool may_go(const struct module *module)
 {
 	(void)module;
@@ -130,7 +143,7 @@ static struct jit_module *module_of(struct module_set *set, const struct record 
 	}
 	struct jit_module *self = (struct jit_module *)module_set_jit_of(set, record->mmap.pid);
 	if (!self && (self = add_module(set, record->mmap.pid, err)))
-		self->map.first_use = record->raw.time;
+		self->map.first_use = first_use_of(set, record);
 	return self;
 }
 

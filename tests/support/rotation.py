@@ -1,13 +1,16 @@
 """What the tests of rotation and of the flight recorder share."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from harness import folded, pconv
+import pytest
+
+from harness import PCONV, Result, folded, need_recording, need_tool, pconv, run
 
 FAULTS = ["-e", "page-faults:u", "-c", "1", "-g"]
 TOUCH = "fault;touch"
@@ -35,3 +38,16 @@ def each_alone(files: Iterable[Path], *options: object) -> dict[str, int]:
 
 def info(file: Path) -> Any:
     return json.loads(pconv("info", "--json", file).stdout)
+
+
+def record_on_small_disk(folder: Path, kilobytes: int, *arguments: object) -> Result:
+    """It writes disk/a.data, and what it leaves there is copied to `folder`."""
+    need_recording()
+    need_tool("unshare")
+    unshare = ["unshare", "-rm" if os.geteuid() else "-m"]
+    if run(*unshare, "mount", "-t", "tmpfs", "none", folder, status=None).returncode:
+        pytest.skip("mount namespaces are not allowed here")
+    (folder / "disk").mkdir()
+    script = f'mount -t tmpfs -o size={kilobytes}k none disk; "$@"; end=$?; cp disk/* .; exit $end'
+    return run(*unshare, "sh", "-c", script, "sh", PCONV, "record", "-o", "disk/a.data", *arguments,
+               cwd=folder, status=None)

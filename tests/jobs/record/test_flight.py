@@ -15,7 +15,7 @@ from harness import (
 from recorder import (
     controlled, converse, record, running, target, totals, wait_until, weight_under,
 )
-from rotation import FAULTS, TOUCH, check_whole, finished, info
+from rotation import FAULTS, TOUCH, check_whole, finished, info, record_on_small_disk
 
 CRASHER = ROOT / "tests" / "programs" / "crasher.c"
 
@@ -100,6 +100,30 @@ def test_the_cap_shortens_the_window_and_says_so(tmp_path: Path) -> None:
     stacks = folded(file)
     assert weight_under(stacks, TOUCH) > sum(stacks.values()) * 0.8
     assert {stack.split(";")[0] for stack in stacks} <= {"sh", "target"}
+
+
+def test_a_full_disk_gets_the_end_of_the_window(tmp_path: Path) -> None:
+    script = f"{target()} faults 5000; sleep 1; ./last faults 7; kill -KILL $$"
+    shutil.copy(target(), tmp_path / "last")
+    done = record_on_small_disk(tmp_path, 100, *FAULTS, "--keep", "1h", "sh", "-c", script)
+    assert done.returncode == 125 and b"has its last" in done.stderr
+    assert b"ended by a signal" in done.stderr
+    [file] = finished(tmp_path / "a.data")
+    assert [n for stack, n in folded("--comms", "last", file).items() if TOUCH in stack] == [7]
+
+
+def test_a_snapshot_that_fails_does_not_end_the_command(tmp_path: Path) -> None:
+    (folder := tmp_path / "out").mkdir()
+    with controlled(folder / "a.data", "--keep", "1h", "sleep", 600) as recorder:
+        recorder.catch_up()
+        folder.rmdir()
+        recorder.send("snapshot")
+        folder.mkdir()
+        recorder.send("snapshot")
+        assert len(finished(folder / "a.data")) == 1
+        recorder.send("stop")
+        assert b"recording goes on" in recorder.process.communicate(timeout=60)[1]
+        assert recorder.process.returncode == 125
 
 
 def test_samples_that_are_read_late_are_kept(tmp_path: Path) -> None:

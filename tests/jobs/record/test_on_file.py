@@ -27,6 +27,7 @@ def test_a_failure_is_reported_and_changes_no_status(tmp_path: Path) -> None:
     for hook, message in ("exit 3", "with status 3"), ("kill $$", "Terminated"):
         errors = pconv("record", "--on-file", hook, "true", cwd=tmp_path).stderr.decode()
         assert "--on-file" in errors and "perf.data" in errors and message in errors
+        assert "is not given the file's path" in errors
 
 
 def test_a_slow_command_stalls_nothing_and_keeps_its_files(tmp_path: Path) -> None:
@@ -56,7 +57,7 @@ def test_a_slow_command_stalls_nothing_and_keeps_its_files(tmp_path: Path) -> No
     True, marks=[pytest.mark.slow, pytest.mark.no_tsan])])
 def test_a_command_that_hangs_is_ended(tmp_path: Path, is_patient: bool) -> None:
     data, pid = tmp_path / "a.data", tmp_path / "pid"
-    hook = f"sleep 600 & echo $! >{pid}; wait"
+    hook = f"(trap '' TERM; exec sleep 600) & echo $! >{pid}; wait"
     with controlled(data, "--switch-output", "--on-file", hook, "sleep", 600) as recorder:
         recorder.send("snapshot")
         recorder.send("snapshot")

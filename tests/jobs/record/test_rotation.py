@@ -16,9 +16,10 @@ from harness import (
     PCONV, ROOT, compile_program, folded, json_lines, need_recording, need_tool, pconv, run,
 )
 from recorder import (
-    controlled, converse, record, records, running, target, totals, wait_until, weight_under,
+    Controlled, controlled, converse, record, records, running, target, totals, wait_until,
+    weight_under,
 )
-from rotation import FAULTS, TOUCH, check_whole, each_alone, finished, info
+from rotation import FAULTS, TOUCH, check_whole, each_alone, finished, info, record_on_small_disk
 
 
 @pytest.mark.parametrize("ring", ["8M", "16K"])
@@ -222,18 +223,11 @@ def test_the_file_being_written_can_be_salvaged(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("may_delete", [True, False])
 def test_a_full_disk(tmp_path: Path, may_delete: bool) -> None:
-    need_tool("unshare")
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
-        pytest.skip("mount namespaces are not allowed here")
-    (tmp_path / "disk").mkdir()
     limit = "--switch-max-files 1000" if may_delete else ""
     work = f"for i in $(seq 40); do {target()} faults 300; sleep 0.02; done"
     (tmp_path / "work").write_text(work)
-    script = f"""mount -t tmpfs -o size=800k none disk || exit
-        {PCONV} record -o disk/a.data {" ".join(FAULTS)} --switch-output=32K {limit} sh work
-        status=$?; cp disk/* .; exit $status"""
-    namespace = "-rm" if os.geteuid() else "-m"
-    done = run("unshare", namespace, "sh", "-c", script, cwd=tmp_path, status=None)
+    done = record_on_small_disk(tmp_path, 800, *FAULTS, "--switch-output=32K", *limit.split(),
+                                "sh", "work")
     files = finished(tmp_path / "a.data")
     check_whole(files)
     if may_delete:
@@ -263,15 +257,18 @@ def test_each_file_has_its_part_of_a_long_wait(tmp_path: Path) -> None:
         assert (info(file)["duration_ns"] or 0) >= part - 3e6  # a tick stands for 1 ms
 
 
+def command_of(recorder: Controlled) -> int:
+    recorder.catch_up()
+    own = recorder.process.pid
+    return int(Path(f"/proc/{own}/task/{own}/children").read_text())
+
+
 @pytest.mark.parametrize("runtime", ["Python", "Node.js"])
 def test_later_files_name_generated_code(tmp_path: Path, runtime: str) -> None:
     program, data = runtimes.program(runtime), tmp_path / "a.data"
     options = ["-e", "cpu-clock:u", "-F", 199, "--runtimes", "--switch-output"]
     with controlled(data, *options, *program.command, 10**8) as recorder:
-        own = recorder.process.pid
-        recorder.catch_up()
-        pid = int(Path(f"/proc/{own}/task/{own}/children").read_text())
-        with runtimes.removing_names(pid):
+        with runtimes.removing_names(pid := command_of(recorder)):
             runtimes.wait_for_work(pid)
             recorder.send("snapshot")
             recorder.send("enable")
@@ -281,6 +278,22 @@ def test_later_files_name_generated_code(tmp_path: Path, runtime: str) -> None:
     stacks = folded(finished(data)[1])
     named = sum(weight for stack, weight in stacks.items() if program.inner in stack)
     assert named > sum(stacks.values()) / 2
+
+
+def test_later_files_doubt_the_map_of_an_earlier_process(tmp_path: Path) -> None:
+    program, data = runtimes.program("Node.js"), tmp_path / "a.data"
+    script = 'echo "1000 7fffffff0000 old" >/tmp/perf-$$.map; touch -d yesterday /tmp/perf-$$.map'
+    options = ["-e", "cpu-clock:u", "-g", "--switch-output"]
+    options += ["sh", "-c", script + '; exec "$@"', "sh"]
+    with controlled(data, *options, *program.command, 10**8) as recorder:
+        with runtimes.removing_names(pid := command_of(recorder)):
+            runtimes.wait_for_work(pid)
+            recorder.catch_up()
+            recorder.send("snapshot")
+            recorder.send("enable")
+            runtimes.wait_for_work(pid)
+            recorder.send("snapshot")
+            assert b"another process" in pconv("to-folded", finished(data)[1]).stderr
 
 
 @pytest.mark.parametrize(
@@ -293,6 +306,7 @@ def test_later_files_name_generated_code(tmp_path: Path, runtime: str) -> None:
         ("--switch-max-files 3", "needs --switch-output"),
         ("--switch-output -o -", "one stream"),
         ("--switch-output -o .", "no regular file"),
+        ("--keep 1 -o .", "no regular file"),
         ("--keep 1 -o absent/a.data", "No such file"),
         ("--max-size 100", "takes a size"),
         ("--switch-output -e {cpu-clock,page-faults}:S", "totals since the start"),
