@@ -35,6 +35,18 @@ def test_the_manual_has_the_default_flags() -> None:
     assert f"`{flags}`" in (ROOT / "docs" / "deployment.md").read_text()
 
 
+def test_a_start_deletes_only_the_older_remains_of_crashes(tmp_path: Path) -> None:
+    need_tool("setpriv")
+    remains = [f"perf.data-2020010{day}00000000.{'old' if day % 2 else 'part'}"
+               for day in range(1, 6)]
+    others = ["perf.data-0310", "perf.data-incident", f"{remains[0]}.saved"]
+    for name in remains + others:
+        (tmp_path / name).touch()
+    # `true` stands in for the recorder.
+    run(SOURCES / "start-service", "true", env={**os.environ, "STATE_DIRECTORY": str(tmp_path)})
+    assert {path.name for path in tmp_path.iterdir()} == {*remains[2:], *others}
+
+
 @dataclass
 class BackEnd:
     """A mock of Pyroscope's /ingest."""
