@@ -29,7 +29,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 # Results are keyed by (STACK, event, bucket, stack) with a weight, by (RUN_FILE, run, place) with
-# the numbers of the recordings that are that file, or by (kind, text) with 1.
+# the samples and number of each recording that is that file, or by (kind, text) with 1.
 STACK, RUN_FILE, LEFT_OUT, MESSAGE = range(4)
 Result = tuple[tuple[Any, ...], Any]
 Weights = dict[bytes, int]
@@ -379,7 +379,8 @@ class Conversion:
         if len(self.recording.files) > 1 and info["layout"] != "directory":
             raise Failure("data.0 lies beside it, but it is no directory recording\nrename it")
         if run := info.get("run"):
-            yield (RUN_FILE, run["id"], run["first_number"]), [self.recording.number]
+            yield (RUN_FILE, run["id"], run["first_number"]), [
+                (info["samples"], self.recording.number)]
         host = info["features"].get("hostname") or "[unknown]"
         label = ["--label", f"host={host:.255}"] * self.options.adds_host
         if only in events:
@@ -465,6 +466,12 @@ def add_up(rdds: list[Any], options: argparse.Namespace, only: str | None,
         lambda row: len(row[1]) > 1 if row[0][0] == RUN_FILE else row[0][0] != STACK).collect())
 
 
+def repeats_in(reports: list[Result]) -> set[int]:
+    """All copies of a run's file but the fullest, as one may have been taken while it grew."""
+    return {number for key, same in reports if key[0] == RUN_FILE
+            for _, number in sorted(same, key=lambda each: (-each[0], each[1]))[1:]}
+
+
 def merge(context: Any, options: argparse.Namespace, scratch: Path) -> None:
     finder = Finder(context)
     if options.parquet and finder.exists(local_path(options.parquet) or options.parquet):
@@ -488,11 +495,10 @@ def merge(context: Any, options: argparse.Namespace, scratch: Path) -> None:
             "--event NAME chooses another")
     only = events[0] if events else None
     results, reports = add_up(rdds, options, only, set())
-    if repeats := {number for key, numbers in reports if key[0] == RUN_FILE
-                   for number in sorted(numbers)[1:]}:
+    if repeats := repeats_in(reports):
         results, reports = add_up(rdds, options, only, repeats)
     for number in sorted(repeats):
-        say(f"{recordings[number].files[0]} is counted once: this file of its run came before")
+        say(f"{recordings[number].files[0]} is counted once: another input is this file of its run")
     for (_, text), _ in reports:
         say(text)
     left_out = sum(times for key, times in reports if key[0] == LEFT_OUT)

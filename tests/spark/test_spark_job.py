@@ -13,6 +13,7 @@ import perfdata
 import pytest
 from harness import CORPUS, PCONV, ROOT, need_tool, parse_folded, pconv, run
 from named_stacks import NamedStacks
+from run_files import Run
 from scheduled_stacks import MS, START, ScheduledStacks
 from web_hdfs import serving
 
@@ -170,6 +171,18 @@ def test_since_and_until(tmp_path: Path) -> None:
     later = "--flags=--since 2027-01-02T00:00Z"
     assert convert(path, "--parquet=p", later) == {}
     assert convert(path, "-o", "out", later, only="cycles") == {}
+
+
+def test_the_fullest_copy_of_a_runs_file_counts(tmp_path: Path) -> None:
+    early, late = Run(tmp_path), Run(tmp_path)
+    part = early.add(0, [1], finished=False).rename(tmp_path / "out")
+    whole = late.add(0, [1, 2])
+    options = job.parse_arguments(["a", "--pconv", str(PCONV), "--parquet=p", "--flags=--salvage"])
+    found = [row for number, path in enumerate([part, whole, whole])
+             for row in job.convert(job.Recording(number, [str(path)]), options, None)
+             if row[0][0] == job.RUN_FILE]
+    [key] = {key for key, _ in found}
+    assert job.repeats_in([(key, [each for _, own in found for each in own])]) == {0, 2}
 
 
 def test_too_many_buckets(tmp_path: Path) -> None:
