@@ -86,7 +86,7 @@ static bool write_timeline(void *context, struct group *group, struct error *err
 	    !note_left_out(input->notifier, timeline, err))
 		return false;
 	note_what_is_missing(input->notifier, timeline);
-	reading_plan_tell_of_gaps(job->plan, input->notifier);
+	reading_plan_tell_of_axis(job->plan, input->notifier);
 	job->options.title = text_base_name(group->opened.name);
 	return firefox_write(timeline, group->opened.recording, &job->options, job->out, err);
 }

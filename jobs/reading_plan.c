@@ -153,6 +153,8 @@ static void note_nearest(struct reading_plan *plan, const struct planned_file *f
 		nearest->first = MAX(nearest->first, last);
 	if (file->facts.first && first > plan->range.last)
 		nearest->last = nearest->last ? MIN(nearest->last, first) : first;
+	plan->meets_a_file |=
+		file->facts.first && last >= plan->range.first && first <= plan->range.last;
 }
 
 /* `start` is the time on the file's clock that a relative --time counts from. */
@@ -347,6 +349,15 @@ struct input_options reading_plan_options(const struct reading_plan *plan,
 	return one;
 }
 
+/* As after a restart of the recorder. */
+static bool has_only_runs(const struct reading_plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (!plan->items[i].facts.run.present)
+			return false;
+	return true;
+}
+
 bool reading_plan_has_one_group(const struct reading_plan *plan, const char *command,
 				struct error *err)
 {
@@ -356,15 +367,23 @@ bool reading_plan_has_one_group(const struct reading_plan *plan, const char *com
 		  "%s reads one recording at a time, or the files of one run of the recorder: %s "
 		  "and %s are not of one run",
 		  command, name_of(plan->items), name_of(&plan->items[end_of_group(plan, 0)]));
+	if (has_only_runs(plan))
+		error_hint(err, "give the files of one run. If the runs follow each other, "
+				"choose one with --since and --until");
 	return false;
 }
 
-void reading_plan_tell_of_gaps(const struct reading_plan *plan, const struct notifier *notifier)
+void reading_plan_tell_of_axis(const struct reading_plan *plan, const struct notifier *notifier)
 {
 	if (plan->missing_files)
 		notify(notifier, NOTICE_NOTE,
 		       "the run has files between those given, whose time looks idle: %" PRIu64,
 		       plan->missing_files);
+	if (plan->group_count > 1 && !has_range(plan) && has_only_runs(plan))
+		notify(notifier, NOTICE_NOTE,
+		       "the files are of %zu runs of the recorder, and each run starts at 0 on the "
+		       "axis\nwith --since, or '--until now', they share an axis of times of day",
+		       plan->group_count);
 }
 
 static void append_instant(struct buffer *text, const char *before, int64_t instant)
@@ -394,7 +413,7 @@ void reading_plan_tell_of_no_samples(const struct reading_plan *plan,
 	} else {
 		buffer_append_text(&text, "none at all");
 	}
-	if (plan->nearest.first && plan->nearest.last) {
+	if (plan->nearest.first && plan->nearest.last && !plan->meets_a_file) {
 		append_instant(&text, "\nthe range lies after a file that ends at ",
 			       plan->nearest.first);
 		append_instant(&text, ", and before one that starts at ", plan->nearest.last);

@@ -29,6 +29,7 @@ struct reading_plan {
 	/* Only under --since or --until. `recorded` and `nearest` are 0 where there is no sample.
 	 */
 	struct instants range, recorded, nearest;
+	bool meets_a_file; /* the range does */
 };
 
 /* Borrows `input`. Drop the plan also after a failure. */
@@ -46,8 +47,8 @@ struct input_options reading_plan_options(const struct reading_plan *plan,
 MUST_CHECK bool reading_plan_has_one_group(const struct reading_plan *plan, const char *command,
 					   struct error *err);
 
-/* For an output with an axis, on which a missing file would pass for idleness. */
-void reading_plan_tell_of_gaps(const struct reading_plan *plan, const struct notifier *notifier);
+/* For an output with an axis, where a missing file would pass for idleness, or two runs for one. */
+void reading_plan_tell_of_axis(const struct reading_plan *plan, const struct notifier *notifier);
 
 /* Under --since or --until, if no sample was converted: says what the recordings do cover. */
 void reading_plan_tell_of_no_samples(const struct reading_plan *plan,

@@ -206,7 +206,7 @@ bool summarize(const struct input_options *input, struct summary_detail detail,
 		return false;
 	summary->recordings_left_out += input->path_count - plan.count;
 	if (detail.time)
-		reading_plan_tell_of_gaps(&plan, input->notifier);
+		reading_plan_tell_of_axis(&plan, input->notifier);
 	return !detail.one_event || keep_first_event(input, summary, err);
 }
 

@@ -62,6 +62,16 @@ def test_each_run_counts_from_its_own_start(run: Run, tmp_path: Path) -> None:
         assert b"are not of one run" in pconv(command, *a, *b, status=2).stderr
 
 
+def test_the_runs_of_a_restarted_recorder_get_advice_that_works(tmp_path: Path) -> None:
+    a = Run(tmp_path, "a", "2020-01-01 03:00Z").fill(2)
+    b = Run(tmp_path, "b", "2020-01-01 04:00Z").fill(2)
+    assert b"each run starts at 0" in pconv("to-html", *a, *b).stderr
+    for quiet in [*a], [*a, *b, "--until", "now"]:
+        assert b"starts at 0" not in pconv("to-html", *quiet).stderr
+    assert b"with --since and --until" in pconv("info", *a, *b, status=2).stderr
+    assert b"b.0000 and 1 more" in pconv("info", *a, *b, "--since", "2020-01-01T03:30Z").stdout
+
+
 @pytest.mark.parametrize("command", ["to-pprof", "to-json", "to-firefox", "to-folded", "info"])
 def test_neither_order_nor_jobs_matter(run: Run, command: str) -> None:
     paths = run.fill(5)

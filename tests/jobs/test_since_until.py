@@ -115,6 +115,12 @@ def test_an_empty_range_says_what_there_is(tmp_path: Path, command: str) -> None
     assert "ends at 2026-12-24 03:00:02.000" in said and "starts at 2026-12-24 03:20:01" in said
 
 
+def test_an_empty_range_within_a_file_is_not_called_a_gap(hour: list[Path]) -> None:
+    said = pconv("to-folded", *hour, "--since", "03:15:01", "--until", "03:15:02",
+                 env=BERLIN).stderr.decode()
+    assert "no samples since" in said and "lies after" not in said
+
+
 @pytest.mark.parametrize("is_plain", [False, True])
 def test_files_outside_the_range_are_not_read(tmp_path: Path, is_plain: bool) -> None:
     run = Run(tmp_path, is_plain=is_plain)
