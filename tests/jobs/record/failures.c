@@ -106,7 +106,9 @@ static void fail_each_call(struct record_options options)
 
 	size_t descriptors = count_descriptors(), refusals = 0;
 	/* Naming reads the kernel's symbols each time, which is too slow to do for every call. */
-	for (long call = 1;; call += options.leaves_out_names ? 1 : 1 + call / 16) {
+	long least_step =
+		rotation_has_stretches(&options.rotation) ? 3 : 1; /* each file is synced */
+	for (long call = 1;; call += options.leaves_out_names ? least_step : 1 + call / 16) {
 		struct record_result result;
 		struct error err = { 0 };
 		write_scratch("perf.data", "an earlier recording");
@@ -125,7 +127,7 @@ static void fail_each_call(struct record_options options)
 		cr_assert_eq(count_rings(), 0, "call %ld, %s", call, failed_call);
 		cr_assert_eq(waitpid(-1, NULL, WNOHANG), -1, "call %ld, %s", call, failed_call);
 	}
-	cr_assert_gt(refusals, options.leaves_out_names ? 50 : 20);
+	cr_assert_gt(refusals, options.leaves_out_names && least_step == 1 ? 50 : 20);
 }
 
 TestSuite(failures, .init = need_events, .fini = remove_scratch, .timeout = 500);

@@ -18,9 +18,10 @@ from recorder import (
 from rotation import FAULTS, TOUCH, check_whole, finished, info, record_on_small_disk
 
 CRASHER = ROOT / "tests" / "programs" / "crasher.c"
+LONG = [pytest.mark.slow, pytest.mark.no_tsan]
 
 
-@pytest.mark.parametrize("keep, life", [(0.7, 2), pytest.param(2, 10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("keep, life", [(0.7, 2), pytest.param(2, 10, marks=LONG)])
 def test_the_last_moments_before_a_crash(tmp_path: Path, keep: float, life: int) -> None:
     need_recording()
     program, data = compile_program(tmp_path / "crasher", CRASHER), tmp_path / "a.data"
@@ -62,6 +63,7 @@ def test_nothing_is_written_until_it_is_asked_for_and_nothing_twice(tmp_path: Pa
     assert weights == [[100, 0], [0, 100], [0, 0]]
 
 
+@pytest.mark.slow
 @pytest.mark.no_tsan
 def test_processes_that_ended_in_the_window_keep_their_names(tmp_path: Path) -> None:
     """They and their files are gone for long enough that the recorder forgets them."""

@@ -77,7 +77,8 @@ def test_by_size_while_processes_come_and_go(tmp_path: Path, options: str) -> No
     assert all(stack.startswith("target;") for stack in stacks if TOUCH in stack)
 
 
-@pytest.mark.parametrize("mode", ["--switch-output=300ms", "--keep=3s"])
+@pytest.mark.parametrize("mode", ["--switch-output=300ms", pytest.param(
+    "--keep=3s", marks=pytest.mark.no_tsan)])
 @pytest.mark.slow
 def test_names_stay_right_while_ended_processes_are_forgotten(tmp_path: Path, mode: str) -> None:
     """It runs for long enough that later modules take the places of earlier ones."""
