@@ -450,8 +450,8 @@ def write_parquet(context: Any, rows: Any, options: argparse.Namespace) -> None:
         "timestamp_seconds(bucket) as bucket")
     table.write.parquet(options.parquet, compression="zstd")
     # Spark reports success even if each executor wrote to a disk of its own.
-    reader = session.read.schema(table.schema).option("__globPaths__", False)
-    if reader.parquet(options.parquet).count() != rows.count():
+    pattern = re.sub(r"[][{}*?\\]", r"\\\g<0>", options.parquet)
+    if session.read.schema(table.schema).parquet(pattern).count() != rows.count():
         raise Failure(f"{options.parquet} lacks rows: give a folder that all executors share")
 
 
