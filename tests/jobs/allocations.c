@@ -13,9 +13,11 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-/* ThreadSanitizer makes each run very slow, and other builds try every allocation. */
-#ifdef __SANITIZE_THREAD__
+/* Runs are slow in these builds, and the others try every allocation. */
+#if defined __SANITIZE_THREAD__ || UINTPTR_MAX == UINT32_MAX
 #define STRIDE 7
+#elif defined __SANITIZE_ADDRESS__
+#define STRIDE 2
 #else
 #define STRIDE 1
 #endif

@@ -11,13 +11,14 @@ PAGES = 50
 SOURCE = r"""
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 __attribute__((noipa)) long fill(int fd, char *pages, long page)
 {
     long total = 0;
     for (int i = 0; i < PAGES; i++)
-        total += pread(fd, pages + i * page, 1, 0);
+        total += syscall(SYS_read, fd, pages + i * page, 1); /* read()'s frames vary by libc */
     return total;
 }
 
@@ -65,7 +66,7 @@ def expect_no_complaint(data: Path) -> None:
 def test_user_frames_alone(tmp_path: Path, reader: Path, mode: str) -> None:
     data = tmp_path / "perf.data"
     pconv("record", "-o", data, *FAULTS, "--call-graph", mode, "--user-callchains", reader)
-    reads = [(frames, n) for frames, n in stacks_of(data) if "pread" in frames[-1]]
+    reads = [(frames, n) for frames, n in stacks_of(data) if frames[-1] == "syscall"]
     assert PAGES <= sum(n for _, n in reads) <= PAGES + 2
     for frames, _ in reads:
         assert "main" in frames and "[truncated]" not in frames
