@@ -32,6 +32,12 @@ static inline bool file_is_out_of_room(int os_error)
 	return os_error == ENOSPC || os_error == EDQUOT;
 }
 
+/* Then a file that can't be opened or read may well be there. */
+static inline bool file_lacks_resources(int os_error)
+{
+	return os_error == ENOMEM || os_error == EMFILE || os_error == ENFILE;
+}
+
 /* Whether both paths lead to one regular file. */
 bool file_is_same(const char *path, const char *other);
 

@@ -1,5 +1,6 @@
 #include "capture/descendants.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -49,7 +50,7 @@ static bool add_process(struct family_tree *tree, const struct capture_system *s
 	if (!text_to_u64(name, 10, &entry) || entry > INT_MAX)
 		return true;
 	if (!system_task_status(system, name, "PPid:", &text))
-		return (errno != ENOMEM && errno != EMFILE && errno != ENFILE) ||
+		return !file_lacks_resources(errno) ||
 		       FAIL_OS(err, errno, "can't read the status of process %s", name);
 	if (!text_to_u64(buffer_text(&text), 10, &parent))
 		return true;

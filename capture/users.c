@@ -1,5 +1,6 @@
 #include "capture/users.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "capture/events/refusal.h"
@@ -61,7 +62,7 @@ static bool is_wanted(const struct search *search, const char *task, bool *verdi
 		return true;
 	if (!read_number(search, task, "Uid:", 1, &user) ||
 	    (user == search->user && !read_number(search, task, "PPid:", 0, &parent)))
-		return (errno != ENOMEM && errno != EMFILE && errno != ENFILE) ||
+		return !file_lacks_resources(errno) ||
 		       FAIL_OS(err, errno, "can't read the status of process %s", task);
 	*verdict = user == search->user && parent != (uint64_t)search->own_entry;
 	return true;

@@ -61,7 +61,7 @@ bool info_diagnose(const struct info_facts *facts, struct notifier sink, struct 
 
 int64_t info_instant(struct clock_data clock, uint64_t time)
 {
-	uint64_t instant = clock.wall_ns + (time - clock.clock_ns);
+	uint64_t instant = clock_wall_time(clock, time);
 	return clock.present && time && is_possible_time(instant) ? (int64_t)instant : 0;
 }
 

@@ -26,6 +26,12 @@ struct clock_data {
 	uint64_t wall_ns, clock_ns; /* one instant on both clocks */
 };
 
+/* Nanoseconds since 1970. It means nothing unless the clock is present. */
+static inline uint64_t clock_wall_time(struct clock_data clock, uint64_t time)
+{
+	return clock.wall_ns + (time - clock.clock_ns);
+}
+
 /* Turns a cycle counter into event time. */
 struct time_conversion {
 	bool present, has_zero, is_short;

@@ -296,7 +296,7 @@ void names_encoder_add(struct names_encoder *encoder, const struct module_key *m
 }
 
 /* What the texts and modules of another log are numbered in this one. */
-struct renumbering {
+struct log_numbers {
 	ARRAY(uint32_t) texts, modules;
 };
 
@@ -307,7 +307,7 @@ static void renumber(uint8_t *field, const uint32_t *numbers, size_t count)
 		store_uint(field, numbers[number], 4, false);
 }
 
-static bool add_entry(struct names_encoder *encoder, struct renumbering *to, uint8_t type,
+static bool add_entry(struct names_encoder *encoder, struct log_numbers *to, uint8_t type,
 		      uint8_t *body, size_t size)
 {
 	struct buffer *log = &encoder->log;
@@ -330,7 +330,7 @@ static bool add_entry(struct names_encoder *encoder, struct renumbering *to, uin
 
 void names_encoder_add_log(struct names_encoder *encoder, struct bytes log)
 {
-	struct renumbering to = { 0 };
+	struct log_numbers to = { 0 };
 	struct buffer *body = &encoder->body;
 	bool ok = ARRAY_PUSH(&to.texts, 0); /* stands for none */
 	for (size_t at = 0; ok && at < log.size; at += ENTRY_HEADER_SIZE + body->size) {

@@ -92,7 +92,8 @@ static void start_member(struct reading *reading, size_t index, struct member *m
 				   .input = reading_plan_options(plan, &plan->items[index]) };
 	member->input.notifier = &member->notifier;
 	if (!reading->reader->begin_file)
-		member->input.jobs = (unsigned)MAX(input_jobs(plan->input) / plan->count, 1);
+		member->input.jobs =
+			(unsigned)MAX(input_jobs(plan->input) / MAX(plan->count, 1), 1);
 }
 
 static void end_member(struct member *member)
@@ -177,13 +178,6 @@ static bool keep_description(struct group *group, struct opened_input *opened, s
 	return true;
 }
 
-static bool keep_code(const struct reading *reading, const struct profile *profile,
-		      struct error *err)
-{
-	struct code_files *files = reading->plan->input->code_files;
-	return !files || code_files_add(files, profile, err);
-}
-
 static bool take_file(const struct reading *reading, const struct profile *profile,
 		      const struct renumbering *numbers, struct error *err)
 {
@@ -197,7 +191,7 @@ static bool add_to_group(struct reading *reading, struct member *member, struct 
 	if (group->file_count > 1)
 		return keep_description(group, &member->opened, err) &&
 		       profile_join_add(&reading->join, &member->profile, err) &&
-		       keep_code(reading, &member->profile, err) &&
+		       code_files_add(reading->plan->input->code_files, &member->profile, err) &&
 		       take_file(reading, &member->profile, &reading->join.latest, err);
 	group->opened = member->opened;
 	group->profile = member->profile;

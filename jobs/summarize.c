@@ -26,13 +26,6 @@ static struct image_cache *lasting_images(const struct input_options *input)
 	return input->code_files ? input->code_files->images : NULL;
 }
 
-/* After the diagnosis, which the files that this opens must not change. A run has done it. */
-static bool keep_code(const struct input_options *input, const struct profile *profile,
-		      struct error *err)
-{
-	return !input->code_files || code_files_add(input->code_files, profile, err);
-}
-
 struct lone_reading {
 	struct summary_detail detail;
 	const struct summary *compared; /* the summary that this one will stand beside, or NULL */
@@ -48,8 +41,9 @@ static bool take_lone(void *context, struct group *group, struct error *err)
 		return false;
 	uint32_t event = converted_event(&profile->summary, lone->compared);
 	event = !lone->detail.one_event ? ALL_EVENTS : event == NO_INDEX ? 0 : event;
+	/* The diagnosis goes first: the files that are opened for their code must not change it. */
 	if (!conversion_diagnose(&group->opened, profile, event, err) ||
-	    !keep_code(&group->input, profile, err))
+	    !code_files_add(group->input.code_files, profile, err))
 		return false;
 	struct run *run = lone->run;
 	run->summary = profile->summary;
@@ -146,7 +140,7 @@ static bool merge_group(void *context, struct group *group, struct error *err)
 		note_other_event(&group->opened, summary->events.items, merged->events.items,
 				 fleet->input->notifier);
 	}
-	return keep_code(fleet->input, &group->profile, err) &&
+	return code_files_add(fleet->input->code_files, &group->profile, err) &&
 	       summary_merge(&fleet->merged, summary, NULL, err);
 }
 

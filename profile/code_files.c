@@ -43,6 +43,8 @@ static bool add(struct code_files *files, const struct summary_module *module,
 
 bool code_files_add(struct code_files *files, const struct profile *profile, struct error *err)
 {
+	if (!files)
+		return true;
 	const struct summary *summary = &profile->summary;
 	struct map seen = { 0 };
 	bool ok = true;

@@ -15,7 +15,7 @@ struct code_files {
 /* Also for SCOPED(code_files). */
 void drop_code_files(struct code_files *files);
 
-/* Adds those of a recording whose modules are still there. */
+/* Adds those of a recording whose modules are still there. `files` may be NULL. */
 MUST_CHECK bool code_files_add(struct code_files *files, const struct profile *profile,
 			       struct error *err);
 

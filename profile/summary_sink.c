@@ -171,7 +171,7 @@ static void describe_times(struct profile *profile, const struct clock_data *clo
 	summary->first_time = census->first_time;
 	summary->lost_samples = loss_total(&census->loss);
 	if (clock->present && census->first_time)
-		summary->start_wall_ns = clock->wall_ns + (census->first_time - clock->clock_ns);
+		summary->start_wall_ns = clock_wall_time(*clock, census->first_time);
 }
 
 /* One that lies off a shared axis stays in the total, without a time. */

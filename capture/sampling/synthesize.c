@@ -38,8 +38,7 @@ static void drop_pid_list(struct pid_list *list)
 
 bool synthesize_may_skip(const char *path, struct error *err)
 {
-	return (errno != ENOMEM && errno != EMFILE && errno != ENFILE) ||
-	       FAIL_OS(err, errno, "can't read %s", path);
+	return !file_lacks_resources(errno) || FAIL_OS(err, errno, "can't read %s", path);
 }
 
 char *synthesize_next_line(char **text)

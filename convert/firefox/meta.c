@@ -39,9 +39,8 @@ static void put_times(struct buffer *out, const struct timeline *timeline,
 	uint64_t interval = interval_ns(timeline, &recording->events);
 	put_milliseconds(out, "interval", interval);
 	put_milliseconds(out, "startTime",
-			 clock.present && timeline->start
-				 ? clock.wall_ns + (timeline->start - clock.clock_ns)
-				 : 0);
+			 clock.present && timeline->start ? clock_wall_time(clock, timeline->start)
+							  : 0);
 	json_put_uint(out, "profilingStartTime", 0);
 	/* A sample at the very end of the range would not count. */
 	put_milliseconds(out, "profilingEndTime", timeline->end - timeline->start + interval);

@@ -21,7 +21,6 @@ struct delivery {
 	/* The task's. */
 	struct parcel parcel;
 	bool is_on_shelf;
-	uint64_t samples, lost, size;
 };
 
 static void delivery_free(struct delivery *delivery)
@@ -63,9 +62,6 @@ static bool publish(struct delivery *delivery, struct error *err)
 {
 	struct shelf *shelf = delivery->courier->shelf;
 	struct parcel *parcel = &delivery->parcel;
-	delivery->samples = parcel->file->samples;
-	delivery->lost = loss_total(&parcel->file->loss);
-	delivery->size = writer_size(parcel->file->writer);
 	bool is_there;
 	if (!series_file_publish(&parcel->place, shelf, parcel->stamp, &is_there, err))
 		return false;
@@ -214,10 +210,11 @@ static bool retire(struct courier *courier, bool goes_on, struct error *err)
 	memmove(courier->deliveries.items, courier->deliveries.items + 1,
 		--courier->deliveries.count * sizeof(struct delivery *));
 	if (delivery->is_on_shelf) {
+		const struct out_file *file = delivery->parcel.file;
 		delivered->files++;
-		delivered->samples += delivery->samples;
-		delivered->lost += delivery->lost;
-		delivered->size += delivery->size;
+		delivered->samples += file->samples;
+		delivered->lost += loss_total(&file->loss);
+		delivered->size += writer_size(file->writer);
 		shelf_path(courier->shelf, delivery->parcel.stamp, delivered->last_path);
 	}
 	/* The next window may fare better, and ending would end the recorded command too. */

@@ -25,8 +25,8 @@ struct courier {
 	int zstd_level;
 
 	struct delivered delivered;
-	struct error
-		failure; /* of the first window that was not written whole, if it has a status */
+	/* Of the first window that was not written whole, if it has a status. */
+	struct error failure;
 	struct work_queue *queue;
 	ARRAY(struct delivery *) deliveries; /* the first are in the queue */
 };

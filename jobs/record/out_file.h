@@ -13,7 +13,8 @@ struct out_file {
 	struct recording recording; /* borrows all but its build ids and names */
 	struct writer *writer;
 	struct write_behind *output;
-	uint64_t samples, added; /* bytes */
+	uint64_t samples;
+	uint64_t added; /* bytes */
 	struct loss loss;
 	bool has_failed_to_write;
 

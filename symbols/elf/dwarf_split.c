@@ -52,7 +52,7 @@ static bool copy_file(const char *path, int *fd)
 {
 	int original = file_open_regular(path);
 	if (original < 0)
-		return errno != ENOMEM && errno != EMFILE && errno != ENFILE;
+		return !file_lacks_resources(errno);
 	SCOPED(elf_file) struct elf_file file = { 0 };
 	struct error ignored;
 	if (!elf_file_open(&file, original, &ignored)) {

@@ -224,7 +224,7 @@ static void reopen(struct stable_file *file)
 	file->fd = file->path ? file_open_regular(file->path) : -1;
 	if (file->fd >= 0 || file->failure)
 		return;
-	if (file->path && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+	if (file->path && file_lacks_resources(errno))
 		file->failure = errno;
 	else
 		file->has_changed = true;

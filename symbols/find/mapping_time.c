@@ -31,7 +31,7 @@ struct mapping_time mapping_time_of(const struct module_set *set, uint64_t time,
 	if (set->options->live)
 		return (struct mapping_time){ 0 };
 	if (clock->present)
-		return (struct mapping_time){ clock->wall_ns + (time ? time - clock->clock_ns : 0),
+		return (struct mapping_time){ time ? clock_wall_time(*clock, time) : clock->wall_ns,
 					      .is_exact = true };
 
 	/* A recording's file is made before its first record, unless it is a copy. */

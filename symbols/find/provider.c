@@ -1,5 +1,6 @@
 #include "symbols/find/provider.h"
 
+#include "base/file.h"
 #include "base/procfs.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@
 /* A lack of memory or descriptors is an error: the file may well be there. */
 static bool check_open(int fd, const char *name, struct error *err)
 {
-	if (fd < 0 && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+	if (fd < 0 && file_lacks_resources(errno))
 		return FAIL_OS(err, errno, "can't open %s", name);
 	return true;
 }

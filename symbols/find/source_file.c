@@ -87,11 +87,6 @@ static const char *past_prefix(const char *path, const char *prefix)
 							    : NULL;
 }
 
-static bool is_the_systems_fault(int code)
-{
-	return code == ENOMEM || code == EMFILE || code == ENFILE;
-}
-
 /* The search. */
 
 struct seeker {
@@ -121,7 +116,7 @@ static bool try_place(struct seeker *seeker, const char *folder, const char *res
 	if (seeker->scratch.failed)
 		return FAIL_MEMORY(seeker->err);
 	int code = (seeker->fd = file_open_regular(path)) < 0 ? errno : 0;
-	if (is_the_systems_fault(code))
+	if (file_lacks_resources(code))
 		return FAIL_OS(seeker->err, code, "can't open %s", path);
 	enum source_state state = !code		   ? SOURCE_READ
 				  : code == EINVAL ? SOURCE_NOT_REGULAR
@@ -224,7 +219,7 @@ static bool read_lines(struct source_file *file, int fd, size_t size, struct err
 	if (!room)
 		return FAIL_MEMORY(err);
 	ssize_t got = file_read_at(fd, room, size, 0);
-	if (got < 0 && is_the_systems_fault(errno))
+	if (got < 0 && file_lacks_resources(errno))
 		return FAIL_OS(err, errno, "can't read %s", file->path);
 	if (got < 0)
 		file->state = SOURCE_UNREADABLE;
@@ -270,7 +265,7 @@ bool source_build_time(const struct source_search *search, const char *binary,
 		return true;
 	buffer_printf(&path, "%s%s", search->symfs ? search->symfs : "", binary);
 	int fd = file_open_regular(buffer_text(&path));
-	if (fd < 0 && (path.failed || is_the_systems_fault(errno)))
+	if (fd < 0 && (path.failed || file_lacks_resources(errno)))
 		return path.failed ? FAIL_MEMORY(err)
 				   : FAIL_OS(err, errno, "can't open %s", binary);
 	if (!elf_file_open(&file, fd, err))

@@ -190,8 +190,7 @@ bool jit_file_looks_stale(const struct jit_file *file, const struct module_set *
 	if (!file->first_use)
 		return false;
 	if (clock->present)
-		return file->modified_ns + 2 * SECOND <
-		       clock->wall_ns + (file->first_use - clock->clock_ns);
+		return file->modified_ns + 2 * SECOND < clock_wall_time(*clock, file->first_use);
 	/* The recording was finished some time after its last sample. */
 	if (!set->written_ns || !recording->sample_times.present)
 		return false;
